@@ -1,0 +1,1 @@
+"""Records, kinds, relations and errors. Nothing here does I/O."""

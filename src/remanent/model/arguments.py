@@ -1,0 +1,177 @@
+"""The types of operations' arguments. Each says once how it is checked and how it appears in a schema."""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date, datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, with_config
+from typing_extensions import TypedDict
+
+from remanent.model import spaces, times
+from remanent.model.callers import Origin, Role
+from remanent.model.errors import InvalidArgument, TooLarge
+from remanent.model.kinds import KINDS, STATES
+from remanent.model.relations import RELATIONS
+from remanent.model.text import MAX_MESSAGES, MAX_QUERY, MAX_TEXT, check_size, quoted, suggest
+
+CLOSED = ConfigDict(extra="forbid")
+_STRING = WithJsonSchema({"type": "string"})
+_OBJECT = WithJsonSchema({"type": "object"})
+_STRINGS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank")
+    return text
+
+
+def _sized(limit: int, what: str) -> AfterValidator:
+    return AfterValidator(partial(check_size, limit=limit, what=what))
+
+
+def _one_of(names: Collection[str], what: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise InvalidArgument(f"There is no {what} {quoted(name)}.", suggest(name, names))
+        return name
+
+    return AfterValidator(check)
+
+
+def _listed(value: object) -> object:
+    """One string stands for a list of one."""
+    return [value] if isinstance(value, str) else list(value) if isinstance(value, set | frozenset) else value
+
+
+def _at_most(limit: int, what: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if isinstance(value, list) and len(value) > limit:
+            raise TooLarge(f"There are {len(value):,} {what}; the limit is {limit:,}.", "Send them in several calls.")
+        return _listed(value)
+
+    return check
+
+
+def _json_object(value: Mapping[str, Any]) -> Mapping[str, Any]:
+    try:
+        check_size(text := json.dumps(value, allow_nan=False, ensure_ascii=False), MAX_TEXT, "The data")
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+    return dict(json.loads(text))
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str | Path) or not str(value):
+        raise ValueError("expected a path")
+    return Path(value).expanduser()
+
+
+Text = Annotated[str, _sized(MAX_TEXT, "The text"), AfterValidator(_filled)]
+Query = Annotated[str, _sized(MAX_QUERY, "The query")]
+Line = Annotated[str, _sized(4096, "A title, reason or address")]
+Name = Annotated[str, _sized(1024, "A name or id"), AfterValidator(_filled)]
+Names = Annotated[Sequence[Name], BeforeValidator(_at_most(1000, "names or ids")), _STRINGS]
+Space = Annotated[str, AfterValidator(spaces.normalise)]
+Spaces = Annotated[Sequence[Space], BeforeValidator(_at_most(100, "spaces")), _STRINGS]
+KindName = Annotated[str, _one_of(KINDS, "kind")]
+RelationName = Annotated[str, _one_of(RELATIONS, "relation"), WithJsonSchema({"type": "string", "enum": [*RELATIONS]})]
+Data = Annotated[Mapping[str, Any], AfterValidator(_json_object), _OBJECT]
+Time = Annotated[datetime | date | str, PlainValidator(times.parse), _STRING]
+EndTime = Annotated[datetime | date | str, PlainValidator(lambda value: times.parse(value, end_of_day=True)), _STRING]
+File = Annotated[Path | str, PlainValidator(_path), _STRING]
+Priority = Annotated[int, Field(ge=1, le=10)]
+Confidence = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0, le=2**31)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+Tier = Literal["short", "mid", "long"]
+
+LIFETIMES: dict[Tier, int | None] = {"short": 6 * times.HOUR, "mid": 7 * times.DAY, "long": None}
+
+
+@with_config(CLOSED)
+class SpanInput(TypedDict):
+    start: Count
+    end: Count
+
+
+def _ordered(span: SpanInput) -> SpanInput:
+    if span["end"] < span["start"]:
+        raise ValueError("it ends before it starts")
+    return span
+
+
+SourceSpan = Annotated[SpanInput, AfterValidator(_ordered)]
+
+
+@with_config(CLOSED)
+class CitationInput(TypedDict):
+    uri: Line
+    title: NotRequired[Line | None]
+    accessed_at: NotRequired[Time | None]
+    hash: NotRequired[Name | None]
+    span: NotRequired[SourceSpan | None]
+
+
+def _cited(value: object) -> object:
+    return {"uri": value} if isinstance(value, str) else value
+
+
+Citations = Annotated[
+    Sequence[Annotated[CitationInput, BeforeValidator(_cited)]], BeforeValidator(_at_most(1000, "citations"))
+]
+
+
+@with_config(CLOSED)
+class Message(TypedDict):
+    """One message of a conversation. Its words are in `text` or `content`."""
+
+    role: Role
+    text: NotRequired[Text]
+    content: NotRequired[Text]
+    name: NotRequired[Name | None]
+    at: NotRequired[Time | None]
+    ref: NotRequired[Name | None]
+    data: NotRequired[Data | None]
+
+
+def _worded(message: Message) -> Message:
+    if ("text" in message) == ("content" in message):
+        raise ValueError("give its words in one of `text` and `content`")
+    return message
+
+
+Messages = Annotated[
+    Sequence[Annotated[Message, AfterValidator(_worded)]], BeforeValidator(_at_most(MAX_MESSAGES, "messages"))
+]
+
+
+class Filters(TypedDict, total=False):
+    """The one vocabulary for choosing records.
+
+    Args:
+        space: Spaces, with their descendants; / is all.
+        kinds: Any of these kinds.
+        state: In this state.
+        tags: With all of these tags.
+        origins: Any of these origins.
+        session: From this session.
+        effort: Of this effort.
+        since: From this time (RFC 3339 or a date).
+        until: Up to this time.
+        where: Keys of `data` and their values.
+    """
+
+    space: Spaces | None
+    kinds: Annotated[Sequence[KindName], BeforeValidator(_listed), _STRINGS] | None
+    state: Annotated[str, _one_of(STATES, "state")] | None
+    tags: Names | None
+    origins: Annotated[Sequence[Origin], BeforeValidator(_listed)] | None
+    session: Name | None
+    effort: Name | None
+    since: Time | None
+    until: EndTime | None
+    where: Data | None

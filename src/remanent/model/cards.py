@@ -1,0 +1,81 @@
+"""A record as a compact card: what people and models read, and what token budgets count."""
+
+from collections.abc import Callable
+
+from remanent.model.records import Hit, Record
+from remanent.model.text import count_tokens, cut_to_tokens, one_line, printable
+
+Paint = Callable[[str, str], str]
+"""Dresses a piece of text for its part: id, quiet, strong, good or warning."""
+
+_SHOWN_WARNINGS = 3
+_LEAST_TOKENS = 8
+
+
+def plain(text: str, part: str) -> str:
+    return text
+
+
+def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
+    """A heading, the text and any warnings. Only the heading starts at the margin, so text cannot forge a card."""
+    lines = [heading(record, paint)]
+    if record.title:
+        lines.append("  " + paint(one_line(record.title), "strong"))
+    lines += ["  " + line for line in printable(_shown(record) if text is None else text).split("\n") if line.strip()]
+    lines += [paint("! " + warning, "warning") for warning in warnings(record)]
+    return "\n".join(lines)
+
+
+def heading(record: Record, paint: Paint = plain) -> str:
+    kind = f"{record.kind} ({record.state})" if record.state else record.kind
+    facts = [record.at.date().isoformat(), kind, _who(record), record.space]
+    facts += [mark for mark, on in (("pinned", record.pinned), ("private", record.private)) if on]
+    if record.confidence_tier != "confirmed":
+        facts.append(record.confidence_tier)
+    standing = paint("live", "quiet") if record.standing == "live" else paint(record.standing.upper(), "warning")
+    return f"{paint(f'[{record.id}]', 'id')} {paint(one_line(', '.join(facts)) + ',', 'quiet')} {standing}"
+
+
+def warnings(record: Record) -> list[str]:
+    lines = [f"STALE: rests on {cause.id or 'a record you cannot read'}, since {cause.why}" for cause in record.stale]
+    for fix in record.corrections:
+        instead = f" by {fix.successor}: {one_line(fix.text or '')}" if fix.successor else ""
+        lines.append(f"CORRECTED: {fix.id}, drawn from this, was {fix.why}{instead}")
+    if len(lines) > _SHOWN_WARNINGS:
+        lines[_SHOWN_WARNINGS:] = [f"and {len(lines) - _SHOWN_WARNINGS} more"]
+    if isinstance(record, Hit) and record.via:
+        lines.append(f"replaces {record.via}, which matched")
+    return lines
+
+
+def cost(record: Record, text: str | None = None) -> int:
+    """The tokens of a card and of the blank line after it."""
+    return count_tokens(card(record, text=text) + "\n\n")
+
+
+def fit(record: Record, text: str, tokens: int) -> str | None:
+    """As much of the text as lets the card fit, or None if too little would be left to be of use."""
+    if cost(record, text) <= tokens:
+        return text
+    room = tokens - cost(record, "…")
+    while room >= _LEAST_TOKENS:
+        shorter = cut_to_tokens(text, room)
+        excess = cost(record, shorter + "…") - tokens
+        if excess <= 0:
+            return shorter
+        room -= max(1, min(excess, room // 2))
+    return None
+
+
+def _who(record: Record) -> str:
+    name = record.speaker if record.speaker != record.role else None
+    if record.role == "user" and record.origin != "user":
+        return f"{record.speaker} as reported by {record.origin} {record.author}"
+    name = name or (None if record.role else record.author)
+    return f"{record.origin} {name}" if name and name not in (record.origin, "owner") else record.origin
+
+
+def _shown(record: Record) -> str:
+    if not isinstance(record, Hit):
+        return record.text
+    return record.passage + ("…" if record.partial else "")

@@ -1,0 +1,20 @@
+"""Short opaque ids: a letter and eleven of Crockford's base 32."""
+
+import hashlib
+import os
+
+_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+ID_PATTERN = f"^[{_ALPHABET}]{{12}}$"
+
+
+def _spell(entropy: bytes) -> str:
+    return _ALPHABET[10 + entropy[0] % 22] + "".join(_ALPHABET[byte % 32] for byte in entropy[1:12])
+
+
+def new_id() -> str:
+    return _spell(os.urandom(12))
+
+
+def derived_id(*parts: str) -> str:
+    """An id that is the same whenever its parts are."""
+    return _spell(hashlib.sha256("\0".join(parts).encode()).digest())

@@ -1,0 +1,213 @@
+"""What operations return. Each is the JSON object that every surface gives."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from remanent.model.records import Act, Hit, Link, Record, Shape
+
+Mode = Literal["hybrid", "keyword"]
+
+
+class Result(Shape):
+    degraded: list[str] = []
+    """Whatever was done in a lesser way, and why."""
+
+    @property
+    def failed(self) -> bool:
+        """The operation ran, and its answer is bad news: exit status 1, and MCP's error flag."""
+        return False
+
+
+class Written(Result):
+    record: Record
+    changed: bool
+    """False when the store already held this."""
+    redacted: int = 0
+    """How many secrets were masked."""
+
+
+class Remembered(Written):
+    similar: list[Hit] = []
+    """Live records that this one may repeat or outdate."""
+
+
+class Captured(Result):
+    ids: list[str | None]
+    """One for each message, in order; null for a message that was erased before and is not stored again."""
+    added: int
+    duplicates: int
+    redacted: int
+
+
+class Recalled(Result):
+    hits: list[Hit]
+    recall_id: str
+    mode: Mode
+    tokens: int
+    truncated: bool
+
+
+class Fetched(Result):
+    record: Record
+    links: list[Link]
+    around: list[Record]
+    history: list[Act]
+    next_offset: int | None
+    truncated: bool
+
+
+class Listed(Result):
+    records: list[Record]
+    next_cursor: str | None
+
+
+class Affected(Result):
+    affected: list[str]
+    dry_run: bool
+    preview: list[Record]
+    """The first few of them. Empty once they have been erased."""
+
+
+class Erased(Affected):
+    unreachable: list[str]
+    """Places that may still hold a copy."""
+
+
+class Evidence(Shape):
+    id: str
+    relation: str
+    record: Record | None
+    """Null when it was erased."""
+    was: str | None
+    """Its standing when it was relied on."""
+    sources: list["Evidence"] = []
+    repeated: bool = False
+    """Its sources are given where it first appears."""
+
+
+class Explained(Result):
+    record: Record
+    sources: list[Evidence]
+    history: list[Act]
+    truncated: bool
+
+
+class Linked(Result):
+    link: Link
+    changed: bool
+
+
+class Briefing(Result):
+    text: str
+    tokens: int
+    ids: list[str]
+    truncated: bool
+
+
+class Indexed(Result):
+    indexed: int
+    """Passages that this call gave a vector."""
+    backlog: int
+    model: str | None
+
+
+class Problem(Shape):
+    code: str
+    message: str
+    id: str | None = None
+
+
+class Signer(Shape):
+    id: str
+    events: int
+    local: bool
+    """This installation holds the private key."""
+
+
+class Verified(Result):
+    ok: bool
+    events: int
+    problems: list[Problem]
+    signers: list[Signer]
+
+    @property
+    def failed(self) -> bool:
+        return not self.ok
+
+
+class Stats(Result):
+    records: int
+    kinds: dict[str, int]
+    standings: dict[str, int]
+    origins: dict[str, int]
+    links: int
+    backlog: int
+    """Passages that wait for a vector."""
+    models: dict[str, int]
+    """Vectors, by model and revision."""
+    size: int | None
+    """Bytes on disk. Like `events`, given only to a caller who may read the whole store."""
+    events: int | None
+
+
+class SpaceSummary(Shape):
+    space: str
+    records: int
+    live: int
+    latest: datetime
+
+
+class SpaceList(Result):
+    spaces: list[SpaceSummary]
+    default: str
+
+
+class Copied(Result):
+    path: str
+    records: int
+    events: int
+
+
+class Recovered(Copied):
+    previous: str | None
+    """A file that holds the store as it was before."""
+
+
+class Rewound(Result):
+    chains: int
+
+
+class Exported(Result):
+    path: str
+    records: int
+    links: int
+    skipped: dict[str, int]
+
+
+class Imported(Result):
+    format: str
+    added: int
+    duplicates: int
+    links: int
+    skipped: dict[str, int]
+    """Counts, by reason."""
+    dry_run: bool
+
+
+class OperationInfo(Shape):
+    name: str
+    family: str
+    access: str
+    description: str
+    arguments: dict[str, Any]
+    """A JSON Schema."""
+    example: dict[str, Any]
+
+
+class Discovered(Result):
+    operations: list[OperationInfo] = []
+    families: dict[str, list[str]] = {}
+    kinds: dict[str, str] = {}
+    relations: dict[str, str] = {}
+    features: dict[str, str] = {}
+    """What is really switched on."""

@@ -1,0 +1,47 @@
+"""Copying a whole store, journal and index included, from one database to another."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from remanent.store import schema
+from remanent.store.database import Transaction
+from remanent.store.rows import JOURNALLED, columns
+
+_PAGE = 200
+
+# Each table's columns, and how many of the first make up its key.
+_TABLES: dict[str, tuple[tuple[str, ...], int]] = {
+    "meta": (("name", "value"), 1),
+    "signers": (("id", "public_key"), 1),
+    "events": (("chain", "seq", "hash", "signer", "signature", "body"), 2),
+    **{name: (columns(table), 2) for name, table in JOURNALLED.items()},
+    "records": (("n", *(name for name in columns(JOURNALLED["records"]) if name != "n")), 1),
+    "passages": (("n", "chain", "record", "start", "stop", "terms"), 1),
+    "totals": (("chain", "space", "records", "words"), 2),
+    "models": (("id", "name", "revision", "width"), 1),
+    "vectors": (("n", "chain", "space", "model", "record", "passage", "vector"), 1),
+    "backlog": (("model", "passage", "record", "leased_until"), 2),
+}
+
+
+def copy_store(source: Transaction, target: Transaction) -> None:
+    """Replace all that the target holds. It takes on the source's identity, so the journal verifies there."""
+    target.clear_index()
+    for table, (names, key_length) in _TABLES.items():
+        target.rows(f"DELETE FROM {table}")
+        for page in _pages(source, table, names, key_length):
+            target.many(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", page)
+    schema.load_meta(target)
+    schema.new_epoch(target)
+
+
+def _pages(tx: Transaction, table: str, names: tuple[str, ...], key_length: int) -> Iterator[list[tuple[Any, ...]]]:
+    key = ", ".join(names[:key_length])
+    after: tuple[Any, ...] = ()
+    while True:
+        condition = f"WHERE ({key}) > ({', '.join('?' * key_length)})" if after else ""
+        page = tx.rows(f"SELECT {', '.join(names)} FROM {table} {condition} ORDER BY {key} LIMIT {_PAGE}", after)
+        if not page:
+            return
+        yield page
+        after = page[-1][:key_length]

@@ -1,0 +1,138 @@
+"""What the rest of Remanent needs from a database. Each query is written once, against `Transaction`."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from remanent.model import spaces
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Params = Sequence[Any]
+
+POSITION_BITS = 20
+"""The low bits of a slot hold a turn's position; the rest stand for its session."""
+
+PLACE = "COALESCE(r.slot, -8 * r.n)"
+"""A number for each record such that consecutive turns of a session differ by one, and other records by more."""
+
+
+@dataclass(frozen=True)
+class Where:
+    """A condition on `records AS r`, within some subtrees of spaces."""
+
+    scope: tuple[str, ...]
+    sql: str
+    params: tuple[Any, ...]
+
+    @cached_property
+    def probe(self) -> str:
+        """The same, for rows found by another key. Unary plus keeps a planner from scanning the whole space."""
+        return self.sql.replace("r.chain", "+r.chain")
+
+    def also(self, sql: str, *params: Any) -> "Where":
+        return Where(self.scope, f"{self.sql} AND {sql}", (*self.params, *params))
+
+
+class VectorSearch(Protocol):
+    """One query vector held against the vectors of one model."""
+
+    def nearest(self, count: int) -> list[tuple[int, int]]:
+        """The number and place of the closest records that meet the condition, closest first."""
+
+    def cosines(self, records: list[int]) -> "tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]":
+        """Record, passage and cosine for each passage of these records that has a vector."""
+
+
+class Transaction(ABC):
+    """One snapshot, or one atomic write. SQL takes `?` for a value and `IN ?` for a list."""
+
+    meta: dict[str, str]
+
+    @abstractmethod
+    def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
+        """Run a statement and return whatever rows it gives."""
+
+    @abstractmethod
+    def many(self, sql: str, rows: Iterable[Params]) -> None: ...
+
+    @abstractmethod
+    def lock(self, key: int) -> None:
+        """Exclude other writers that take the same key, until this transaction ends."""
+
+    @abstractmethod
+    def postings(self, token: str, within: Sequence[str], where: Where, limit: int) -> list[tuple[Any, ...]]:
+        """Record number, place, length and speaker for each of the newest passages that hold a token.
+
+        `within` lists tokens of which a passage must hold one; empty means no such demand.
+        """
+
+    @abstractmethod
+    def frequency(self, token: str, within: Sequence[str]) -> int:
+        """How many passages hold a token."""
+
+    @abstractmethod
+    def vector_search(self, model: int, query: "NDArray[np.float32]", where: Where) -> VectorSearch: ...
+
+    @abstractmethod
+    def pack(self, vector: "NDArray[np.float32]") -> Any:
+        """A vector as this database stores it."""
+
+    @abstractmethod
+    def clear_index(self) -> None:
+        """Empty the keyword index and the vectors, even if they are damaged."""
+
+    @abstractmethod
+    def faults(self) -> list[str]:
+        """What the database's own checks find wrong."""
+
+    def value(self, sql: str, params: Params = ()) -> Any:
+        found = self.rows(sql, params)
+        return found[0][0] if found else None
+
+    def column(self, sql: str, params: Params = ()) -> list[Any]:
+        return [row[0] for row in self.rows(sql, params)]
+
+    def keyed(self, *parts: str) -> bytes:
+        """A hash that only this store can compute, which stands for a string where the string may not be kept."""
+        key = bytes.fromhex(self.meta["secret"])
+        return hashlib.blake2b("\0".join(parts).encode(), key=key, digest_size=16).digest()
+
+    def chain(self, space: str) -> int:
+        """The opaque number of a space's top-level space."""
+        return int.from_bytes(self.keyed("chain", spaces.top(space))[:8]) >> 1
+
+
+class Database(ABC):
+    name: ClassVar[str]
+    beyond_erasure: ClassVar[tuple[str, ...]] = ()
+    path: Path | None = None
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Transaction]: ...
+
+    @abstractmethod
+    def write(
+        self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        """A transaction that is durable once it returns.
+
+        `alone` excludes every other writer, whatever it locks. With `rehearse`, it is rolled back.
+        """
+
+    @abstractmethod
+    def scrub(self) -> list[str]:
+        """Remove what deleted rows left behind in files. Returns what could not be done."""
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,143 @@
+"""The signed journal: one hash chain for each top-level space. Changing a row and journalling it are one act."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from remanent.model.errors import Unavailable
+from remanent.model.text import canonical
+from remanent.store.database import Transaction
+from remanent.store.keys import SigningKey
+from remanent.store.rows import Row
+from remanent.store.witness import Head, Witness
+
+START = Head(0, "0" * 64)
+
+R = TypeVar("R", bound=Row)
+
+
+def hash_of(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()
+
+
+def signed_message(event_hash: str) -> bytes:
+    """The hash covers the event's position, previous hash, actor and changes. The prefix stops any other use."""
+    return b"remanent event 1\0" + event_hash.encode()
+
+
+def head_of(tx: Transaction, chain: int) -> Head:
+    found = tx.rows("SELECT seq, hash FROM events WHERE chain = ? ORDER BY seq DESC LIMIT 1", [chain])
+    return Head(*found[0]) if found else START
+
+
+def reaches(tx: Transaction, chain: int, bound: Head) -> bool:
+    return bool(tx.value("SELECT hash FROM events WHERE chain = ? AND seq = ?", [chain, bound.seq]) == bound.hash)
+
+
+class Changes:
+    """The journalled writes of one transaction, which become one event on each chain that they touch."""
+
+    def __init__(self, tx: Transaction, key: SigningKey, witness: Witness) -> None:
+        self._tx = tx
+        self._key = key
+        self._witness = witness
+        self._entries: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        self._locked: set[int] = set()
+        self._rewound: set[int] = set()
+        self._heads: dict[int, Head] = {}
+        self.degraded: list[str] = []
+
+    def lock(self, chain: int) -> bool:
+        """Become a chain's only writer. True the first time, when what was read before may be out of date."""
+        if chain in self._locked:
+            return False
+        self._tx.lock(chain)
+        self._locked.add(chain)
+        return True
+
+    def insert(self, rows: Sequence[R]) -> None:
+        for row in rows:
+            self._note(row, hash=row.digest(), **({"set": status} if (status := row.status()) else {}))
+        if rows:
+            type(rows[0]).insert(self._tx, rows)
+
+    def update(self, row: Row, **status: Any) -> bool:
+        """Change status columns. Only what differs is journalled, so an update cannot vouch for a tampered row."""
+        changed = {name: value for name, value in status.items() if getattr(row, name) != value}
+        if not changed:
+            return False
+        if not changed.keys() <= set(row.STATUS):
+            raise ValueError(f"the content of {row.TABLE} never changes")
+        self._note(row, set=changed)
+        self._tx.rows(
+            f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in changed)} WHERE id = ? AND chain = ?",
+            [*changed.values(), row.id, row.chain],
+        )
+        for name, value in changed.items():
+            setattr(row, name, value)
+        return True
+
+    def delete(self, rows: Sequence[R]) -> None:
+        for row in rows:
+            self._note(row, erased=True)
+        if rows:
+            self._tx.many(f"DELETE FROM {rows[0].TABLE} WHERE id = ? AND chain = ?", [(r.id, r.chain) for r in rows])
+
+    def rewound(self, chain: int, lost: Head | None) -> None:
+        """Put on record that a chain was set back, and the head that it had reached."""
+        self.lock(chain)
+        self._rewound.add(chain)
+        self._entries[chain].append({"rewound_from": lost and list(lost)})
+
+    def seal(self, operation: str, actor: str, at: int) -> None:
+        """Append the events. The caller commits."""
+        tx = self._tx
+        if self._entries and not tx.value("SELECT 1 FROM signers WHERE id = ?", [self._key.id]):
+            tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [self._key.id, self._key.public])
+        for chain, entries in self._entries.items():
+            previous = head_of(tx, chain)
+            event = {
+                "chain": f"{chain:016x}",
+                "seq": previous.seq + 1,
+                "previous": previous.hash,
+                "at": at,
+                "actor": tx.keyed("actor", actor).hex(),
+                "signer": self._key.id,
+                "operation": operation,
+                "changes": entries,
+            }
+            body = canonical(event)
+            head = Head(previous.seq + 1, hash_of(body))
+            if self._may_advance(chain, previous):
+                self._heads[chain] = head
+            tx.rows(
+                "INSERT INTO events (chain, seq, hash, signer, signature, body) VALUES (?, ?, ?, ?, ?, ?)",
+                [chain, *head, self._key.id, self._key.sign(signed_message(head.hash)), body],
+            )
+
+    def committed(self) -> None:
+        """Advance the lower bounds. The write stands even when that fails."""
+        try:
+            for chain, head in self._heads.items():
+                self._witness.advance(self._tx.meta["store"], chain, head, rewound=chain in self._rewound)
+        except Unavailable as error:
+            self.degraded.append(str(error))
+
+    def _may_advance(self, chain: int, previous: Head) -> bool:
+        """A bound that the chain no longer reaches is evidence of a cut, and later writes must not bury it."""
+        if chain in self._rewound:
+            return True
+        try:
+            bound = self._witness.bound(self._tx.meta["store"], chain)
+        except Unavailable as error:
+            self.degraded.append(str(error))
+            return False
+        if bound in (None, previous) or (bound and reaches(self._tx, chain, bound)):
+            return True
+        self.degraded.append("The journal has lost events that were once committed. Run `remanent verify`.")
+        return False
+
+    def _note(self, row: Row, **entry: Any) -> None:
+        self.lock(row.chain)
+        self._entries[row.chain].append({"table": row.TABLE, "id": row.id, **entry})

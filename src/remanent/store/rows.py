@@ -1,0 +1,171 @@
+"""The journalled tables, a class for each.
+
+A row's *content* never changes, and the journal holds a salted hash of it. Its *status* columns hold nothing that a
+caller wrote, so the journal holds their values. *Derived* columns serve the index and are rebuilt from the rest.
+"""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Any, ClassVar, Self
+
+from pydantic_core import to_jsonable_python
+
+from remanent.model.callers import Origin, Role
+from remanent.model.ids import new_id
+from remanent.model.relations import Standing
+from remanent.model.text import canonical
+from remanent.store.database import Params, Transaction
+
+
+def new_salt() -> str:
+    return os.urandom(16).hex()
+
+
+def pack(value: Any) -> str | None:
+    """A list or mapping as a JSON column holds it."""
+    return canonical(to_jsonable_python(value)) if value else None
+
+
+@dataclass(kw_only=True, slots=True)
+class Row:
+    TABLE: ClassVar[str]
+    STATUS: ClassVar[tuple[str, ...]] = ()
+    DERIVED: ClassVar[tuple[str, ...]] = ()
+
+    chain: int = 0
+    id: str = field(default_factory=new_id)
+    salt: str = field(default_factory=new_salt)
+
+    @classmethod
+    def select(cls, tx: Transaction, condition: str, params: Params = ()) -> list[Self]:
+        """The rows that meet a condition on this table, which is named `r`."""
+        names = columns(cls)
+        found = tx.rows(f"SELECT r.{', r.'.join(names)} FROM {cls.TABLE} r WHERE {condition}", params)
+        return [cls(**dict(zip(names, values, strict=True))) for values in found]
+
+    @classmethod
+    def insert(cls, tx: Transaction, rows: Sequence[Self]) -> None:
+        names = [name for name in columns(cls) if name != "n"]
+        sql = f"INSERT INTO {cls.TABLE} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        tx.many(sql, map(attrgetter(*names), rows))
+
+    def digest(self) -> str:
+        """Null columns are left out, so that a migration can add a column without changing any digest."""
+        names = self.__dataclass_fields__.keys() - {*self.STATUS, *self.DERIVED}
+        content = {name: value for name in names if (value := getattr(self, name)) is not None}
+        return hashlib.sha256(canonical(content).encode()).hexdigest()
+
+    def status(self) -> dict[str, Any]:
+        return {name: value for name in self.STATUS if (value := getattr(self, name)) is not None}
+
+
+def columns(table: type[Row]) -> tuple[str, ...]:
+    return tuple(column.name for column in fields(table))
+
+
+@dataclass(kw_only=True, slots=True)
+class RecordRow(Row):
+    """`data`, `tags`, `source_span` and `citations` hold JSON, or null when empty."""
+
+    TABLE = "records"
+    STATUS = ("standing", "state", "retracted", "ended_at", "expires_at", "confidence")
+    DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels")
+
+    space: str
+    kind: str
+    origin: Origin
+    author: str
+    text: str
+    at: int
+    created_at: int
+    valid_from: int
+    line: str = ""
+    """The id of the first version."""
+    ref: str | None = None
+    key: str | None = None
+    title: str | None = None
+    data: str | None = None
+    tags: str | None = None
+    role: Role | None = None
+    speaker: str | None = None
+    session: str | None = None
+    effort: str | None = None
+    valid_until: int | None = None
+    depth: int = 0
+    priority: int = 5
+    pinned: int = 0
+    private: int = 0
+    source_uri: str | None = None
+    source_span: str | None = None
+    citations: str | None = None
+    recall_id: str | None = None
+
+    standing: Standing = "live"
+    """Never `expired`: that follows from the clock."""
+    state: str | None = None
+    retracted: str | None = None
+    """`directly`, or `with_sources`."""
+    ended_at: int | None = None
+    """When it was superseded or invalidated."""
+    expires_at: int | None = None
+    confidence: float = 1.0
+
+    n: int = 0
+    slot: int | None = None
+    words: int = 0
+    cues: int = 0
+    fingerprint: int = 0
+    labels: str | None = None
+
+    @property
+    def end(self) -> int | None:
+        """When it stopped being true: at the time that its author gave, or when it was ended if that came first."""
+        return min((end for end in (self.valid_until, self.ended_at) if end is not None), default=None)
+
+    def standing_at(self, now: int) -> Standing:
+        lapsed = any(end is not None and end <= now for end in (self.expires_at, self.valid_until))
+        return "expired" if self.standing == "live" and lapsed else self.standing
+
+
+@dataclass(kw_only=True, slots=True)
+class LinkRow(Row):
+    TABLE = "links"
+    STATUS = ("valid_until",)
+
+    source: str
+    relation: str
+    target: str
+    author: str
+    valid_from: int
+    valid_until: int | None = None
+    target_standing: str | None = None
+    target_state: str | None = None
+    waived: str | None = None
+    """JSON pairs of id and fate: deaths further down that the author knew of and accepted."""
+
+
+@dataclass(kw_only=True, slots=True)
+class ActRow(Row):
+    """Holds the reason for a change outside the chain, where it can be erased."""
+
+    TABLE = "acts"
+
+    record: str | None
+    action: str
+    at: int
+    author: str
+    state: str | None = None
+    reason: str | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class TombstoneRow(Row):
+    """Its id is a keyed hash of something erased."""
+
+    TABLE = "tombstones"
+
+
+JOURNALLED: dict[str, type[Row]] = {table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow)}

@@ -1,0 +1,129 @@
+"""The schema, as numbered migrations. A released migration never changes; a new one is appended."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from remanent.model.errors import NewerStore
+from remanent.model.ids import new_id
+from remanent.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The column types, and the keyword index, in which databases differ."""
+
+    serial: str
+    serial_key: str
+    """Completes a table whose serial column is `n`."""
+    name: str
+    """Text that sorts by code point."""
+    blob: str
+    vector: str
+    keyword_index: tuple[str, ...]
+
+
+def _first(tx: Transaction, d: Dialect) -> None:
+    # Long columns come last: SQLite walks a row's overflow pages to reach whatever follows them.
+    tables = f"""
+    CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE signers (id TEXT PRIMARY KEY, public_key {d.blob} NOT NULL);
+    CREATE TABLE events (
+        chain BIGINT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL, signer TEXT NOT NULL,
+        signature {d.blob} NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (chain, seq));
+
+    CREATE TABLE records (
+        n {d.serial}, chain BIGINT NOT NULL, id {d.name} NOT NULL, space {d.name} NOT NULL, kind TEXT NOT NULL,
+        origin TEXT NOT NULL CHECK (origin IN ('user', 'agent', 'tool', 'service', 'derived')),
+        standing TEXT NOT NULL, state TEXT, retracted TEXT, private INTEGER NOT NULL, author TEXT NOT NULL,
+        at BIGINT NOT NULL, created_at BIGINT NOT NULL, valid_from BIGINT NOT NULL, valid_until BIGINT,
+        ended_at BIGINT, expires_at BIGINT,
+        slot BIGINT, words INTEGER NOT NULL, cues INTEGER NOT NULL, fingerprint BIGINT NOT NULL,
+        role TEXT, speaker TEXT, session TEXT, effort TEXT, line TEXT NOT NULL, ref TEXT, key TEXT,
+        depth INTEGER NOT NULL, priority INTEGER NOT NULL, confidence DOUBLE PRECISION NOT NULL,
+        pinned INTEGER NOT NULL, salt TEXT NOT NULL, recall_id TEXT, labels TEXT, tags TEXT,
+        source_uri TEXT, source_span TEXT, citations TEXT, title TEXT, data TEXT, text TEXT NOT NULL{d.serial_key});
+    CREATE UNIQUE INDEX records_id ON records (id);
+    CREATE INDEX records_time ON records (chain, at, n);
+    CREATE INDEX records_space ON records (chain, space, at);
+    CREATE INDEX records_knowledge ON records (chain, at, n) WHERE kind <> 'turn';
+    CREATE INDEX records_important ON records (chain) WHERE pinned = 1 OR priority > 6;
+    CREATE INDEX records_session ON records (chain, session, at, n) WHERE session IS NOT NULL;
+    CREATE INDEX records_line ON records (line) WHERE line <> id;
+    CREATE INDEX records_ref ON records (ref, chain) WHERE ref IS NOT NULL;
+    CREATE INDEX records_key ON records (key, chain) WHERE key IS NOT NULL;
+    CREATE INDEX records_slot ON records (slot) WHERE slot IS NOT NULL;
+    CREATE INDEX records_fingerprint ON records (fingerprint);
+
+    CREATE TABLE links (
+        chain BIGINT NOT NULL, id {d.name} NOT NULL, source {d.name} NOT NULL, relation TEXT NOT NULL,
+        target {d.name} NOT NULL, author TEXT NOT NULL, valid_from BIGINT NOT NULL, valid_until BIGINT,
+        target_standing TEXT, target_state TEXT, waived TEXT, salt TEXT NOT NULL,
+        PRIMARY KEY (chain, id));
+    CREATE INDEX links_source ON links (source, relation);
+    CREATE INDEX links_target ON links (target, relation);
+
+    CREATE TABLE acts (
+        chain BIGINT NOT NULL, id {d.name} NOT NULL, record {d.name}, action TEXT NOT NULL, at BIGINT NOT NULL,
+        author TEXT NOT NULL, state TEXT, reason TEXT, salt TEXT NOT NULL,
+        PRIMARY KEY (chain, id));
+    CREATE INDEX acts_record ON acts (record);
+
+    CREATE TABLE tombstones (chain BIGINT NOT NULL, id {d.name} NOT NULL, salt TEXT NOT NULL, PRIMARY KEY (chain, id));
+    CREATE INDEX tombstones_id ON tombstones (id);
+
+    CREATE TABLE passages (
+        n {d.serial}, chain BIGINT NOT NULL, record BIGINT NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
+        terms TEXT NOT NULL{d.serial_key});
+    CREATE INDEX passages_record ON passages (record);
+    CREATE TABLE totals (
+        chain BIGINT NOT NULL, space {d.name} NOT NULL, records BIGINT NOT NULL, words BIGINT NOT NULL,
+        PRIMARY KEY (chain, space));
+    CREATE TABLE models (id BIGINT PRIMARY KEY, name TEXT NOT NULL, revision TEXT NOT NULL, width INTEGER NOT NULL);
+    CREATE TABLE vectors (
+        n {d.serial}, chain BIGINT NOT NULL, space {d.name} NOT NULL, model BIGINT NOT NULL, record BIGINT NOT NULL,
+        passage BIGINT NOT NULL, vector {d.vector} NOT NULL{d.serial_key});
+    CREATE UNIQUE INDEX vectors_passage ON vectors (record, model, passage);
+    CREATE INDEX vectors_space ON vectors (chain, space, model);
+    CREATE TABLE backlog (
+        model BIGINT NOT NULL, passage BIGINT NOT NULL, record BIGINT NOT NULL, leased_until BIGINT NOT NULL,
+        PRIMARY KEY (model, passage));
+    CREATE INDEX backlog_record ON backlog (record)
+    """
+    for statement in (*tables.split(";"), *d.keyword_index):
+        tx.rows(statement)
+    identity = {"version": "0", "store": new_id(), "secret": os.urandom(32).hex(), "epoch": new_id()}
+    tx.many("INSERT INTO meta (name, value) VALUES (?, ?)", identity.items())
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first,)
+VERSION = len(MIGRATIONS)
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise NewerStore(
+            f"This store has format {version}, and this Remanent reads formats up to {VERSION}. It was left untouched.",
+            "Upgrade Remanent.",
+        )
+
+
+def migrate(tx: Transaction, dialect: Dialect, version: int) -> None:
+    """Bring a store from `version` (0 when empty) to the current format, all in one transaction."""
+    check_version(version)
+    for migration in MIGRATIONS[version:]:
+        migration(tx, dialect)
+    tx.rows("UPDATE meta SET value = ? WHERE name = 'version'", [str(VERSION)])
+
+
+def load_meta(tx: Transaction) -> None:
+    """Read the store's identity. Another process may have upgraded or recovered it since the last transaction."""
+    tx.meta = dict(tx.rows("SELECT name, value FROM meta"))
+    check_version(int(tx.meta["version"]))
+
+
+def new_epoch(tx: Transaction) -> None:
+    """Tell every process that what it has cached or claimed from the index no longer holds."""
+    tx.meta["epoch"] = new_id()
+    tx.rows("UPDATE meta SET value = ? WHERE name = 'epoch'", [tx.meta["epoch"]])

@@ -1,0 +1,263 @@
+"""The store as one SQLite file in WAL mode, with FTS5 for keywords."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import apsw
+
+from remanent.model.errors import DamagedStore, RemanentError, Unavailable
+from remanent.store import schema
+from remanent.store.database import PLACE, Database, Params, Transaction, VectorSearch, Where
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from remanent.store.sqlite_vectors import VectorCache
+
+_APPLICATION_ID = int.from_bytes(b"RMNT")
+_LOCK_WAIT = 60.0
+_SCRUB_WAIT = 5.0
+
+DIALECT = schema.Dialect(
+    serial="INTEGER PRIMARY KEY AUTOINCREMENT",
+    serial_key="",
+    name="TEXT",
+    blob="BLOB",
+    vector="BLOB",
+    keyword_index=(
+        "CREATE VIRTUAL TABLE keywords USING fts5"
+        "(terms, content=passages, content_rowid=n, detail=none, columnsize=0, tokenize=ascii)",
+        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN"
+        " INSERT INTO keywords (rowid, terms) VALUES (new.n, new.terms); END",
+        "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
+        " INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', old.n, old.terms); END",
+    ),
+)
+
+
+@lru_cache(maxsize=512)
+def _translate(sql: str) -> str:
+    return sql.replace("IN ?", "IN (SELECT value FROM json_each(?))")
+
+
+def _match(token: str, within: Sequence[str]) -> str:
+    """Tokens are hexadecimal hashes, so nothing that a caller wrote reaches FTS5's query language."""
+    return f"{token} AND ({' OR '.join(within)})" if within else token
+
+
+class SQLiteTransaction(Transaction):
+    def __init__(self, database: "SQLiteDatabase", connection: apsw.Connection) -> None:
+        self._database = database
+        self._connection = connection
+
+    def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
+        values = [json.dumps(value) if type(value) is list else value for value in params]
+        return self._connection.execute(_translate(sql), values).fetchall()
+
+    def many(self, sql: str, rows: Iterable[Params]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def lock(self, key: int) -> None:
+        """A SQLite writer already holds the whole file."""
+
+    def postings(self, token: str, within: Sequence[str], where: Where, limit: int) -> list[tuple[Any, ...]]:
+        return self.rows(
+            f"SELECT r.n, {PLACE}, r.words, r.speaker FROM keywords CROSS JOIN passages p ON p.n = keywords.rowid"
+            f" CROSS JOIN records r ON r.n = p.record WHERE keywords MATCH ? AND {where.probe}"
+            " ORDER BY keywords.rowid DESC LIMIT ?",
+            [_match(token, within), *where.params, limit],
+        )
+
+    def frequency(self, token: str, within: Sequence[str]) -> int:
+        return int(self.value("SELECT count(*) FROM keywords WHERE keywords MATCH ?", [_match(token, within)]))
+
+    def vector_search(self, model: int, query: "NDArray[np.float32]", where: Where) -> VectorSearch:
+        return self._database.vectors.search(self, model, query, where)
+
+    def pack(self, vector: "NDArray[np.float32]") -> bytes:
+        return vector.astype("<f2").tobytes()
+
+    def clear_index(self) -> None:
+        self.rows("DROP TRIGGER IF EXISTS passage_added; DROP TRIGGER IF EXISTS passage_removed")
+        self.rows("DROP TABLE IF EXISTS keywords; DELETE FROM passages; DELETE FROM vectors")
+        for statement in DIALECT.keyword_index:
+            self.rows(statement)
+
+    def faults(self) -> list[str]:
+        return [line for line in self.column("PRAGMA quick_check(10)") if line != "ok"]
+
+
+class SQLiteDatabase(Database):
+    name = "sqlite"
+    path: Path
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self._idle: dict[int, list[apsw.Connection]] = {}  # by process: a connection must not cross a fork
+
+    @cached_property
+    def vectors(self) -> "VectorCache":
+        from remanent.store.sqlite_vectors import VectorCache
+
+        return VectorCache()
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN", _LOCK_WAIT)
+
+    def write(
+        self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        return self._transaction(
+            "BEGIN IMMEDIATE", _LOCK_WAIT if wait is None else wait, "ROLLBACK" if rehearse else "COMMIT"
+        )
+
+    def scrub(self) -> list[str]:
+        # secure_delete zeroes a deleted cell, but not the copies that earlier page splits left behind. VACUUM does.
+        try:
+            with self.write() as tx:
+                tx.rows("INSERT INTO keywords (keywords) VALUES ('optimize')")
+                schema.new_epoch(tx)
+            with self._connection(_LOCK_WAIT) as connection:
+                connection.execute("VACUUM")
+                connection.set_busy_timeout(int(_SCRUB_WAIT * 1000))
+                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        except Unavailable as error:
+            return [f"Erased text may remain in the store's files: {error.message} Run `scrub` later to finish."]
+        return []
+
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self._files() if file.exists())
+
+    def set_aside(self, target: Path) -> None:
+        """Move a damaged store out of the way, so that the next use starts an empty one."""
+        self.close()
+        for file in self._files():
+            if file.exists():
+                file.rename(f"{target}{file.name.removeprefix(self.path.name)}")
+
+    def close(self) -> None:
+        for connection in self._idle.pop(os.getpid(), []):
+            connection.close()
+
+    def _files(self) -> list[Path]:
+        return [Path(f"{self.path}{suffix}") for suffix in ("", "-wal", "-shm")]
+
+    @contextmanager
+    def _transaction(self, begin: str, wait: float, end: str = "COMMIT") -> Iterator[Transaction]:
+        with self._connection(wait) as connection, _atomic(connection, begin, end):
+            tx = SQLiteTransaction(self, connection)
+            schema.load_meta(tx)
+            yield tx
+
+    @contextmanager
+    def _connection(self, wait: float) -> Iterator[apsw.Connection]:
+        idle = self._idle.setdefault(os.getpid(), [])
+        try:
+            try:
+                connection = idle.pop()
+            except IndexError:
+                connection = self._connect()
+            try:
+                connection.set_busy_timeout(int(wait * 1000))
+                yield connection
+            finally:
+                if self._idle.get(os.getpid()) is idle:
+                    idle.append(connection)
+                else:
+                    connection.close()
+        except apsw.Error as error:
+            raise self._explain(error) from error
+
+    def _connect(self) -> apsw.Connection:
+        try:
+            if not self.path.exists():
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                create_private(self.path)
+        except OSError as error:
+            raise Unavailable(
+                f"Cannot create {self.path}: {error.strerror}.", "Name a path that you can write."
+            ) from error
+        connection = apsw.Connection(str(self.path))
+        try:
+            connection.set_busy_timeout(int(_LOCK_WAIT * 1000))
+            # Otherwise a statement is planned again whenever a bound value, such as its limit, changes.
+            connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
+            with _atomic(connection, "BEGIN"):
+                version = self._version(connection)
+            # FULL syncs the log at every commit; fullfsync makes that true on macOS too.
+            connection.execute("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON").fetchall()
+            connection.execute("PRAGMA cache_size=-32000; PRAGMA journal_size_limit=67108864").fetchall()
+            use_wal(connection)
+            if version < schema.VERSION:
+                with _atomic(connection, "BEGIN IMMEDIATE"):
+                    schema.migrate(SQLiteTransaction(self, connection), DIALECT, self._version(connection))
+                    connection.execute(f"PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={schema.VERSION}")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _version(self, connection: apsw.Connection) -> int:
+        if not connection.execute("SELECT count(*) FROM sqlite_schema").get:
+            return 0
+        if connection.pragma("application_id") != _APPLICATION_ID:
+            raise DamagedStore(
+                f"{self.path} is another program's database. It was left untouched.", "Name another file."
+            )
+        version = int(connection.pragma("user_version"))
+        schema.check_version(version)
+        return version
+
+    def _explain(self, error: apsw.Error) -> RemanentError:
+        if isinstance(error, apsw.BusyError | apsw.LockedError):
+            return Unavailable(f"Another process is holding {self.path}.", "Try again once it has finished.")
+        if isinstance(error, apsw.FullError):
+            return Unavailable(f"The disk that holds {self.path} is full.", "Free some space and try again.")
+        if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | apsw.PermissionsError | apsw.IOError):
+            return Unavailable(
+                f"Cannot use {self.path}: {error}.", "Check that it is a file, and that it and its folder are writable."
+            )
+        return DamagedStore(
+            f"{self.path} is damaged, or is not a Remanent store: {error}.",
+            "Restore a backup with `remanent recover PATH`; if only search fails, try `remanent index --rebuild`.",
+        )
+
+
+def create_private(path: Path) -> None:
+    """Make an empty file for its owner alone. Closing a file that SQLite has open would drop its locks, so an
+    existing one is never opened."""
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except FileExistsError:
+        return
+
+
+def use_wal(connection: apsw.Connection) -> None:
+    # Changing the journal mode does not use the busy handler: https://sqlite.org/c3ref/busy_handler.html
+    deadline = time.monotonic() + _LOCK_WAIT
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL").fetchall()
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+@contextmanager
+def _atomic(connection: apsw.Connection, begin: str, end: str = "COMMIT") -> Iterator[None]:
+    connection.execute(begin)
+    try:
+        yield
+        connection.execute(end)
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")

@@ -1,0 +1,71 @@
+"""A lower bound on each chain, kept outside the database. A chain that ends before its bound has been cut."""
+
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import apsw
+
+from remanent.model.errors import Unavailable
+from remanent.store.sqlite import create_private, use_wal
+
+
+class Head(NamedTuple):
+    seq: int
+    hash: str
+
+
+class Witness:
+    """A small SQLite file of its own, so that processes advance it safely in any order."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        self._connections: dict[int, apsw.Connection] = {}
+
+    def bound(self, store: str, chain: int) -> Head | None:
+        found = self._run("SELECT seq, hash FROM heads WHERE store = ? AND chain = ?", [store, chain])
+        return Head(*found[0]) if found else None
+
+    def bounds(self, store: str) -> dict[int, Head]:
+        found = self._run("SELECT chain, seq, hash FROM heads WHERE store = ?", [store]) if self.path.exists() else []
+        return {chain: Head(seq, hash) for chain, seq, hash in found}
+
+    def advance(self, store: str, chain: int, head: Head, *, rewound: bool) -> None:
+        self._run(
+            "INSERT INTO heads VALUES (?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET seq = excluded.seq, hash = excluded.hash WHERE excluded.seq > seq OR ?",
+            [store, chain, *head, rewound],
+        )
+
+    def close(self) -> None:
+        with self._lock:
+            if connection := self._connections.pop(os.getpid(), None):
+                connection.close()
+
+    def _run(self, sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
+        with self._lock:
+            try:
+                if os.getpid() not in self._connections:
+                    self._connections[os.getpid()] = self._connect()
+                return self._connections[os.getpid()].execute(sql, params).fetchall()
+            except (apsw.Error, OSError) as error:
+                raise Unavailable(
+                    f"Cannot use the journal's lower bound in {self.path}: {error}.",
+                    "If the file is damaged, remove it; later writes start a new one.",
+                ) from error
+
+    def _connect(self) -> apsw.Connection:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        create_private(self.path)
+        connection = apsw.Connection(str(self.path))
+        connection.set_busy_timeout(10_000)
+        use_wal(connection)
+        # A bound that a power cut sets back is still a true lower bound, so commits need not wait for the disk.
+        connection.execute(
+            "PRAGMA synchronous=NORMAL; CREATE TABLE IF NOT EXISTS heads"
+            " (store TEXT, chain INTEGER, seq INTEGER, hash TEXT, PRIMARY KEY (store, chain)) WITHOUT ROWID"
+        )
+        return connection

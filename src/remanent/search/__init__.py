@@ -1,0 +1,1 @@
+"""Terms, embeddings, candidates, features and ranking."""

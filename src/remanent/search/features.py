@@ -1,0 +1,96 @@
+"""What the ranker knows of each candidate. Every feature makes sense for any conversation."""
+
+import numpy as np
+
+from remanent.model import times
+from remanent.search import cues
+from remanent.search.matches import Floats
+from remanent.search.pool import REACH, Pool
+from remanent.search.query import Query
+from remanent.store.database import POSITION_BITS
+
+OWN = frozenset(
+    {
+        "keywords",
+        "meaning",
+        "strong_keywords",
+        "strong_meaning",
+        "keywords_and_meaning",
+        "in_period",
+        "after_period",
+        "time_when_asked",
+        "number_when_asked",
+        "speaker_named",
+        "user_when_first_person",
+    }
+)
+"""Features that a note has as well as a turn. The others describe a turn's place in a conversation."""
+
+_GOOD_COVERAGE = 0.6
+_AFTERMATH = 14 * times.DAY
+_STEPS = {-2: "two_before", -1: "before", 1: "after", 2: "two_after"}
+
+
+def features(query: Query, pool: Pool) -> dict[str, Floats]:
+    matches, places = pool.matches, pool.places
+    alone = places < 0
+    matched = matches.rows(places[:, None] + np.array(REACH))
+    # The best of some poor matches is still poor: keywords count in full only if a record holds much of the query.
+    trust = min(matches.coverage.max() / _GOOD_COVERAGE, 1)
+    keywords = trust * matches.bm25[matched] / max(matches.bm25.max(), 1e-9)
+    found, present = pool.neighbours
+    meaning = np.where(present, _meaning(pool, keywords[:, REACH.index(0)])[found], 0.0)
+    asked = present[:, REACH.index(-1)] & (pool.cues[found[:, REACH.index(-1)]] & cues.ASKS > 0)
+
+    def cue(bit: int) -> Floats:
+        return (pool.cues & bit > 0).astype(float)
+
+    columns: dict[str, Floats] = {}
+    for name, values in (("keywords", keywords), ("meaning", meaning)):
+        columns[name] = values[:, REACH.index(0)]
+        for step, side in _STEPS.items():
+            columns[f"{name}_{side}"] = values[:, REACH.index(step)]
+        columns[f"{name}_of_question"] = values[:, REACH.index(-1)] * asked
+    _, starts, session = np.unique(places >> POSITION_BITS, return_index=True, return_inverse=True)
+    position = places & ((1 << POSITION_BITS) - 1)
+    columns |= {
+        "strong_keywords": columns["keywords"] ** 2,
+        "strong_meaning": columns["meaning"] ** 2,
+        "keywords_and_meaning": columns["keywords"] * columns["meaning"],
+        "keywords_nearby": trust * _relative(matches.together(matched)),
+        "keywords_in_session": trust * _relative(matches.sessions(places)),
+        "meaning_in_session": np.maximum.reduceat(columns["meaning"], starts)[session],
+        # A note may be about anyone, so it is never behind a turn for who said it.
+        "speaker_named": (pool.named | (alone & pool.named.any())).astype(float),
+        "user_when_first_person": np.maximum(cue(cues.FROM_USER), alone) * query.first_person,
+        "time_when_asked": cue(cues.TIME) * query.asks_when,
+        "number_when_asked": cue(cues.NUMBER) * query.asks_amount,
+        "time_word": cue(cues.TIME),
+        "first_person": cue(cues.FIRST_PERSON),
+        "asks": cue(cues.ASKS),
+        "length": np.log1p(np.minimum(pool.words, 60)) / np.log1p(60),
+        "long": np.log(np.clip(pool.words, 60, 1000) / 60),
+        "early_in_session": 1 / np.sqrt(1 + position),
+    }
+    return columns | _dates(query, pool)
+
+
+def _meaning(pool: Pool, keywords: Floats) -> Floats:
+    """Cosine over the best one. A record that still waits for its vector is taken to be as close as its words are."""
+    known = ~np.isnan(pool.cosines)
+    if not known.any():
+        return np.zeros(len(known))
+    return np.where(known, np.maximum(pool.cosines, 0) / max(pool.cosines[known].max(), 0.3), keywords)
+
+
+def _relative(values: Floats) -> Floats:
+    return values / max(float(values.max()), 1e-9)
+
+
+def _dates(query: Query, pool: Pool) -> dict[str, Floats]:
+    """People tell of a thing on the day, or in the days that follow."""
+    starts, ends = np.array(query.periods, np.int64).reshape(-1, 2).T
+    at = pool.at[:, None]
+    within = ((at >= starts) & (at < ends)).any(axis=1)
+    after = ((at >= ends) * np.clip(1 - (at - ends) / _AFTERMATH, 0, 1)).max(axis=1, initial=0)
+    return {"in_period": within.astype(float), "after_period": after * ~within}

@@ -1,0 +1,155 @@
+"""From a query to the records that answer it: rank, follow supersession, fold repeats, and pick each one's passage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from remanent.search import cues
+from remanent.search.likeness import Wording
+from remanent.search.matches import Floats
+from remanent.search.pool import Pool, consult, gather
+from remanent.search.query import Query
+from remanent.search.ranker import Ranker
+from remanent.search.relevance import relevance, relevant
+from remanent.search.terms import token
+from remanent.store import graph
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import RecordRow
+
+DEPTH = 40
+_MAX_DEPTH = 2560
+_SAME_SUBJECT = 0.5
+_AS_RELEVANT = 0.06
+
+
+@dataclass
+class Found:
+    wording: Wording
+    score: float
+    relevance: float
+    features: list[str]
+    shares: Floats
+    terms: bytes
+    """Which of the query's terms it holds."""
+    lift: float = 0.0
+    """What it gained by being the later word on a subject."""
+    via: str | None = None
+    duplicates: list[str] = field(default_factory=list)
+    span: tuple[int, int] = (0, 0)
+
+    @property
+    def row(self) -> RecordRow:
+        return self.wording.row
+
+    def explain(self) -> dict[str, float]:
+        shares = zip([*self.features, "later_on_the_subject"], [*self.shares.tolist(), self.lift], strict=True)
+        return {name: share for name, share in shares if share}
+
+
+def find(tx: Transaction, ranker: Ranker, query: Query, where: Where, heads: Where | None, limit: int) -> list[Found]:
+    """The best records under `where`. With `heads`, a superseded one gives way to its successor that meets it."""
+    if not query.terms or not where.scope:
+        return []
+    matches, vectors = consult(tx, query, where)
+    depth = max(DEPTH, limit)
+    while True:
+        pool = gather(tx, query, where, matches, vectors, depth)
+        if not len(pool.records):
+            return []
+        chosen, folded = _choose(tx, _ranked(tx, ranker, query, pool, limit), heads, limit)
+        # Old versions and repeats may have used up the candidates, with other answers waiting behind them.
+        if len(chosen) == limit or folded < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
+            break
+        depth *= 4
+    _let_later_lead(chosen)
+    _pick_passages(tx, query, pool, chosen)
+    return chosen
+
+
+def _ranked(tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int) -> Iterator[Found]:
+    names, shares = ranker.shares(query, pool)
+    scores, own = shares.sum(axis=0), relevance(pool)
+    order = np.lexsort((-pool.records, -pool.at, -scores))
+    order = order[relevant(pool, own)[order]].tolist()
+    held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
+    for start in range(0, len(order), page):
+        batch = order[start : start + page]
+        rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
+        for i in batch:
+            yield Found(
+                Wording(rows[int(pool.records[i])]),
+                score=float(scores[i]),
+                relevance=float(own[i]),
+                features=names,
+                shares=shares[:, i],
+                terms=held[i].tobytes(),
+            )
+
+
+def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit: int) -> tuple[list[Found], int]:
+    """Also returns how many candidates took no slot of their own."""
+    chosen: list[Found] = []
+    seen: dict[str, Found] = {}
+    folded = 0
+    for found in ranked:
+        folded += 1
+        if heads and found.row.standing == "superseded":
+            successors = RecordRow.select(
+                tx,
+                f"r.id IN ? AND {heads.probe} ORDER BY r.at DESC LIMIT 1",
+                [graph.successors(tx, found.row.id), *heads.params],
+            )
+            if not successors:
+                continue
+            found.via, found.wording = found.row.id, Wording(successors[0])
+        if found.row.id in seen:
+            continue
+        seen[found.row.id] = found
+        if twin := next((other for other in chosen if other.wording.repeats(found.wording)), None):
+            # When the wording differs at all, the later one is the one to trust.
+            if found.row.at > twin.row.at and found.wording.stems != twin.wording.stems:
+                twin.wording, found.wording, twin.via = found.wording, twin.wording, found.via
+            twin.duplicates.append(found.row.id)
+            continue
+        folded -= 1
+        chosen.append(found)
+        if len(chosen) == limit:
+            break
+    return chosen, folded
+
+
+def _let_later_lead(chosen: list[Found]) -> None:
+    """Where two hits speak of one subject, the later takes the earlier one's place, and says so in its shares."""
+    for position in range(1, len(chosen)):
+        later = chosen[position]
+        for ahead, earlier in enumerate(chosen[:position]):
+            if _outdates(later, earlier):
+                later.lift = earlier.score - later.score
+                later.score = earlier.score
+                chosen.insert(ahead, chosen.pop(position))
+                break
+
+
+def _outdates(later: Found, earlier: Found) -> bool:
+    a, b = later.row, earlier.row
+    if (a.at, a.n) <= (b.at, b.n) or later.terms != earlier.terms or a.standing != "live" or a.cues & cues.ASKS:
+        return False
+    if a.role and b.role and a.speaker != b.speaker:
+        return False
+    announced = a.cues & cues.CHANGE or (not a.role and later.relevance >= earlier.relevance - _AS_RELEVANT)
+    return bool(announced) and later.wording.overlap(earlier.wording) >= _SAME_SUBJECT
+
+
+def _pick_passages(tx: Transaction, query: Query, pool: Pool, chosen: list[Found]) -> None:
+    weights = pool.matches.topical / max(pool.matches.topical.sum(), 1e-9)
+    wanted = list(zip(map(token, query.terms), weights.tolist(), strict=True))
+    best: dict[int, tuple[float, int, int]] = {}
+    for passage, record, start, stop, held in tx.rows(
+        "SELECT n, record, start, stop, terms FROM passages WHERE record IN ? ORDER BY n", [[f.row.n for f in chosen]]
+    ):
+        merit = pool.passage_cosines.get(passage, 0.0) + sum(weight for term, weight in wanted if term in held)
+        if record not in best or merit > best[record][0]:
+            best[record] = merit, start, stop
+    for found in chosen:
+        found.span = best[found.row.n][1:] if found.row.n in best else (0, len(found.row.text))

@@ -1,0 +1,113 @@
+"""Keeping the keyword index in step with the records, inside the transaction that writes them."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from remanent.model import spaces
+from remanent.model.callers import SPEECH
+from remanent.search import passages
+from remanent.search.cues import FROM_USER, cues_of
+from remanent.search.terms import terms, token
+from remanent.store.database import POSITION_BITS, Transaction
+from remanent.store.rows import RecordRow
+from remanent.store.selection import labels_of
+
+Passage = tuple[int, int, str]
+
+
+def space_tokens(scope: Sequence[str]) -> list[str]:
+    """Each passage carries a token for its space and for those above it, so a search skips other spaces' matches."""
+    return [] if spaces.ROOT in scope else [token("/" + space) for space in scope]
+
+
+def fingerprint(tx: Transaction, row: RecordRow) -> int:
+    """Equal for the same words from the same speaker in the same session. Times are compared apart."""
+    parts = (row.space, row.kind, row.session, row.role, row.speaker, row.title, row.text)
+    return int.from_bytes(tx.keyed("words", *(part or "" for part in parts))[:8]) >> 1
+
+
+def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passage]]:
+    """Fill the rows' derived columns, and return each one's passages for `add`."""
+    next_slot: dict[int, int] = {}
+    prepared = {}
+    for row in rows:
+        spans = passages.split(row.text)
+        found = [terms(row.text[start:stop]) for start, stop in spans]
+        found[0] += terms(" ".join([row.title or "", *json.loads(row.tags or "[]")]))
+        located = space_tokens(spaces.lineage(row.space))
+        prepared[row.id] = [
+            (start, stop, " ".join([*map(token, dict.fromkeys(held)), *located]))
+            for (start, stop), held in zip(spans, found, strict=True)
+        ]
+        row.words = sum(map(len, found))
+        row.cues = cues_of(row.text) | (FROM_USER if (row.role or row.origin) == "user" else 0)
+        row.labels = labels_of(row)
+        row.fingerprint = row.fingerprint or fingerprint(tx, row)
+        is_speech = row.role is not None and row.origin in SPEECH and row.line == row.id
+        row.slot = _take_slot(tx, row, next_slot) if is_speech else None
+    return prepared
+
+
+def add(tx: Transaction, rows: Sequence[RecordRow], prepared: dict[str, list[Passage]]) -> None:
+    """Index stored rows, and queue their passages for every embedding model that the store has used."""
+    tx.many(
+        "INSERT INTO passages (chain, record, start, stop, terms) VALUES (?, ?, ?, ?, ?)",
+        [(row.chain, row.n, *passage) for row in rows for passage in prepared[row.id]],
+    )
+    tx.rows(
+        "INSERT INTO backlog SELECT m.id, p.n, p.record, 0 FROM passages p CROSS JOIN models m WHERE p.record IN ?",
+        [[row.n for row in rows]],
+    )
+    _count(tx, rows, 1)
+
+
+def remove(tx: Transaction, rows: Sequence[RecordRow]) -> None:
+    for table in ("backlog", "vectors", "passages"):
+        tx.rows(f"DELETE FROM {table} WHERE record IN ?", [[row.n for row in rows]])
+    _count(tx, rows, -1)
+    tx.rows("DELETE FROM totals WHERE records <= 0 AND chain IN ?", [list({row.chain for row in rows})])
+
+
+def rebuild(tx: Transaction) -> None:
+    """Make the whole index again from the records. Every vector is dropped, along with its model."""
+    tx.clear_index()
+    for table in ("backlog", "models", "totals"):
+        tx.rows(f"DELETE FROM {table}")
+    tx.rows("UPDATE records SET slot = NULL WHERE slot IS NOT NULL")
+    after = 0
+    while rows := RecordRow.select(tx, "r.n > ? ORDER BY r.n LIMIT 500", [after]):
+        for row in rows:
+            row.fingerprint = 0
+        prepared = prepare(tx, rows)
+        tx.many(
+            "UPDATE records SET slot = ?, words = ?, cues = ?, fingerprint = ?, labels = ? WHERE n = ?",
+            [(row.slot, row.words, row.cues, row.fingerprint, row.labels, row.n) for row in rows],
+        )
+        add(tx, rows, prepared)
+        after = rows[-1].n
+
+
+def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> int | None:
+    """A turn's slot is its session's hash, then its position there. Past the last position, a turn stands alone."""
+    first = (
+        int.from_bytes(tx.keyed("session", row.space, row.session or "")[:8]) >> (POSITION_BITS + 2) << POSITION_BITS
+    )
+    last = first + (1 << POSITION_BITS) - 8
+    if first not in next_slot:
+        taken = tx.value("SELECT max(slot) FROM records WHERE slot >= ? AND slot <= ?", [first, last])
+        next_slot[first] = first if taken is None else taken + 1
+    next_slot[first] += 1
+    return next_slot[first] - 1 if next_slot[first] <= last else None
+
+
+def _count(tx: Transaction, rows: Sequence[RecordRow], sign: int) -> None:
+    records = Counter((row.chain, row.space) for row in rows)
+    words: Counter[tuple[int, str]] = Counter()
+    for row in rows:
+        words[row.chain, row.space] += row.words
+    tx.many(
+        "INSERT INTO totals VALUES (?, ?, ?, ?) ON CONFLICT (chain, space)"
+        " DO UPDATE SET records = totals.records + excluded.records, words = totals.words + excluded.words",
+        [(*key, sign * count, sign * words[key]) for key, count in records.items()],
+    )

@@ -1,0 +1,22 @@
+"""Cutting a long text into passages, each short enough for the embedding model to read whole."""
+
+import re
+
+_BYTES = 700
+_BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?…]\s+|[。！？]", r"\s+")))
+
+
+def split(text: str) -> list[tuple[int, int]]:
+    """Start and stop of each passage. Together they cover the text, cut at the strongest break that is near."""
+    spans: list[tuple[int, int]] = []
+    start = 0
+    while True:
+        stop = start + len(text[start : start + _BYTES].encode()[:_BYTES].decode(errors="ignore"))
+        if stop >= len(text):
+            return [*spans, (start, len(text))]
+        for pattern in _BREAKS:
+            if ends := [match.end() for match in pattern.finditer(text, (start + stop) // 2, stop)]:
+                stop = ends[-1]
+                break
+        spans.append((start, stop))
+        start = stop

@@ -1,0 +1,90 @@
+"""The candidates for a query: the best by keyword, the nearest by vector, and the turns around both."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from remanent.search.matches import Floats, Ints, Matches, match, name_terms
+from remanent.search.query import Query
+from remanent.store.database import PLACE, Transaction, VectorSearch, Where
+
+REACH = (-2, -1, 0, 1, 2)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Columns with one entry for each candidate, in order of place."""
+
+    records: Ints
+    places: Ints
+    words: Ints
+    cues: Ints
+    at: Ints
+    named: NDArray[np.bool_]
+    """The query names its speaker."""
+    cosines: Floats
+    """Of its closest passage, scaled so that unrelated texts score about 0; NaN while it has no vector."""
+    passage_cosines: dict[int, float]
+    matches: Matches
+    exhaustive: bool
+    """Asking for more candidates would bring none."""
+
+    @cached_property
+    def neighbours(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """For each candidate and each step of `REACH`: where that neighbour is in the pool, and whether it is there."""
+        around = self.places[:, None] + np.array(REACH)
+        found = np.minimum(np.searchsorted(self.places, around), len(self.places) - 1)
+        return found, self.places[found] == around
+
+
+def consult(tx: Transaction, query: Query, where: Where) -> tuple[Matches, VectorSearch | None]:
+    """Put a query to both indexes. Keywords go first, because they show which of its words are speakers' names."""
+    matches = match(tx, query.terms, where)
+    if query.model is None:
+        return matches, None
+    names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
+    (vector,) = query.model.embed([query.in_first_person(names)])
+    return matches, tx.vector_search(query.model.id, vector, where)
+
+
+def gather(
+    tx: Transaction, query: Query, where: Where, matches: Matches, vectors: VectorSearch | None, depth: int
+) -> Pool:
+    """The first `depth` of each index that meet the condition, with their neighbours that do."""
+    best, nearest = matches.best(depth), vectors.nearest(depth) if vectors else []
+    seeds = dict(best + nearest)
+    slots = list({place + step for place in seeds.values() if place >= 0 for step in REACH})
+    alone = [record for record, place in seeds.items() if place < 0]
+    select = f"SELECT {PLACE}, r.n, r.words, r.cues, r.at, r.speaker FROM records r WHERE"
+    rows = [
+        row
+        for column, keys in (("r.slot", slots), ("r.n", alone))
+        if keys
+        for row in tx.rows(f"{select} {column} IN ? AND {where.probe}", [keys, *where.params])
+    ]
+    rows.sort()
+    places, records, words, cues, at = np.array([row[:5] for row in rows], np.int64).reshape(-1, 5).T
+    named = {speaker: not name_terms(speaker).isdisjoint(query.terms) for speaker in {row[5] for row in rows}}
+
+    cosines = np.full(len(rows), np.nan)
+    passage_cosines = {}
+    if vectors and query.model and rows:
+        owners, passages, raw = vectors.cosines(records.tolist())
+        scaled = (raw - query.model.baseline) / (1 - query.model.baseline)
+        order = np.argsort(records)
+        np.fmax.at(cosines, order[np.searchsorted(records[order], owners)], scaled)
+        passage_cosines = dict(zip(passages.tolist(), scaled.tolist(), strict=True))
+    return Pool(
+        records=records,
+        places=places,
+        words=words,
+        cues=cues,
+        at=at,
+        named=np.array([named[row[5]] for row in rows], bool),
+        cosines=cosines,
+        passage_cosines=passage_cosines,
+        matches=matches,
+        exhaustive=len(best) < depth and len(nearest) < depth,
+    )

@@ -1,0 +1,53 @@
+"""What a query asks for, as far as its wording shows."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from remanent.search.cues import FIRST_PERSON, cues_of
+from remanent.search.models import Model
+from remanent.search.periods import Period, periods_in
+from remanent.search.terms import content_terms
+
+_MAX_TERMS = 48
+_WORD = re.compile(r"(\w+)(['’]s\b)?")
+_ASKS_WHEN = re.compile(
+    r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time)|how many (?:day|week|month|year)s)\b"
+)
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: list[str]
+    periods: list[Period]
+    asks_when: bool
+    asks_amount: bool
+    first_person: bool
+    model: Model | None
+
+    @classmethod
+    def read(cls, text: str, now: int, model: Model | None) -> "Query":
+        terms = list(dict.fromkeys(content_terms(text)))
+        if len(terms) > _MAX_TERMS:  # length stands in for rarity, which would cost a look-up for each
+            terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]
+        lowered = text.lower()
+        return cls(
+            text=text,
+            terms=terms,
+            periods=periods_in(text, now),
+            asks_when=bool(_ASKS_WHEN.search(lowered)),
+            asks_amount=bool(_ASKS_AMOUNT.search(lowered)),
+            first_person=bool(cues_of(text) & FIRST_PERSON),
+            model=model,
+        )
+
+    def in_first_person(self, names: Collection[str]) -> str:
+        """The query as its speakers would put it. Left in, a name draws the vector towards every greeting."""
+
+        def reword(match: re.Match[str]) -> str:
+            is_name = any(term in names for term in content_terms(match[1]))
+            return ("my" if match[2] else "I") if is_name else match[0]
+
+        return _WORD.sub(reword, self.text) if names and len(names) < len(self.terms) else self.text

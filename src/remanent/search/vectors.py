@@ -1,0 +1,162 @@
+"""Giving passages their vectors after the commit. Processes share the work through leases on a queue."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from remanent.model import times
+from remanent.model.errors import RemanentError
+from remanent.search.models import Model, ModelLoader
+from remanent.store.database import Database, Transaction, Where
+
+log = logging.getLogger("remanent")
+
+Progress = Callable[[str, int, int | None], None]
+"""Told the task, how much of it is done, and how much there is if that is known."""
+
+_BATCH = 32
+_LEASE = 60 * times.SECOND
+_POLL_SECONDS = 5.0
+_QUEUE_LOCK = -1
+
+
+@dataclass(frozen=True)
+class _Batch:
+    epoch: str
+    passages: list[int]
+    texts: list[str]
+
+
+def backlog(tx: Transaction, model: Model, where: Where, limit: int = 2**62) -> int:
+    """How many passages wait for this model, counting no further than `limit`."""
+    queued = "backlog b CROSS JOIN records r WHERE b.model = ? AND"
+    queue, params = (queued, [model.id]) if is_known(tx, model) else ("passages b CROSS JOIN records r WHERE", [])
+    return int(
+        tx.value(
+            f"SELECT count(*) FROM (SELECT 1 FROM {queue} r.n = b.record AND {where.probe} LIMIT ?) AS waiting",
+            [*params, *where.params, limit],
+        )
+    )
+
+
+def is_known(tx: Transaction, model: Model) -> bool:
+    return bool(tx.value("SELECT 1 FROM models WHERE id = ?", [model.id]))
+
+
+class Indexer:
+    def __init__(self, database: Database, loader: ModelLoader) -> None:
+        self._database = database
+        self._loader = loader
+        self._wake = threading.Event()
+        self._closing = False
+        self._started = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Begin working in the background, unless that has begun."""
+        if self._started.acquire(blocking=False):
+            thread = threading.Thread(target=self._work, name="remanent-vectors", daemon=True)
+            thread.start()
+            self._thread = thread
+
+    def notify(self) -> None:
+        self._wake.set()
+
+    def close(self) -> None:
+        self._closing = True
+        self._wake.set()
+        if self._thread and self._thread is not threading.current_thread():  # a finaliser may run on any thread
+            self._thread.join()
+
+    def enrol(self, model: Model, wait: float | None = None) -> None:
+        """Queue every passage for a model that the store has not used before."""
+        with self._database.read() as tx:
+            if is_known(tx, model):
+                return
+        with self._database.write(wait=wait, alone=True) as tx:
+            if not is_known(tx, model):
+                tx.rows("INSERT INTO models VALUES (?, ?, ?, ?)", [model.id, model.name, model.revision, model.width])
+                tx.rows("INSERT INTO backlog SELECT ?, n, record, 0 FROM passages", [model.id])
+
+    def drain(self, model: Model, where: Where, *, wait: float | None = None, progress: Progress | None = None) -> int:
+        """Embed all that waits under a condition, and return how many. Passages that others have leased come last,
+        but are not waited for: their holder may be dead, and doing one twice is harmless."""
+        self.enrol(model, wait)
+        with self._database.read() as tx:
+            total = backlog(tx, model, where)
+        done = 0
+        for leased_before in (times.now(), 2**62):
+            while batch := self._take(model, where, leased_before, wait):
+                self._finish(model, batch, wait)
+                done += len(batch.passages)
+                if progress:
+                    progress("Embedding", done, max(total, done))
+        return done
+
+    def _work(self) -> None:
+        everything = Where(("/",), "1 = 1", ())
+        reported = ""
+        while not self._closing:
+            self._wake.clear()
+            try:
+                with self._database.read() as tx:
+                    wanted = tx.value("SELECT 1 FROM passages LIMIT 1")
+                if wanted:
+                    model = self._loader.get(patience=0.01)
+                    self.enrol(model, wait=1)
+                    while not self._closing and (batch := self._take(model, everything, times.now(), wait=1)):
+                        self._finish(model, batch, wait=5)
+            except RemanentError as error:
+                # `recall` tells its caller that vectors are missing; this is for whoever reads the log.
+                if reported != (reported := str(error)):
+                    log.info("Vectors are waiting: %s", error)
+            self._wake.wait(_POLL_SECONDS)
+
+    def _take(self, model: Model, where: Where, leased_before: int, wait: float | None) -> _Batch | None:
+        find = (
+            "SELECT b.passage FROM backlog b CROSS JOIN records r WHERE b.model = ? AND b.leased_until <= ?"
+            f" AND r.n = b.record AND {where.probe} ORDER BY b.passage DESC LIMIT ?"
+        )
+        params = [model.id, leased_before, *where.params]
+        with self._database.read() as tx:
+            if not tx.rows(find, [*params, 1]):
+                return None
+        with self._database.write(wait=wait) as tx:
+            tx.lock(_QUEUE_LOCK)
+            passages = tx.column(find, [*params, _BATCH])
+            tx.rows(
+                "UPDATE backlog SET leased_until = ? WHERE model = ? AND passage IN ?",
+                [times.now() + _LEASE, model.id, passages],
+            )
+            found = tx.rows(
+                "SELECT p.n, r.role, r.speaker, r.title, substr(r.text, p.start + 1, p.stop - p.start)"
+                " FROM passages p JOIN records r ON r.n = p.record WHERE p.n IN ?",
+                [passages],
+            )
+            return (
+                _Batch(tx.meta["epoch"], [n for n, *_ in found], [_wording(*rest) for _, *rest in found])
+                if found
+                else None
+            )
+
+    def _finish(self, model: Model, batch: _Batch, wait: float | None) -> None:
+        vectors = dict(zip(batch.passages, model.embed(batch.texts), strict=True))
+        with self._database.write(wait=wait) as tx:
+            if tx.meta["epoch"] != batch.epoch:  # the numbers may mean other passages now
+                return
+            tx.lock(_QUEUE_LOCK)
+            mine = tx.column(
+                "DELETE FROM backlog WHERE model = ? AND passage IN ? RETURNING passage", [model.id, batch.passages]
+            )
+            tx.many(
+                "INSERT INTO vectors (chain, space, model, record, passage, vector) SELECT r.chain, r.space, ?, r.n,"
+                " p.n, ? FROM passages p JOIN records r ON r.n = p.record WHERE p.n = ?",
+                [(model.id, tx.pack(vectors[passage]), passage) for passage in mine],
+            )
+
+
+def _wording(role: str | None, speaker: str | None, title: str | None, passage: str) -> str:
+    """A passage with what it needs to stand alone: who said it, or what it is part of."""
+    lead = title or (speaker if speaker != role else None)
+    return f"{lead[:200]}: {passage}" if lead else passage

@@ -1,0 +1,35 @@
+"""Long-term memory for AI agents that can show why it believes each thing."""
+
+from remanent.version import __version__
+
+# The names below load on first use, and `typing` is not imported at all, so that the command line starts quickly.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from remanent.model.arguments import Message
+    from remanent.model.errors import RemanentError
+    from remanent.model.records import Hit, Link, Record
+    from remanent.operations.memory import Memory
+    from remanent.search.embedder import Embedder
+else:
+    _HOMES = {
+        "Embedder": "search.embedder",
+        "Hit": "model.records",
+        "Link": "model.records",
+        "Memory": "operations.memory",
+        "Message": "model.arguments",
+        "Record": "model.records",
+        "RemanentError": "model.errors",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'remanent' has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f"remanent.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = ["Embedder", "Hit", "Link", "Memory", "Message", "Record", "RemanentError", "__version__"]

@@ -1,0 +1,1 @@
+"""The one read policy and the one write path."""

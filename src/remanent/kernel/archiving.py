@@ -1,0 +1,208 @@
+"""Rows to and from the entries of an export. What comes in goes through the write path like anything else."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from remanent.formats.archive import ENTRIES, ActEntry, Entry, LinkEntry, RecordEntry
+from remanent.kernel import erasure, standing
+from remanent.kernel.reader import Reader
+from remanent.kernel.writer import Writer
+from remanent.model import spaces, times
+from remanent.model.errors import Conflict, Forbidden, InvalidArgument
+from remanent.model.ids import derived_id
+from remanent.model.kinds import KINDS
+from remanent.model.relations import ENDING
+from remanent.model.text import canonical
+from remanent.store.database import Where
+from remanent.store.rows import ActRow, LinkRow, RecordRow, Row, pack
+
+_PAGE = 500
+_TIMES = ("at", "created_at", "valid_from", "valid_until", "ended_at", "expires_at")
+_JSON = ("data", "tags", "source_span", "citations", "waived")
+_FLAGS = ("pinned", "private")
+
+
+def entries(r: Reader, where: Where, skipped: Counter[str]) -> Iterator[dict[str, Any]]:
+    """All the records, and only then their links, so that a reader meets both ends of a link before the link."""
+    for page in _pages(r, where):
+        yield from (_entry("record", row) for row in RecordRow.select(r.tx, "r.id IN ? ORDER BY r.n", [page]))
+    for page in _pages(r, where):
+        links = LinkRow.select(r.tx, "r.source IN ? OR r.target IN ? ORDER BY r.valid_from, r.id", [page, page])
+        ends = list({end for link in links for end in (link.source, link.target)})
+        stored = set(r.tx.column("SELECT id FROM records WHERE id IN ?", [ends]))
+        chosen = set(
+            r.tx.column(f"SELECT r.id FROM records r WHERE r.id IN ? AND {where.probe}", [ends, *where.params])
+        )
+        here = set(page)
+        for link in links:
+            if link.source not in stored or link.target not in stored:
+                yield _entry("link", link) | {"erased": "source" if link.source not in stored else "target"}
+            elif not {link.source, link.target} <= chosen:
+                skipped["a link to a record that was not exported"] += 1
+            elif link.source in here:
+                yield _entry("link", link)
+        yield from (_entry("act", act) for act in ActRow.select(r.tx, "r.record IN ? ORDER BY r.at, r.id", [page]))
+
+
+def _pages(r: Reader, where: Where) -> Iterator[list[str]]:
+    after = 0
+    while page := r.tx.rows(
+        f"SELECT r.n, r.id FROM records r WHERE r.n > ? AND {where.probe} ORDER BY r.n LIMIT {_PAGE}",
+        [after, *where.params],
+    ):
+        yield [id for _, id in page]
+        after = page[-1][0]
+
+
+def _entry(kind: str, row: Row) -> dict[str, Any]:
+    entry: dict[str, Any] = {"type": kind}
+    for name in ENTRIES[kind].model_fields:
+        if (value := getattr(row, name, None)) is None:
+            continue
+        if name in _TIMES:
+            value = times.moment(value).isoformat().replace("+00:00", "Z")
+        entry[name] = json.loads(value) if name in _JSON else bool(value) if name in _FLAGS else value
+    return entry
+
+
+def _columns(entry: Entry, **changed: str) -> dict[str, Any]:
+    def stored(name: str, value: Any) -> Any:
+        if isinstance(value, datetime):
+            return times.micros(value)
+        return pack(value) if name in _JSON else int(value) if name in _FLAGS else value
+
+    return {name: stored(name, value) for name, value in entry if name != "erased"} | changed
+
+
+class Intake:
+    """Takes in an export's entries. With `move`, the subtree `move[0]` lands at `move[1]`, under new ids."""
+
+    def __init__(self, move: tuple[str, str] | None) -> None:
+        self._move = move
+        self.added: Counter[str] = Counter()
+        self.duplicates = 0
+        self.skipped: Counter[str] = Counter()
+        self.restamped = 0
+
+    def take(self, w: Writer, batch: Sequence[Entry]) -> None:
+        self._records(w, [entry for entry in batch if isinstance(entry, RecordEntry)])
+        for entry in batch:
+            try:
+                if isinstance(entry, LinkEntry):
+                    self._link(w, entry)
+                elif isinstance(entry, ActEntry):
+                    self._act(w, entry)
+            except (Conflict, Forbidden, InvalidArgument) as error:
+                self.skipped[f"a link or act that is not allowed ({error.code})"] += 1
+
+    def space(self, space: str) -> str:
+        if not self._move:
+            return space
+        old, new = self._move
+        return spaces.normalise(spaces.join(new, space.removeprefix(old).lstrip("/") or spaces.ROOT))
+
+    def _id(self, id: str) -> str:
+        return derived_id(id, self._move[1]) if self._move else id
+
+    def _ids(self, entry: Entry, *names: str) -> dict[str, str]:
+        return {name: self._id(getattr(entry, name)) for name in names}
+
+    def _records(self, w: Writer, batch: list[RecordEntry]) -> None:
+        drafts: dict[str, tuple[RecordRow, list[str]]] = {}
+        for entry in batch:
+            row = RecordRow(**_columns(entry, **self._ids(entry, "id", "line"), space=self.space(entry.space)))
+            try:
+                if row.state not in (KINDS[row.kind].states or [None]) or (row.standing == "retracted") != bool(
+                    row.retracted
+                ):
+                    raise InvalidArgument("Its status is not one that a record can have.")
+                w.draft(row)
+            except InvalidArgument:
+                self.skipped["a record that is not valid (invalid_argument)"] += 1
+                continue
+            self.duplicates += row.id in drafts
+            drafts[row.id] = row, [erasure.id_mark(w.tx, entry.id), *erasure.marks_of(w.tx, row)]
+        present = set(w.tx.column("SELECT id FROM records WHERE id IN ?", [list(drafts)]))
+        erased = erasure.buried(w, [mark for _, marks in drafts.values() for mark in marks])
+        refs = w.tx.rows(
+            "SELECT space, ref, line FROM records WHERE ref IN ? AND private = 0",
+            [[row.ref for row, _ in drafts.values() if row.ref]],
+        )
+        lines = {(space, ref): line for space, ref, line in refs}
+        new = []
+        for row, marks in drafts.values():
+            if row.id in present:
+                self.duplicates += 1
+            elif not erased.isdisjoint(marks):
+                self.skipped["a record that was erased here"] += 1
+            elif row.ref and not row.private and lines.setdefault((row.space, row.ref), row.line) != row.line:
+                self.skipped["a record whose ref names another one here"] += 1
+            else:
+                new.append(self._vouched(w, row))
+        w.add(new)
+        self.added["record"] += len(new)
+
+    def _vouched(self, w: Writer, row: RecordRow) -> RecordRow:
+        """Only an admin can vouch for a file. From anyone else, a record is theirs and is no more than their word."""
+        if not w.caller.may("admin", row.space):
+            origin = (
+                row.origin
+                if row.origin in ("agent", "tool", "service")
+                else w.caller.origin("user" if row.origin == "user" else "assistant")
+            )
+            self.restamped += (row.author, row.origin) != (w.caller.name, origin)
+            row.author, row.origin = w.caller.name, origin
+            if row.line != row.id and any(not w.caller.may("write", first.space) for first in w.rows([row.line])):
+                row.line = row.id
+        return row
+
+    def _link(self, w: Writer, entry: LinkEntry) -> None:
+        link = LinkRow(**_columns(entry, **self._ids(entry, "id", "source", "target")))
+        link.waived = canonical([[self._id(id), fate] for id, fate in entry.waived]) if entry.waived else None
+        if link.relation == "derives_from":
+            link.target_standing = link.target_standing or "live"
+        ends = {
+            row.id: row for row in w.rows([link.source, link.target]) if w.sees(row) or w.caller.may("admin", row.space)
+        }
+        source, target = ends.get(link.source), ends.get(link.target)
+        owner = source or target
+        whole = source and target
+        if owner is None or not (
+            whole
+            or (
+                entry.erased == ("target" if source else "source")
+                and not w.rows([link.target if source else link.source])
+            )
+        ):
+            self.skipped["a link to a record that is not here"] += 1
+            return
+        link.chain = w.enter(owner.space)
+        for other in LinkRow.select(
+            w.tx, "r.source = ? AND r.relation = ? AND r.target = ?", [link.source, link.relation, link.target]
+        ):
+            if other.id == link.id or (other.valid_until is None and link.valid_until is None):
+                return
+        if w.tx.value("SELECT 1 FROM links WHERE chain = ? AND id = ?", [link.chain, link.id]):
+            raise Conflict("Its id is another link's.")
+        if source and target:
+            standing.check_link(w, source, link.relation, target, new=link.valid_until is not None)
+        if not w.caller.may("admin", owner.space):
+            link.author = w.caller.name
+        w.changes.insert([link])
+        if link.relation in ENDING and link.valid_until is None and target and target.standing == "live":
+            standing.settle_link(w, link)
+        self.added["link"] += 1
+
+    def _act(self, w: Writer, entry: ActEntry) -> None:
+        act = ActRow(**_columns(entry, **self._ids(entry, "id", "record")))
+        for row in w.rows([self._id(entry.record)]):
+            if not (w.caller.may("admin", row.space) or row.author == w.caller.name):
+                raise Forbidden("Only an admin can vouch for another's history.")
+            act.chain = w.enter(row.space)
+            act.author = act.author if w.caller.may("admin", row.space) else w.caller.name
+            act.reason = act.reason and w.redactor.text(act.reason)
+            if not w.tx.value("SELECT 1 FROM acts WHERE chain = ? AND id = ?", [act.chain, act.id]):
+                w.changes.insert([act])

@@ -1,0 +1,92 @@
+"""The parts that one open store shares between all of its callers, and the context of a single call."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from remanent.kernel.reader import Reader
+from remanent.kernel.writer import Writer
+from remanent.model.callers import Caller
+from remanent.model.errors import InvalidArgument, Unavailable
+from remanent.search.embedder import Embedder
+from remanent.search.models import ModelLoader
+from remanent.search.ranker import SHIPPED, Ranker
+from remanent.search.vectors import Indexer, Progress
+from remanent.settings import Settings
+from remanent.store.database import Database
+from remanent.store.journal import Changes
+from remanent.store.keys import SigningKey
+from remanent.store.sqlite import SQLiteDatabase
+from remanent.store.witness import Witness
+
+
+def open_database(address: str) -> Database:
+    if "://" in address or address in ("", ":memory:"):
+        raise InvalidArgument("The store's address is not one that Remanent can open.", "Give the path of a file.")
+    return SQLiteDatabase(Path(address))
+
+
+class Engine:
+    def __init__(self, settings: Settings, embedder: Embedder | None = None) -> None:
+        self.settings = settings
+        self.database = open_database(settings.db)
+        self.key = SigningKey(settings.home)
+        path = self.database.path
+        self.witness = Witness(Path(f"{path}-heads") if path else settings.home / "heads.db")
+        self.loader = ModelLoader(embedder or settings.model, offline=settings.offline)
+        self.indexer = Indexer(self.database, self.loader)
+        self.patience: float | None = 20.0
+        """How long a recall waits for the model's first download before it answers by keyword."""
+        self.closed = threading.Event()
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        return Ranker(Path(self.settings.weights).expanduser() if self.settings.weights else SHIPPED)
+
+    def own_files(self) -> set[Path]:
+        """What no backup or export may be written over."""
+        stores = [path for path in (self.database.path, self.witness.path) if path]
+        return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | {
+            self.key.path.resolve()
+        }
+
+    def close(self) -> None:
+        self.closed.set()
+        self.indexer.close()
+        self.database.close()
+        self.witness.close()
+
+
+@dataclass
+class Call:
+    engine: Engine
+    caller: Caller
+    operation: str
+    progress: Progress | None = None
+    degraded: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.engine.closed.is_set():
+            raise Unavailable("This Memory has been closed.", "Open a new one.")
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        with self.engine.database.read() as tx:
+            yield Reader(tx, self.caller)
+
+    @contextmanager
+    def write(self, *, dry_run: bool = False, alone: bool = False) -> Iterator[Writer]:
+        """All that is done with the writer commits with its journal event, or none of it does."""
+        engine = self.engine
+        with engine.database.write(alone=alone, rehearse=dry_run) as tx:
+            writer = Writer(tx, self.caller, Changes(tx, engine.key, engine.witness))
+            yield writer
+            if dry_run:
+                return
+            writer.changes.seal(self.operation, self.caller.name, writer.now)
+        writer.changes.committed()
+        self.degraded += writer.changes.degraded
+        engine.indexer.notify()

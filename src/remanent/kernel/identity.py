@@ -1,0 +1,108 @@
+"""Storing a record unless the store has it already: what `ref`, `key` and a repeated message mean."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from remanent.kernel import erasure, standing
+from remanent.kernel.writer import Writer
+from remanent.model import times
+from remanent.model.errors import Conflict
+from remanent.model.text import quoted
+from remanent.store.rows import RecordRow
+
+_SETTINGS = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
+
+
+def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]]) -> RecordRow:
+    """Store a draft with its links, or return the record that already says this."""
+    targets = {relation: [w.find(name, [row.space]) for name in names] for relation, names in links.items()}
+    by_ref, by_key = _holder(w, row, "ref"), _holder(w, row, "key")
+    if by_ref and _same(by_ref, row):
+        return by_ref
+    if by_ref and by_ref.id not in [other.id for other in (*targets["supersedes"], by_key) if other]:
+        raise _ref_taken(by_ref)
+    adds_more = row.ref or any(links.values())
+    if by_key and by_key.standing_at(w.now) == "live" and _same(by_key, row, *_SETTINGS) and not adds_more:
+        return by_key
+    if previous := by_ref or by_key:
+        row.line, row.ref, row.key = previous.line, row.ref or previous.ref, row.key or previous.key
+    if by_key and not w.links("target", [by_key.id], ["supersedes"]):
+        targets["supersedes"].append(by_key)
+    row.depth = max((source.depth + 1 for source in targets["derives_from"]), default=0)
+    w.add([row])
+    for relation, others in targets.items():
+        for other in others:
+            standing.connect(w, row, relation, other, new=True)
+    return row
+
+
+def _same(a: RecordRow, b: RecordRow, *also: str) -> bool:
+    return all(getattr(a, name) == getattr(b, name) for name in ("kind", "role", "text", "title", "data", *also))
+
+
+def _holder(w: Writer, row: RecordRow, column: str) -> RecordRow | None:
+    """The newest record in a draft's space with its ref or key. An author's private records are named apart."""
+    if getattr(row, column) is None:
+        return None
+    found = RecordRow.select(
+        w.tx,
+        f"r.{column} = ? AND r.chain = ? AND r.space = ? AND r.private = ? AND (r.private = 0 OR r.author = ?)"
+        " ORDER BY r.n DESC LIMIT 1",
+        [getattr(row, column), row.chain, row.space, row.private, row.author],
+    )
+    if found and column == "key" and found[0].standing == "superseded":
+        return w.head(found[0])
+    return found[0] if found else None
+
+
+def _ref_taken(holder: RecordRow) -> Conflict:
+    return Conflict(
+        f"The ref {quoted(holder.ref or '')} already names a record in {holder.space!r}, with other content.",
+        "Use `revise` to change that record, or choose another ref.",
+    )
+
+
+def recognise(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> tuple[list[str | None], list[RecordRow]]:
+    """Each draft's id, which is that of an earlier turn if it repeats one; and the drafts that are new."""
+    if not drafts:
+        return [], []
+    by_ref: dict[str | None, list[RecordRow]] = defaultdict(list)
+    for row in RecordRow.select(
+        w.tx,
+        "r.ref IN ? AND +r.chain = ? AND r.space = ? AND r.private = 0",
+        [[row.ref for row in drafts if row.ref], drafts[0].chain, drafts[0].space],
+    ):
+        by_ref[row.ref].append(row)
+    # A message that comes without a time repeats any with its words on the same day.
+    said: dict[tuple[int, bool, int], str] = {}
+
+    def moment(fingerprint: int, at: int, exact: bool) -> tuple[int, bool, int]:
+        return fingerprint, exact, at if exact else at // times.DAY
+
+    def hear(id: str, fingerprint: int, at: int) -> None:
+        for exact in (True, False):
+            said.setdefault(moment(fingerprint, at, exact), id)
+
+    fingerprints = [row.fingerprint for row in drafts if not row.ref]
+    for heard in w.tx.rows("SELECT id, fingerprint, at FROM records WHERE fingerprint IN ? ORDER BY n", [fingerprints]):
+        hear(*heard)
+    marks = [erasure.marks_of(w.tx, row, dated=exact)[1] for row, exact in zip(drafts, dated, strict=True)]
+    erased = erasure.buried(w, marks)
+
+    ids: list[str | None] = []
+    new = []
+    for row, exact, mark in zip(drafts, dated, marks, strict=True):
+        if row.ref and by_ref[row.ref]:
+            earlier = next((other.id for other in by_ref[row.ref] if _same(other, row)), None)
+            if earlier is None:
+                raise _ref_taken(by_ref[row.ref][0])
+        else:
+            earlier = None if row.ref else said.get(moment(row.fingerprint, row.at, exact))
+        if earlier or mark in erased:
+            ids.append(earlier)
+            continue
+        ids.append(row.id)
+        new.append(row)
+        by_ref[row.ref].append(row)
+        hear(row.id, row.fingerprint, row.at)
+    return ids, new

@@ -1,0 +1,162 @@
+"""The one read policy: what a caller may see, how an id is resolved, and how a row is shown."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+from remanent.kernel.staleness import support
+from remanent.model import spaces, times
+from remanent.model.arguments import Filters
+from remanent.model.callers import Access, Caller
+from remanent.model.errors import Conflict, NotFound
+from remanent.model.kinds import TURN
+from remanent.model.records import Act, Correction, Link, Record, Stale, confidence_tier
+from remanent.model.text import quoted
+from remanent.store import graph, selection
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import ActRow, LinkRow, RecordRow
+
+View = TypeVar("View", bound=Record)
+
+_CORRECTION_LENGTH = 200
+
+
+class Reader:
+    def __init__(self, tx: Transaction, caller: Caller) -> None:
+        self.tx = tx
+        self.caller = caller
+        self.now = times.now()
+
+    def where(self, filters: Filters, access: Access = "read") -> Where:
+        """The records that match and that the caller may reach. Only an admin's work covers others' private records."""
+        where = selection.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
+        if access != "admin":
+            where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
+        return selection.matching(where, filters)
+
+    def sees(self, row: RecordRow) -> bool:
+        return self.caller.sees(row.space, row.private, row.author)
+
+    def rows(self, ids: Sequence[str]) -> list[RecordRow]:
+        """Rows by id, whoever may see them."""
+        return RecordRow.select(self.tx, "r.id IN ? ORDER BY r.n", [list(ids)]) if ids else []
+
+    def find(self, name: str, near: Sequence[str] | None = None, *, admin: bool = False) -> RecordRow:
+        """The record with this id, or the head of the line with this ref. Refs are sought in `near` first."""
+
+        def visible(row: RecordRow) -> bool:
+            return self.sees(row) or (admin and self.caller.may("admin", row.space))
+
+        for row in filter(visible, self.rows([name])):
+            return row
+        versions = RecordRow.select(self.tx, "r.ref = ? ORDER BY r.n", [name])
+        lines = list({row.line: row for row in versions if visible(row)}.values())
+        close = [
+            row for row in lines if any(spaces.contains(space, row.space) for space in near or self.caller.defaults)
+        ]
+        lines = [row for row in close if row.space in (near or self.caller.defaults)] or close or lines
+        if not lines:
+            raise NotFound(
+                f"There is no record with the id or ref {quoted(name)}.", "Find its id with recall or records."
+            )
+        if len(lines) > 1:
+            choices = ", ".join(f"{row.id} in {row.space}" for row in lines[:5])
+            raise Conflict(
+                f"The ref {quoted(name)} names several records: {choices}.", "Use the id of the one you mean."
+            )
+        return lines[0]
+
+    def head(self, row: RecordRow) -> RecordRow:
+        """The newest record that has replaced this one, else itself."""
+        if row.standing == "live":
+            return row
+        return next(filter(self.sees, reversed(self.rows(graph.successors(self.tx, row.id)))), row)
+
+    def links(self, end: str, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
+        """Current links whose `source` or `target` is one of these records."""
+        return LinkRow.select(
+            self.tx,
+            f"r.{end} IN ? AND r.relation IN ? AND r.valid_until IS NULL ORDER BY r.valid_from, r.target",
+            [list(ids), list(relations)],
+        )
+
+    def history(self, row: RecordRow) -> list[Act]:
+        return [
+            Act(action=act.action, at=times.moment(act.at), author=act.author, reason=act.reason, state=act.state)
+            for act in ActRow.select(self.tx, "r.record = ? ORDER BY r.at", [row.id])
+        ]
+
+    def record(self, row: RecordRow) -> Record:
+        return self.records([row], Record)[0]
+
+    def records(self, rows: Sequence[RecordRow], view: type[View]) -> list[View]:
+        """Rows as callers see them, with their staleness and corrections."""
+        if not rows:
+            return []
+        rests = support(self.tx, self.caller, [row.id for row in rows])
+        corrections = self._corrections([row.id for row in rows if row.kind == TURN])
+        return [
+            view.model_validate(
+                {name: getattr(row, name) for name in _AS_STORED}
+                | {
+                    "data": json.loads(row.data) if row.data else {},
+                    "tags": json.loads(row.tags) if row.tags else [],
+                    "source_span": row.source_span and json.loads(row.source_span),
+                    "citations": json.loads(row.citations) if row.citations else [],
+                    "at": times.moment(row.at),
+                    "created_at": times.moment(row.created_at),
+                    "valid_from": times.moment(row.valid_from),
+                    "valid_until": times.moment(row.end),
+                    "expires_at": times.moment(row.expires_at),
+                    "standing": row.standing_at(self.now),
+                    "confidence_tier": confidence_tier(row.confidence),
+                    "sources": [id for id in rests.sources[row.id] if id not in rests.hidden],
+                    "stale": [
+                        Stale(id=None if id in rests.hidden else id, why=why)
+                        for id, why in sorted(rests.causes[row.id])
+                    ],
+                    "corrections": corrections[row.id],
+                }
+            )
+            for row in rows
+        ]
+
+    def _corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
+        """Corrections reach back: a turn is shown with the fate of what was drawn from it."""
+        found: dict[str, list[Correction]] = defaultdict(list)
+        quoting = defaultdict(list)
+        for link in self.links("target", turns, ["derives_from"]) if turns else ():
+            quoting[link.source].append(link.target)
+        for row in self.rows(list(quoting)):
+            if row.standing == "live" or not self.sees(row):
+                continue
+            head = self.head(row)
+            if head is row or head.standing != "live":
+                fix = Correction(id=row.id, why=head.standing)
+            else:
+                fix = Correction(id=row.id, why=row.standing, successor=head.id, text=head.text[:_CORRECTION_LENGTH])
+            for turn in quoting[row.id]:
+                if all(fix.successor != other.successor or not fix.successor for other in found[turn]):
+                    found[turn].append(fix)
+        return found
+
+
+_AS_STORED = (
+    *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
+    *("state", "depth", "priority", "confidence", "pinned", "private", "source_uri", "recall_id"),
+)
+
+
+def show_link(link: LinkRow) -> Link:
+    return Link(
+        id=link.id,
+        source=link.source,
+        relation=link.relation,
+        target=link.target,
+        author=link.author,
+        valid_from=times.moment(link.valid_from),
+        valid_until=times.moment(link.valid_until),
+        target_standing=link.target_standing,
+        target_state=link.target_state,
+    )

@@ -1,0 +1,76 @@
+"""Searching on a caller's behalf: with vectors where there are any, and saying so where there are not."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from remanent.kernel.engine import Call
+from remanent.kernel.reader import Reader
+from remanent.model.errors import ModelUnavailable, Unavailable
+from remanent.model.records import Hit
+from remanent.model.results import Mode
+from remanent.search import vectors
+from remanent.search.finding import Found, find
+from remanent.search.models import Model
+from remanent.search.query import Query
+from remanent.store.database import Where
+
+_CATCH_UP = 256
+"""A search first embeds up to this many waiting passages, so that what was just written is found by meaning."""
+_LOCK_WAIT = 0.25
+_WAITING = "Some records still wait for their vectors, and were searched by keyword only. `index` finishes them."
+
+Conditions = Callable[[Reader], tuple[Where, Where | None]]
+"""Gives the candidates' condition and, if superseded ones should give way, their successors'."""
+
+
+def model_for(call: Call, patience: float | None) -> Model | None:
+    try:
+        return call.engine.loader.get(patience)
+    except ModelUnavailable as error:
+        call.degraded.append(f"Searched by keyword only. {error}")
+        return None
+
+
+def search(
+    call: Call, query: Query, conditions: Conditions, limit: int, *, explain: bool = False, catch_up: int = _CATCH_UP
+) -> tuple[list[Hit], Mode]:
+    may_catch_up = True
+    while True:
+        try:
+            with call.read() as r:
+                where, heads = conditions(r)
+                waiting = vectors.backlog(r.tx, query.model, where, catch_up + 1) if query.model else 0
+                if not (may_catch_up and 0 < waiting <= catch_up):
+                    found = find(r.tx, call.engine.ranker, query, where, heads, limit)
+                    if waiting:
+                        call.degraded.append(_WAITING)
+                    return _hits(r, found, explain), "hybrid" if query.model else "keyword"
+            may_catch_up = False
+            if query.model:
+                with suppress(
+                    Unavailable
+                ):  # a read does not wait for the write lock; the next round reports the backlog
+                    call.engine.indexer.drain(query.model, where, wait=_LOCK_WAIT)
+        except ModelUnavailable as error:
+            call.degraded.append(f"Searched by keyword only. {error}")
+            query = replace(query, model=None)
+
+
+def _hits(r: Reader, chosen: list[Found], explain: bool) -> list[Hit]:
+    hits = r.records([found.row for found in chosen], Hit)
+    return [
+        hit.model_copy(
+            update={
+                "score": found.score,
+                "relevance": round(found.relevance, 3),
+                "passage": (passage := hit.text[slice(*found.span)]),
+                "offset": found.span[0],
+                "partial": len(passage) < len(hit.text),
+                "via": found.via,
+                "duplicates": found.duplicates,
+                "explain": found.explain() if explain else None,
+            }
+        )
+        for hit, found in zip(hits, chosen, strict=True)
+    ]

@@ -1,0 +1,140 @@
+"""Links, and the standing that follows from them and from forgetting."""
+
+from collections.abc import Iterable, Sequence
+
+from remanent.kernel.staleness import ERASED, Cause, support
+from remanent.kernel.writer import Writer
+from remanent.model.errors import Conflict, InvalidArgument
+from remanent.model.relations import ENDING, RELATIONS, Standing
+from remanent.model.text import canonical
+from remanent.store import graph
+from remanent.store.rows import LinkRow, RecordRow
+
+_CROSS_CHAIN_LOCK = -2
+
+
+def check_link(w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False) -> None:
+    """Refuse a link that the caller may not make, or that would break a rule. A `new` source can close no cycle."""
+    declared = RELATIONS[relation]
+    w.enter(source.space)
+    if source.id == target.id:
+        raise InvalidArgument("A record cannot be linked to itself.", "Name two different records.")
+    if declared.ends:
+        w.caller.require("write", target.space)
+        if source.chain != target.chain:
+            raise InvalidArgument(
+                f"`{relation}` cannot cross top-level spaces, from {source.space!r} to {target.space!r}.",
+                f"Write the new record in {target.space!r}.",
+            )
+        if source.private and not target.private:
+            raise InvalidArgument(
+                "A private record cannot end one that others read: they would not see why.", "Do not make it private."
+            )
+    if declared.acyclic and not new:
+        if not declared.ends:  # a cycle may run through any number of chains
+            w.tx.lock(_CROSS_CHAIN_LOCK)
+        if graph.reaches(w.tx, target.id, relation, source.id):
+            raise Conflict(
+                f"{source.id} {relation} {target.id} would close a cycle.", "Unlink the other direction first."
+            )
+
+
+def connect(
+    w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False
+) -> tuple[LinkRow, bool]:
+    """Link two records, unless they are so linked already. Returns the link, and whether it was made now."""
+    check_link(w, source, relation, target, new=new)
+    for link in w.links("source", [source.id], [relation]):
+        if link.target == target.id:
+            return link, False
+    if (
+        relation == "supersedes"
+        and w.links("target", [target.id], [relation])
+        and (head := w.head(target)) is not target
+    ):
+        raise Conflict(f"{target.id} has been superseded already, and {head.id} is now the head.", f"Use {head.id}.")
+    link = _link(w, source, relation, target.id, target)
+    w.changes.insert([link])
+    settle_link(w, link)
+    return link, True
+
+
+def disconnect(w: Writer, link: LinkRow) -> None:
+    w.changes.update(link, valid_until=w.now)
+    settle_link(w, link)
+
+
+def rest_on(w: Writer, row: RecordRow, sources: Sequence[str]) -> None:
+    """Rest a record on sources as they stand now, accepting whatever has died beneath them."""
+    known = support(w.tx, w.caller, list(sources)).causes
+    found = {source.id: source for source in w.rows(sources)}
+    w.changes.insert([_link(w, row, "derives_from", id, found.get(id), known[id]) for id in sources])
+
+
+def settle_link(w: Writer, link: LinkRow) -> None:
+    if link.relation in ENDING:
+        for target in w.rows([link.target]):
+            settle(w, target, retracted=target.retracted)
+
+
+def settle(w: Writer, row: RecordRow, *, retracted: str | None) -> None:
+    """Set a record's standing from the links that end it, and from whether it is retracted."""
+    links = w.links("target", [row.id], ENDING)
+    starts = {source.id: source.valid_from for source in w.rows([link.source for link in links])}
+    # A record ends when what replaces it begins. If that began first, it ends when the link was made.
+    ends = [
+        start if (start := starts.get(link.source, -(2**62))) >= row.valid_from else link.valid_from for link in links
+    ]
+    ended: Standing | None = next(
+        (RELATIONS[name].ends for name in ENDING if any(k.relation == name for k in links)), None
+    )
+    standing = "retracted" if retracted else ended or "live"
+    w.changes.update(row, standing=standing, retracted=retracted, ended_at=min(ends, default=None))
+
+
+def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+    """Forget records, and the derived records that are left with no source. Returns all that changed."""
+    rows = [row for row in rows if row.retracted != "directly"]
+    for row in rows:
+        settle(w, row, retracted="directly")
+    return rows + _follow(w, rows)
+
+
+def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+    """Undo forgetting, and expiry. Returns all that changed."""
+    changed = []
+    for row in rows:
+        expired = row.expires_at is not None and row.expires_at <= w.now
+        if row.retracted or expired:
+            settle(w, row, retracted=None)
+            w.changes.update(row, expires_at=None if expired else row.expires_at)
+            changed.append(row)
+    return changed + _follow(w, changed)
+
+
+def _follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
+    """A derived record is retracted for as long as all of its sources are."""
+    followed: list[RecordRow] = []
+    while changed:
+        dependants = w.rows([link.source for link in w.links("target", [row.id for row in changed], ["derives_from"])])
+        changed = []
+        for row in w.hold([row for row in dependants if row.origin == "derived"]):
+            sources = w.rows([link.target for link in w.links("source", [row.id], ["derives_from"])])
+            retracted = "with_sources" if all(source.retracted for source in sources) else None
+            if row.retracted not in ("directly", retracted):
+                settle(w, row, retracted=retracted)
+                changed.append(row)
+        followed += changed
+    return followed
+
+
+def _link(
+    w: Writer, source: RecordRow, relation: str, id: str, target: RecordRow | None, waived: Iterable[Cause] = ()
+) -> LinkRow:
+    link = LinkRow(
+        chain=source.chain, source=source.id, relation=relation, target=id, author=w.caller.name, valid_from=w.now
+    )
+    if relation == "derives_from":
+        link.target_standing, link.target_state = (target.standing, target.state) if target else (ERASED, None)
+        link.waived = canonical(sorted(waived)) if waived else None
+    return link

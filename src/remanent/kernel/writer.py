@@ -1,0 +1,87 @@
+"""The one write path: authorise, redact, then store records, links, keyword index and journal event together."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from remanent.kernel.reader import Reader
+from remanent.kernel.redaction import Redactor, refuse_secret
+from remanent.model.callers import Access, Caller
+from remanent.model.errors import NotFound
+from remanent.model.kinds import kind_named
+from remanent.model.text import canonical
+from remanent.search import keywords
+from remanent.store.database import Transaction
+from remanent.store.journal import Changes
+from remanent.store.rows import ActRow, RecordRow
+
+
+class Writer(Reader):
+    def __init__(self, tx: Transaction, caller: Caller, changes: Changes) -> None:
+        super().__init__(tx, caller)
+        self.changes = changes
+        self.redactor = Redactor()
+
+    def enter(self, space: str) -> int:
+        """Check that the caller may write in a space, and become the only writer of its chain."""
+        self.caller.require("write", space)
+        self.changes.lock(chain := self.tx.chain(space))
+        return chain
+
+    def take(self, name: str, near: Sequence[str] | None = None, access: Access = "write") -> RecordRow:
+        """Find a record in order to change it."""
+        row = self.find(name, near, admin=access == "admin")
+        self.caller.require(access, row.space)
+        return self.find(name, near, admin=access == "admin") if self.changes.lock(row.chain) else row
+
+    def hold(self, rows: list[RecordRow]) -> list[RecordRow]:
+        """Lock the chains of rows that were found some other way, and return the rows as they now are."""
+        fresh = [self.changes.lock(chain) for chain in sorted({row.chain for row in rows})]
+        return self.rows([row.id for row in rows]) if any(fresh) else rows
+
+    def again(self, row: RecordRow) -> RecordRow:
+        for fresh in self.rows([row.id]):
+            return fresh
+        raise NotFound(f"The record {row.id} has just been erased.")
+
+    def draft(self, row: RecordRow) -> RecordRow:
+        """Admit a new record, up to the point of storing it, so that it can be compared with what is there."""
+        row.chain = self.enter(row.space)
+        row.line = row.line or row.id
+        kind_named(row.kind).check_data(json.loads(row.data or "{}"))
+        for name in ("space", "ref", "key", "session", "effort", "speaker", "recall_id"):
+            refuse_secret(name, getattr(row, name))
+        for name in ("text", "title", "source_uri"):
+            if text := getattr(row, name):
+                setattr(row, name, self.redactor.text(text))
+        for name in ("data", "tags", "citations"):
+            if packed := getattr(row, name):
+                setattr(row, name, canonical(self.redactor.value(json.loads(packed))))
+        row.fingerprint = keywords.fingerprint(self.tx, row)
+        return row
+
+    def add(self, drafts: Sequence[RecordRow]) -> None:
+        if not drafts:
+            return
+        prepared = keywords.prepare(self.tx, drafts)
+        self.changes.insert(drafts)
+        numbers = dict(self.tx.rows("SELECT id, n FROM records WHERE id IN ?", [[row.id for row in drafts]]))
+        for row in drafts:
+            row.n = numbers[row.id]
+        keywords.add(self.tx, drafts, prepared)
+
+    def note(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
+        """Record who did something to these records, and why."""
+        reason = self.redactor.text(reason) if reason else None
+        shared = {"action": action, "at": self.now, "author": self.caller.name, "reason": reason, **details}
+        self.changes.insert([ActRow(chain=row.chain, record=row.id, **shared) for row in rows])
+
+    def note_chains(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
+        """The same, for what was done to no record that remains."""
+        reason = self.redactor.text(reason) if reason else None
+        self.changes.insert(
+            [
+                ActRow(chain=c, record=None, action=action, at=self.now, author=self.caller.name, reason=reason)
+                for c in chains
+            ]
+        )

@@ -1,0 +1,165 @@
+"""An operation is declared once, as a typed and documented method. Every surface is made from that."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, get_args, get_type_hints, overload
+
+from pydantic import TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from remanent.model.arguments import CLOSED
+from remanent.model.callers import Access
+from remanent.model.errors import InvalidArgument
+from remanent.model.results import Result
+from remanent.model.text import clean_all, quoted, suggest
+from remanent.operations.schemas import portable
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Result)
+
+OPERATIONS: dict[str, "Operation[..., Any]"] = {}
+
+_ARGUMENT = re.compile(r"^ {4}(\w+): (.+(?:\n {8}.+)*)", re.MULTILINE)
+
+
+class Runner(Protocol):
+    def _run(self, operation: "Operation[..., R]", arguments: Mapping[str, Any]) -> R: ...
+
+
+class Operation(Generic[P, R]):
+    def __init__(
+        self, function: Callable[Concatenate[Any, P], R], access: Access, example: dict[str, Any], on_disk: bool
+    ) -> None:
+        self.function = function
+        self.name = function.__name__.rstrip("_")
+        self.family = function.__module__.rpartition(".")[2]
+        self.access = access
+        self.example = example
+        self.on_disk = on_disk
+        self.__doc__ = function.__doc__
+        self.description = " ".join(inspect.cleandoc(self.__doc__ or "").partition("\nArgs:")[0].split())
+        self.summary = inspect.cleandoc(self.__doc__ or "").partition("\n")[0]
+        _, *self._parameters = inspect.signature(function).parameters.values()
+        self.positional = [p.name for p in self._parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self.required = [p.name for p in self._parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
+
+    @overload
+    def __get__(self, runner: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, runner: Runner, owner: type) -> "Bound[P, R]": ...
+    def __get__(self, runner: Runner | None, owner: type) -> "Self | Bound[P, R]":
+        return self if runner is None else Bound(self, runner)
+
+    @cached_property
+    def result(self) -> type[R]:
+        returned: type[R] = get_type_hints(self.function)["return"]
+        return returned
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """The arguments as a JSON Schema that has no references or unions, which some model providers refuse."""
+        schema = portable(self._adapter.json_schema())
+        defaults = {p.name: p.default for p in self._parameters if p.default not in (p.empty, None, False, ())}
+        for name, (_, about) in self._arguments.items():
+            schema["properties"][name]["description"] = about
+            if name in defaults:
+                schema["properties"][name]["default"] = defaults[name]
+        return schema | ({"required": self.required} if self.required else {})
+
+    def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Check and convert arguments. Null means the same as leaving one out."""
+        for name in arguments:
+            if name not in self._arguments:
+                raise InvalidArgument(
+                    f"`{self.name}` has no argument {quoted(str(name))}.", suggest(str(name), self._arguments)
+                )
+        given = {name: clean_all(value) for name, value in arguments.items() if value is not None}
+        for name in self.required:
+            if name not in given:
+                raise InvalidArgument(f"`{self.name}` needs `{name}`.", self._arguments[name][1])
+        try:
+            return self._adapter.validate_python(given)
+        except ValidationError as error:
+            first = error.errors(include_url=False, include_input=False)[0]
+            name, path = str(first["loc"][0]), first["loc"][1:]
+            place = name + "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in path)
+            problem = first["msg"].removeprefix("Value error, ")
+            raise InvalidArgument(
+                f"`{place}` is not valid: {problem[0].lower()}{problem[1:]}.",
+                f"`{name}`: {self._arguments[name][1]}",
+            ) from None
+
+    @cached_property
+    def _arguments(self) -> dict[str, tuple[Any, str]]:
+        """Each argument's type and description, including those that come from an unpacked TypedDict."""
+        hints = get_type_hints(self.function, include_extras=True)
+        types: dict[str, Any] = {}
+        about: dict[str, str] = {}
+        for parameter in self._parameters:
+            if parameter.kind is parameter.VAR_KEYWORD:
+                (shared,) = get_args(hints[parameter.name])
+                types |= get_type_hints(shared, include_extras=True)
+                about |= _described(shared.__doc__)
+            else:
+                types[parameter.name] = hints[parameter.name]
+        about |= _described(self.__doc__)
+        return {name: (hint, about[name]) for name, hint in types.items()}
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[dict[str, Any]]:
+        make: Any = TypedDict
+        fields = {name: hint for name, (hint, _) in self._arguments.items()}
+        return TypeAdapter(with_config(CLOSED)(make(self.name, fields, total=False)))
+
+
+class Bound(Generic[P, R]):
+    """An operation of one `Memory`. Call it, or await its `aio`."""
+
+    def __init__(self, operation: Operation[P, R], runner: Runner) -> None:
+        self._operation = operation
+        self._runner = runner
+        self.__doc__ = operation.__doc__
+        self.__name__ = operation.name
+        self.__wrapped__ = operation.function.__get__(runner)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        names = self._operation.positional
+        if len(args) > len(names) or not kwargs.keys().isdisjoint(names[: len(args)]):
+            raise InvalidArgument(
+                f"`{self.__name__}` takes by position only: {', '.join(names) or 'nothing'}.",
+                "Give each argument once, and the others by name.",
+            )
+        return self._runner._run(self._operation, dict(zip(names, args, strict=False)) | kwargs)
+
+    async def aio(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """The same call on a worker thread, so that the event loop goes on."""
+        import asyncio
+
+        return await asyncio.to_thread(self, *args, **kwargs)
+
+
+def operation(
+    access: Access, *, example: dict[str, Any], on_disk: bool = False
+) -> Callable[[Callable[Concatenate[Any, P], R]], Operation[P, R]]:
+    """Declare an operation. Its family is its module. `on_disk` marks one that takes a path on this machine."""
+
+    def declare(function: Callable[Concatenate[Any, P], R]) -> Operation[P, R]:
+        declared = Operation(function, access, example, on_disk)
+        OPERATIONS[declared.name] = declared
+        return declared
+
+    return declare
+
+
+def operation_named(name: str) -> Operation[..., Result]:
+    found = OPERATIONS.get(name.replace("-", "_").rstrip("_"))
+    if found is None:
+        raise InvalidArgument(f"There is no operation {quoted(name)}.", suggest(name, OPERATIONS))
+    return found
+
+
+def _described(docstring: str | None) -> dict[str, str]:
+    arguments = inspect.cleandoc(docstring or "").partition("\nArgs:")[2]
+    return {name: " ".join(about.split()) for name, about in _ARGUMENT.findall(arguments)}

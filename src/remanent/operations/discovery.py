@@ -1,0 +1,97 @@
+"""Finding out what can be done."""
+
+import math
+from collections import Counter
+
+from remanent.model.arguments import Name, Query
+from remanent.model.errors import InvalidArgument, ModelUnavailable
+from remanent.model.kinds import KINDS, Kind
+from remanent.model.relations import RELATIONS
+from remanent.model.results import Discovered, OperationInfo
+from remanent.model.text import quoted, suggest
+from remanent.operations.declaration import OPERATIONS, operation
+from remanent.operations.family import Family
+from remanent.search.terms import content_terms
+from remanent.version import __version__
+
+_MATCHES = 3
+_EVERYDAY = ("writing", "searching", "reading", "lifecycle", "evidence")
+
+
+def families() -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for name, declared in OPERATIONS.items():
+        grouped.setdefault(declared.family, []).append(name)
+    return {family: grouped[family] for family in dict.fromkeys([*_EVERYDAY, *grouped])}
+
+
+def family_named(name: str) -> list[str]:
+    if name not in families():
+        raise InvalidArgument(f"There is no family {quoted(name)}.", suggest(name, families()))
+    return families()[name]
+
+
+class Discovery(Family):
+    @operation("read", example={"intent": "undo forgetting something"})
+    def discover(self, intent: Query | None = None, *, family: Name | None = None) -> Discovered:
+        """Find the operation for a job, with its arguments. With no arguments, list all that there is.
+
+        Args:
+            intent: What you want to do, or an operation's name.
+            family: List this family's operations.
+        """
+        if not intent and not family:
+            kinds = {name: _describe(kind) for name, kind in KINDS.items()}
+            relations = {name: relation.about for name, relation in RELATIONS.items()}
+            return Discovered(families=families(), kinds=kinds, relations=relations, features=self._features())
+        names = family_named(family) if family else list(OPERATIONS)
+        if intent:
+            names = [intent] if intent in names else self._closest(intent, names)
+        return Discovered(
+            operations=[
+                OperationInfo(
+                    name=o.name,
+                    family=o.family,
+                    access=o.access,
+                    description=o.description,
+                    arguments=o.schema,
+                    example=o.example,
+                )
+                for o in map(OPERATIONS.__getitem__, names)
+            ]
+        )
+
+    def _closest(self, intent: str, names: list[str]) -> list[str]:
+        texts = [f"{name}: {OPERATIONS[name].description}" for name in names]
+        held = [set(content_terms(text)) for text in texts]
+        holders = Counter(term for terms in held for term in terms)
+        rarity = {term: math.log(1 + len(names) / (1 + holders[term])) for term in content_terms(intent)}
+        scores = [
+            sum(rarity[term] for term in terms & rarity.keys()) / (2 * sum(rarity.values()) or 1) for terms in held
+        ]
+        try:
+            asked, *vectors = self._call.engine.loader.get(patience=0).embed([intent, *texts])
+            scores = [score + float(asked @ vector) for score, vector in zip(scores, vectors, strict=True)]
+        except ModelUnavailable as error:
+            self._call.degraded.append(f"Matched by keyword only. {error}")
+        return [name for score, name in sorted(zip(scores, names, strict=True), reverse=True)[:_MATCHES] if score > 0]
+
+    def _features(self) -> dict[str, str]:
+        engine, caller = self._call.engine, self._call.caller
+        try:
+            search = f"hybrid, with {engine.loader.get(patience=0).label}"
+        except ModelUnavailable as error:
+            search = f"keyword only. {error}"
+        return {
+            "version": __version__,
+            "store": engine.database.name,
+            "search": search,
+            "caller": f"{caller.name} ({'person' if caller.person else 'agent'})",
+            "writes_to": caller.defaults[0],
+            "reads": ", ".join(caller.scope(None)),
+        }
+
+
+def _describe(kind: Kind) -> str:
+    steps = ", ".join(f"{step.source} → {step.to}" for step in kind.transitions)
+    return f"{kind.about} States: {steps}." if steps else kind.about

@@ -1,0 +1,110 @@
+"""Why a record is believed: its links, its evidence, and standing by it when a source has died."""
+
+from collections import deque
+
+from remanent.kernel import standing
+from remanent.kernel.reader import show_link
+from remanent.model.arguments import Line, Name, RelationName
+from remanent.model.errors import NotFound
+from remanent.model.records import Record
+from remanent.model.relations import RELATIONS
+from remanent.model.results import Evidence, Explained, Linked, Written
+from remanent.operations.declaration import operation
+from remanent.operations.family import Family
+from remanent.store.rows import LinkRow
+
+_MAX_NODES = 500
+_MAX_LEVELS = 40
+_EXAMPLE = {"source": "ID", "relation": "related_to", "target": "OTHER_ID"}
+
+
+class Evidencing(Family):
+    @operation("read", example={"id": "ID"})
+    def why(self, id: Name) -> Explained:
+        """Show why a record is believed: the tree of its sources and evidence, down to the words that were said.
+
+        Args:
+            id: The record's id or ref.
+        """
+        with self._call.read() as r:
+            row = r.find(id)
+            explained = Explained(record=r.record(row), sources=[], history=r.history(row), truncated=False)
+            seen = {row.id}
+            room = _MAX_NODES
+            waiting = deque([(row.id, explained.sources, 1)])
+            while waiting:
+                parent, children, level = waiting.popleft()
+                links = r.links("source", [parent], ["derives_from", "cites"])
+                rows = {source.id: source for source in r.rows([link.target for link in links])}
+                links = [link for link in links if link.target not in rows or r.sees(rows[link.target])]
+                if links and (len(links) > room or level > _MAX_LEVELS):
+                    explained.truncated = True
+                    links = links[: room if level <= _MAX_LEVELS else 0]
+                room -= len(links)
+                shown = {s.id: s for s in r.records([rows[k.target] for k in links if k.target in rows], Record)}
+                for link in links:
+                    node = Evidence(
+                        id=link.target, relation=link.relation, record=shown.get(link.target), was=link.target_standing
+                    )
+                    node.repeated = node.id in seen
+                    children.append(node)
+                    if not node.repeated:
+                        seen.add(node.id)
+                        waiting.append((node.id, node.sources, level + 1))
+        return explained
+
+    @operation("write", example={"id": "ID", "reason": "checked against the new source"})
+    def reaffirm(self, id: Name, *, reason: Line | None = None) -> Written:
+        """Say that a stale record still holds, which clears its warning. A source that dies later makes it stale again.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why it still holds.
+        """
+        with self._call.write() as w:
+            row = w.take(id)
+            if stale := bool(w.record(row).stale):
+                links = w.links("source", [row.id], ["derives_from"])
+                for link in links:
+                    standing.disconnect(w, link)
+                standing.rest_on(w, row, [link.target for link in links])
+                w.note("reaffirm", reason, [row])
+            return Written(record=w.record(row), changed=stale, redacted=w.redactor.count)
+
+    @operation("write", example=_EXAMPLE)
+    def link(self, source: Name, relation: RelationName, target: Name) -> Linked:
+        """Connect two records with a typed relation. `supersedes` and `invalidates` end the target.
+
+        Args:
+            source: The id or ref that the link starts from.
+            relation: How the source stands to the target.
+            target: The id or ref that it points to.
+        """
+        with self._call.write() as w:
+            row = w.take(source)
+            link, made = standing.connect(w, row, relation, w.find(target, [row.space]))
+            return Linked(link=show_link(link), changed=made)
+
+    @operation("write", example=_EXAMPLE)
+    def unlink(self, source: Name, relation: RelationName, target: Name) -> Linked:
+        """End a link. It stays as history, and a record that it had ended is live again.
+
+        Args:
+            source: The id or ref that the link starts from.
+            relation: The link's relation.
+            target: The id or ref that it points to.
+        """
+        with self._call.write() as w:
+            row = w.take(source)
+            links = LinkRow.select(w.tx, "r.source = ? AND r.relation = ? ORDER BY r.valid_from", [row.id, relation])
+            if w.rows([target]) or all(link.target != target for link in links):  # an erased one has only its id left
+                other = w.find(target, [row.space])
+                w.caller.require("write" if RELATIONS[relation].ends else "read", other.space)
+                target = other.id
+            links = [link for link in links if link.target == target]
+            if not links:
+                raise NotFound(f"There is no link {row.id} {relation} {target}.", "`get` lists a record's links.")
+            current = [link for link in links if link.valid_until is None]
+            for link in current:
+                standing.disconnect(w, link)
+            return Linked(link=show_link((current or links)[-1]), changed=bool(current))

@@ -1,0 +1,151 @@
+"""What becomes of a record: a change of state, forgetting, restoring and erasing."""
+
+from collections.abc import Callable
+from typing import Unpack
+
+from remanent.kernel import erasure, standing
+from remanent.kernel.writer import Writer
+from remanent.model.arguments import Filters, Line, Name, Names
+from remanent.model.callers import Access
+from remanent.model.errors import Conflict, InvalidArgument
+from remanent.model.kinds import KINDS
+from remanent.model.records import Record
+from remanent.model.results import Affected, Erased, Result, Written
+from remanent.model.text import counted
+from remanent.operations.declaration import operation
+from remanent.operations.family import Family
+from remanent.store import selection
+from remanent.store.database import Where
+from remanent.store.rows import RecordRow
+
+_PREVIEW = 20
+_BEYOND_ERASURE = (
+    "Backups, exports and other copies made earlier",
+    "Git history, peers and conversations that were given these records",
+    "Blocks that the file system has freed but not yet overwritten",
+)
+
+
+class Lifecycle(Family):
+    @operation("write", example={"id": "ID", "to": "accepted", "reason": "agreed at review"})
+    def transition(self, id: Name, to: Name, *, reason: Line | None = None, evidence: Names = ()) -> Written:
+        """Change a record's state, such as to accept or reject a proposed decision.
+
+        Args:
+            id: The record's id or ref.
+            to: The new state.
+            reason: Why.
+            evidence: Ids of records that justify it.
+        """
+        with self._call.write() as w:
+            row = w.take(id)
+            if row.state == to:
+                return Written(record=w.record(row), changed=False)
+            KINDS[row.kind].check_transition(row.state, to, reason=bool(reason), evidence=bool(evidence))
+            if row.standing != "live":
+                head = w.head(row)
+                raise Conflict(
+                    f"{row.id} is {row.standing}.",
+                    f"Use {head.id}." if head is not row else "Only a live record changes state.",
+                )
+            for name in evidence:
+                standing.connect(w, row, "cites", w.find(name, [row.space]))
+            w.changes.update(row, state=to)
+            w.note("transition", reason, [row], state=to)
+            return Written(record=w.record(row), changed=True, redacted=w.redactor.count)
+
+    @operation("write", example={"id": "ID", "reason": "it was never true"})
+    def forget(
+        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> Affected:
+        """Retract a wrong or unwanted record, or all that match filters in a named space. `restore` undoes it.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why.
+            dry_run: Only show what would change.
+        """
+        with self._call.write(dry_run=dry_run) as w:
+            rows = standing.retract(w, _chosen(w, id, filters, "write", lambda where: selection.live(where, w.now)))
+            w.note("forget", reason, rows)
+            return _affected(w, rows, dry_run)
+
+    @operation("write", example={"id": "ID"})
+    def restore(
+        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> Affected:
+        """Bring back a forgotten or expired record, or all forgotten ones that match filters in a named space.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why.
+            dry_run: Only show what would change.
+        """
+        with self._call.write(dry_run=dry_run) as w:
+            rows = standing.reinstate(
+                w, _chosen(w, id, filters, "write", lambda where: where.also("r.retracted = 'directly'"))
+            )
+            w.note("restore", reason, rows)
+            return _affected(w, rows, dry_run)
+
+    @operation("admin", example={"id": "ID", "reason": "asked to by its subject"})
+    def erase(
+        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> Erased:
+        """Permanently delete records from disk, with every version, vector and derived record that quotes them.
+
+        This cannot be undone, and an import or capture will not bring them back.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why. It is kept, so do not repeat what is being erased.
+            dry_run: Only show what would go.
+        """
+        database = self._call.engine.database
+        with self._call.write(dry_run=dry_run) as w:
+            rows, beyond = erasure.with_copies(w, _chosen(w, id, filters, "admin", lambda where: where))
+            preview = _affected(w, rows, dry_run).preview if dry_run else []
+            if not dry_run:
+                erasure.erase(w, rows)
+                w.note_chains("erase", reason, sorted({row.chain for row in rows}))
+        unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
+        if beyond:
+            self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
+        if rows and not dry_run:
+            self._call.degraded += database.scrub()
+        return Erased(affected=[row.id for row in rows], dry_run=dry_run, preview=preview, unreachable=unreachable)
+
+    @operation("admin", example={})
+    def scrub(self) -> Result:
+        """Rewrite the store's files without what was erased.
+
+        `erase` does this itself, unless it says that it could not.
+        """
+        self._call.caller.require("admin", "/")
+        return Result(degraded=self._call.engine.database.scrub())
+
+
+def _chosen(
+    w: Writer, id: str | None, filters: Filters, access: Access, eligible: Callable[[Where], Where]
+) -> list[RecordRow]:
+    if id is not None:
+        if others := [name for name, value in filters.items() if value and name != "space"]:
+            raise InvalidArgument(f"Both `id` and the filter `{others[0]}` were given.", "Give an id, or filters.")
+        return [w.take(id, filters.get("space"), access)]
+    if not filters.get("space"):
+        raise InvalidArgument("Nothing was chosen.", "Give an `id`, or name a `space` and any other filters.")
+    if empty := [name for name, value in filters.items() if not value]:
+        raise InvalidArgument(
+            f"The filter `{empty[0]}` is empty, and would match everything.", "Leave it out if you mean that."
+        )
+    where = eligible(w.where(filters, access))
+    for chain in sorted(w.tx.column(f"SELECT DISTINCT r.chain FROM records r WHERE {where.sql}", where.params)):
+        w.changes.lock(chain)
+    return w.hold(RecordRow.select(w.tx, f"{where.sql} ORDER BY r.n", where.params))
+
+
+def _affected(w: Writer, rows: list[RecordRow], dry_run: bool) -> Affected:
+    visible = list(filter(w.sees, rows))
+    return Affected(
+        affected=[row.id for row in visible], dry_run=dry_run, preview=w.records(visible[:_PREVIEW], Record)
+    )

@@ -1,0 +1,141 @@
+"""`Memory`: an open store, as one caller sees it."""
+
+import copy
+import os
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from remanent.kernel.engine import Call, Engine
+from remanent.model import spaces
+from remanent.model.callers import Caller
+from remanent.model.errors import InvalidArgument
+from remanent.operations.declaration import Operation, R, operation_named
+from remanent.operations.discovery import Discovery
+from remanent.operations.evidence import Evidencing
+from remanent.operations.exchange import Exchange
+from remanent.operations.lifecycle import Lifecycle
+from remanent.operations.reading import Reading
+from remanent.operations.searching import Searching
+from remanent.operations.upkeep import Upkeep
+from remanent.operations.writing import Writing
+from remanent.search.embedder import Embedder
+from remanent.search.vectors import Progress
+from remanent.settings import Settings
+
+
+class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Exchange, Discovery):
+    """Long-term memory in one store. It is safe to share between threads.
+
+    Args:
+        db: The store's file. By default, `memory.db` in the home folder.
+        space: The space for calls that name none. Of several, writes go to the first and reads cover all.
+        actor: Act as the agent of this name, not as the store's owner.
+        home: The folder for the default store, the keys and `config.toml`.
+        model: The embedding model: a hub repository, a folder, or an `Embedder`.
+        offline: Never download a model.
+        require_model: Load the model now, and fail if that cannot be done.
+        weights: A file of ranking weights to use in place of the shipped ones.
+        background: Compute vectors on a thread while this is open.
+        lazy: Leave the store unopened until the first call; `recover` needs this when the store is damaged.
+        progress: Called with a task's name, how much is done and how much there is, during long operations.
+    """
+
+    def __init__(
+        self,
+        db: str | os.PathLike[str] | None = None,
+        *,
+        space: str | Sequence[str] | None = None,
+        actor: str | None = None,
+        home: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | Embedder | None = None,
+        offline: bool | None = None,
+        require_model: bool | None = None,
+        weights: str | os.PathLike[str] | None = None,
+        background: bool = True,
+        lazy: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        embedder, model = (model, None) if isinstance(model, Embedder) else (None, model)
+        if model is not None and not isinstance(model, str | os.PathLike):
+            raise InvalidArgument(
+                "`model` is no name, folder or Embedder.", "An Embedder has `name`, `revision` and `embed`."
+            )
+        paths = {"db": db, "model": model, "weights": weights}
+        settings = Settings.load(
+            os.environ,
+            home=None if home is None else Path(home).expanduser().absolute(),
+            offline=offline,
+            require_model=require_model,
+            **{name: os.fspath(path) for name, path in paths.items() if path is not None},
+        )
+        space = settings.space if space is None else space
+        self._caller = Caller.local(actor, [space] if isinstance(space, str) else space or ())
+        self._progress = progress
+        self._engine = Engine(settings, embedder)
+        self._opener = _Opener()
+        self._closer: weakref.finalize[..., Any] | None = weakref.finalize(self._opener, self._engine.close)
+        try:
+            if not lazy:
+                with self._engine.database.read():
+                    pass
+            if settings.require_model:
+                self._engine.loader.get(patience=None)
+        except BaseException:
+            self.close()
+            raise
+        if background:
+            self._engine.indexer.start()
+
+    def within(self, *segments: str | int) -> Self:
+        """A handle that is confined to one space and its descendants, in every operation and for ids too.
+
+        Each argument is one segment, escaped so that no user id can name another's space.
+        """
+        if not segments or not all(type(segment) is int or isinstance(segment, str) for segment in segments):
+            raise InvalidArgument("`within` takes one or more strings or integers.", "Check the id that you passed.")
+        below = "/".join(spaces.escape(str(segment)) for segment in segments)
+        return self._as(self._caller.within(spaces.normalise(spaces.join(self._caller.bound, below))))
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        """Run any operation by name, and return its JSON object."""
+        return self._run(operation_named(operation), arguments).model_dump(mode="json")
+
+    def close(self) -> None:
+        """Stop background work and release the store. On a handle from `within`, this does nothing."""
+        if self._closer:
+            self._closer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
+    def _as(self, caller: Caller) -> Self:
+        handle = copy.copy(self)
+        handle._caller, handle._closer = caller, None
+        return handle
+
+    def _run(self, operation: Operation[..., R], arguments: Mapping[str, Any]) -> R:
+        checked = operation.validate(arguments)
+        if not self._caller.reach(operation.access):
+            raise self._caller.refusal(operation.access, self._caller.bound)
+        handle = copy.copy(self)
+        handle._call = call = Call(self._engine, self._caller, operation.name, self._progress)
+        result = operation.function(handle, **checked)
+        result.degraded = list(dict.fromkeys(call.degraded + result.degraded))
+        return result
+
+
+class _Opener:
+    """Shared by a `Memory` and its handles. When the last of them is dropped, the store is closed."""

@@ -1,0 +1,185 @@
+"""Reading records directly: one by id, a list by filter, and the spaces that hold them."""
+
+import base64
+from typing import Annotated, Literal, Unpack
+
+from pydantic import Field
+
+from remanent.kernel.reader import Reader, show_link
+from remanent.model import cards, times
+from remanent.model.arguments import Count, Filters, Limit, Name, Spaces
+from remanent.model.errors import InvalidArgument
+from remanent.model.records import Link, Record
+from remanent.model.results import Fetched, Listed, SpaceList, SpaceSummary
+from remanent.model.spaces import ROOT
+from remanent.model.text import count_tokens, cut_to_tokens
+from remanent.operations.declaration import operation
+from remanent.operations.family import Family
+from remanent.store import selection
+from remanent.store.rows import LinkRow, RecordRow
+
+_MAX_LINKS = 200
+_HAS_SOURCES = "EXISTS (SELECT 1 FROM links l WHERE l.source = r.id AND l.relation = 'derives_from')"
+
+
+class Reading(Family):
+    @operation("read", example={"id": "ID", "around": 2})
+    def get(
+        self,
+        id: Name,
+        *,
+        space: Spaces | None = None,
+        head: bool = False,
+        around: Annotated[int, Field(ge=0, le=100)] = 0,
+        offset: Count = 0,
+        budget: Count | None = None,
+    ) -> Fetched:
+        """Read one record in full, with its links and history.
+
+        Args:
+            id: The record's id or ref.
+            space: Where to look for a ref.
+            head: Give its newest version.
+            around: Turns to add on either side.
+            offset: Start the text at this character.
+            budget: Most tokens of text.
+        """
+        with self._call.read() as r:
+            row = r.find(id, space)
+            row = r.head(row) if head else row
+            record, *beside = r.records([row, *_turns_around(r, row, around)], Record)
+            links = _links(r, row)
+            history = r.history(row)
+        rest = record.text[offset:]
+        record.text = rest if budget is None else cut_to_tokens(rest, budget)
+        kept = beside
+        if budget is not None:
+            budget -= count_tokens(record.text)
+            kept = [turn for turn in beside if (budget := budget - cards.cost(turn)) >= 0]
+        cut = len(record.text) < len(rest)
+        return Fetched(
+            record=record,
+            links=links[:_MAX_LINKS],
+            around=kept,
+            history=history,
+            next_offset=offset + len(record.text) if cut else None,
+            truncated=cut or len(kept) < len(beside) or len(links) > _MAX_LINKS,
+        )
+
+    @operation("read", example={"kinds": ["decision"], "stale": True})
+    def records(
+        self,
+        *,
+        stale: bool | None = None,
+        history: bool = False,
+        retracted: Literal["exclude", "include", "only"] | None = None,
+        order: Literal["newest", "oldest"] = "newest",
+        limit: Limit = 50,
+        cursor: Name | None = None,
+        **filters: Unpack[Filters],
+    ) -> Listed:
+        """List and browse records by filter, a page at a time.
+
+        Args:
+            stale: Only those that are stale, or only those that are not.
+            history: Include every standing, not only live.
+            retracted: Whether forgotten records are listed; by default only with `history`.
+            order: Which come first, by `at`.
+            limit: Most records on a page.
+            cursor: The `next_cursor` of the page before.
+        """
+        beyond, direction = ("<", "DESC") if order == "newest" else (">", "ASC")
+        after = _read_cursor(cursor) if cursor else None
+        found: list[tuple[RecordRow, Record]] = []
+        with self._call.read() as r:
+            where = r.where(filters)
+            if retracted == "only":
+                where = where.also("r.standing = 'retracted'")
+            elif history:
+                where = where.also("r.standing <> 'retracted'") if retracted == "exclude" else where
+            elif retracted == "include":
+                where = where.also(
+                    f"(r.standing = 'retracted' OR r.standing = 'live' AND {selection.UNEXPIRED})", r.now, r.now
+                )
+            else:
+                where = selection.live(where, r.now)
+            where = where.also(_HAS_SOURCES) if stale else where
+            while len(found) <= limit:
+                page = where.also(f"(r.at, r.n) {beyond} (?, ?)", *after) if after else where
+                rows = RecordRow.select(
+                    r.tx, f"{page.sql} ORDER BY r.at {direction}, r.n {direction} LIMIT ?", [*page.params, limit + 1]
+                )
+                found += [
+                    pair
+                    for pair in zip(rows, r.records(rows, Record), strict=True)
+                    if stale in (None, bool(pair[1].stale))
+                ]
+                if len(rows) <= limit:
+                    break
+                after = rows[-1].at, rows[-1].n
+        return Listed(
+            records=[record for _, record in found[:limit]],
+            next_cursor=_write_cursor(found[limit - 1][0]) if len(found) > limit else None,
+        )
+
+    @operation("read", example={})
+    def spaces(self, *, space: Spaces | None = None) -> SpaceList:
+        """List the spaces that hold records, with counts.
+
+        Args:
+            space: Only these and their descendants; by default all that you may read.
+        """
+        with self._call.read() as r:
+            where = r.where({"space": space or [ROOT]})
+            found = r.tx.rows(
+                f"SELECT r.space, count(*), count(*) FILTER (WHERE r.standing = 'live' AND {selection.UNEXPIRED}),"
+                f" max(r.at) FROM records r WHERE {where.sql} GROUP BY r.space ORDER BY r.space",
+                [r.now, r.now, *where.params],
+            )
+        return SpaceList(
+            spaces=[
+                SpaceSummary(space=name, records=n, live=live, latest=times.moment(at)) for name, n, live, at in found
+            ],
+            default=self._call.caller.defaults[0],
+        )
+
+
+def _turns_around(r: Reader, row: RecordRow, count: int) -> list[RecordRow]:
+    if not count or not row.role:
+        return []
+    where = selection.live(r.where({"space": [row.space], "kinds": [row.kind], "session": row.session}), r.now)
+    where = where.also("r.space = ?" if row.session else "r.space = ? AND r.session IS NULL", row.space)
+    before, after = (
+        RecordRow.select(
+            r.tx,
+            f"{where.sql} AND (r.at, r.n) {side} (?, ?) ORDER BY r.at {order}, r.n {order} LIMIT ?",
+            [*where.params, row.at, row.n, count],
+        )
+        for side, order in (("<", "DESC"), (">", "ASC"))
+    )
+    return before[::-1] + after
+
+
+def _links(r: Reader, row: RecordRow) -> list[Link]:
+    """Links in both directions, ended ones too, but none to a record that the caller may not read."""
+    links = LinkRow.select(r.tx, "r.source = ? OR r.target = ? ORDER BY r.valid_from, r.id", [row.id, row.id])
+    ends = r.tx.rows(
+        "SELECT id, space, private, author FROM records WHERE id IN ?",
+        [list({end for link in links for end in (link.source, link.target)})],
+    )
+    hidden = {id for id, *rest in ends if not r.caller.sees(*rest)}
+    return [show_link(link) for link in links if hidden.isdisjoint((link.source, link.target))]
+
+
+def _write_cursor(row: RecordRow) -> str:
+    return base64.b32encode(row.at.to_bytes(8, signed=True) + row.n.to_bytes(7)).decode().lower()
+
+
+def _read_cursor(cursor: str) -> tuple[int, int]:
+    try:
+        packed = base64.b32decode(cursor, casefold=True)
+    except ValueError:
+        packed = b""
+    if len(packed) != 15:
+        raise InvalidArgument("`cursor` is not one that `records` gave.", "Pass `next_cursor` unchanged.")
+    return int.from_bytes(packed[:8], signed=True), int.from_bytes(packed[8:])

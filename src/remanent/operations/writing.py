@@ -1,0 +1,281 @@
+"""Writing records: remember, capture, revise."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from remanent.kernel import identity, standing
+from remanent.kernel.reader import Reader
+from remanent.kernel.recalling import model_for, search
+from remanent.kernel.writer import Writer
+from remanent.model import times
+from remanent.model.arguments import (
+    LIFETIMES,
+    Citations,
+    Confidence,
+    Data,
+    EndTime,
+    KindName,
+    Line,
+    Message,
+    Messages,
+    Name,
+    Names,
+    Priority,
+    SourceSpan,
+    Space,
+    Text,
+    Tier,
+    Time,
+)
+from remanent.model.callers import RECALLED
+from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
+from remanent.model.ids import new_id
+from remanent.model.kinds import KINDS, TURN
+from remanent.model.records import Hit
+from remanent.model.results import Captured, Remembered, Written
+from remanent.operations.declaration import operation
+from remanent.operations.family import Family
+from remanent.search.query import Query
+from remanent.store import selection
+from remanent.store.database import Where
+from remanent.store.rows import RecordRow, new_salt, pack
+
+_SIMILAR = 5
+_SIMILAR_RELEVANCE = 0.55
+_COMPARED_TEXT = 1000
+
+
+class Writing(Family):
+    @operation("write", example={"text": "Staging runs Postgres 16", "kind": "fact", "key": "staging-database"})
+    def remember(
+        self,
+        text: Text,
+        *,
+        space: Space | None = None,
+        kind: KindName = "note",
+        title: Line | None = None,
+        data: Data | None = None,
+        tags: Names = (),
+        key: Name | None = None,
+        ref: Name | None = None,
+        at: Time | None = None,
+        session: Name | None = None,
+        speaker: Name | None = None,
+        effort: Name | None = None,
+        derives_from: Names = (),
+        supersedes: Names = (),
+        invalidates: Names = (),
+        tier: Tier = "long",
+        priority: Priority = 5,
+        confidence: Confidence = 1.0,
+        pinned: bool = False,
+        private: bool = False,
+        valid_from: Time | None = None,
+        valid_until: EndTime | None = None,
+        expires_at: EndTime | None = None,
+        source_uri: Line | None = None,
+        source_span: SourceSpan | None = None,
+        citations: Citations = (),
+        recall_id: Name | None = None,
+    ) -> Remembered:
+        """Store one thing worth knowing later: a fact, preference, decision or note.
+
+        Returns the record, and similar ones that it may repeat or outdate. Secrets are masked.
+
+        Args:
+            text: One statement that makes sense on its own.
+            space: Where it goes, such as acme/api.
+            kind: note, fact, preference, decision, observation, event, …
+            title: A heading.
+            data: Structured fields.
+            tags: Labels to filter by.
+            key: Names the subject; supersedes the record that has this key.
+            ref: Your own id for it; makes a retry safe.
+            at: When it happened; default now.
+            session: The conversation it came from.
+            speaker: Who said it.
+            effort: The work it belongs to.
+            derives_from: Ids it rests on; it turns stale if one dies.
+            supersedes: Ids it replaces.
+            invalidates: Ids it shows were wrong.
+            tier: Keep 6 hours, 7 days, or for good.
+            priority: From 7 up, `brief` leads with it.
+            confidence: How sure you are.
+            pinned: Always first in `brief`.
+            private: Only you can read it.
+            valid_from: True from; default `at`.
+            valid_until: True until.
+            expires_at: Drop out of recall at.
+            source_uri: Where it was read.
+            source_span: The place there.
+            citations: Outside references.
+            recall_id: The recall that led to it.
+        """
+        if KINDS[kind].made_by != "remember":
+            raise InvalidArgument(f"A {kind} is not written with `remember`.", f"Use `{KINDS[kind].made_by}`.")
+        if expires_at and tier != "long":
+            raise InvalidArgument("Both `tier` and `expires_at` set the expiry.", "Give one of them.")
+        with self._call.write() as w:
+            happened = w.now if at is None else times.micros(at)
+            lifetime = LIFETIMES[tier]
+            row = RecordRow(
+                space=w.caller.target(space),
+                kind=kind,
+                state=KINDS[kind].first_state,
+                origin=w.caller.origin(),
+                author=w.caller.name,
+                text=text,
+                title=title or None,
+                data=pack(data),
+                tags=pack(list(dict.fromkeys(tags))),
+                key=key,
+                ref=ref,
+                session=session,
+                speaker=speaker,
+                effort=effort,
+                at=happened,
+                created_at=w.now,
+                valid_from=happened if valid_from is None else times.micros(valid_from),
+                valid_until=times.micros(valid_until),
+                expires_at=w.now + lifetime if lifetime else times.micros(expires_at),
+                priority=priority,
+                confidence=confidence,
+                pinned=int(pinned),
+                private=int(private),
+                source_uri=source_uri,
+                source_span=pack(source_span),
+                citations=pack(citations),
+                recall_id=recall_id,
+            )
+            if row.valid_until is not None and row.valid_until < row.valid_from:
+                raise InvalidArgument(
+                    "`valid_until` is before the record begins.", "Give an earlier `at` or `valid_from`."
+                )
+            links = {"derives_from": derives_from, "supersedes": supersedes, "invalidates": invalidates}
+            stored = identity.store(w, w.draft(row), links)
+            record = w.record(stored)
+        similar = self._similar(stored, record.sources) if stored is row else []
+        return Remembered(record=record, changed=stored is row, redacted=w.redactor.count, similar=similar)
+
+    @operation("write", example={"messages": [{"role": "user", "text": "We ship on Fridays."}], "session": "planning"})
+    def capture(self, messages: Messages, *, space: Space | None = None, session: Name | None = None) -> Captured:
+        """Store a conversation's messages, word for word, as turns.
+
+        Sending a message again adds nothing. It is known by its `ref`, else by session, speaker, time and text.
+
+        Args:
+            messages: Each has `role` (user, assistant, tool or system) and `text` or `content`; optionally `name`,
+                `at`, `ref` and `data`.
+            space: Where they go.
+            session: The conversation's id.
+        """
+        with self._call.write() as w:
+            target = w.caller.target(space)
+            drafts = [w.draft(_turn(w, message, target, session)) for message in messages]
+            ids, new = identity.recognise(w, drafts, [message.get("at") is not None for message in messages])
+            w.add(new)
+        return Captured(ids=ids, added=len(new), duplicates=len(ids) - len(new), redacted=w.redactor.count)
+
+    @operation("write", example={"id": "ID", "text": "Staging runs Postgres 17", "reason": "upgraded"})
+    def revise(
+        self,
+        id: Name,
+        text: Text | None = None,
+        *,
+        title: Line | None = None,
+        data: Data | None = None,
+        tags: Names | None = None,
+        priority: Priority | None = None,
+        confidence: Confidence | None = None,
+        pinned: bool | None = None,
+        derives_from: Names | None = None,
+        at: Time | None = None,
+        reason: Line | None = None,
+    ) -> Written:
+        """Correct or update a record. A new version supersedes it, and keeps whatever you leave out.
+
+        Args:
+            id: The record's id or ref.
+            text: New text.
+            title: New title.
+            data: New data.
+            tags: New tags.
+            priority: New priority.
+            confidence: New confidence.
+            pinned: Pin or unpin.
+            derives_from: New sources.
+            at: When it changed; default now.
+            reason: Why.
+        """
+        given = {"text": text, "title": title, "data": data, "tags": tags, "priority": priority, "pinned": pinned}
+        changed = {name: value for name, value in (given | {"confidence": confidence}).items() if value is not None}
+        if not changed and derives_from is None and at is None:
+            raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
+        with self._call.write() as w:
+            old = w.take(id)
+            if old.standing == "retracted":
+                raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
+            if old.standing == "superseded":
+                raise Conflict(f"{old.id} is no longer the head.", f"Read {w.head(old).id}, and revise that.")
+            row = _successor(w, old, times.micros(at), changed)
+            if derives_from is None:
+                sources = [link.target for link in w.links("source", [old.id], ["derives_from"])]
+            else:
+                sources = list(dict.fromkeys(w.find(name, [old.space]).id for name in derives_from))
+            row.depth = max((source.depth + 1 for source in w.rows(sources)), default=0)
+            w.add([w.draft(row)])
+            standing.connect(w, row, "supersedes", old, new=True)
+            standing.rest_on(w, row, sources)
+            w.note("revise", reason, [row])
+            return Written(record=w.record(row), changed=True, redacted=w.redactor.count)
+
+    def _similar(self, row: RecordRow, sources: list[str]) -> list[Hit]:
+        """Runs after the commit and never waits for a download, so it cannot cost the write anything."""
+
+        def conditions(r: Reader) -> tuple[Where, None]:
+            where = selection.live(r.where({"space": [row.space], "origins": RECALLED}), r.now)
+            return where.also(f"r.kind <> '{TURN}' AND r.n <> ?", row.n), None
+
+        looking = replace(self._call, degraded=[])
+        try:
+            query = Query.read(row.text[:_COMPARED_TEXT], row.at, model_for(looking, patience=0))
+            hits, _ = search(looking, query, conditions, _SIMILAR, catch_up=32)
+        except (Unavailable, DamagedStore) as error:
+            hits, looking.degraded = [], [str(error)]
+        self._call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in looking.degraded]
+        return [hit for hit in hits if hit.relevance >= _SIMILAR_RELEVANCE and hit.id not in sources]
+
+
+def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, Any]) -> RecordRow:
+    """A copy with a new identity, in the reviser's own name. An expiry that has passed is not inherited."""
+    at = w.now if at is None else at
+    row = replace(old, **changed, id=new_id(), salt=new_salt(), standing="live", ended_at=None, recall_id=None)
+    row.title, row.pinned = row.title or None, int(row.pinned)
+    for name in changed.keys() & {"data", "tags"}:
+        setattr(row, name, pack(changed[name]))
+    row.origin, row.author = w.caller.origin(), w.caller.name
+    row.at, row.valid_from, row.created_at = at, at, w.now
+    for name in ("expires_at", "valid_until"):
+        if (end := getattr(row, name)) is not None and end <= max(at, w.now):
+            setattr(row, name, None)
+    return row
+
+
+def _turn(w: Writer, message: Message, space: str, session: str | None) -> RecordRow:
+    at = times.micros(message.get("at"))
+    return RecordRow(
+        space=space,
+        kind=TURN,
+        origin=w.caller.origin(message["role"]),
+        author=w.caller.name,
+        role=message["role"],
+        speaker=message.get("name") or message["role"],
+        session=session,
+        text=message.get("text") or message["content"],
+        data=pack(message.get("data")),
+        ref=message.get("ref"),
+        at=w.now if at is None else at,
+        valid_from=w.now if at is None else at,
+        created_at=w.now,
+    )

@@ -1,0 +1,3 @@
+from remanent.surfaces.entry import main
+
+main()

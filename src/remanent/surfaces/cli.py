@@ -1,0 +1,129 @@
+"""The `remanent` command: every operation, and the few commands that are not operations."""
+
+import io
+import logging
+import os
+import sys
+from pathlib import Path
+
+import click
+from click.shell_completion import get_completion_class
+
+from remanent.model.errors import InvalidArgument, RemanentError
+from remanent.model.text import parse_json, quoted, suggest
+from remanent.operations.declaration import OPERATIONS, operation_named
+from remanent.operations.discovery import families
+from remanent.surfaces.commands import Invocation, command_for, shared_options
+from remanent.surfaces.console import Console
+from remanent.version import __version__
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Builds a command only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*(name.replace("_", "-") for name in OPERATIONS), *self.commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if operation := OPERATIONS.get(cmd_name.replace("-", "_")):
+            return command_for(operation)
+        if cmd_name not in self.commands and not ctx.resilient_parsing:
+            raise InvalidArgument(
+                f"There is no command {quoted(cmd_name)}.", suggest(cmd_name, self.list_commands(ctx))
+            )
+        return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for family, names in families().items():
+            with formatter.section(family.title()):
+                formatter.write_dl([(name.replace("_", "-"), OPERATIONS[name].summary) for name in names])
+        with formatter.section("Other commands"):
+            formatter.write_dl([(name, command.get_short_help_str(100)) for name, command in self.commands.items()])
+
+
+@click.group(
+    cls=_Commands,
+    params=shared_options(),
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="remanent")
+@click.pass_context
+def remanent(context: click.Context) -> None:
+    """Long-term memory for AI agents that can show why it believes each thing."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+@remanent.command(params=shared_options())
+@click.argument("name", shell_complete=lambda context, argument, typed: [n for n in OPERATIONS if n.startswith(typed)])
+@click.argument("arguments", default="{}", metavar="[JSON|-]")
+@click.pass_obj
+def call(invocation: Invocation, name: str, arguments: str) -> int:
+    """Run any operation with JSON arguments, and print its JSON result."""
+    invocation.console.json = True
+    operation = operation_named(name)
+    parsed = parse_json(invocation.console.read() if arguments == "-" else arguments, "The arguments")
+    if not isinstance(parsed, dict):
+        raise InvalidArgument("The arguments are not a JSON object.", 'Write them as {"name": value}.')
+    return invocation.run(operation, parsed)
+
+
+@remanent.command(params=shared_options())
+@click.option("--tools", default="", metavar="FAMILY,…|all", help="List these families' operations as tools too.")
+@click.pass_obj
+def mcp(invocation: Invocation, tools: str) -> None:
+    """Serve an agent over MCP on standard input and output."""
+    from remanent.surfaces.mcp import serve_stdio
+
+    invocation.console.json = False  # standard output carries the protocol and nothing else
+    invocation.actor = invocation.actor or "agent"
+    if project := invocation.console.environ.get("CLAUDE_PROJECT_DIR"):
+        invocation.console.folder = Path(project)
+    with invocation.open() as memory:
+        serve_stdio(memory, [name.strip() for name in tools.split(",") if name.strip()])
+
+
+@remanent.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_obj
+def completion(invocation: Invocation, shell: str) -> None:
+    """Print a script that completes commands in your shell.
+
+    For bash, add to ~/.bashrc: eval "$(remanent completion bash)"
+    """
+    if completer := get_completion_class(shell):
+        print(completer(remanent, {}, "remanent", "_REMANENT_COMPLETE").source(), file=invocation.console.stdout)
+
+
+def run(arguments: list[str], invocation: Invocation) -> int:
+    console = invocation.console
+    console.json = "--json" in arguments[: (*arguments, "--").index("--")]  # known early, for errors in the rest
+    try:
+        return int(remanent.main(arguments, "remanent", standalone_mode=False, obj=invocation) or 0)
+    except click.ClickException as error:
+        path = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "remanent"
+        dashed = " Put -- before text that starts with a dash." if isinstance(error, click.NoSuchOption) else ""
+        console.fail(InvalidArgument(error.format_message(), f"See `{path} --help`.{dashed}"))
+    except RemanentError as error:
+        console.fail(error)
+    except click.Abort:
+        return _INTERRUPTED
+    return 1
+
+
+def run_here(arguments: list[str]) -> int:
+    """Run on this process's own terminal."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("remanent")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        folder = Path.cwd()
+    except FileNotFoundError:  # the folder has been deleted, so it is in no project
+        folder = Path(os.sep)
+    return run(arguments, Invocation(Console(sys.stdin, sys.stdout, sys.stderr, os.environ, folder)))

@@ -1,0 +1,90 @@
+"""The terminal that a command talks to."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+from remanent.model.errors import InvalidArgument, RemanentError, TooLarge
+from remanent.model.results import Result
+from remanent.model.text import printable
+from remanent.surfaces.render import render
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "id": {"fg": "cyan"},
+    "quiet": {"dim": True},
+    "strong": {"bold": True},
+    "good": {"fg": "green"},
+    "warning": {"fg": "yellow", "bold": True},
+}
+_MAX_INPUT = 256 << 20
+
+
+@dataclass
+class Console:
+    stdin: TextIO
+    stdout: TextIO
+    stderr: TextIO
+    environ: Mapping[str, str]
+    folder: Path
+    json: bool = False
+    _bars: dict[str, Any] = field(default_factory=dict)
+
+    def paint(self, text: str, part: str) -> str:
+        coloured = self.stdout.isatty() and not self.environ.get("NO_COLOR") and self.environ.get("TERM") != "dumb"
+        return click.style(text, **_STYLES[part]) if coloured else text
+
+    def show(self, result: Result) -> None:
+        self._close_bars()
+        if self.json:
+            self._print_json(result.model_dump(mode="json"))
+            return
+        print(render(result, self.paint), file=self.stdout)
+        for note in result.degraded:
+            self.say(f"warning: {note}")
+
+    def fail(self, error: RemanentError) -> None:
+        self._close_bars()
+        if self.json:
+            self._print_json(error.to_json())
+        else:
+            self.say(f"error ({error.code}): {error.message}" + (f"\n{error.hint}" if error.hint else ""))
+
+    def say(self, text: str) -> None:
+        print(printable(text), file=self.stderr, flush=True)
+
+    def confirm(self, preview: Result, question: str) -> None:
+        self.say(render(preview, lambda text, part: text))
+        print(f"{question} [y/N] ", end="", file=self.stderr, flush=True)
+        if self.stdin.readline().strip().lower() not in ("y", "yes"):
+            self.say("")
+            raise InvalidArgument("Not confirmed, so nothing changed.", "Answer y, or pass --yes.")
+
+    def read(self) -> str:
+        from remanent.formats.files import decode
+
+        content = self.stdin.buffer.read(_MAX_INPUT + 1)
+        if len(content) > _MAX_INPUT:
+            raise TooLarge(f"Standard input holds more than {_MAX_INPUT >> 20} MiB.", "Send it in parts.")
+        return decode(content)
+
+    def progress(self, task: str, done: int, total: int | None) -> None:
+        if not self.stderr.isatty():
+            return
+        if task not in self._bars:
+            from tqdm import tqdm
+
+            self._bars[task] = tqdm(desc=task, file=self.stderr, leave=False, unit="", delay=0.5)
+        self._bars[task].total = total
+        self._bars[task].update(done - self._bars[task].n)
+
+    def _close_bars(self) -> None:
+        while self._bars:
+            self._bars.popitem()[1].close()
+
+    def _print_json(self, value: Any) -> None:
+        # Escaping all but ASCII keeps stored text from reaching a terminal as control characters.
+        print(json.dumps(value, indent=2 if self.stdout.isatty() else None), file=self.stdout)

@@ -1,0 +1,59 @@
+"""The space of the Git project that a folder lies in. Git's own files are read, so Git need not be installed."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from remanent.model.spaces import PERSONAL
+
+_REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+?)"?\s*$', re.MULTILINE | re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/|(?:[^/@]+@)?(?P<scp>[^/:]{2,}):(?!//))(?P<path>.+)"
+)
+
+
+def default_spaces(folder: Path) -> list[str]:
+    """Where to write, and then what else to read."""
+    project = project_space(folder)
+    return [project, PERSONAL] if project else [PERSONAL]
+
+
+def project_space(folder: Path) -> str | None:
+    """The project's name and a hash of its identity: clones, worktrees and subfolders agree, and namesakes differ."""
+    git = git_folder(folder)
+    if git is None:
+        return None
+    remotes = dict(reversed(_REMOTE.findall(_read(git / "config"))))
+    if remotes:
+        identity = _normalise(remotes.get("origin") or remotes[min(remotes)], git.parent)
+    else:
+        identity = (git.parent if git.name == ".git" else git).as_posix()
+    name = re.sub(r"[^\w.-]+", "-", identity.rpartition("/")[2].lower()).strip(".-")[:40] or "project"
+    return f"{name}-{hashlib.sha256(identity.encode(errors='surrogateescape')).hexdigest()[:8]}"
+
+
+def git_folder(folder: Path) -> Path | None:
+    """The folder that all of a repository's worktrees share."""
+    folder = folder.resolve()
+    for parent in (folder, *folder.parents):
+        marker = parent / ".git"
+        if (pointer := _read(marker)).startswith("gitdir:"):
+            marker = parent / pointer.removeprefix("gitdir:").strip()
+        if _read(marker / "HEAD"):
+            return (marker / _read(marker / "commondir").strip()).resolve()
+    return None
+
+
+def _normalise(url: str, base: Path) -> str:
+    """The same for HTTPS and SSH, with or without credentials, a port or `.git`."""
+    if match := _ADDRESS.fullmatch(url.lower()):
+        return f"{match['host'] or match['scp']}/{match['path'].strip('/').removesuffix('.git')}"
+    return (base / url.removeprefix("file://")).resolve().as_posix().removesuffix(".git").rstrip("/")
+
+
+def _read(path: Path) -> str:
+    """Most of the files that are tried here do not exist."""
+    try:
+        return path.read_text(encoding="utf-8", errors="surrogateescape")
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError):
+        return ""

@@ -1,0 +1,198 @@
+"""Results as text, for people at a terminal and for models over MCP."""
+
+import json
+from collections.abc import Iterable
+from functools import singledispatch
+from typing import Any
+
+from remanent.model import results
+from remanent.model.cards import Paint, card
+from remanent.model.records import Act, Link, Record
+from remanent.model.text import counted, one_line, printable
+
+_GLIMPSE = 400
+
+
+@singledispatch
+def render(result: results.Result, paint: Paint) -> str:
+    """A line for each field, for results that need nothing better."""
+    fields = result.model_dump(mode="json", exclude={"degraded"})
+    shown = [
+        f"{paint(name.replace('_', ' ') + ':', 'quiet')} {_value(v)}"
+        for name, v in fields.items()
+        if v not in (None, {}, [])
+    ]
+    return "\n".join(shown) or "Done."
+
+
+@render.register
+def _(result: results.Written, paint: Paint) -> str:
+    parts = [_glimpse(result.record, paint)]
+    if not result.changed:
+        parts.append("Nothing changed: the store already had this.")
+    if result.redacted:
+        parts.append(f"Masked {counted(result.redacted, 'secret')}.")
+    if isinstance(result, results.Remembered) and result.similar:
+        parts.append(paint("Similar records. If the new one outdates any, link it with `supersedes`:", "strong"))
+        parts += [card(hit, paint) for hit in result.similar]
+    return _paragraphs(parts)
+
+
+@render.register
+def _(result: results.Captured, paint: Paint) -> str:
+    masked = f" Masked {counted(result.redacted, 'secret')}." if result.redacted else ""
+    return f"Added {counted(result.added, 'turn')}; {result.duplicates:,} known already.{masked}"
+
+
+@render.register
+def _(result: results.Recalled, paint: Paint) -> str:
+    parts = []
+    for hit in result.hits:
+        shares = sorted((hit.explain or {}).items(), key=lambda item: -abs(item[1]))
+        sums = f"\nscore {hit.score:.2f}: " + ", ".join(f"{name} {share:+.2f}" for name, share in shares)
+        parts.append(card(hit, paint) + (paint(sums, "quiet") if shares else ""))
+    if result.truncated:
+        parts.append("(Cut to fit the budget.)")
+    return _paragraphs(parts) or "Nothing relevant is stored."
+
+
+@render.register
+def _(result: results.Fetched, paint: Paint) -> str:
+    record = result.record
+    shown = {
+        "ref",
+        "key",
+        "tags",
+        "data",
+        "session",
+        "effort",
+        "valid_until",
+        "expires_at",
+        "source_uri",
+        "source_span",
+        "citations",
+    }
+    details = [
+        f"{name}: {_value(value)}" for name, value in record.model_dump(mode="json", include=shown).items() if value
+    ]
+    details += [_link(link) for link in result.links] + [_act(act) for act in result.history]
+    parts = ["\n".join([card(record, paint), *(paint(line, "quiet") for line in details)])]
+    if result.next_offset is not None:
+        parts.append(f"(The text goes on from offset {result.next_offset}.)")
+    if result.around:
+        parts += [paint("Around it:", "strong"), *(_glimpse(turn, paint) for turn in result.around)]
+    return _paragraphs(parts)
+
+
+@render.register
+def _(result: results.Listed, paint: Paint) -> str:
+    more = [f"(More follow: cursor {result.next_cursor})"] if result.next_cursor else []
+    return _paragraphs([*(_glimpse(record, paint) for record in result.records), *more]) or "No records match."
+
+
+@render.register
+def _(result: results.Affected, paint: Paint) -> str:
+    parts = [_glimpse(record, paint) for record in result.preview]
+    if result.preview and len(result.affected) > len(result.preview):
+        parts.append(f"… and {len(result.affected) - len(result.preview):,} more.")
+    done = "erased" if isinstance(result, results.Erased) else "changed"
+    parts.append(f"{counted(len(result.affected), 'record')} {'would be ' if result.dry_run else ''}{done}.")
+    if isinstance(result, results.Erased) and result.affected:
+        parts.append("\n  ".join(["Erasing cannot reach:", *result.unreachable]))
+    return _paragraphs(parts)
+
+
+@render.register
+def _(result: results.Explained, paint: Paint) -> str:
+    lines = [_glimpse(result.record, paint), *(paint(_act(act), "quiet") for act in result.history)]
+    lines += _tree(result.sources, paint) or ["It rests on no other record."]
+    return "\n".join(lines + ["(The tree goes on; ask why of a record at its edge.)"] * result.truncated)
+
+
+@render.register
+def _(result: results.Linked, paint: Paint) -> str:
+    return _link(result.link) + ("" if result.changed else "\nNothing changed.")
+
+
+@render.register
+def _(result: results.Briefing, paint: Paint) -> str:
+    return result.text or ("Nothing fits the budget." if result.truncated else "Nothing is stored here yet.")
+
+
+@render.register
+def _(result: results.Verified, paint: Paint) -> str:
+    signers = ", ".join(f"{one_line(key.id)}{' (this installation)' if key.local else ''}" for key in result.signers)
+    verdict = paint("Verified", "good") if result.ok else paint("NOT VERIFIED", "warning")
+    lines = [f"{verdict}: {counted(result.events, 'event')}{', signed by ' if signers else ''}{signers}."]
+    return "\n".join(lines + [f"  {problem.code}: {one_line(problem.message)}" for problem in result.problems])
+
+
+@render.register
+def _(result: results.SpaceList, paint: Paint) -> str:
+    width = max((len(found.space) for found in result.spaces), default=0)
+    lines = [
+        f"{paint(one_line(found.space).ljust(width), 'id')}"
+        f"  {found.live:,} live of {found.records:,}, latest {found.latest.date()}"
+        for found in result.spaces
+    ]
+    return "\n".join([*lines, paint(f"Writes go to {one_line(result.default)} unless a space is named.", "quiet")])
+
+
+@render.register
+def _(result: results.Discovered, paint: Paint) -> str:
+    parts = []
+    for found in result.operations:
+        required = found.arguments.get("required", ())
+        arguments = [
+            f"  {name}{' (required)' if name in required else ''}:"
+            f" {'|'.join(schema.get('enum', ())) or schema['type']}. {schema['description']}"
+            for name, schema in found.arguments["properties"].items()
+        ]
+        heading = f"{paint(found.name, 'id')} ({found.access}): {found.description}"
+        parts.append("\n".join([heading, *arguments, f"  Example: {json.dumps(found.example)}"]))
+    for name in ("families", "kinds", "relations", "features"):
+        if entries := getattr(result, name):
+            parts.append(
+                "\n".join([paint(name.title(), "strong"), *(f"  {key}: {_value(v)}" for key, v in entries.items())])
+            )
+    return _paragraphs(parts) or "No operation matches."
+
+
+def _paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(parts)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{one_line(key)} {_value(item)}" for key, item in value.items() if item is not None)
+    if isinstance(value, list):
+        return ", ".join(map(_value, value))
+    return ("yes" if value else "no") if isinstance(value, bool) else one_line(str(value))
+
+
+def _glimpse(record: Record, paint: Paint) -> str:
+    return card(record, paint, record.text if len(record.text) <= _GLIMPSE else record.text[:_GLIMPSE] + "…")
+
+
+def _link(link: Link) -> str:
+    ended = f" (ended {link.valid_until.date()})" if link.valid_until else ""
+    return f"{link.source} {link.relation} {link.target}{ended}"
+
+
+def _act(act: Act) -> str:
+    what = f"{act.action} to {act.state}" if act.state else act.action
+    return one_line(f"{act.at.date()} {what} by {act.author}{': ' if act.reason else ''}{act.reason or ''}")
+
+
+def _tree(nodes: list[results.Evidence], paint: Paint) -> list[str]:
+    lines = []
+    for position, node in enumerate(nodes, 1):
+        first, *rest = (_glimpse(node.record, paint) if node.record else f"[{printable(node.id)}] ERASED").split("\n")
+        rest += (
+            ["  (its sources are above)"]
+            if node.repeated and node.record and node.record.sources
+            else _tree(node.sources, paint)
+        )
+        branch, stem = ("└─ ", "   ") if position == len(nodes) else ("├─ ", "│  ")
+        lines += [f"{paint(branch + node.relation, 'quiet')} {first}", *(paint(stem, "quiet") + line for line in rest)]
+    return lines

@@ -1,0 +1,89 @@
+import hashlib
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+import numpy as np
+import pytest
+
+from remanent import RemanentError
+
+REMANENT = str(Path(sys.executable).with_name("remanent"))
+ROOT = Path(__file__).parent.parent
+
+
+@contextmanager
+def refused(code, mentioning=""):
+    with pytest.raises(RemanentError) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value
+    assert mentioning in str(caught.value)
+
+
+def texts(found):
+    return [record.text for record in (found.hits if hasattr(found, "hits") else found.records)]
+
+
+def note(memory, text, **arguments):
+    return memory.remember(text, **arguments).record.id
+
+
+def said(text, role="user", **fields):
+    return {"role": role, "text": text, **fields}
+
+
+def stale(memory, id):
+    return {(cause.id, cause.why) for cause in memory.get(id).record.stale}
+
+
+def sql(db, statement):
+    """Reaches into a store from outside, as an intruder or a failing disk would."""
+    with closing(apsw.Connection(db)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+class Scrambler:
+    """An embedder of the default model's width whose vectors mean nothing."""
+
+    name = "scrambler"
+
+    def __init__(self, revision="1"):
+        self.revision = revision
+
+    def embed(self, texts):
+        seeds = [int.from_bytes(hashlib.sha256((self.revision + text).encode()).digest()[:8]) for text in texts]
+        return [np.random.default_rng(seed).normal(size=384) for seed in seeds]
+
+
+def small_talk(count):
+    """Sessions of distinct, everyday turns between two people."""
+    things = [
+        "garden",
+        "bicycle",
+        "novel",
+        "pottery class",
+        "choir",
+        "hiking trip",
+        "puppy",
+        "kitchen",
+        "photo album",
+        "marathon",
+    ]
+    lines = [
+        "How is the {} going these days?",
+        "I spent the whole weekend on the {}, and my sister came along.",
+        "That sounds lovely, the {} really suits you.",
+        "Honestly the {} has been harder than I expected, but I keep at it.",
+        "My neighbour asked about the {} again yesterday.",
+        "We should plan something around the {} next month.",
+    ]
+    turns = [
+        said(
+            f"{lines[i % 6].format(things[i // 6 % 10])} That makes {i} times.",
+            name=("Ines", "Tomas")[i % 2],
+            at=f"2025-03-{i // 30 % 28 + 1:02}",
+        )
+        for i in range(count)
+    ]
+    return [turns[start : start + 30] for start in range(0, count, 30)]

@@ -1,0 +1,129 @@
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import jsonschema
+from mcp import Client, StdioServerParameters
+
+from remanent.operations.declaration import OPERATIONS
+from tests.helpers import REMANENT, note, said
+
+
+def converse(talk, *arguments, **environment):
+    async def run():
+        server = StdioServerParameters(command=REMANENT, args=["mcp", *arguments], env=os.environ | environment)
+        async with Client(server) as client:
+            return await talk(client)
+
+    return asyncio.run(run())
+
+
+def test_an_agent_remembers_in_one_process_and_finds_it_in_the_next(db):
+    stored = converse(
+        lambda client: client.call_tool("remember", {"text": "Staging runs Postgres 16"}), "--as", "coder"
+    )
+    record = stored.structured_content["record"]
+    assert (record["origin"], record["author"]) == ("agent", "coder")
+    found = converse(lambda client: client.call_tool("recall", {"query": "which database do we test on?"}))
+    assert (
+        found.content[0].text
+        == f"[{record['id']}] {record['at'][:10]}, note, agent coder, personal, live\n  Staging runs Postgres 16"
+    )
+    assert (found.structured_content["mode"], found.structured_content["degraded"]) == ("hybrid", [])
+
+
+def test_ten_portable_tools_are_listed_with_no_model_and_a_backlog(opened, db, tmp_path):
+    opened(db).capture([said(f"turn {i}") for i in range(2000)])
+
+    async def talk(client):
+        return (await client.list_tools()).tools, client.instructions
+
+    tools, instructions = converse(talk, HF_HOME=str(tmp_path / "empty"))
+    assert not (tmp_path / "empty").exists()
+    assert 0 < len(instructions) < 2000
+    read_only = {tool.name: tool.annotations.read_only_hint for tool in tools}
+    assert [name for name in read_only if read_only[name]] == ["recall", "get", "brief", "discover", "inspect"]
+    assert [name for name in read_only if not read_only[name]] == ["remember", "revise", "transition", "forget", "call"]
+    assert len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) < 10_000
+
+
+def test_every_schema_is_one_that_any_provider_accepts():
+    def check(schema):
+        assert isinstance(schema["type"], str) and not {"$ref", "$defs", "anyOf", "oneOf", "allOf"} & schema.keys()
+        for part in (*schema.get("properties", {}).values(), *([schema["items"]] if schema["type"] == "array" else ())):
+            check(part)
+
+    tools = converse(lambda client: client.list_tools(), "--tools", "all").tools
+    assert {tool.name for tool in tools} >= {name for name, operation in OPERATIONS.items()}
+    for tool in tools:
+        check(tool.input_schema)
+        jsonschema.validate(
+            OPERATIONS[tool.name].example if tool.name in OPERATIONS else {"operation": "why"}, tool.input_schema
+        )
+
+
+def test_inspect_and_call_reach_the_rest_and_errors_keep_their_codes(memory):
+    source = note(memory, "source")
+    resting = note(memory, "walrus " * 20_000, derives_from=[source])
+
+    async def talk(client):
+        for tool, arguments, code in (
+            ("recall", {"query": "x", "spcae": "a"}, "invalid_argument"),
+            ("inspect", {"operation": "forget", "arguments": {"id": source}}, "invalid_argument"),
+            ("call", {"operation": "forget", "id": source}, "invalid_argument"),
+            ("call", {"operation": "erase", "arguments": {"id": source}}, "forbidden"),
+            ("get", {"id": "nothing"}, "not_found"),
+        ):
+            reply = await client.call_tool(tool, arguments)
+            assert reply.is_error and json.loads(reply.content[0].text)["error"]["code"] == code
+        await client.call_tool("forget", {"id": source})
+        for tool, arguments in (
+            ("inspect", {"operation": "why", "arguments": {"id": resting}}),
+            ("get", {"id": resting}),
+            ("recall", {"query": "walrus"}),
+        ):
+            reply = await client.call_tool(tool, arguments)
+            assert "STALE" in reply.content[0].text and len(reply.model_dump_json()) < 70_000
+        return await client.call_tool(
+            "call", {"operation": "capture", "arguments": {"messages": [said("I am the user")]}}
+        )
+
+    assert memory.get(converse(talk).structured_content["ids"][0]).record.origin == "agent"
+
+
+NOISY_SERVER = """
+from remanent import Memory
+from remanent.surfaces.mcp import serve_stdio
+
+class Noisy:
+    name = revision = "noisy"
+    def embed(self, texts):
+        print("loading weights...")
+        return [[1.0, len(text)] for text in texts]
+
+with Memory(model=Noisy(), background=False) as memory:
+    serve_stdio(memory, [])
+"""
+
+
+def test_standard_output_carries_only_the_protocol():
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    with subprocess.Popen(
+        [sys.executable, "-c", NOISY_SERVER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as server:
+        for message in (
+            {"id": 1, "method": "initialize", "params": hello},
+            {"method": "notifications/initialized"},
+            {"id": 2, "method": "tools/call", "params": {"name": "remember", "arguments": {"text": "x"}}},
+        ):
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+            if "id" in message:
+                assert json.loads(server.stdout.readline())["id"] == message["id"]
+        rest, noise = server.communicate(timeout=60)
+    assert rest == "" and "loading weights" in noise

@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
+import uuid
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -13,7 +15,7 @@ os.environ.pop("HF_HUB_CACHE", None)
 from remanent import Memory
 from remanent.search.embedder import download_model, find_model
 from remanent.settings import DEFAULT_MODEL
-from tests.helpers import REMANENT
+from tests.helpers import POSTGRES, REMANENT, Server, skip, sql
 
 
 @pytest.fixture(scope="session")
@@ -39,11 +41,42 @@ def home(tmp_path, monkeypatch, embedder):
 
 
 @pytest.fixture
-def db(home, monkeypatch):
+def new_postgres():
+    """Makes empty PostgreSQL databases, and drops them when the test ends."""
+    if not POSTGRES:
+        skip("there is no PostgreSQL; see scripts/test")
+    names = []
+
+    def create():
+        names.append(f"remanent_test_{uuid.uuid4().hex}")
+        sql(POSTGRES, f"CREATE DATABASE {names[-1]}")
+        return urlsplit(POSTGRES)._replace(path=names[-1]).geturl()
+
+    yield create
+    for name in names:
+        sql(POSTGRES, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, home, monkeypatch):
     """The address of an empty store, which is also the default for any process that the test starts."""
-    address = str(home / "memory.db")
+    address = str(home / "memory.db") if request.param == "sqlite" else request.getfixturevalue("new_postgres")()
     monkeypatch.setenv("REMANENT_DB", address)
     return address
+
+
+@pytest.fixture
+def serve():
+    """Starts `remanent serve` on a free port, and ends it when the test does."""
+    servers = []
+
+    def start(*arguments, **environment):
+        servers.append(Server(arguments, environment))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.kill()
 
 
 @pytest.fixture

@@ -1,16 +1,49 @@
 import hashlib
+import os
+import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import apsw
 import numpy as np
+import psycopg
 import pytest
 
 from remanent import RemanentError
 
 REMANENT = str(Path(sys.executable).with_name("remanent"))
 ROOT = Path(__file__).parent.parent
+POSTGRES = os.environ.get("REMANENT_TEST_POSTGRES")
+skip = pytest.fail if os.environ.get("REMANENT_TEST_NO_SKIPS") else pytest.skip
+
+only_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+only_postgres = pytest.mark.parametrize("db", ["postgres"], indirect=True)
+
+
+class Server:
+    def __init__(self, arguments, environment):
+        command = [REMANENT, "serve", "--port", "0", *map(str, arguments)]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+        self.token = None
+        if "token" in (line := self.process.stdout.readline()):
+            self.token, line = line.split()[-1], self.process.stdout.readline()
+        assert line.startswith("Serving on"), line
+        self.url = line.split()[-1]
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return outcome
 
 
 @contextmanager
@@ -39,6 +72,10 @@ def stale(memory, id):
 
 def sql(db, statement):
     """Reaches into a store from outside, as an intruder or a failing disk would."""
+    if "://" in db:
+        with psycopg.connect(db, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
     with closing(apsw.Connection(db)) as connection:
         return connection.execute(statement).fetchall()
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from remanent.model.errors import RemanentError
+from remanent.model.errors import ERRORS
 from remanent.surfaces.reference import reference
 from tests.helpers import ROOT
 
@@ -28,4 +28,4 @@ def test_the_reference_is_current():
 
 def test_every_error_code_is_documented():
     manual = (ROOT / "docs" / "surfaces.md").read_text()
-    assert [error.code for error in RemanentError.__subclasses__() if f"`{error.code}`" not in manual] == []
+    assert [code for code in ERRORS if f"`{code}`" not in manual] == []

@@ -2,25 +2,18 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from remanent.home import find_home
 from remanent.model.errors import InvalidArgument
 from remanent.model.text import quoted, suggest
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
-_TYPES = {"db": str, "space": str, "model": str, "offline": bool, "require_model": bool, "weights": str}
+_TYPES = {"db": str, "space": str, "model": str, "offline": bool, "require_model": bool, "weights": str, "token": str}
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
-
-
-def find_home(environ: Mapping[str, str]) -> Path:
-    if named := environ.get("REMANENT_HOME"):
-        return Path(named).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path("remanent", appauthor=False)
 
 
 @dataclass(frozen=True)
@@ -32,10 +25,24 @@ class Settings:
     offline: bool = False
     require_model: bool = False
     weights: str | None = None
+    token: str | None = field(default=None, repr=False)
+
+    @property
+    def is_remote(self) -> bool:
+        return self.db.startswith(("http://", "https://"))
+
+    def identity(self, folder: Path) -> tuple[str, ...]:
+        """What must be the same for two processes to answer alike. Relative paths start from `folder`."""
+
+        def located(name: str) -> str:
+            return str((folder / Path(name).expanduser()).resolve())
+
+        model = located(self.model) if Path(located(self.model)).is_dir() else self.model
+        return self.db if "://" in self.db else located(self.db), model, located(self.weights) if self.weights else ""
 
     @classmethod
     def load(cls, environ: Mapping[str, str], *, home: Path | None = None, **given: Any) -> "Settings":
-        home = home or find_home(environ)
+        home = home or Path(find_home(environ.get("REMANENT_HOME")))
         values: dict[str, Any] = {"db": str(home / "memory.db"), **_from_file(home / "config.toml")}
         for name, expected in _TYPES.items():
             variable = f"REMANENT_{name.upper()}"

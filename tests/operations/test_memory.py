@@ -103,6 +103,8 @@ def test_every_example_that_discover_gives_runs(memory, name):
     arguments = {
         key: ids.get(value, value) if isinstance(value, str) else value for key, value in found.example.items()
     }
+    if name in ("token_revoke", "token_expire"):
+        memory.call("token_create", **OPERATIONS["token_create"].example)
     if before := {"import": "export", "recover": "backup", "unlink": "link"}.get(name):
         memory.call(before, **arguments)
     assert memory.call(name, **arguments)["degraded"] == []

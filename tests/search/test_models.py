@@ -1,14 +1,13 @@
 import json
 import os
 import socket
-import time
 from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
 
 from remanent import Memory
-from tests.helpers import Scrambler, refused, said, texts
+from tests.helpers import Scrambler, eventually, refused, said, texts
 
 NOTE, PARAPHRASE = "The dentist sees me on Tuesday", "teeth appointment"
 
@@ -80,7 +79,5 @@ def test_open_memories_share_the_background_work(opened, db):
 
     opened(db, model=Counting()).capture([said(f"turn {i}") for i in range(500)])
     memory, _ = (opened(db, model=Counting(), background=True) for _ in range(2))
-    deadline = time.monotonic() + 60
-    while memory.stats().backlog and time.monotonic() < deadline:
-        time.sleep(0.02)
+    eventually(lambda: not memory.stats().backlog)
     assert (memory.stats().backlog, len(Counting.seen)) == (0, 500)

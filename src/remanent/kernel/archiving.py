@@ -147,16 +147,15 @@ class Intake:
 
     def _vouched(self, w: Writer, row: RecordRow) -> RecordRow:
         """Only an admin can vouch for a file. From anyone else, a record is theirs and is no more than their word."""
-        if not w.caller.may("admin", row.space):
-            origin = (
-                row.origin
-                if row.origin in ("agent", "tool", "service")
-                else w.caller.origin("user" if row.origin == "user" else "assistant")
-            )
-            self.restamped += (row.author, row.origin) != (w.caller.name, origin)
-            row.author, row.origin = w.caller.name, origin
+        admin = w.caller.may("admin", row.space)
+        before = row.author, row.origin
+        if row.origin == "user" and w.caller.origin("user") != "user":
+            row.author, row.origin = w.caller.name, "agent"
+        if not admin:
+            row.author, row.origin = w.caller.name, "agent" if row.origin == "derived" else row.origin
             if row.line != row.id and any(not w.caller.may("write", first.space) for first in w.rows([row.line])):
                 row.line = row.id
+        self.restamped += before != (row.author, row.origin)
         return row
 
     def _link(self, w: Writer, entry: LinkEntry) -> None:

@@ -1,7 +1,7 @@
 """The parts that one open store shares between all of its callers, and the context of a single call."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,9 +24,23 @@ from remanent.store.witness import Witness
 
 
 def open_database(address: str) -> Database:
+    if address.startswith(("postgresql://", "postgres://")):
+        try:
+            from remanent.store.postgres import PostgresDatabase
+        except ImportError as error:
+            raise Unavailable(
+                f"PostgreSQL support is not installed: {error}.", "Install Remanent with its `postgres` extra."
+            ) from error
+        return PostgresDatabase(address)
     if "://" in address or address in ("", ":memory:"):
-        raise InvalidArgument("The store's address is not one that Remanent can open.", "Give the path of a file.")
+        raise InvalidArgument(
+            "The store's address is not one that Remanent can open.", "Give the path of a file, or a postgresql:// URL."
+        )
     return SQLiteDatabase(Path(address))
+
+
+def witness_for(database: Database, home: Path) -> Witness:
+    return Witness(Path(f"{database.path}-heads") if database.path else home / "heads.db")
 
 
 class Engine:
@@ -34,13 +48,24 @@ class Engine:
         self.settings = settings
         self.database = open_database(settings.db)
         self.key = SigningKey(settings.home)
-        path = self.database.path
-        self.witness = Witness(Path(f"{path}-heads") if path else settings.home / "heads.db")
+        self.witness = witness_for(self.database, settings.home)
+        self.identity = settings.identity(Path())
         self.loader = ModelLoader(embedder or settings.model, offline=settings.offline)
         self.indexer = Indexer(self.database, self.loader)
         self.patience: float | None = 20.0
         """How long a recall waits for the model's first download before it answers by keyword."""
+        self.observer: Callable[[str, str, float], None] | None = None
+        """Told each operation's name, outcome and seconds."""
         self.closed = threading.Event()
+
+    def start(self, *, check: bool, background: bool) -> None:
+        if check:
+            with self.database.read():
+                pass
+        if self.settings.require_model:
+            self.loader.get(patience=None)
+        if background:
+            self.indexer.start()
 
     @cached_property
     def ranker(self) -> Ranker:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, with_config
 from typing_extensions import TypedDict
 
 from remanent.model import spaces, times
-from remanent.model.callers import Origin, Role
+from remanent.model.callers import Access, Origin, Role, check_name
 from remanent.model.errors import InvalidArgument, TooLarge
 from remanent.model.kinds import KINDS, STATES
 from remanent.model.relations import RELATIONS
@@ -64,6 +64,19 @@ def _json_object(value: Mapping[str, Any]) -> Mapping[str, Any]:
     return dict(json.loads(text))
 
 
+def _grant(grant: str) -> str:
+    space, _, access = grant.rpartition("=")
+    if access not in get_args(Access) or not space:
+        raise ValueError("expected SPACE=read, SPACE=write or SPACE=admin")
+    if "*" in space:
+        raise ValueError("there are no wildcards: a grant covers its space's descendants, and / covers all")
+    return f"{spaces.normalise(space)}={access}"
+
+
+def _grants(value: Any) -> Any:
+    return [f"{space}={access}" for space, access in value.items()] if isinstance(value, Mapping) else _listed(value)
+
+
 def _path(value: object) -> Path:
     if not isinstance(value, str | Path) or not str(value):
         raise ValueError("expected a path")
@@ -83,6 +96,13 @@ Data = Annotated[Mapping[str, Any], AfterValidator(_json_object), _OBJECT]
 Time = Annotated[datetime | date | str, PlainValidator(times.parse), _STRING]
 EndTime = Annotated[datetime | date | str, PlainValidator(lambda value: times.parse(value, end_of_day=True)), _STRING]
 File = Annotated[Path | str, PlainValidator(_path), _STRING]
+PrincipalName = Annotated[str, AfterValidator(check_name)]
+Grants = Annotated[
+    Sequence[Annotated[str, AfterValidator(_grant)]],
+    Field(min_length=1, max_length=100),
+    BeforeValidator(_grants),
+    _STRINGS,
+]
 Priority = Annotated[int, Field(ge=1, le=10)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=2**31)]

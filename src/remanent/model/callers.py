@@ -48,6 +48,8 @@ class Caller:
     """A call that names no space writes to the first of these and reads them all."""
     bound: str = spaces.ROOT
     """The subtree that `within` has confined this caller to."""
+    remote: bool = False
+    """Reached us over HTTP, and so has no business with this machine's disk."""
 
     @classmethod
     def local(cls, actor: str | None, defaults: Sequence[str]) -> "Caller":
@@ -61,6 +63,12 @@ class Caller:
 
     def within(self, space: str) -> "Caller":
         return replace(self, bound=space, defaults=(space,))
+
+    def preferring(self, defaults: Sequence[str]) -> "Caller":
+        """With these default spaces. Where `personal` is not theirs, a caller is at home in what was granted."""
+        if list(defaults) == [spaces.PERSONAL] and not self.may("read", spaces.PERSONAL):
+            defaults = list(dict.fromkeys([*self.reach("write"), *self.reach("read")])) or defaults
+        return replace(self, defaults=tuple(defaults))
 
     def reach(self, access: Access) -> tuple[str, ...]:
         """The subtrees in which this caller has that access."""
@@ -81,8 +89,9 @@ class Caller:
     def refusal(self, access: Access, space: str) -> Forbidden:
         if not spaces.contains(self.bound, space):
             return Forbidden(f"This handle is confined to {self.bound!r}.", "Use the Memory that it came from.")
+        held = ", ".join(f"{level} on {granted}" for granted, level in self.grants[:10])
         return Forbidden(
-            f"{self.name!r} has no {access} access to {space!r}.", "Ask the owner to do this, or to grant it."
+            f"{self.name!r} has no {access} access to {space!r}.", f"Ask an admin to do this. You have: {held}."
         )
 
     def target(self, space: str | None) -> str:
@@ -98,7 +107,9 @@ class Caller:
         for space in asked or ():
             if not spaces.overlap([space], reach):
                 raise self.refusal(access, space)
-        return spaces.overlap(asked or self.defaults, reach)
+        if covered := spaces.overlap(asked or self.defaults, reach):
+            return covered
+        raise self.refusal(access, self.defaults[0])
 
     def origin(self, role: Role | None = None) -> Origin:
         """Whose words this channel can vouch for: the caller's own, or those of a role in a conversation."""

@@ -1,12 +1,14 @@
 """Every error that Remanent raises. Codes are stable, and the same on every surface."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class RemanentError(Exception):
     """A failure with a stable `code`, a `message` that names the cause and a `hint` that names the remedy."""
 
     code: ClassVar[str] = "internal"
+    status: ClassVar[int] = 500
+    """Over HTTP."""
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message, hint)
@@ -22,51 +24,82 @@ class RemanentError(Exception):
 
 class InvalidArgument(RemanentError):
     code = "invalid_argument"
+    status = 400
 
 
 class NotFound(RemanentError):
     """Also the answer for a record that exists but that the caller may not read."""
 
     code = "not_found"
+    status = 404
 
 
 class TooLarge(RemanentError):
     code = "too_large"
+    status = 413
 
 
 class Conflict(RemanentError):
     code = "conflict"
+    status = 409
+
+
+class Unauthenticated(RemanentError):
+    code = "unauthenticated"
+    status = 401
 
 
 class Forbidden(RemanentError):
     code = "forbidden"
+    status = 403
 
 
 class InvalidTransition(RemanentError):
     code = "invalid_transition"
+    status = 409
 
 
 class EvidenceRequired(RemanentError):
     code = "evidence_required"
+    status = 422
 
 
 class UnreadableInput(RemanentError):
     code = "unreadable_input"
+    status = 422
 
 
 class DamagedStore(RemanentError):
     code = "damaged_store"
+    status = 503
 
 
 class NewerStore(RemanentError):
     code = "newer_store"
+    status = 503
 
 
 class Unavailable(RemanentError):
     """The store cannot be reached or written just now: locked, full, read-only or gone."""
 
     code = "unavailable"
+    status = 503
+
+
+class Contended(Unavailable):
+    """A write lost a race and was rolled back. Running it again is safe."""
 
 
 class ModelUnavailable(RemanentError):
     code = "model_unavailable"
+    status = 503
+
+
+ERRORS = {error.code: error for error in RemanentError.__subclasses__()}
+
+
+def from_json(failure: Any) -> RemanentError:
+    """The error that a server sent. One that only a newer server knows keeps its code."""
+    code, message, hint = (str(failure["error"][name]) for name in ("code", "message", "hint"))
+    kind: type[RemanentError] = ERRORS.get(code) or type("RemoteError", (RemanentError,), {"code": code})
+    return kind(message, hint)

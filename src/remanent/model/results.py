@@ -194,6 +194,45 @@ class Imported(Result):
     dry_run: bool
 
 
+class Migrated(Result):
+    database: str
+    records: int
+    events: int
+
+
+class Token(Shape):
+    id: str
+    principal: str
+    person: bool
+    relay: bool
+    grants: list[str]
+    label: str | None
+    status: Literal["active", "expired", "revoked"]
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class Issued(Result):
+    secret: str
+    token: Token
+
+
+class TokenList(Result):
+    tokens: list[Token]
+
+
+class Principal(Shape):
+    name: str
+    person: bool
+    tokens: int = 0
+    """How many still work."""
+    grants: list[str] = []
+
+
+class PrincipalList(Result):
+    principals: list[Principal]
+
+
 class OperationInfo(Shape):
     name: str
     family: str

@@ -10,9 +10,10 @@ from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from remanent.model.arguments import CLOSED
-from remanent.model.callers import Access
-from remanent.model.errors import InvalidArgument
+from remanent.model.callers import Access, Caller
+from remanent.model.errors import Forbidden, InvalidArgument
 from remanent.model.results import Result
+from remanent.model.spaces import ROOT
 from remanent.model.text import clean_all, quoted, suggest
 from remanent.operations.schemas import portable
 
@@ -30,7 +31,12 @@ class Runner(Protocol):
 
 class Operation(Generic[P, R]):
     def __init__(
-        self, function: Callable[Concatenate[Any, P], R], access: Access, example: dict[str, Any], on_disk: bool
+        self,
+        function: Callable[Concatenate[Any, P], R],
+        access: Access,
+        example: dict[str, Any],
+        on_disk: bool,
+        whole_store: bool,
     ) -> None:
         self.function = function
         self.name = function.__name__.rstrip("_")
@@ -38,6 +44,7 @@ class Operation(Generic[P, R]):
         self.access = access
         self.example = example
         self.on_disk = on_disk
+        self.whole_store = whole_store
         self.__doc__ = function.__doc__
         self.description = " ".join(inspect.cleandoc(self.__doc__ or "").partition("\nArgs:")[0].split())
         self.summary = inspect.cleandoc(self.__doc__ or "").partition("\n")[0]
@@ -67,6 +74,16 @@ class Operation(Generic[P, R]):
             if name in defaults:
                 schema["properties"][name]["default"] = defaults[name]
         return schema | ({"required": self.required} if self.required else {})
+
+    def authorise(self, caller: Caller) -> None:
+        """The check that needs no look at the store. The kernel then checks each space and record."""
+        if self.whole_store or not caller.reach(self.access):
+            caller.require(self.access, ROOT if self.whole_store else caller.bound)
+        if self.on_disk and caller.remote:
+            raise Forbidden(
+                f"`{self.name}` takes a path or address, and is never run for a remote caller.",
+                "Run it where the database can be opened directly.",
+            )
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Check and convert arguments. Null means the same as leaving one out."""
@@ -141,12 +158,15 @@ class Bound(Generic[P, R]):
 
 
 def operation(
-    access: Access, *, example: dict[str, Any], on_disk: bool = False
+    access: Access, *, example: dict[str, Any], on_disk: bool = False, whole_store: bool = False
 ) -> Callable[[Callable[Concatenate[Any, P], R]], Operation[P, R]]:
-    """Declare an operation. Its family is its module. `on_disk` marks one that takes a path on this machine."""
+    """Declare an operation. Its family is its module.
+
+    `on_disk` marks one that takes a path on this machine; `whole_store`, one that needs its access on every space.
+    """
 
     def declare(function: Callable[Concatenate[Any, P], R]) -> Operation[P, R]:
-        declared = Operation(function, access, example, on_disk)
+        declared = Operation(function, access, example, on_disk, whole_store)
         OPERATIONS[declared.name] = declared
         return declared
 

@@ -115,13 +115,12 @@ class Lifecycle(Family):
             self._call.degraded += database.scrub()
         return Erased(affected=[row.id for row in rows], dry_run=dry_run, preview=preview, unreachable=unreachable)
 
-    @operation("admin", example={})
+    @operation("admin", example={}, whole_store=True)
     def scrub(self) -> Result:
         """Rewrite the store's files without what was erased.
 
         `erase` does this itself, unless it says that it could not.
         """
-        self._call.caller.require("admin", "/")
         return Result(degraded=self._call.engine.database.scrub())
 
 

@@ -2,34 +2,43 @@
 
 import copy
 import os
+import time
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from remanent.kernel.engine import Call, Engine
 from remanent.model import spaces
 from remanent.model.callers import Caller
-from remanent.model.errors import InvalidArgument
+from remanent.model.errors import Contended, InvalidArgument, RemanentError
 from remanent.operations.declaration import Operation, R, operation_named
 from remanent.operations.discovery import Discovery
 from remanent.operations.evidence import Evidencing
 from remanent.operations.exchange import Exchange
 from remanent.operations.lifecycle import Lifecycle
 from remanent.operations.reading import Reading
+from remanent.operations.recovery import Recovery
 from remanent.operations.searching import Searching
+from remanent.operations.team import Team
 from remanent.operations.upkeep import Upkeep
 from remanent.operations.writing import Writing
 from remanent.search.embedder import Embedder
 from remanent.search.vectors import Progress
 from remanent.settings import Settings
 
+if TYPE_CHECKING:
+    from remanent.operations.remote import Remote
 
-class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Exchange, Discovery):
+_ATTEMPTS = 4
+
+
+class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Recovery, Exchange, Team, Discovery):
     """Long-term memory in one store. It is safe to share between threads.
 
     Args:
-        db: The store's file. By default, `memory.db` in the home folder.
+        db: A file, a postgresql:// URL, or a server's http(s):// URL. By default, `memory.db` in the home folder.
+        token: For a server. It decides who you are.
         space: The space for calls that name none. Of several, writes go to the first and reads cover all.
         actor: Act as the agent of this name, not as the store's owner.
         home: The folder for the default store, the keys and `config.toml`.
@@ -46,6 +55,7 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Exchang
         self,
         db: str | os.PathLike[str] | None = None,
         *,
+        token: str | None = None,
         space: str | Sequence[str] | None = None,
         actor: str | None = None,
         home: str | os.PathLike[str] | None = None,
@@ -66,6 +76,7 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Exchang
         settings = Settings.load(
             os.environ,
             home=None if home is None else Path(home).expanduser().absolute(),
+            token=token,
             offline=offline,
             require_model=require_model,
             **{name: os.fspath(path) for name, path in paths.items() if path is not None},
@@ -73,20 +84,23 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Exchang
         space = settings.space if space is None else space
         self._caller = Caller.local(actor, [space] if isinstance(space, str) else space or ())
         self._progress = progress
-        self._engine = Engine(settings, embedder)
+        self._store: Engine | Remote
+        if settings.is_remote:
+            from remanent.operations import remote
+
+            if actor is not None:
+                raise InvalidArgument("On a server, the token decides who you are.", "Use that agent's token.")
+            self._store = remote.Remote(settings.db, settings.token)
+        else:
+            self._store = Engine(settings, embedder)
         self._opener = _Opener()
-        self._closer: weakref.finalize[..., Any] | None = weakref.finalize(self._opener, self._engine.close)
-        try:
-            if not lazy:
-                with self._engine.database.read():
-                    pass
-            if settings.require_model:
-                self._engine.loader.get(patience=None)
-        except BaseException:
-            self.close()
-            raise
-        if background:
-            self._engine.indexer.start()
+        self._closer: weakref.finalize[..., Any] | None = weakref.finalize(self._opener, self._store.close)
+        if self._engine:
+            try:
+                self._engine.start(check=not lazy, background=background)
+            except BaseException:
+                self.close()
+                raise
 
     def within(self, *segments: str | int) -> Self:
         """A handle that is confined to one space and its descendants, in every operation and for ids too.
@@ -126,13 +140,36 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Exchang
         handle._caller, handle._closer = caller, None
         return handle
 
+    @property
+    def _engine(self) -> Engine | None:
+        """None when the store is a server's."""
+        return self._store if isinstance(self._store, Engine) else None
+
     def _run(self, operation: Operation[..., R], arguments: Mapping[str, Any]) -> R:
-        checked = operation.validate(arguments)
-        if not self._caller.reach(operation.access):
-            raise self._caller.refusal(operation.access, self._caller.bound)
+        if not isinstance(engine := self._store, Engine):
+            return engine.run(operation, operation.validate(arguments), self._caller)
+        started, outcome = time.perf_counter(), RemanentError.code
+        try:
+            operation.authorise(self._caller)
+            result = self._perform(engine, operation, operation.validate(arguments))
+            outcome = "degraded" if result.degraded else "ok"
+            return result
+        except RemanentError as error:
+            outcome = error.code
+            raise
+        finally:
+            if engine.observer:
+                engine.observer(operation.name, outcome, time.perf_counter() - started)
+
+    def _perform(self, engine: Engine, operation: Operation[..., R], arguments: dict[str, Any], attempt: int = 1) -> R:
         handle = copy.copy(self)
-        handle._call = call = Call(self._engine, self._caller, operation.name, self._progress)
-        result = operation.function(handle, **checked)
+        handle._call = call = Call(engine, self._caller, operation.name, self._progress)
+        try:
+            result = operation.function(handle, **arguments)
+        except Contended:
+            if attempt == _ATTEMPTS:
+                raise
+            return self._perform(engine, operation, arguments, attempt + 1)
         result.degraded = list(dict.fromkeys(call.degraded + result.degraded))
         return result
 

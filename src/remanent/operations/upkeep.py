@@ -1,25 +1,18 @@
-"""Looking after the store: its index, its journal, its size and its backups."""
+"""Looking after the store: its index, its journal and its size."""
 
-import time
-from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from remanent.formats.files import replacing
 from remanent.kernel.reader import Reader
-from remanent.kernel.writer import Writer
-from remanent.model.arguments import File, Line, Name, Spaces
-from remanent.model.errors import DamagedStore, Forbidden, ModelUnavailable, Unavailable, UnreadableInput
-from remanent.model.results import Copied, Indexed, Recovered, Rewound, Signer, Stats, Verified
+from remanent.model.arguments import Name, Spaces
+from remanent.model.errors import Forbidden, ModelUnavailable, Unavailable
+from remanent.model.results import Indexed, Signer, Stats, Verified
 from remanent.model.spaces import ROOT
 from remanent.model.text import counted
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
 from remanent.search import keywords, vectors
 from remanent.store import journal, schema, selection
-from remanent.store.copying import copy_store
-from remanent.store.database import Transaction
-from remanent.store.sqlite import SQLiteDatabase
+from remanent.store.database import Where
 from remanent.store.verification import Verifier, all_chains
 
 
@@ -82,7 +75,7 @@ class Upkeep(Family):
                 records=sum(kinds.values()),
                 standings=tally(expired, "", r.now, r.now),
                 origins=tally("r.origin"),
-                links=sum(tally("l.relation", "JOIN links l ON l.source = r.id AND l.valid_until IS NULL").values()),
+                links=_links(r, where),
                 backlog=sum(tally("r.kind", "JOIN passages p ON p.record = r.n").values()) - done,
                 models=models,
                 size=engine.database.size() if whole else None,
@@ -116,7 +109,7 @@ class Upkeep(Family):
             unbounded = [chain for chain in chains if chain not in bounds and journal.head_of(r.tx, chain).seq]
         if unbounded:
             self._call.degraded.append(
-                f"No lower bound is kept here for {counted(len(unbounded), 'chain')}, so a cut tail would go unnoticed."
+                f"No lower bound is kept for {counted(len(unbounded), 'chain')}, so a cut tail would go unnoticed."
                 " The next write to each starts one."
             )
         local = engine.key.id if engine.key.path.exists() else None
@@ -129,77 +122,17 @@ class Upkeep(Family):
             ],
         )
 
-    @operation("admin", example={"path": "memory-backup.db"}, on_disk=True)
-    def backup(self, path: File, *, overwrite: bool = False) -> Copied:
-        """Copy the whole store, journal included, to one file, while it stays in use.
 
-        Args:
-            path: The file to write.
-            overwrite: Replace the file if it exists.
-        """
-        self._call.caller.require("admin", ROOT)
-        with (
-            replacing(Path(path), overwrite=overwrite, protected=self._call.engine.own_files()) as draft,
-            closing(SQLiteDatabase(draft)) as copy,
-            self._call.read() as r,
-            copy.write() as target,
-        ):
-            copy_store(r.tx, target)
-            return Copied(path=str(Path(path).absolute()), **_counts(target))
-
-    @operation("admin", example={"path": "memory-backup.db"}, on_disk=True)
-    def recover(self, path: File) -> Recovered:
-        """Replace the whole store with a backup. The journal records the rewind, and the old store is kept in a file.
-
-        Args:
-            path: A file that `backup` wrote.
-        """
-        engine = self._call.engine
-        self._call.caller.require("admin", ROOT)
-        path = Path(path).absolute()
-        if not path.is_file() or not path.stat().st_size or path.resolve() in engine.own_files():
-            raise UnreadableInput(f"{path} is not a backup.", "Name a file that `backup` wrote.")
-        with closing(SQLiteDatabase(path)) as backup:
-            _check_backup(backup)
-            previous = Path(
-                f"{engine.database.path or engine.settings.home / 'store'}.before-recover-{time.time_ns() // 10**6}"
-            )
-            try:
-                self.backup(previous)
-                with self._call.read() as r:
-                    if faults := r.tx.faults():
-                        raise DamagedStore(faults[0])
-            except DamagedStore:
-                if not isinstance(engine.database, SQLiteDatabase):
-                    raise
-                engine.database.set_aside(previous)
-            with backup.read() as source, self._call.write(alone=True) as w:
-                copy_store(source, w.tx)
-                counts = _counts(w.tx)
-                self._rewind(w, "recover", None)
-        return Recovered(path=str(path), previous=str(previous), **counts)
-
-    @operation("admin", example={"reason": "the disk was restored from last night's snapshot"})
-    def rewind(self, reason: Line) -> Rewound:
-        """Put on record that the store was set back by other means than `recover`, so that `verify` passes again.
-
-        Args:
-            reason: What happened.
-        """
-        self._call.caller.require("admin", ROOT)
-        with self._call.write(alone=True) as w:
-            return Rewound(chains=self._rewind(w, "rewind", reason))
-
-    def _rewind(self, w: Writer, action: str, reason: str | None) -> int:
-        """Journal the head that each chain has lost. A chain that has no bound gains one."""
-        bounds = self._call.engine.witness.bounds(w.tx.meta["store"])
-        chains = sorted({*all_chains(w.tx), *bounds})
-        if action == "rewind":
-            chains = [chain for chain in chains if chain in bounds and not journal.reaches(w.tx, chain, bounds[chain])]
-        for chain in chains:
-            w.changes.rewound(chain, bounds.get(chain))
-        w.note_chains(action, reason, chains)
-        return len(chains)
+def _links(r: Reader, where: Where) -> int:
+    """Current links out of these records, but none to a record that the caller may not read."""
+    readable = r.where({"space": [ROOT]})
+    return int(
+        r.tx.value(
+            f"SELECT count(*) FROM records r JOIN links l ON l.source = r.id WHERE {where.sql} AND l.valid_until IS NULL"
+            f" AND NOT EXISTS (SELECT 1 FROM records r WHERE r.id = l.target AND NOT ({readable.probe}))",
+            [*where.params, *readable.params],
+        )
+    )
 
 
 def _own_chains(r: Reader) -> list[int]:
@@ -209,22 +142,3 @@ def _own_chains(r: Reader) -> list[int]:
             "A chain covers a whole top-level space, and you may read none whole.", "Verify one record by id."
         )
     return chains
-
-
-def _counts(tx: Transaction) -> dict[str, Any]:
-    return {table: tx.value(f"SELECT count(*) FROM {table}") for table in ("records", "events")}
-
-
-def _check_backup(backup: SQLiteDatabase) -> None:
-    try:
-        with backup.read() as tx:
-            verifier = Verifier(tx)
-            for chain in all_chains(tx):
-                verifier.check(chain, None)
-            faults = tx.faults() + [problem.message for problem in verifier.problems]
-    except DamagedStore as error:
-        faults = [error.message]
-    if faults:
-        raise UnreadableInput(
-            f"The backup is not sound, and the store was left as it is. {faults[0]}", "Try an earlier backup."
-        )

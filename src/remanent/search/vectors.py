@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from remanent.model import times
 from remanent.model.errors import RemanentError
 from remanent.search.models import Model, ModelLoader
-from remanent.store.database import Database, Transaction, Where
+from remanent.store.database import Database, Transaction, Where, as_halves
 
 log = logging.getLogger("remanent")
 
@@ -77,6 +77,7 @@ class Indexer:
         with self._database.write(wait=wait, alone=True) as tx:
             if not is_known(tx, model):
                 tx.rows("INSERT INTO models VALUES (?, ?, ?, ?)", [model.id, model.name, model.revision, model.width])
+                tx.index_vectors(model.id, model.width)
                 tx.rows("INSERT INTO backlog SELECT ?, n, record, 0 FROM passages", [model.id])
 
     def drain(self, model: Model, where: Where, *, wait: float | None = None, progress: Progress | None = None) -> int:
@@ -152,7 +153,7 @@ class Indexer:
             tx.many(
                 "INSERT INTO vectors (chain, space, model, record, passage, vector) SELECT r.chain, r.space, ?, r.n,"
                 " p.n, ? FROM passages p JOIN records r ON r.n = p.record WHERE p.n = ?",
-                [(model.id, tx.pack(vectors[passage]), passage) for passage in mine],
+                [(model.id, tx.pack(as_halves(vectors[passage])), passage) for passage in mine],
             )
 
 

@@ -30,7 +30,13 @@ def copy_store(source: Transaction, target: Transaction) -> None:
     for table, (names, key_length) in _TABLES.items():
         target.rows(f"DELETE FROM {table}")
         for page in _pages(source, table, names, key_length):
+            if table == "vectors":
+                page = [(*row[:-1], target.pack(source.unpack(row[-1]))) for row in page]
             target.many(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", page)
+        if names[0] == "n":
+            target.resume_numbering(table)
+    for model, width in target.rows("SELECT id, width FROM models"):
+        target.index_vectors(model, width)
     schema.load_meta(target)
     schema.new_epoch(target)
 

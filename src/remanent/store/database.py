@@ -17,11 +17,17 @@ if TYPE_CHECKING:
 
 Params = Sequence[Any]
 
+LOCK_WAIT = 60.0
+
 POSITION_BITS = 20
 """The low bits of a slot hold a turn's position; the rest stand for its session."""
 
 PLACE = "COALESCE(r.slot, -8 * r.n)"
 """A number for each record such that consecutive turns of a session differ by one, and other records by more."""
+
+
+def as_halves(vector: "NDArray[np.float32]") -> bytes:
+    return vector.astype("<f2").tobytes()
 
 
 @dataclass(frozen=True)
@@ -82,8 +88,19 @@ class Transaction(ABC):
     def vector_search(self, model: int, query: "NDArray[np.float32]", where: Where) -> VectorSearch: ...
 
     @abstractmethod
-    def pack(self, vector: "NDArray[np.float32]") -> Any:
-        """A vector as this database stores it."""
+    def index_vectors(self, model: int, width: int) -> None:
+        """Make ready to search a model's vectors."""
+
+    @abstractmethod
+    def pack(self, halves: bytes) -> Any:
+        """A vector, given as by `as_halves`, as this database stores it."""
+
+    @abstractmethod
+    def unpack(self, stored: Any) -> bytes: ...
+
+    @abstractmethod
+    def resume_numbering(self, table: str) -> None:
+        """After rows were inserted with numbers of their own, have new ones follow them."""
 
     @abstractmethod
     def clear_index(self) -> None:

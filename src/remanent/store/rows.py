@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic_core import to_jsonable_python
 
@@ -168,4 +168,28 @@ class TombstoneRow(Row):
     TABLE = "tombstones"
 
 
-JOURNALLED: dict[str, type[Row]] = {table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow)}
+@dataclass(kw_only=True, slots=True)
+class TokenRow(Row):
+    TABLE = "tokens"
+    STATUS = ("expires_at", "revoked_at")
+
+    hash: str
+    principal: str
+    person: int
+    relay: int
+    grants: str
+    """A JSON object of spaces and access."""
+    label: str | None
+    created_at: int
+    expires_at: int | None = None
+    revoked_at: int | None = None
+
+    def status_at(self, now: int) -> Literal["active", "expired", "revoked"]:
+        if self.revoked_at is not None:
+            return "revoked"
+        return "expired" if self.expires_at is not None and self.expires_at <= now else "active"
+
+
+JOURNALLED: dict[str, type[Row]] = {
+    table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow, TokenRow)
+}

@@ -97,7 +97,17 @@ def _first(tx: Transaction, d: Dialect) -> None:
     tx.many("INSERT INTO meta (name, value) VALUES (?, ?)", identity.items())
 
 
-MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first,)
+def _tokens(tx: Transaction, d: Dialect) -> None:
+    tx.rows(f"""
+    CREATE TABLE tokens (
+        chain BIGINT NOT NULL, id {d.name} NOT NULL, hash TEXT NOT NULL UNIQUE, principal TEXT NOT NULL,
+        person INTEGER NOT NULL, relay INTEGER NOT NULL, grants TEXT NOT NULL, label TEXT, created_at BIGINT NOT NULL,
+        expires_at BIGINT, revoked_at BIGINT, salt TEXT NOT NULL,
+        PRIMARY KEY (chain, id))
+    """)
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens)
 VERSION = len(MIGRATIONS)
 
 

@@ -13,7 +13,8 @@ import apsw
 
 from remanent.model.errors import DamagedStore, RemanentError, Unavailable
 from remanent.store import schema
-from remanent.store.database import PLACE, Database, Params, Transaction, VectorSearch, Where
+from remanent.store.database import LOCK_WAIT, PLACE, Database, Params, Transaction, VectorSearch, Where
+from remanent.store.pooling import Idle
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from remanent.store.sqlite_vectors import VectorCache
 
 _APPLICATION_ID = int.from_bytes(b"RMNT")
-_LOCK_WAIT = 60.0
 _SCRUB_WAIT = 5.0
 
 DIALECT = schema.Dialect(
@@ -81,8 +81,17 @@ class SQLiteTransaction(Transaction):
     def vector_search(self, model: int, query: "NDArray[np.float32]", where: Where) -> VectorSearch:
         return self._database.vectors.search(self, model, query, where)
 
-    def pack(self, vector: "NDArray[np.float32]") -> bytes:
-        return vector.astype("<f2").tobytes()
+    def index_vectors(self, model: int, width: int) -> None:
+        """Every vector is scanned, so there is no index."""
+
+    def pack(self, halves: bytes) -> bytes:
+        return halves
+
+    def unpack(self, stored: Any) -> bytes:
+        return bytes(stored)
+
+    def resume_numbering(self, table: str) -> None:
+        """AUTOINCREMENT does so by itself."""
 
     def clear_index(self) -> None:
         self.rows("DROP TRIGGER IF EXISTS passage_added; DROP TRIGGER IF EXISTS passage_removed")
@@ -100,7 +109,7 @@ class SQLiteDatabase(Database):
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
-        self._idle: dict[int, list[apsw.Connection]] = {}  # by process: a connection must not cross a fork
+        self._idle: Idle[apsw.Connection] = Idle()
 
     @cached_property
     def vectors(self) -> "VectorCache":
@@ -109,13 +118,13 @@ class SQLiteDatabase(Database):
         return VectorCache()
 
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction("BEGIN", _LOCK_WAIT)
+        return self._transaction("BEGIN", LOCK_WAIT)
 
     def write(
         self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
     ) -> AbstractContextManager[Transaction]:
         return self._transaction(
-            "BEGIN IMMEDIATE", _LOCK_WAIT if wait is None else wait, "ROLLBACK" if rehearse else "COMMIT"
+            "BEGIN IMMEDIATE", LOCK_WAIT if wait is None else wait, "ROLLBACK" if rehearse else "COMMIT"
         )
 
     def scrub(self) -> list[str]:
@@ -124,7 +133,7 @@ class SQLiteDatabase(Database):
             with self.write() as tx:
                 tx.rows("INSERT INTO keywords (keywords) VALUES ('optimize')")
                 schema.new_epoch(tx)
-            with self._connection(_LOCK_WAIT) as connection:
+            with self._connection(LOCK_WAIT) as connection:
                 connection.execute("VACUUM")
                 connection.set_busy_timeout(int(_SCRUB_WAIT * 1000))
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -137,14 +146,13 @@ class SQLiteDatabase(Database):
 
     def set_aside(self, target: Path) -> None:
         """Move a damaged store out of the way, so that the next use starts an empty one."""
-        self.close()
+        self._idle.clear()
         for file in self._files():
             if file.exists():
                 file.rename(f"{target}{file.name.removeprefix(self.path.name)}")
 
     def close(self) -> None:
-        for connection in self._idle.pop(os.getpid(), []):
-            connection.close()
+        self._idle.close()
 
     def _files(self) -> list[Path]:
         return [Path(f"{self.path}{suffix}") for suffix in ("", "-wal", "-shm")]
@@ -158,20 +166,13 @@ class SQLiteDatabase(Database):
 
     @contextmanager
     def _connection(self, wait: float) -> Iterator[apsw.Connection]:
-        idle = self._idle.setdefault(os.getpid(), [])
         try:
-            try:
-                connection = idle.pop()
-            except IndexError:
-                connection = self._connect()
+            connection = self._idle.take() or self._connect()
             try:
                 connection.set_busy_timeout(int(wait * 1000))
                 yield connection
             finally:
-                if self._idle.get(os.getpid()) is idle:
-                    idle.append(connection)
-                else:
-                    connection.close()
+                self._idle.give(connection)
         except apsw.Error as error:
             raise self._explain(error) from error
 
@@ -186,7 +187,7 @@ class SQLiteDatabase(Database):
             ) from error
         connection = apsw.Connection(str(self.path))
         try:
-            connection.set_busy_timeout(int(_LOCK_WAIT * 1000))
+            connection.set_busy_timeout(int(LOCK_WAIT * 1000))
             # Otherwise a statement is planned again whenever a bound value, such as its limit, changes.
             connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
             with _atomic(connection, "BEGIN"):
@@ -241,7 +242,7 @@ def create_private(path: Path) -> None:
 
 def use_wal(connection: apsw.Connection) -> None:
     # Changing the journal mode does not use the busy handler: https://sqlite.org/c3ref/busy_handler.html
-    deadline = time.monotonic() + _LOCK_WAIT
+    deadline = time.monotonic() + LOCK_WAIT
     while True:
         try:
             connection.execute("PRAGMA journal_mode=WAL").fetchall()

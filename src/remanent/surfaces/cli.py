@@ -1,9 +1,10 @@
 """The `remanent` command: every operation, and the few commands that are not operations."""
 
-import io
 import logging
 import os
+import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -15,9 +16,11 @@ from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
 from remanent.surfaces.commands import Invocation, command_for, shared_options
 from remanent.surfaces.console import Console
+from remanent.surfaces.offering import offering
 from remanent.version import __version__
 
 _INTERRUPTED = 130
+_SERVER_PATIENCE = 5.0
 
 
 class _Commands(click.Group):
@@ -71,19 +74,52 @@ def call(invocation: Invocation, name: str, arguments: str) -> int:
     return invocation.run(operation, parsed)
 
 
+_tools = click.option(
+    "--tools",
+    default="",
+    metavar="FAMILY,…|all",
+    callback=lambda context, option, value: [name.strip() for name in value.split(",") if name.strip()],
+    help="List these families' operations as MCP tools too.",
+)
+
+
 @remanent.command(params=shared_options())
-@click.option("--tools", default="", metavar="FAMILY,…|all", help="List these families' operations as tools too.")
+@_tools
 @click.pass_obj
-def mcp(invocation: Invocation, tools: str) -> None:
+def mcp(invocation: Invocation, tools: list[str]) -> None:
     """Serve an agent over MCP on standard input and output."""
     from remanent.surfaces.mcp import serve_stdio
 
     invocation.console.json = False  # standard output carries the protocol and nothing else
-    invocation.actor = invocation.actor or "agent"
+    if not invocation.settings().is_remote:
+        invocation.actor = invocation.actor or "agent"
     if project := invocation.console.environ.get("CLAUDE_PROJECT_DIR"):
         invocation.console.folder = Path(project)
-    with invocation.open() as memory:
-        serve_stdio(memory, [name.strip() for name in tools.split(",") if name.strip()])
+    with invocation.open(patience=_SERVER_PATIENCE) as memory, offering(memory, run):
+        serve_stdio(memory._as(replace(memory._caller, person=False)), tools)
+
+
+@remanent.command(params=shared_options())
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=7437, show_default=True, help="0 picks a free one.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="A name that clients call this server by.")
+@_tools
+@click.pass_obj
+def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, ...], tools: list[str]) -> None:
+    """Serve a team over HTTP and MCP."""
+    from remanent.surfaces import http
+
+    if invocation.actor or invocation.space:
+        raise InvalidArgument("`serve` takes neither --as nor --space.", "Each request's token decides both.")
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn passes it on once it has stopped
+    with invocation.open(patience=_SERVER_PATIENCE) as memory:
+        if (engine := memory._engine) is None:
+            raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
+        app = http.application(memory, engine, [host, *allow_host], tools)
+        with offering(memory, run):
+            http.serve(
+                memory, engine, host, port, app, lambda line: print(line, file=invocation.console.stdout, flush=True)
+            )
 
 
 @remanent.command()
@@ -116,9 +152,6 @@ def run(arguments: list[str], invocation: Invocation) -> int:
 
 def run_here(arguments: list[str]) -> int:
     """Run on this process's own terminal."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     log = logging.getLogger("remanent")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -17,7 +17,7 @@ from remanent.surfaces.project import default_spaces
 
 _PROSE = ("text", "query", "intent", "reason")
 """Positional arguments that may be typed as several words, or sent on standard input."""
-_SINGULAR = ("kinds", "tags", "origins", "citations")
+_SINGULAR = ("kinds", "tags", "origins", "citations", "grants")
 _CONFIRMED = ("forget", "erase")
 
 
@@ -36,7 +36,8 @@ class Invocation:
     def spaces(self, settings: Settings) -> list[str]:
         return self.space or ([settings.space] if settings.space else default_spaces(self.console.folder))
 
-    def open(self) -> Memory:
+    def open(self, patience: float | None = None) -> Memory:
+        """`patience` is for the model's first download. By default it has no end, since a person is watching."""
         settings = self.settings()
         memory = Memory(
             settings.db,
@@ -46,7 +47,8 @@ class Invocation:
             lazy=True,
             progress=self.console.progress,
         )
-        memory._engine.patience = None  # a person can watch the download
+        if memory._engine:
+            memory._engine.patience = patience
         return memory
 
     def run(self, operation: Operation[..., Result], arguments: dict[str, Any], *, ask: bool = False) -> int:

@@ -1,9 +1,18 @@
-"""Where the `remanent` command starts."""
+"""Where the `remanent` command starts. Whatever is imported here, every run pays for."""
 
 import sys
 
+from remanent.surfaces.forwarding import forward, is_quick_read
+
 
 def main() -> None:
+    arguments = sys.argv[1:]
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    if is_quick_read(arguments) and (reply := forward(arguments)):
+        sys.exit(reply.show())
+
     from remanent.surfaces.cli import run_here
 
-    sys.exit(run_here(sys.argv[1:]))
+    sys.exit(run_here(arguments))

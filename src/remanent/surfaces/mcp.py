@@ -36,7 +36,6 @@ _DESTRUCTIVE = ("forget", "erase", "recover")
 _BUDGETS = {"recall": 4000, "get": 8000}
 """Clients cut or refuse long results, so these apply unless the agent names its own."""
 _STRUCTURED_TEXT = 2000
-_DOWNLOAD_WAIT = 5.0
 _GATEWAY = {
     "type": "object",
     "properties": {
@@ -78,17 +77,18 @@ def server(memory_for: Callable[[Context], Memory], families: Sequence[str] = ()
 
 def serve_stdio(memory: Memory, families: Sequence[str]) -> None:
     engine = memory._engine
-    engine.patience = _DOWNLOAD_WAIT
 
     def memory_for(context: Context) -> Memory:
-        engine.indexer.start()  # not before the first call, so that nothing stands in the way of listing tools
+        if engine:
+            engine.indexer.start()  # not before the first call, so that nothing stands in the way of listing tools
         return memory
 
     async def serve() -> None:
         made = server(memory_for, families)
         async with stdio_server() as (incoming, outgoing):
             await made.run(incoming, outgoing, made.create_initialization_options())
-            await anyio.to_thread.run_sync(engine.indexer.close)  # while stray output is still diverted
+            if engine:
+                await anyio.to_thread.run_sync(engine.indexer.close)  # while stray output is still diverted
             sys.stdout.flush()
 
     anyio.run(serve)

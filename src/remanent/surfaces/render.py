@@ -139,6 +139,26 @@ def _(result: results.SpaceList, paint: Paint) -> str:
 
 
 @render.register
+def _(result: results.Issued, paint: Paint) -> str:
+    return f"{_token(result.token, paint)}\nIts secret, shown this once: {paint(result.secret, 'strong')}"
+
+
+@render.register
+def _(result: results.TokenList, paint: Paint) -> str:
+    return "\n".join(_token(token, paint) for token in result.tokens) or "There are no tokens."
+
+
+@render.register
+def _(result: results.PrincipalList, paint: Paint) -> str:
+    lines = [
+        f"{paint(one_line(found.name), 'id')} ({'person' if found.person else 'agent'}),"
+        f" {counted(found.tokens, 'working token')}: {_value(found.grants) or 'no access'}"
+        for found in result.principals
+    ]
+    return "\n".join(lines) or "Nobody has been given a token."
+
+
+@render.register
 def _(result: results.Discovered, paint: Paint) -> str:
     parts = []
     for found in result.operations:
@@ -177,6 +197,18 @@ def _glimpse(record: Record, paint: Paint) -> str:
 def _link(link: Link) -> str:
     ended = f" (ended {link.valid_until.date()})" if link.valid_until else ""
     return f"{link.source} {link.relation} {link.target}{ended}"
+
+
+def _token(token: results.Token, paint: Paint) -> str:
+    facts = [
+        token.principal,
+        "person" if token.person else "agent",
+        *["relay"] * token.relay,
+        *token.grants,
+        token.status,
+    ]
+    facts += [f"until {token.expires_at:%Y-%m-%d %H:%M} UTC"] if token.expires_at else []
+    return f"{paint(f'[{token.id}]', 'id')} {_value(facts + ([token.label] if token.label else []))}"
 
 
 def _act(act: Act) -> str:

@@ -1,0 +1,135 @@
+"""Copying a whole store: to a backup, back from one, or to another database."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from remanent.formats.files import replacing
+from remanent.kernel.engine import open_database, witness_for
+from remanent.kernel.writer import Writer
+from remanent.model.arguments import File, Line
+from remanent.model.errors import Conflict, DamagedStore, UnreadableInput
+from remanent.model.results import Copied, Migrated, Recovered, Rewound
+from remanent.operations.declaration import operation
+from remanent.operations.family import Family
+from remanent.store import journal
+from remanent.store.copying import copy_store
+from remanent.store.database import Transaction
+from remanent.store.sqlite import SQLiteDatabase
+from remanent.store.verification import Verifier, all_chains
+
+
+class Recovery(Family):
+    @operation("admin", example={"path": "memory-backup.db"}, on_disk=True, whole_store=True)
+    def backup(self, path: File, *, overwrite: bool = False) -> Copied:
+        """Copy the whole store, journal included, to one file, while it stays in use.
+
+        Args:
+            path: The file to write.
+            overwrite: Replace the file if it exists.
+        """
+        with (
+            replacing(Path(path), overwrite=overwrite, protected=self._call.engine.own_files()) as draft,
+            closing(SQLiteDatabase(draft)) as copy,
+            self._call.read() as r,
+            copy.write() as target,
+        ):
+            copy_store(r.tx, target)
+            return Copied(path=str(Path(path).absolute()), **_counts(target))
+
+    @operation("admin", example={"path": "memory-backup.db"}, on_disk=True, whole_store=True)
+    def recover(self, path: File) -> Recovered:
+        """Replace the whole store with a backup. The journal records the rewind, and the old store is kept in a file.
+
+        Args:
+            path: A file that `backup` wrote.
+        """
+        engine = self._call.engine
+        path = Path(path).absolute()
+        if not path.is_file() or not path.stat().st_size or path.resolve() in engine.own_files():
+            raise UnreadableInput(f"{path} is not a backup.", "Name a file that `backup` wrote.")
+        with closing(SQLiteDatabase(path)) as backup:
+            _check_backup(backup)
+            previous = Path(
+                f"{engine.database.path or engine.settings.home / 'store'}.before-recover-{time.time_ns() // 10**6}"
+            )
+            try:
+                self.backup(previous)
+                with self._call.read() as r:
+                    if faults := r.tx.faults():
+                        raise DamagedStore(faults[0])
+            except DamagedStore:
+                if not isinstance(engine.database, SQLiteDatabase):
+                    raise
+                engine.database.set_aside(previous)
+            with backup.read() as source, self._call.write(alone=True) as w:
+                copy_store(source, w.tx)
+                counts = _counts(w.tx)
+                self._rewind(w, "recover", None)
+        return Recovered(path=str(path), previous=str(previous), **counts)
+
+    @operation("admin", example={"reason": "the disk was restored from last night's snapshot"}, whole_store=True)
+    def rewind(self, reason: Line) -> Rewound:
+        """Put on record that the store was set back by other means than `recover`, so that `verify` passes again.
+
+        Args:
+            reason: What happened.
+        """
+        with self._call.write(alone=True) as w:
+            return Rewound(chains=self._rewind(w, "rewind", reason))
+
+    @operation("admin", example={"to": "moved.db"}, on_disk=True, whole_store=True)
+    def migrate(self, to: Line) -> Migrated:
+        """Move the whole store, with its journal, tokens and vectors, to an empty file or PostgreSQL database.
+
+        The old store is left as it is. Stop its writers first.
+
+        Args:
+            to: A path, or a postgresql:// URL.
+        """
+        engine = self._call.engine
+        with closing(open_database(to)) as database, closing(witness_for(database, engine.settings.home)) as witness:
+            with self._call.read() as r, database.write(alone=True) as target:
+                if any(_counts(target).values()):
+                    raise Conflict("The target already holds a store.", "Name an empty database, or a new file.")
+                copy_store(r.tx, target)
+                counts = _counts(target)
+            for chain, head in engine.witness.bounds(store := target.meta["store"]).items():
+                witness.advance(store, chain, head, rewound=True)
+        with self._call.read() as r:
+            if _counts(r.tx) != counts:
+                self._call.degraded.append(
+                    "The store was written to meanwhile, and the copy lacks that. Migrate again."
+                )
+        return Migrated(database=database.name, **counts)
+
+    def _rewind(self, w: Writer, action: str, reason: str | None) -> int:
+        """Journal the head that each chain has lost. A chain that has no bound gains one."""
+        bounds = self._call.engine.witness.bounds(w.tx.meta["store"])
+        chains = sorted({*all_chains(w.tx), *bounds})
+        if action == "rewind":
+            chains = [chain for chain in chains if chain in bounds and not journal.reaches(w.tx, chain, bounds[chain])]
+        for chain in chains:
+            w.changes.rewound(chain, bounds.get(chain))
+        w.note_chains(action, reason, chains)
+        return len(chains)
+
+
+def _counts(tx: Transaction) -> dict[str, Any]:
+    return {table: tx.value(f"SELECT count(*) FROM {table}") for table in ("records", "events")}
+
+
+def _check_backup(backup: SQLiteDatabase) -> None:
+    try:
+        with backup.read() as tx:
+            verifier = Verifier(tx)
+            for chain in all_chains(tx):
+                verifier.check(chain, None)
+            faults = tx.faults() + [problem.message for problem in verifier.problems]
+    except DamagedStore as error:
+        faults = [error.message]
+    if faults:
+        raise UnreadableInput(
+            f"The backup is not sound, and the store was left as it is. {faults[0]}", "Try an earlier backup."
+        )

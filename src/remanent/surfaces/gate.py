@@ -1,0 +1,115 @@
+"""What every HTTP request passes first: its Host and Origin, its token, and its size."""
+
+import ipaddress
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from urllib.parse import unquote, urlsplit
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from remanent.kernel.tokens import authenticate
+from remanent.model import spaces, wire
+from remanent.model.callers import Caller
+from remanent.model.errors import Forbidden, RemanentError, TooLarge, Unauthenticated
+from remanent.model.text import quoted
+from remanent.store.database import Database
+
+log = logging.getLogger("remanent")
+
+
+def failure(error: RemanentError, status: int | None = None, headers: dict[str, str] | None = None) -> JSONResponse:
+    headers = dict(headers or {})
+    if isinstance(error, Unauthenticated):
+        headers["www-authenticate"] = "Bearer"
+    if error.status == 503:
+        headers["retry-after"] = "1"
+    return JSONResponse(error.to_json(), status or error.status, headers)
+
+
+class Gate:
+    """Puts the request's `Caller` in its scope, under "caller"."""
+
+    def __init__(self, app: ASGIApp, database: Database, hosts: Collection[str]) -> None:
+        self._app = app
+        self._database = database
+        self._hosts = {"localhost", *(_hostname(host) for host in hosts)} - {""}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        headers = Headers(scope=scope)
+        try:
+            self._check_source(headers)
+            if scope["path"] != "/health":
+                scheme, _, secret = headers.get("authorization", "").partition(" ")
+                secret = secret.strip() if scheme.lower() == "bearer" else ""
+                caller = await anyio.to_thread.run_sync(authenticate, self._database, secret)
+                scope["caller"] = _narrowed(caller, headers)
+                receive = await _buffered(headers, receive)
+        except RemanentError as error:
+            await failure(error)(scope, receive, send)
+            return
+        await self._app(scope, receive, send)
+
+    def _check_source(self, headers: Headers) -> None:
+        """A hostile page can point its own name at this machine, but cannot make a browser call it by ours."""
+        host = headers.get("host", "")
+        if _hostname(host) not in self._hosts and not _is_address(_hostname(host)):
+            raise Forbidden(
+                f"This server does not answer to the name {quoted(host)}.", "Start it with --allow-host NAME."
+            )
+        origin = headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
+            raise Forbidden(f"Pages from {quoted(origin)} may not call this server.", "Call it from a back end.")
+
+
+def _hostname(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _narrowed(caller: Caller, headers: Headers) -> Caller:
+    if wire.AGENT in headers and caller.person:
+        grants = tuple((space, "write" if access == "admin" else access) for space, access in caller.grants)
+        caller = replace(caller, person=False, relay=False, grants=grants)
+    if (bound := spaces.normalise(unquote(headers.get(wire.WITHIN, spaces.ROOT)))) != spaces.ROOT:
+        caller = caller.within(bound)
+    if named := headers.get(wire.SPACES):
+        caller = caller.preferring([spaces.normalise(unquote(space.strip())) for space in named.split(",")[:100]])
+    return caller
+
+
+async def _buffered(headers: Headers, receive: Receive) -> Receive:
+    """Read the body here, so that one limit covers every route, whether or not its length was declared."""
+    too_large = TooLarge(f"The body is over {wire.MAX_BODY >> 20} MiB.", "Send it in several calls.")
+    if int(headers.get("content-length", 0)) > wire.MAX_BODY:
+        raise too_large
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > wire.MAX_BODY:
+            raise too_large
+        if not message.get("more_body"):
+            message = {"type": "http.request", "body": bytes(body)}
+            break
+    waiting = [message]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay

@@ -1,0 +1,155 @@
+"""Offering a running server's loaded model to the command line, on a Unix socket that only its owner can reach."""
+
+import hashlib
+import io
+import json
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from remanent.kernel.engine import Engine
+from remanent.model.callers import Caller
+from remanent.model.errors import ModelUnavailable
+from remanent.operations.memory import Memory
+from remanent.surfaces import forwarding
+from remanent.surfaces.commands import Invocation
+from remanent.surfaces.console import Console
+from remanent.version import __version__
+
+log = logging.getLogger("remanent")
+
+_POLL_SECONDS = 0.25
+
+Run = Callable[[list[str], Invocation], int]
+
+
+class Declined(Exception):
+    """This server might answer otherwise than the caller's own process would."""
+
+
+class _Output(io.StringIO):
+    terminal = False
+
+    def isatty(self) -> bool:
+        return self.terminal
+
+
+class _Input(io.StringIO):
+    def isatty(self) -> bool:
+        raise Declined
+
+    @property
+    def buffer(self) -> Any:
+        raise Declined
+
+
+@dataclass
+class _Forwarded(Invocation):
+    """Runs on the server's open store, but as the caller: with their folder, settings, spaces and actor."""
+
+    server: Memory = field(kw_only=True)
+    engine: Engine = field(kw_only=True)
+
+    def open(self, patience: float | None = None) -> Memory:
+        settings = self.settings()
+        if settings.identity(self.console.folder) != self.engine.identity:
+            raise Declined
+        try:
+            self.engine.loader.get(patience=0)
+        except ModelUnavailable:
+            raise Declined from None
+        return self.server._as(Caller.local(self.actor, self.spaces(settings)))
+
+
+@contextmanager
+def offering(memory: Memory, run: Run) -> Iterator[None]:
+    """Answer while the block runs. If another process is answering for this store, take over when it stops."""
+    if memory._engine is None or not hasattr(socket, "AF_UNIX"):
+        yield
+        return
+    offer = _Offer(memory, memory._engine, run)
+    thread = threading.Thread(target=offer.keep, name="remanent-socket", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        offer.withdrawn.set()
+        thread.join()
+
+
+class _Offer:
+    def __init__(self, memory: Memory, engine: Engine, run: Run) -> None:
+        self._memory, self._engine, self._run = memory, engine, run
+        name = hashlib.sha256(repr(engine.identity).encode()).hexdigest()[:12]
+        self._path = engine.settings.home / forwarding.FOLDER / f"{name}.sock"
+        self.withdrawn = threading.Event()
+
+    def keep(self) -> None:
+        try:
+            self._engine.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            self._path.parent.chmod(0o700)
+            with self._path.with_suffix(".lock").open("w") as lock:
+                while not self._is_free(lock):
+                    if self.withdrawn.wait(_POLL_SECONDS * 2):
+                        return
+                self._listen()
+        except OSError as error:
+            log.warning("Reads from the command line will load their own model: cannot offer %s: %s", self._path, error)
+
+    def _is_free(self, lock: io.TextIOBase) -> bool:
+        """The lock ends with the process that holds it, however that dies."""
+        import fcntl
+
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            try:
+                forwarding.attach(probe, str(self._path.parent), self._path.name)
+            except OSError as error:
+                return isinstance(error, FileNotFoundError | ConnectionRefusedError)
+        return False
+
+    def _listen(self) -> None:
+        self._path.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            forwarding.attach(listener, str(self._path.parent), self._path.name, listen=True)
+            try:
+                self._path.chmod(0o600)
+                listener.listen()
+                listener.settimeout(_POLL_SECONDS)
+                while not self.withdrawn.is_set():
+                    try:
+                        connection, _ = listener.accept()
+                    except TimeoutError:
+                        continue
+                    threading.Thread(target=self._converse, args=[connection], daemon=True).start()
+            finally:
+                self._path.unlink(missing_ok=True)
+
+    def _converse(self, connection: socket.socket) -> None:
+        """Closing without a word tells the caller to do the work itself."""
+        with connection:
+            try:
+                request = json.loads(forwarding.receive(connection, time.monotonic() + 5))
+                connection.sendall(json.dumps(self._answer(request)).encode())
+            except (Declined, OSError, ValueError, LookupError) as error:
+                log.debug("Left a forwarded read to its caller: %r", error)
+
+    def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        if request["version"] != __version__ or not forwarding.is_quick_read(request["arguments"]):
+            raise Declined
+        stdout, stderr = _Output(), _Output()
+        stdout.terminal = request["terminal"]
+        console = Console(_Input(), stdout, stderr, request["environ"], Path(request["folder"]))
+        status = self._run(request["arguments"], _Forwarded(console, server=self._memory, engine=self._engine))
+        return {"stdout": stdout.getvalue(), "stderr": stderr.getvalue(), "status": status}

@@ -20,6 +20,31 @@ KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + SECRET + "\n" + SECRET
         ("postgres://app:p@ss:w0rd@db.example/x", "postgres://app:[redacted]@db.example/x"),
         (f"Authorization: Bearer {SECRET}", "Authorization: Bearer [redacted]"),
         (f"use ghp_{SECRET} or sk-ant-api03-{SECRET}.", "use [redacted] or [redacted]."),
+        *(
+            (form.format(value), form.format("[redacted]"))
+            for form, value in {
+                "SECRET_KEY_BASE={}": "9f8e7d6c5b4a39281706f5e4",
+                "OPENAI_KEY={}": "9f8e7d6c5b4a39281706f5e4",
+                "DB_PASSWORD_PROD={}": "Xk9(mP2$vL",
+                "PGPASSWORD={} psql": "Ab3'x9Kq77",
+                "DB_PASS='{}'": "{Xk9mP2vL7q",
+                "Uid=sa;Pwd={};Database=orders": "Tr0ub4dor3",
+                "https://h/?token={}&page=2": "abc123def456",
+                "**Password:** `{}`": "Tr0ub4dor3",
+                "os.environ['API_TOKEN'] = '{}'": "abc123def456",
+                'api_key: str = "{}"': "abc123def456",
+                "password      = {} # prod": "correct.horse.battery",
+                "<password>{}</password>": "Tr0ub4dor3",
+                "ENV API_TOKEN {}": "abc123def456",
+                "client_secret: {}": "abcdefghijklmnopqrstuvwx",
+                "My API key is {}.": "abc123def456",
+                '\\"password\\": \\"{}\\"': "Tr0ub4dor3",
+                "one\\n{}": f"ghp_{SECRET}",
+                "postgres://app:{}@db.example/x": "ab/cd+EF12",
+                "curl -s -u admin:{} https://h": "Tr0ub4dor3",
+                "mysql -u root -p{} orders": "Tr0ub4dor3",
+            }.items()
+        ),
         ("id AKIA" + "ABCDEFGH23456789", "id [redacted]"),
         (f"eyJ{SECRET}.eyJ{SECRET}.{SECRET}", "[redacted]"),
         (f"Here:\n{KEY}\n-----END OPENSSH PRIVATE KEY-----\nDone", "Here:\n[redacted]\nDone"),
@@ -44,6 +69,11 @@ def test_secrets_are_masked(memory, text, kept):
         "def login(token: str, password: str) -> None",
         "client = Client(api_key=api_key, token=settings.token)",
         "See https://example.org:8080/a@b and commit 3f2a9c1d5e7b8a6f4c2d1e0f9a8b7c6d5e4f3a2b",
+        "The signing key is Ed25519, the encryption key is AES-256, and the token is base64-encoded",
+        "The cost per token is $0.00002; SyntaxError: Unexpected token: 'else'",
+        "Credentials: ~/.aws/credentials\nReset password: https://example.org/reset",
+        "first_pass=complete max_token=4096 PWD=/home/me PARTITION_KEY=customer",
+        "http://localhost:8080?user=bob@example.org and http://h:80/a@b",
         "A risk-assessment-of-the-whole-thing uses Bearer authentication",
     ],
 )
@@ -63,7 +93,11 @@ def test_every_field_and_every_way_in_is_masked(memory, home):
     ).record.id
     memory.forget(memory.revise(id, leak, reason=leak).record.id, reason=leak)
     memory.capture([said(leak, data={"k": leak})])
-    with refused("invalid_argument", "ref"):
-        memory.remember("x", ref=f"ghp_{SECRET}")
+    for ref in (f"ghp_{SECRET}", f"postgres://a:{SECRET}@h/x", leak):
+        with refused("invalid_argument", "ref"):
+            memory.remember("x", ref=ref)
+    assert memory.remember("x", ref="token:1f3a9c77", data={"password": 123456789}).record.data == {
+        "password": "[redacted]"
+    }
     memory.export(home / "all.jsonl")
     assert not [file for file in home.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]

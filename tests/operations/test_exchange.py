@@ -120,6 +120,16 @@ def test_a_file_that_is_no_export_is_refused(memory, content):
         memory.import_("in")
 
 
+def test_a_record_whose_source_was_lost_on_the_way_arrives_stale(memory, opened):
+    source = note(memory, "source")
+    resting = note(memory, "conclusion", derives_from=[source])
+    memory.export("out.jsonl")
+    Path("out.jsonl").write_text(Path("out.jsonl").read_text().replace('"text": "source"', '"text": source'))
+    copy = opened("copy.db")
+    assert any("1 line could not be read" in note for note in copy.import_("out.jsonl").degraded)
+    assert stale(copy, resting) == {(source, "erased")}
+
+
 def test_export_overwrites_nothing_unasked(memory, home):
     memory.remember("x")
     Path("out").write_text("precious")

@@ -47,10 +47,17 @@ def test_acting_by_filter_needs_a_space_and_stays_in_it(memory):
     note(memory, "untagged in a", space="a")
     note(memory, "in b", space="b", tags=["t"])
     for operation in (memory.forget, memory.erase):
-        for arguments in ({}, {"tags": ["t"]}, {"space": "a", "tags": []}, {"space": []}, {"id": a, "tags": ["t"]}):
+        for arguments in (
+            {},
+            {"tags": ["t"]},
+            {"space": "a", "tags": []},
+            {"space": []},
+            {"space": "/"},
+            {"id": a, "tags": ["t"]},
+        ):
             with refused("invalid_argument"):
                 operation(**arguments)
-        assert operation(space="a", tags=["t"], dry_run=True).affected == [a]
+        assert operation(space="a", tags=["t"], dry_run=True).preview == [memory.get(a).record]
     assert len(texts(memory.records(space="/"))) == memory.verify().events == 3
     assert memory.forget(space="a", tags=["t"]).affected == [a]
     assert memory.restore(space="a").affected == [a]

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tests.helpers import note, said, small_talk, texts
+from tests.helpers import note, refused, said, small_talk, texts
 
 PARAPHRASES = {
     "The dentist appointment is on the ninth at noon": "when am I getting my teeth checked?",
@@ -99,7 +99,7 @@ def test_keywords_work_across_scripts_and_punctuation(memory, text, query):
 )
 def test_any_string_is_a_valid_query(memory, query):
     memory.remember("Something to search")
-    assert memory.recall(query).degraded == []
+    assert len(memory.recall(query).hits) <= 1
 
 
 def test_filters_apply_before_candidates_are_cut(memory):
@@ -163,6 +163,11 @@ def test_near_duplicates_take_one_slot(memory):
         ("Deploy on Fridays", "Do not deploy on Fridays"),
         ("Ines manages Tomas", "Tomas manages Ines"),
         ("Turn the cache on", "Turn the cache off"),
+        ("Her blood type is A+", "Her blood type is A-"),
+        ("Keep the freezer at -18 degrees", "Keep the freezer at 18 degrees"),
+        ("Alert when latency > 200 ms", "Alert when latency < 200 ms"),
+        ("The plan costs $50 a month", "The plan costs €50 a month"),
+        ("Users can delete their account in settings", "Users can rarely delete their account in settings"),
         ("We chose plan A", "We chose plan B"),
     ],
 )
@@ -170,6 +175,20 @@ def test_records_that_disagree_are_never_folded(memory, pair):
     for text in pair:
         memory.remember(text)
     assert set(texts(memory.recall(pair[0]))) == set(pair)
+
+
+def test_of_two_that_are_folded_the_fuller_is_shown(memory):
+    for text in ("Noor is allergic to peanuts and shellfish", "Noor is allergic to peanuts"):
+        memory.remember(text)
+    assert texts(memory.recall("Noor peanuts")) == ["Noor is allergic to peanuts and shellfish"]
+
+
+def test_an_english_model_does_not_judge_other_scripts(memory):
+    for text in ("Кошка спит на диване", "我喜欢吃苹果", "I like 🍕"):
+        memory.remember(text)
+    for query in ("пароль от сервера", "数据库密码", "🚀"):
+        found = memory.recall(query)
+        assert (texts(found), found.mode) == ([], "keyword") and "script" in found.degraded[0]
 
 
 def test_repeats_do_not_crowd_out_other_answers(memory):
@@ -225,6 +244,14 @@ def test_as_of_answers_as_of_then(memory):
     memory.remember("The office is in Bergen", key="office", at="2024-01-01")
     answers = [texts(memory.recall("office", as_of=when)) for when in ("2022-06-01", "2023-06-01", "2024-06-01", None)]
     assert answers == [[], ["The office is in Oslo"], ["The office is in Bergen"], ["The office is in Bergen"]]
+
+
+def test_supersession_never_leaves_two_answers_for_one_time(memory):
+    memory.remember("The office is in Bergen", key="office", at="2025-01-01")
+    memory.remember("The office is in Tromso", key="office", at="2020-01-01")
+    assert texts(memory.recall("office", as_of="2025-06-01")) == ["The office is in Bergen"]
+    with refused("invalid_argument", "not true yet"):
+        memory.remember("The office is on Mars", key="office", valid_from="2099-01-01")
 
 
 def test_a_brief_leads_with_pinned_then_important_then_recent(memory):

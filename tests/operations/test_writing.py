@@ -35,7 +35,7 @@ def test_each_kind_is_stored_and_recalled(memory, kind):
 @given(st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]), min_size=1).filter(str.strip))
 def test_any_text_comes_back_and_is_a_valid_query(memory, text):
     assert memory.get(note(memory, text, title=text, data={text: text})).record.text == text
-    assert memory.recall(text).degraded == []
+    assert memory.recall(text).recall_id
 
 
 def test_nul_and_lone_surrogates_are_replaced(memory):
@@ -118,6 +118,28 @@ def test_capture_knows_a_message_by_ref_else_by_session_role_time_and_text(memor
     different = [monday | {"at": "2025-06-03T10:00:00Z"}, monday | {"role": "assistant"}, said("Same again")]
     assert memory.capture(different, session="s").added == 3
     assert memory.capture([monday], session="other").added == 1
+
+
+def test_capture_keeps_a_second_yes_and_passes_over_what_has_no_words(memory):
+    blocks = {"role": "assistant", "content": [{"type": "text", "text": "Production too?"}]}
+    messages = [said("yes"), {"role": "assistant", "content": None}, blocks, said("yes"), said("yes")]
+    first = memory.capture(messages)
+    assert (first.added, first.empty, first.duplicates, first.ids[1]) == (3, 1, 1, None)
+    assert memory.capture(messages).ids == first.ids
+    assert texts(memory.records(order="oldest")) == ["yes", "Production too?", "yes"]
+
+
+def test_new_words_are_not_covered_by_an_old_acceptance(memory, agent):
+    id = note(memory, "Use Kafka", kind="decision", ref="queue")
+    memory.transition(id, "accepted")
+    assert agent.revise("queue", pinned=True).record.state == "accepted"
+    assert agent.revise("queue", "Use Redis").record.state == "proposed"
+
+
+def test_updating_a_private_record_by_key_keeps_it_private(memory):
+    memory.remember("Salary is 90k", key="pay", private=True)
+    assert memory.remember("Salary is 95k", key="pay").record.private
+    assert texts(memory.records()) == ["Salary is 95k"]
 
 
 def test_a_capture_is_all_or_nothing(memory):

@@ -112,6 +112,16 @@ def test_a_damaged_index_is_rebuilt_from_the_records(memory, db):
     assert memory.recall("walrus").hits == before and memory.verify().ok
 
 
+def test_verify_notices_a_file_that_was_emptied(memory, db, opened):
+    memory.remember("x")
+    memory.close()
+    Path(db).write_bytes(b"")
+    emptied = opened(db)
+    assert [problem.code for problem in emptied.verify().problems] == ["cut_tail"]
+    emptied.rewind("started again")
+    assert emptied.verify().ok
+
+
 def test_a_folder_is_no_store(tmp_path):
     with refused("unavailable", str(tmp_path)):
         Memory(tmp_path)

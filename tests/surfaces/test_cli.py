@@ -144,4 +144,6 @@ def test_a_project_is_its_repository(cli):
     cli("remember", "The personal walrus")
     cli("remember", "The walrus of project X", cwd="tree")
     assert cli("recall", "walrus", cwd="x/api").stdout.count("walrus") == 2
+    git("-C", "x/api", "remote", "add", "origin", "https://example.org/x/api")
+    assert "project X" in cli("recall", "walrus", cwd="x/api").stdout
     assert cli("recall", "walrus", cwd="y/api").stdout.count("walrus") == 1

@@ -66,7 +66,7 @@ def test_every_schema_is_one_that_any_provider_accepts():
 
 def test_inspect_and_call_reach_the_rest_and_errors_keep_their_codes(memory):
     source = note(memory, "source")
-    resting = note(memory, "walrus " * 20_000, derives_from=[source])
+    resting = note(memory, "walrus " * 20_000, derives_from=[source], data={"blob": "x" * 100_000})
 
     async def talk(client):
         for tool, arguments, code in (
@@ -120,10 +120,11 @@ def test_standard_output_carries_only_the_protocol():
         for message in (
             {"id": 1, "method": "initialize", "params": hello},
             {"method": "notifications/initialized"},
-            {"id": 2, "method": "tools/call", "params": {"name": "remember", "arguments": {"text": "x"}}},
+            {"id": 2, "method": "tools/call", "params": {"name": "remember", "arguments": {"text": "cut \ud83d"}}},
         ):
             print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
             if "id" in message:
-                assert json.loads(server.stdout.readline())["id"] == message["id"]
+                assert (reply := json.loads(server.stdout.readline()))["id"] == message["id"]
         rest, noise = server.communicate(timeout=60)
+    assert reply["result"]["structuredContent"]["record"]["text"] == "cut \ufffd"
     assert rest == "" and "loading weights" in noise

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from remanent.formats.files import json_lines, open_text
 from remanent.model.arguments import (
@@ -38,8 +38,6 @@ Word = Annotated[str, Field(pattern="^[a-z_]{1,32}$")]
 
 
 class Entry(Shape):
-    model_config = ConfigDict(extra="forbid")
-
     id: Id
 
 
@@ -145,5 +143,8 @@ class Archive:
     def _check_header(self, line: dict[str, Any]) -> None:
         if line.get("format") != FORMAT:
             raise UnreadableInput(f"{self._path} is not a Remanent export.", "Name a file that `export` wrote.")
-        if line.get("version") != VERSION:
-            raise UnreadableInput(f"{self._path} was exported by a newer Remanent.", "Upgrade Remanent.")
+        if str(line.get("version")) != str(VERSION):
+            raise UnreadableInput(
+                f"{self._path} has format version {str(line.get('version'))[:20]}, and this Remanent reads {VERSION}.",
+                "Upgrade Remanent.",
+            )

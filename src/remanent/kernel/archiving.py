@@ -168,14 +168,9 @@ class Intake:
         }
         source, target = ends.get(link.source), ends.get(link.target)
         owner = source or target
-        whole = source and target
-        if owner is None or not (
-            whole
-            or (
-                entry.erased == ("target" if source else "source")
-                and not w.rows([link.target if source else link.source])
-            )
-        ):
+        # A link may outlive one end if it explains the other: a source that is not here leaves its dependant stale.
+        explains = link.relation == "derives_from" if source else entry.erased == "source" and link.relation in ENDING
+        if owner is None or not ((source and target) or (explains and len(w.rows([link.source, link.target])) == 1)):
             self.skipped["a link to a record that is not here"] += 1
             return
         link.chain = w.enter(owner.space)

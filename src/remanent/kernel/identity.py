@@ -1,20 +1,21 @@
 """Storing a record unless the store has it already: what `ref`, `key` and a repeated message mean."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from remanent.kernel import erasure, standing
 from remanent.kernel.writer import Writer
 from remanent.model import times
-from remanent.model.errors import Conflict
+from remanent.model.errors import Conflict, InvalidArgument
 from remanent.model.text import quoted
 from remanent.store.rows import RecordRow
 
 _SETTINGS = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
 
 
-def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]]) -> RecordRow:
-    """Store a draft with its links, or return the record that already says this."""
+def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]], *, dated: bool) -> RecordRow:
+    """Store a draft with its links, or return the record that already says this. `dated`: its validity was given."""
     targets = {relation: [w.find(name, [row.space]) for name in names] for relation, names in links.items()}
     by_ref, by_key = _holder(w, row, "ref"), _holder(w, row, "key")
     if by_ref and _same(by_ref, row):
@@ -28,12 +29,24 @@ def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]]) -> Reco
         row.line, row.ref, row.key = previous.line, row.ref or previous.ref, row.key or previous.key
     if by_key and not w.links("target", [by_key.id], ["supersedes"]):
         targets["supersedes"].append(by_key)
+    if dated and targets["supersedes"] and row.valid_from > w.now:
+        raise InvalidArgument(
+            "A record that is not true yet cannot supersede one that is.", "Write it when it takes effect."
+        )
+    if not dated and any(row.valid_from < old.valid_from for old in targets["supersedes"]):
+        row.valid_from = w.now  # `as_of` must not answer with both
     row.depth = max((source.depth + 1 for source in targets["derives_from"]), default=0)
     w.add([row])
     for relation, others in targets.items():
         for other in others:
             standing.connect(w, row, relation, other, new=True)
     return row
+
+
+def updates_private(w: Writer, row: RecordRow) -> bool:
+    """Whether its key or ref is one that its author holds in private, and nobody holds in public."""
+    hidden = replace(row, private=1)
+    return any(_holder(w, hidden, name) and not _holder(w, row, name) for name in ("key", "ref"))
 
 
 def _same(a: RecordRow, b: RecordRow, *also: str) -> bool:
@@ -73,15 +86,18 @@ def recognise(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> tuple[li
         [[row.ref for row in drafts if row.ref], drafts[0].chain, drafts[0].space],
     ):
         by_ref[row.ref].append(row)
-    # A message that comes without a time repeats any with its words on the same day.
-    said: dict[tuple[int, bool, int], str] = {}
+    # A message that comes without a time repeats any with its words on the same day. Said again later in one
+    # call, as a second "yes" is, it is another turn, so the nth time in a call repeats the nth that is stored.
+    said: dict[tuple[int, bool, int], list[str]] = defaultdict(list)
+    occurrences: Counter[int] = Counter()
+    previous = None
 
     def moment(fingerprint: int, at: int, exact: bool) -> tuple[int, bool, int]:
         return fingerprint, exact, at if exact else at // times.DAY
 
     def hear(id: str, fingerprint: int, at: int) -> None:
         for exact in (True, False):
-            said.setdefault(moment(fingerprint, at, exact), id)
+            said[moment(fingerprint, at, exact)].append(id)
 
     fingerprints = [row.fingerprint for row in drafts if not row.ref]
     for heard in w.tx.rows("SELECT id, fingerprint, at FROM records WHERE fingerprint IN ? ORDER BY n", [fingerprints]):
@@ -97,7 +113,10 @@ def recognise(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> tuple[li
             if earlier is None:
                 raise _ref_taken(by_ref[row.ref][0])
         else:
-            earlier = None if row.ref else said.get(moment(row.fingerprint, row.at, exact))
+            occurrences[row.fingerprint] += row.fingerprint != previous
+            nth = 0 if exact else max(occurrences[row.fingerprint] - 1, 0)
+            earlier = None if row.ref else next(iter(said[moment(row.fingerprint, row.at, exact)][nth:]), None)
+        previous = row.fingerprint
         if earlier or mark in erased:
             ids.append(earlier)
             continue

@@ -4,51 +4,68 @@ Every pattern runs in time linear in the text.
 """
 
 import re
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from remanent.model.errors import InvalidArgument
 
 MASK = "[redacted]"
 
-_ISSUED = re.compile(
-    r"(?<![A-Za-z0-9_-])(?:"
-    r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_[\w+/=]{20,}"
-    r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
-    r"|(?:hf|npm|gsk|dop_v1|rmn)_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
-    re.ASCII,
-)
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-    # Without its last line, a key ends where the base64 does.
-    r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)++)"
-)
-_SECRET_NAME = (
-    r"(?:pass(?:word|wd|phrase)|[_-]p(?:ass|wd)|secret|token|credentials?"
-    r"|(?:api|access|secret|private|auth|signing|encryption|master|account)[ _-]?key)"
-)
-_IS_SECRET_NAME = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
-_QUOTED = r"\"(?P<double>[^\"\n]{1,4096})\"|'(?P<single>[^'\n]{1,4096})'"
-_ASSIGNMENT = re.compile(
-    rf"(?P<flag>--(?:[a-z]{{1,20}}-)?)?(?P<name>{_SECRET_NAME})[\"']?"
-    r"(?P<sign>[ \t]{0,8}(?:=>|:=|=(?!=)|:)[ \t]{0,8}| (?:is|was):? |(?(flag) |(?!)))"
-    rf"(?:{_QUOTED}|(?P<bare>[^\s\"'`]{{1,4096}}))",
-    re.IGNORECASE,
-)
-_IN_CONTEXT = (
-    re.compile(r"://[^\s/:@]{0,256}:(?P<value>[^\s/]{1,256})@"),
+Guards = Literal["password", "token", "key"]
+"""What a name says that its value is. A password can be any word, a token less so, and most keys are no secret."""
+
+# Secrets that are known by their own shape, or by what must stand around them.
+_SHAPED = (
+    re.compile(
+        r"(?P<value>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        # Without its last line, a key ends where the base64 does.
+        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)++))"
+    ),
+    re.compile(
+        r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt]))(?P<value>"
+        r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_[\w+/=]{20,}"
+        r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}"
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
+        r"|(?:hf|npm|gsk|dop_v1|rmn)_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+        re.ASCII,
+    ),
+    re.compile(
+        r"://[^\s/:@?#\[]{0,256}:(?!\d{1,5}[/?#])(?P<value>[^\s@]{1,256}(?:@[^\s@/?]{1,64}){0,4}?)@(?![^\s/?]{0,64}@)"
+    ),
     re.compile(
         r"(?i:\bbearer|\bauthorization[\"']?:\s{0,4}[\"']?(?:basic|token))"
         r" (?P<value>(?=[\w.~+/-]{0,200}[0-9A-Z])[\w.~+/=-]{12,})"
     ),
     re.compile(r"://hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
+    re.compile(r"\bcurl [^\n]{0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,64}:(?P<value>[^\s\"']{1,256})"),
+    re.compile(r"\bmysql\w{0,8} [^\n]{0,300}?(?<= )-p[\"']?(?P<value>[^\s\"']{1,256})"),
 )
+
+_NAME = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?(?:pass|pwd|secret|token|credential|key))[\w-]{1,100}+", re.IGNORECASE)
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ASSIGNED = re.compile(
+    r"[\\\"'`*\]]{0,3}(?:: ?(?:str|string|String)(?= ?=))?"
+    r"(?P<sign>[ \t]{0,40}(?:=>|:=|=(?!=)|:)\*{0,2}[ \t]{0,40}| (?:is|was):? |>| )"
+    r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)"
+    # A bare value ends at white space, a closing quote or tag, or the next field of a URL or connection string.
+    r"|(?P<bare>(?:(?![&;][A-Za-z_][\w ]{0,30}=|</|\\n|[\"'`](?!\w))\S){1,4096}))"
+)
+_SECRET_KEYS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
+_ABOUT_A_SECRET = {"max", "min", "num", "count", "limit", "length", "type", "name", "file", "path", "url", "uri", "id"}
+_ABOUT_A_SECRET |= {"field", "header", "endpoint", "ttl", "expiry", "timeout", "policy", "eos", "bos", "pad", "public"}
+
 # A variable, a template's slot, or something already masked.
 _PLACEHOLDER = re.compile(
-    r"\$[A-Z_]+$|\$[{(]|[<{\[(]|%[\w(]+[%)]|[*xX.…]+$|(?i:none|null|true|false|undefined|string|required)$"
+    r"\$[A-Z_]+$|\$[{(]|\[redacted|[<{\[][\w .{}-]*[>}\]]*$(?<![0-9])(?<![0-9][A-Za-z])|%[\w(]+[%)]|[*xX.…]+$"
+    r"|(?i:none|null|true|false|undefined|string|str|required)$"
 )
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$|(?:[a-z]+_)*(?:token|password|key)$")
-_PLAIN_WORD = re.compile(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*|[\d.,-]{1,5}")
+_NOT_A_VALUE = re.compile(
+    r"\w+://|[~.]{0,2}/[a-z.][\w./-]*$(?<![A-Z0-9])|[$€£]?\d{1,5}(?:[.,]\d+)*$"  # an address, a path or an amount
+    r"|(?:[A-Za-z_]+|[a-z_][\w.]*\.\w+)[(\[]|(?:self|settings|config|os|env|args|process)\."  # code that fetches it
+    r"|(?:[a-z]+[._])*(?:token|password|key)$"
+)
+_WORDS = re.compile(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*|\w+-[a-z]+ed")
 
 
 class Redactor:
@@ -58,12 +75,10 @@ class Redactor:
         self.count = 0
 
     def text(self, text: str) -> str:
-        for pattern in (_PRIVATE_KEY, _ISSUED):
-            text, found = pattern.subn(MASK, text)
-            self.count += found
-        for pattern in _IN_CONTEXT:
-            text = pattern.sub(lambda match: self._mask(match, "value", match["value"]), text)
-        return _ASSIGNMENT.sub(self._assignment, text)
+        for pattern in _SHAPED:
+            found = [match.span("value") for match in pattern.finditer(text) if not _PLACEHOLDER.match(match["value"])]
+            text = self._masked(text, found)
+        return self._masked(text, [span for name in _NAME.finditer(text) if (span := _assigned_secret(name))])
 
     def value(self, value: Any, name: str = "") -> Any:
         """Mask throughout a JSON value. A key that names a secret gives its value away."""
@@ -71,35 +86,81 @@ class Redactor:
             return {self.text(key): self.value(item, key) for key, item in value.items()}
         if isinstance(value, list):
             return [self.value(item, name) for item in value]
-        if not isinstance(value, str):
-            return value
-        if value and _IS_SECRET_NAME.search(name) and not _PLACEHOLDER.match(value):
+        guards = "password" if name == "pass" else _guards(name[:100])
+        if guards and type(value) in (str, int) and _is_secret(str(value), guards, certain=True):
             self.count += 1
             return MASK
-        return self.text(value)
+        return self.text(value) if isinstance(value, str) else value
 
-    def _assignment(self, match: re.Match[str]) -> str:
-        if not match["bare"]:
-            group = "double" if match["double"] else "single"
-            return self._mask(match, group, match[group])
-        value = match["bare"].rstrip(".,;)}")
-        # `NAME=value` is an assignment whatever the value. After a colon or "is", a plain word is just a sentence,
-        # unless it stands alone on a line that names a password.
-        ends_line = value == match["bare"] and match.string[match.end() : match.end() + 1] in "\r\n"
-        certain = match["sign"] == "=" or (ends_line and "is" not in match["sign"] and "pass" in match["name"].lower())
-        if len(value) < 4 or _CODE.match(value) or (_PLAIN_WORD.fullmatch(value) and not certain):
-            return match[0]
-        return self._mask(match, "bare", value)
-
-    def _mask(self, match: re.Match[str], group: str, value: str) -> str:
-        if _PLACEHOLDER.match(value):
-            return match[0]
-        self.count += 1
-        start = match.start(group) - match.start()
-        return match[0][:start] + MASK + match[0][start + len(value) :]
+    def _masked(self, text: str, spans: list[tuple[int, int]]) -> str:
+        parts, done = [], 0
+        for start, stop in spans:
+            if start >= done:
+                parts += [text[done:start], MASK]
+                done = stop
+                self.count += 1
+        return "".join([*parts, text[done:]])
 
 
 def refuse_secret(name: str, identifier: str | None) -> None:
     """An identifier cannot be masked, since two different ones would become the same."""
-    if identifier and _ISSUED.search(identifier):
+    if identifier and _holds_secret(identifier):
         raise InvalidArgument(f"`{name}` holds what looks like a secret.", "Use a hash of it, or another name.")
+
+
+@lru_cache(maxsize=256)
+def _holds_secret(identifier: str) -> bool:
+    """Colons are common in identifiers, as in `token:1f3a`, so only an equals sign counts as assigning."""
+    return any(pattern.search(identifier) for pattern in _SHAPED) or (
+        "=" in identifier and Redactor().text(identifier) != identifier
+    )
+
+
+def _guards(name: str) -> Guards | None:
+    parts = [part.lower() for part in _NAME_PART.findall(name)]
+    if _ABOUT_A_SECRET.intersection(parts):
+        return None
+    if any(part.endswith(("password", "passwd", "passphrase", "pwd")) for part in parts) or (
+        "pass" in parts and name.isupper() and len(parts) > 1
+    ):
+        return "password"
+    if any(part.endswith(("token", "secret", "apikey", "credential", "credentials")) for part in parts):
+        return "token"
+    if "key" in parts:
+        return "token" if _SECRET_KEYS.intersection(parts) else "key" if name.isupper() and len(parts) > 1 else None
+    return None
+
+
+def _assigned_secret(name: re.Match[str]) -> tuple[int, int] | None:
+    text = name.string
+    before = text[max(name.start() - 12, 0) : name.start()]
+    guards = _guards(f"{before.split()[-1]}_key" if name[0].lower() == "key" and before.strip() else name[0])
+    if not guards or not (match := _ASSIGNED.match(text, name.end())):
+        return None
+    sign, group = match["sign"], "quoted" if match["quoted"] else "bare"
+    if (sign == " " and not (name[0].startswith("--") or before.endswith("ENV "))) or (
+        sign == ">" and not before.endswith("<")
+    ):
+        return None
+    value = match["quoted"] or match["bare"].rstrip(".,;)}")
+    if match["bare"] and _NOT_A_VALUE.match(value) and not (guards == "password" and value.isdigit()):
+        return None
+    # After "is", or a colon in the middle of a sentence, a plain word is only talk.
+    stop = match.start(group) + len(value)
+    ends_line = text[stop : stop + 1] in "\r\n"
+    certain = bool(match["quoted"]) or not (
+        " is" in sign or " was" in sign or (":" in sign and "=" not in sign and not ends_line)
+    )
+    tight = name[0].isupper() and sign == "=" and guards == "token"
+    return (match.start(group), stop) if _is_secret(value, "password" if tight else guards, certain=certain) else None
+
+
+def _is_secret(value: str, guards: Guards, *, certain: bool) -> bool:
+    if len(value) < 4 or _PLACEHOLDER.match(value):
+        return False
+    wordy = bool(_WORDS.fullmatch(value))
+    if guards == "password":
+        return certain or not (wordy or value.isdigit())
+    if guards == "token" and certain:
+        return len(value) >= (16 if wordy else 6) and " " not in value
+    return not wordy and len(value) >= (10 if guards == "token" else 16) and any(map(str.isdigit, value))

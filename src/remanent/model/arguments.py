@@ -83,7 +83,8 @@ def _path(value: object) -> Path:
     return Path(value).expanduser()
 
 
-Text = Annotated[str, _sized(MAX_TEXT, "The text"), AfterValidator(_filled)]
+Words = Annotated[str, _sized(MAX_TEXT, "The text")]
+Text = Annotated[Words, AfterValidator(_filled)]
 Query = Annotated[str, _sized(MAX_QUERY, "The query")]
 Line = Annotated[str, _sized(4096, "A title, reason or address")]
 Name = Annotated[str, _sized(1024, "A name or id"), AfterValidator(_filled)]
@@ -145,13 +146,24 @@ Citations = Annotated[
 ]
 
 
+def _content(value: object) -> str:
+    """A string, or the text blocks that chat interfaces send. Any other block may not be the speaker's words."""
+    if isinstance(value, list) and all(isinstance(b, dict) and b.get("type") == "text" for b in value):
+        parts = [block.get("text") for block in value]
+    else:
+        parts = [] if value is None else [value]
+    if not all(isinstance(part, str) for part in parts):
+        raise ValueError("expected a string, or a list of text blocks")
+    return check_size("\n".join(parts), MAX_TEXT, "The text")
+
+
 @with_config(CLOSED)
 class Message(TypedDict):
     """One message of a conversation. Its words are in `text` or `content`."""
 
     role: Role
-    text: NotRequired[Text]
-    content: NotRequired[Text]
+    text: NotRequired[Words | None]
+    content: NotRequired[Annotated[str | list[dict[str, Any]] | None, PlainValidator(_content), _STRING]]
     name: NotRequired[Name | None]
     at: NotRequired[Time | None]
     ref: NotRequired[Name | None]

@@ -30,6 +30,8 @@ def heading(record: Record, paint: Paint = plain) -> str:
     kind = f"{record.kind} ({record.state})" if record.state else record.kind
     facts = [record.at.date().isoformat(), kind, _who(record), record.space]
     facts += [mark for mark, on in (("pinned", record.pinned), ("private", record.private)) if on]
+    if record.valid_from > max(record.at, record.created_at):
+        facts.append(f"true from {record.valid_from.date()}")
     if record.confidence_tier != "confirmed":
         facts.append(record.confidence_tier)
     standing = paint("live", "quiet") if record.standing == "live" else paint(record.standing.upper(), "warning")
@@ -45,6 +47,8 @@ def warnings(record: Record) -> list[str]:
         lines[_SHOWN_WARNINGS:] = [f"and {len(lines) - _SHOWN_WARNINGS} more"]
     if isinstance(record, Hit) and record.via:
         lines.append(f"replaces {record.via}, which matched")
+    if isinstance(record, Hit) and record.duplicates:
+        lines.append(f"also said in {', '.join(record.duplicates[:2])}{' and others' * (len(record.duplicates) > 2)}")
     return lines
 
 

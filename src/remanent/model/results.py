@@ -33,9 +33,10 @@ class Remembered(Written):
 
 class Captured(Result):
     ids: list[str | None]
-    """One for each message, in order; null for a message that was erased before and is not stored again."""
+    """One for each message, in order; null for one that has no words, or that was erased and is not stored again."""
     added: int
     duplicates: int
+    empty: int
     redacted: int
 
 

@@ -17,6 +17,7 @@ MAX_NESTING = 32
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Control characters move a terminal's cursor; the bidirectional ones reorder what a reader sees.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_SURROGATE_ESCAPE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})")
 _ASCII_PER_TOKEN = 3.5
 
 
@@ -58,6 +59,11 @@ def parse_json(text: str | bytes, what: str) -> Any:
         raise TooLarge(f"{what} is nested more than {MAX_NESTING} levels deep.", "Flatten it.") from None
     except ValueError as error:
         raise InvalidArgument(f"{what} is not valid JSON: {error}.", "Check its quotes and brackets.") from None
+
+
+def mend_json(text: bytes) -> bytes:
+    """Replace escaped lone surrogates, which strict JSON parsers refuse."""
+    return _SURROGATE_ESCAPE.sub(lambda match: b"\\ufffd" if match[1] else match[0], text)
 
 
 def printable(text: str) -> str:

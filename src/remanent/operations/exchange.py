@@ -100,6 +100,8 @@ class Exchange(Family):
                 self._call.progress("Importing", intake.added["record"] + intake.duplicates, held.total())
         if not source.complete:
             self._call.degraded.append("The file is cut short or has lost lines. What it still holds was read.")
+        if lost := source.skipped.total():
+            self._call.degraded.append(f"{counted(lost, 'line')} could not be read; `skipped` says why.")
         if intake.restamped:
             self._call.degraded.append(
                 f"{counted(intake.restamped, 'record')} now bear your name: only an admin can keep others'."

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Unpack
 
 from remanent.kernel import erasure, standing
+from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import Filters, Line, Name, Names
 from remanent.model.callers import Access
@@ -11,6 +12,7 @@ from remanent.model.errors import Conflict, InvalidArgument
 from remanent.model.kinds import KINDS
 from remanent.model.records import Record
 from remanent.model.results import Affected, Erased, Result, Written
+from remanent.model.spaces import ROOT
 from remanent.model.text import counted
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
@@ -65,10 +67,7 @@ class Lifecycle(Family):
             reason: Why.
             dry_run: Only show what would change.
         """
-        with self._call.write(dry_run=dry_run) as w:
-            rows = standing.retract(w, _chosen(w, id, filters, "write", lambda where: selection.live(where, w.now)))
-            w.note("forget", reason, rows)
-            return _affected(w, rows, dry_run)
+        return self._change(standing.retract, selection.live, id, reason, dry_run, filters)
 
     @operation("write", example={"id": "ID"})
     def restore(
@@ -81,12 +80,7 @@ class Lifecycle(Family):
             reason: Why.
             dry_run: Only show what would change.
         """
-        with self._call.write(dry_run=dry_run) as w:
-            rows = standing.reinstate(
-                w, _chosen(w, id, filters, "write", lambda where: where.also("r.retracted = 'directly'"))
-            )
-            w.note("restore", reason, rows)
-            return _affected(w, rows, dry_run)
+        return self._change(standing.reinstate, _forgotten, id, reason, dry_run, filters)
 
     @operation("admin", example={"id": "ID", "reason": "asked to by its subject"})
     def erase(
@@ -103,7 +97,7 @@ class Lifecycle(Family):
         """
         database = self._call.engine.database
         with self._call.write(dry_run=dry_run) as w:
-            rows, beyond = erasure.with_copies(w, _chosen(w, id, filters, "admin", lambda where: where))
+            rows, beyond = erasure.with_copies(w, _chosen(w, id, filters, "admin", lambda where, now: where))
             preview = _affected(w, rows, dry_run).preview if dry_run else []
             if not dry_run:
                 erasure.erase(w, rows)
@@ -123,9 +117,28 @@ class Lifecycle(Family):
         """
         return Result(degraded=self._call.engine.database.scrub())
 
+    def _change(
+        self,
+        change: Callable[[Writer, list[RecordRow]], list[RecordRow]],
+        eligible: Callable[[Where, int], Where],
+        id: str | None,
+        reason: str | None,
+        dry_run: bool,
+        filters: Filters,
+    ) -> Affected:
+        with self._call.write(dry_run=dry_run) as w:
+            rows = change(w, _chosen(w, id, filters, "write", eligible))
+            w.note(self._call.operation, reason, rows)
+        with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
+            return _affected(r, r.rows([row.id for row in rows]), dry_run)
+
+
+def _forgotten(where: Where, now: int) -> Where:
+    return where.also("r.retracted = 'directly'")
+
 
 def _chosen(
-    w: Writer, id: str | None, filters: Filters, access: Access, eligible: Callable[[Where], Where]
+    w: Writer, id: str | None, filters: Filters, access: Access, eligible: Callable[[Where, int], Where]
 ) -> list[RecordRow]:
     if id is not None:
         if others := [name for name, value in filters.items() if value and name != "space"]:
@@ -133,18 +146,22 @@ def _chosen(
         return [w.take(id, filters.get("space"), access)]
     if not filters.get("space"):
         raise InvalidArgument("Nothing was chosen.", "Give an `id`, or name a `space` and any other filters.")
+    if ROOT in w.caller.scope(filters["space"], access):
+        raise InvalidArgument(
+            "`/` is every space, and a filter needs particular ones.", "Name them; `spaces` lists them."
+        )
     if empty := [name for name, value in filters.items() if not value]:
         raise InvalidArgument(
             f"The filter `{empty[0]}` is empty, and would match everything.", "Leave it out if you mean that."
         )
-    where = eligible(w.where(filters, access))
+    where = eligible(w.where(filters, access), w.now)
     for chain in sorted(w.tx.column(f"SELECT DISTINCT r.chain FROM records r WHERE {where.sql}", where.params)):
         w.changes.lock(chain)
     return w.hold(RecordRow.select(w.tx, f"{where.sql} ORDER BY r.n", where.params))
 
 
-def _affected(w: Writer, rows: list[RecordRow], dry_run: bool) -> Affected:
-    visible = list(filter(w.sees, rows))
+def _affected(r: Reader, rows: list[RecordRow], dry_run: bool) -> Affected:
+    visible = list(filter(r.sees, rows))
     return Affected(
-        affected=[row.id for row in visible], dry_run=dry_run, preview=w.records(visible[:_PREVIEW], Record)
+        affected=[row.id for row in visible], dry_run=dry_run, preview=r.records(visible[:_PREVIEW], Record)
     )

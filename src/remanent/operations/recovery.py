@@ -11,6 +11,7 @@ from remanent.kernel.writer import Writer
 from remanent.model.arguments import File, Line
 from remanent.model.errors import Conflict, DamagedStore, UnreadableInput
 from remanent.model.results import Copied, Migrated, Recovered, Rewound
+from remanent.model.spaces import ROOT
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
 from remanent.store import journal
@@ -106,10 +107,14 @@ class Recovery(Family):
 
     def _rewind(self, w: Writer, action: str, reason: str | None) -> int:
         """Journal the head that each chain has lost. A chain that has no bound gains one."""
-        bounds = self._call.engine.witness.bounds(w.tx.meta["store"])
+        engine, store = self._call.engine, w.tx.meta["store"]
+        bounds = engine.witness.bounds(store)
         chains = sorted({*all_chains(w.tx), *bounds})
         if action == "rewind":
             chains = [chain for chain in chains if chain in bounds and not journal.reaches(w.tx, chain, bounds[chain])]
+        if engine.database.path and engine.witness.others(store):  # a file's bounds lie beside it, and are its alone
+            engine.witness.drop_others(store)
+            chains = chains or [w.tx.chain(ROOT)]
         for chain in chains:
             w.changes.rewound(chain, bounds.get(chain))
         w.note_chains(action, reason, chains)

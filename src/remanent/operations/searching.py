@@ -71,6 +71,8 @@ class Searching(Family):
 
         model = model_for(self._call, self._call.engine.patience) if mode == "hybrid" else None
         asked = queries.Query.read(query, times.now() if moment is None else moment, model)
+        if model and asked.terms and not asked.model:
+            self._call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
         hits, mode = search(self._call, asked, conditions, limit, explain=explain)
         hits, truncated = (hits, False) if budget is None else within_budget(hits, budget)
         return Recalled(

@@ -15,6 +15,11 @@ from remanent.store import journal, schema, selection
 from remanent.store.database import Where
 from remanent.store.verification import Verifier, all_chains
 
+_REPLACED = (
+    "This file once held another store. If it was emptied or replaced on purpose, `remanent rewind REASON` puts that on"
+    " record."
+)
+
 
 class Upkeep(Family):
     @operation("write", example={})
@@ -94,8 +99,9 @@ class Upkeep(Family):
             store = r.tx.meta["store"]
         try:
             bounds = engine.witness.bounds(store)  # before the snapshot, so that no bound is newer than it
+            replaced = bool(engine.database.path and engine.witness.others(store))
         except Unavailable as error:
-            bounds = {}
+            bounds, replaced = {}, False
             self._call.degraded.append(str(error))
         with self._call.read() as r:
             row = r.find(id) if id else None
@@ -104,12 +110,14 @@ class Upkeep(Family):
             chains = [row.chain] if row else sorted({*all_chains(r.tx), *bounds}) if everything else _own_chains(r)
             for chain in chains:
                 verifier.check(chain, bounds.get(chain))
+            if everything and replaced:
+                verifier.report("cut_tail", _REPLACED)
             for fault in r.tx.faults() if everything else ():
                 verifier.report("damaged_store", fault)
             unbounded = [chain for chain in chains if chain not in bounds and journal.head_of(r.tx, chain).seq]
         if unbounded:
             self._call.degraded.append(
-                f"No lower bound is kept for {counted(len(unbounded), 'chain')}, so a cut tail would go unnoticed."
+                f"No lower bound is kept for {counted(len(unbounded), 'chain')}, so a cut tail would not show."
                 " The next write to each starts one."
             )
         local = engine.key.id if engine.key.path.exists() else None

@@ -70,7 +70,7 @@ class Writing(Family):
         priority: Priority = 5,
         confidence: Confidence = 1.0,
         pinned: bool = False,
-        private: bool = False,
+        private: bool | None = None,
         valid_from: Time | None = None,
         valid_until: EndTime | None = None,
         expires_at: EndTime | None = None,
@@ -142,7 +142,7 @@ class Writing(Family):
                 priority=priority,
                 confidence=confidence,
                 pinned=int(pinned),
-                private=int(private),
+                private=int(bool(private)),
                 source_uri=source_uri,
                 source_span=pack(source_span),
                 citations=pack(citations),
@@ -153,7 +153,10 @@ class Writing(Family):
                     "`valid_until` is before the record begins.", "Give an earlier `at` or `valid_from`."
                 )
             links = {"derives_from": derives_from, "supersedes": supersedes, "invalidates": invalidates}
-            stored = identity.store(w, w.draft(row), links)
+            w.draft(row)
+            if private is None:
+                row.private = int(identity.updates_private(w, row))
+            stored = identity.store(w, row, links, dated=valid_from is not None)
             record = w.record(stored)
         similar = self._similar(stored, record.sources) if stored is row else []
         return Remembered(record=record, changed=stored is row, redacted=w.redactor.count, similar=similar)
@@ -172,10 +175,18 @@ class Writing(Family):
         """
         with self._call.write() as w:
             target = w.caller.target(space)
-            drafts = [w.draft(_turn(w, message, target, session)) for message in messages]
-            ids, new = identity.recognise(w, drafts, [message.get("at") is not None for message in messages])
+            spoken = [message for message in messages if _words(message).strip()]
+            drafts = [w.draft(_turn(w, message, target, session)) for message in spoken]
+            ids, new = identity.recognise(w, drafts, [message.get("at") is not None for message in spoken])
             w.add(new)
-        return Captured(ids=ids, added=len(new), duplicates=len(ids) - len(new), redacted=w.redactor.count)
+        found = iter(ids)
+        return Captured(
+            ids=[next(found) if _words(message).strip() else None for message in messages],
+            added=len(new),
+            duplicates=len(ids) - len(new),
+            empty=len(messages) - len(spoken),
+            redacted=w.redactor.count,
+        )
 
     @operation("write", example={"id": "ID", "text": "Staging runs Postgres 17", "reason": "upgraded"})
     def revise(
@@ -194,6 +205,8 @@ class Writing(Family):
         reason: Line | None = None,
     ) -> Written:
         """Correct or update a record. A new version supersedes it, and keeps whatever you leave out.
+
+        New text starts again from the kind's first state, and an expiry that has passed is dropped.
 
         Args:
             id: The record's id or ref.
@@ -254,12 +267,18 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
     row.title, row.pinned = row.title or None, int(row.pinned)
     for name in changed.keys() & {"data", "tags"}:
         setattr(row, name, pack(changed[name]))
+    if row.text != old.text:  # whoever accepted or rejected the old words has not seen these
+        row.state = KINDS[row.kind].first_state
     row.origin, row.author = w.caller.origin(), w.caller.name
     row.at, row.valid_from, row.created_at = at, at, w.now
     for name in ("expires_at", "valid_until"):
         if (end := getattr(row, name)) is not None and end <= max(at, w.now):
             setattr(row, name, None)
     return row
+
+
+def _words(message: Message) -> str:
+    return message.get("text") or str(message.get("content") or "")
 
 
 def _turn(w: Writer, message: Message, space: str, session: str | None) -> RecordRow:
@@ -272,7 +291,7 @@ def _turn(w: Writer, message: Message, space: str, session: str | None) -> Recor
         role=message["role"],
         speaker=message.get("name") or message["role"],
         session=session,
-        text=message.get("text") or message["content"],
+        text=_words(message),
         data=pack(message.get("data")),
         ref=message.get("ref"),
         at=w.now if at is None else at,

@@ -18,6 +18,8 @@ _DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _TOKENIZER = "tokenizer.json"
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _MAX_TOKENS = 256
+_MULTILINGUAL_VOCABULARY = 60_000
+"""English models know some 30,000 to 50,000 word pieces, and multilingual ones over 100,000."""
 
 
 @runtime_checkable
@@ -53,6 +55,7 @@ class OnnxEmbedder:
         self._session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(tokenizer).compile()
+        self.latin_only = self._tokenizer.get_vocab_size() < _MULTILINGUAL_VOCABULARY
         self._truncation = Truncation(_MAX_TOKENS)
 
     def embed(self, texts: Sequence[str]) -> "list[NDArray[np.float32]]":
@@ -95,9 +98,11 @@ def find_model(name: str) -> OnnxEmbedder | None:
 def download_model(name: str) -> None:
     """Fetch a model into the hub's local cache, with progress on standard error."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    # A download retries for half a minute. This fails at once when there is no network.
+    get_hf_file_metadata(hf_hub_url(name, _TOKENIZER, revision=_revision(name)))
     hf_hub_download(name, _TOKENIZER, revision=_revision(name))
     for file in _GRAPHS:
         try:

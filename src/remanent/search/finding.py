@@ -107,8 +107,7 @@ def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit
             continue
         seen[found.row.id] = found
         if twin := next((other for other in chosen if other.wording.repeats(found.wording)), None):
-            # When the wording differs at all, the later one is the one to trust.
-            if found.row.at > twin.row.at and found.wording.stems != twin.wording.stems:
+            if found.wording.stems > twin.wording.stems:  # the one that says more stands for both
                 twin.wording, found.wording, twin.via = found.wording, twin.wording, found.via
             twin.duplicates.append(found.row.id)
             continue

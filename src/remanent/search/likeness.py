@@ -1,5 +1,6 @@
 """Telling, from wording alone, when two records say the same thing and when one may outdate the other."""
 
+import re
 from functools import cached_property, lru_cache
 
 from remanent.search.english import NEGATIONS
@@ -10,13 +11,15 @@ _READ = 4000
 # Stop words to a search, yet they change what a sentence claims.
 _TELLING = frozenset({"on", "off", "up", "down", "before", "after", "above", "under", "over", "only", "more", "from"})
 _TELLING |= {"he", "she", "his", "her", "was", "were", "will", "if", "or", "all", "some", "must", "may", "out"}
+_TELLING |= {"seldom", "sometimes", "maybe", "perhaps", "might", "stop", "former", "false", "wrong", "less", "few"}
+_SIGNS = re.compile(r"[+<>=≤≥≠%$€£¥₹?]|(?<![^\W\d])-(?=\d)|-(?![\w-])(?<=\w-)")
 
 
 @lru_cache(maxsize=1 << 14)
 def _weigh(word: str) -> tuple[str, bool] | None:
     lower = word.lower()
     is_name = lower != word and word != "I" and (len(word) == 1 or not is_stop_word(word))
-    telling = lower in NEGATIONS or lower in _TELLING or is_name or not word.isalpha()
+    telling = lower in NEGATIONS or lower in _TELLING or is_name or not word.isalpha() or lower.endswith(("ly", "ed"))
     return ("".join(terms(word)), telling) if telling or not is_stop_word(word) else None
 
 
@@ -36,7 +39,7 @@ class Wording:
         return frozenset(stem for stem, _ in self.sequence)
 
     def repeats(self, other: "Wording") -> bool:
-        """The same words in the same order, give or take a few that are no name, number or negation.
+        """The same words in the same order, give or take a few that are no name, number, sign, hedge or negation.
 
         Hiding a record that disagrees is far worse than showing one twice, so closeness in meaning is not enough.
         """
@@ -52,6 +55,8 @@ class Wording:
         if (a.title, a.text) == (b.title, b.text):
             return True
         if max(a.words, b.words) > 2 * min(a.words, b.words) + 4 or max(len(a.text), len(b.text)) > _READ:
+            return False
+        if _SIGNS.findall(a.text) != _SIGNS.findall(b.text):
             return False
         short, long = sorted((self, other), key=lambda wording: len(wording.sequence))
         spare = len(long.sequence) - len(short.sequence)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from remanent.search.embedder import Embedder, download_model, find_model
 log = logging.getLogger("remanent")
 
 _RETRY_SECONDS = 60.0
+_LETTER = re.compile(r"[^\W\d_]")
+_LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _UNRELATED = (
     "The ferry leaves at dawn.",
     "Whisk two eggs into the flour.",
@@ -37,6 +40,12 @@ class Model:
         self.baseline = float(np.clip((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean(), 0, 0.95))
         identity = f"{self.name}\0{self.revision}\0{self.width}"
         self.id = int.from_bytes(hashlib.sha256(identity.encode()).digest()[:6])
+
+    def reads(self, text: str) -> bool:
+        """An English model gives all texts in another script much the same vector, so its cosines would mislead."""
+        if text.isascii() or not getattr(self._embedder, "latin_only", False):
+            return True
+        return len(_LATIN.findall(text)) * 2 >= max(len(_LETTER.findall(text)), 1)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Unit vectors."""

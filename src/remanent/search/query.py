@@ -40,7 +40,7 @@ class Query:
             asks_when=bool(_ASKS_WHEN.search(lowered)),
             asks_amount=bool(_ASKS_AMOUNT.search(lowered)),
             first_person=bool(cues_of(text) & FIRST_PERSON),
-            model=model,
+            model=model if model and model.reads(text) else None,
         )
 
     def in_first_person(self, names: Collection[str]) -> str:

@@ -40,6 +40,13 @@ class Witness:
             [store, chain, *head, rewound],
         )
 
+    def others(self, store: str) -> int:
+        """How many chains of other stores were witnessed here."""
+        return int(self._run("SELECT count(*) FROM heads WHERE store <> ?", [store])[0][0]) if self.path.exists() else 0
+
+    def drop_others(self, store: str) -> None:
+        self._run("DELETE FROM heads WHERE store <> ?", [store])
+
     def close(self) -> None:
         with self._lock:
             if connection := self._connections.pop(os.getpid(), None):

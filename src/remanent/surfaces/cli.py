@@ -68,7 +68,7 @@ def call(invocation: Invocation, name: str, arguments: str) -> int:
     """Run any operation with JSON arguments, and print its JSON result."""
     invocation.console.json = True
     operation = operation_named(name)
-    parsed = parse_json(invocation.console.read() if arguments == "-" else arguments, "The arguments")
+    parsed = parse_json(invocation.console.read() if arguments == "-" else arguments, "The input")
     if not isinstance(parsed, dict):
         raise InvalidArgument("The arguments are not a JSON object.", 'Write them as {"name": value}.')
     return invocation.run(operation, parsed)

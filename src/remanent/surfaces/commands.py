@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import click
@@ -56,6 +57,13 @@ class Invocation:
             if len(self.space) > 1 and properties["space"]["type"] == "string":
                 raise InvalidArgument(f"`{operation.name}` writes to one space.", "Give --space once.")
             arguments.setdefault("space", self.space if len(self.space) > 1 else self.space[0])
+        if (
+            operation.access == "read"
+            and self.db
+            and "://" not in self.db
+            and not (self.console.folder / Path(self.db).expanduser()).exists()
+        ):
+            self.console.say(f"warning: There was no store at {self.db}, so this one is new and empty.")
         with self.open() as memory:
             if ask and "id" not in arguments and not arguments.get("dry_run"):
                 preview = memory._run(operation, arguments | {"dry_run": True})

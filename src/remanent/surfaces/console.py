@@ -69,7 +69,10 @@ class Console:
         content = self.stdin.buffer.read(_MAX_INPUT + 1)
         if len(content) > _MAX_INPUT:
             raise TooLarge(f"Standard input holds more than {_MAX_INPUT >> 20} MiB.", "Send it in parts.")
-        return decode(content)
+        text = decode(content)
+        if "\ufffd" in text and "\ufffd".encode() not in content:
+            self.say("warning: Standard input is not valid UTF-8. What could not be read became U+FFFD.")
+        return text
 
     def progress(self, task: str, done: int, total: int | None) -> None:
         if not self.stderr.isatty():

@@ -15,7 +15,7 @@ from remanent.kernel.tokens import authenticate
 from remanent.model import spaces, wire
 from remanent.model.callers import Caller
 from remanent.model.errors import Forbidden, RemanentError, TooLarge, Unauthenticated
-from remanent.model.text import quoted
+from remanent.model.text import mend_json, quoted
 from remanent.store.database import Database
 
 log = logging.getLogger("remanent")
@@ -105,7 +105,7 @@ async def _buffered(headers: Headers, receive: Receive) -> Receive:
         if len(body) > wire.MAX_BODY:
             raise too_large
         if not message.get("more_body"):
-            message = {"type": "http.request", "body": bytes(body)}
+            message = {"type": "http.request", "body": mend_json(bytes(body))}
             break
     waiting = [message]
 

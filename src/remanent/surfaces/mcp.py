@@ -1,5 +1,6 @@
 """Operations as MCP tools: ten by default, two of which reach all the rest."""
 
+import io
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from remanent.model.cards import plain
 from remanent.model.errors import InvalidArgument, RemanentError
 from remanent.model.results import Result
-from remanent.model.text import quoted
+from remanent.model.text import mend_json, quoted
 from remanent.operations.declaration import OPERATIONS, Operation, operation_named
 from remanent.operations.discovery import family_named
 from remanent.operations.memory import Memory
@@ -75,6 +76,13 @@ def server(memory_for: Callable[[Context], Memory], families: Sequence[str] = ()
     )
 
 
+class _Mended(io.TextIOWrapper):
+    """The SDK refuses a whole message for half an emoji, which is what a client sends when it cuts a string badly."""
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return mend_json(super().readline(size).encode()).decode()
+
+
 def serve_stdio(memory: Memory, families: Sequence[str]) -> None:
     engine = memory._engine
 
@@ -85,7 +93,7 @@ def serve_stdio(memory: Memory, families: Sequence[str]) -> None:
 
     async def serve() -> None:
         made = server(memory_for, families)
-        async with stdio_server() as (incoming, outgoing):
+        async with stdio_server(anyio.wrap_file(_Mended(sys.stdin.buffer, "utf-8", "replace"))) as (incoming, outgoing):
             await made.run(incoming, outgoing, made.create_initialization_options())
             if engine:
                 await anyio.to_thread.run_sync(engine.indexer.close)  # while stray output is still diverted
@@ -119,7 +127,7 @@ def _answer(memory: Callable[[], Memory], tool: str, arguments: dict[str, Any]) 
         return _reply(json.dumps(error.to_json(), ensure_ascii=False), error.to_json(), failed=True)
     text = "\n\n".join([render(result, plain), *(f"Degraded: {note}" for note in result.degraded)])
     structured = result.model_dump(mode="json")
-    return _reply(text, structured if operation.name in _BUDGETS else _clipped(structured), failed=result.failed)
+    return _reply(text, _clipped(structured, operation.name in _BUDGETS), failed=result.failed)
 
 
 def _resolve(tool: str, arguments: dict[str, Any]) -> tuple[Operation[..., Result], dict[str, Any]]:
@@ -142,16 +150,17 @@ def _reply(text: str, structured: Any, *, failed: bool) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=structured, is_error=failed)
 
 
-def _clipped(value: Any) -> Any:
-    """Cut each record's long text, and mark it `partial`. Some clients put this object before the model as it is."""
+def _clipped(value: Any, budgeted: bool) -> Any:
+    """Cut each record's long fields, and mark it `partial`. Some clients put this object before the model as it is."""
     if isinstance(value, list):
-        return [_clipped(item) for item in value]
+        return [_clipped(item, budgeted) for item in value]
     if not isinstance(value, dict):
         return value
     if "standing" not in value or "text" not in value:
-        return {key: _clipped(item) for key, item in value.items()}
-    return (
-        value | {"text": value["text"][:_STRUCTURED_TEXT], "partial": True}
-        if len(value["text"]) > _STRUCTURED_TEXT
-        else value
-    )
+        return {key: _clipped(item, budgeted) for key, item in value.items()}
+    cut = {
+        name: type(value[name])() for name in ("data", "tags", "citations") if len(str(value[name])) > _STRUCTURED_TEXT
+    }
+    if not budgeted and len(value["text"]) > _STRUCTURED_TEXT:
+        cut["text"] = value["text"][:_STRUCTURED_TEXT]
+    return value | cut | {"partial": True} if cut else value

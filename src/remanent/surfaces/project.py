@@ -13,21 +13,21 @@ _ADDRESS = re.compile(
 
 
 def default_spaces(folder: Path) -> list[str]:
-    """Where to write, and then what else to read."""
-    project = project_space(folder)
-    return [project, PERSONAL] if project else [PERSONAL]
+    """Where to write, and then what else to read.
 
-
-def project_space(folder: Path) -> str | None:
-    """The project's name and a hash of its identity: clones, worktrees and subfolders agree, and namesakes differ."""
+    A project's space is its name and a hash of its remote, else of its path: clones, worktrees and subfolders agree,
+    and namesakes differ. What it remembered before it had a remote is still read.
+    """
     git = git_folder(folder)
     if git is None:
-        return None
-    remotes = dict(reversed(_REMOTE.findall(_read(git / "config"))))
-    if remotes:
-        identity = _normalise(remotes.get("origin") or remotes[min(remotes)], git.parent)
-    else:
-        identity = (git.parent if git.name == ".git" else git).as_posix()
+        return [PERSONAL]
+    identities = [(git.parent if git.name == ".git" else git).as_posix()]
+    if remotes := dict(reversed(_REMOTE.findall(_read(git / "config")))):
+        identities.insert(0, _normalise(remotes.get("origin") or remotes[min(remotes)], git.parent))
+    return [*map(_space, identities), PERSONAL]
+
+
+def _space(identity: str) -> str:
     name = re.sub(r"[^\w.-]+", "-", identity.rpartition("/")[2].lower()).strip(".-")[:40] or "project"
     return f"{name}-{hashlib.sha256(identity.encode(errors='surrogateescape')).hexdigest()[:8]}"
 

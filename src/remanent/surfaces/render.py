@@ -29,7 +29,8 @@ def render(result: results.Result, paint: Paint) -> str:
 def _(result: results.Written, paint: Paint) -> str:
     parts = [_glimpse(result.record, paint)]
     if not result.changed:
-        parts.append("Nothing changed: the store already had this.")
+        forgotten = " It was forgotten; `restore` brings it back." if result.record.standing == "retracted" else ""
+        parts.append(f"Nothing changed: the store already had this.{forgotten}")
     if result.redacted:
         parts.append(f"Masked {counted(result.redacted, 'secret')}.")
     if isinstance(result, results.Remembered) and result.similar:
@@ -40,8 +41,9 @@ def _(result: results.Written, paint: Paint) -> str:
 
 @render.register
 def _(result: results.Captured, paint: Paint) -> str:
+    empty = f", {result.empty:,} empty" if result.empty else ""
     masked = f" Masked {counted(result.redacted, 'secret')}." if result.redacted else ""
-    return f"Added {counted(result.added, 'turn')}; {result.duplicates:,} known already.{masked}"
+    return f"Added {counted(result.added, 'turn')}; {result.duplicates:,} known already{empty}.{masked}"
 
 
 @render.register
@@ -73,7 +75,9 @@ def _(result: results.Fetched, paint: Paint) -> str:
         "citations",
     }
     details = [
-        f"{name}: {_value(value)}" for name, value in record.model_dump(mode="json", include=shown).items() if value
+        f"{name}: {_cut(_value(value), 2000)}"
+        for name, value in record.model_dump(mode="json", include=shown).items()
+        if value
     ]
     details += [_link(link) for link in result.links] + [_act(act) for act in result.history]
     parts = ["\n".join([card(record, paint), *(paint(line, "quiet") for line in details)])]
@@ -190,8 +194,12 @@ def _value(value: Any) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else one_line(str(value))
 
 
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"
+
+
 def _glimpse(record: Record, paint: Paint) -> str:
-    return card(record, paint, record.text if len(record.text) <= _GLIMPSE else record.text[:_GLIMPSE] + "…")
+    return card(record, paint, _cut(record.text, _GLIMPSE))
 
 
 def _link(link: Link) -> str:

@@ -3,7 +3,8 @@
 import argparse
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from remanent import Memory
 def parser(description: str | None) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
     made.add_argument("data", type=Path, help="the folder that holds locomo.json and beam/")
-    made.add_argument("--db", help="a store to fill and keep, so that a second run need not embed again")
+    made.add_argument(
+        "--db", help="a file or PostgreSQL URL to fill and keep, so that a second run need not embed again"
+    )
     return made
 
 
@@ -29,6 +32,12 @@ def filled(conversations: Sequence[Conversation], db: str | None) -> Iterator[tu
                 conversation.capture(memory)
             memory.index()
             yield memory, address
+
+
+def milliseconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return (time.perf_counter() - start) * 1000
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:

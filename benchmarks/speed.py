@@ -1,19 +1,11 @@
 """Warm recall over one conversation, as a ratio to embedding the same query alone, in the same run."""
 
-import time
-from collections.abc import Callable
 from statistics import median, quantiles
 
 from benchmarks import data, harness
 
 ROUNDS = 5
 RUN = 25
-
-
-def milliseconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return (time.perf_counter() - start) * 1000
 
 
 def main() -> None:
@@ -27,8 +19,8 @@ def main() -> None:
         # Short runs of each: long enough to keep the processor's cache warm, short enough to share the machine's moods.
         embedding, recalling = [], []
         for start in [*range(0, len(queries), RUN)] * ROUNDS:
-            embedding += [milliseconds(embed, [query]) for query in queries[start : start + RUN]]
-            recalling += [milliseconds(recall, query) for query in queries[start : start + RUN]]
+            embedding += [harness.milliseconds(embed, [query]) for query in queries[start : start + RUN]]
+            recalling += [harness.milliseconds(recall, query) for query in queries[start : start + RUN]]
     harness.table(
         [f"{conversation.space}, {len(conversation.turns)} turns", "p50, ms", "p95, ms", "p50 ratio"],
         [

@@ -1,0 +1,143 @@
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+
+from remanent import Memory
+from remanent.kernel.engine import Call
+from remanent.model.errors import Conflict
+from tests.helpers import Scrambler, eventually, note, only_postgres, refused, said, sql, texts
+
+
+@only_postgres
+def test_a_small_space_among_large_ones_fills_its_results_through_hnsw(opened, db):
+    memory = opened(db, model=Scrambler())
+    for space, count in (("large", 4500), ("medium", 2100), ("small", 30)):
+        memory.capture([said(f"{space} {i}", data={"odd": i % 500 == 1}) for i in range(count)], space=space)
+    memory.index()
+    engine = memory._engine
+    model = engine.loader.get(None)
+
+    def nearest(text, **filters):
+        with Call(engine, memory._caller, "recall").read() as r:
+            found = r.tx.vector_search(model.id, model.embed([text])[0], r.where(filters)).nearest(20)
+            scans = r.tx.value("SELECT pg_stat_get_xact_numscans(?::regclass)", [f"vectors_{model.id:x}"])
+            return r.tx.column("SELECT text FROM records WHERE n IN ?", [[n for n, _ in found]]), scans
+
+    found, scans = nearest("medium 7", space=["medium"])
+    assert scans > 0 and len(found) == 20 and "medium 7" in found and all(text.startswith("medium") for text in found)
+    assert len(nearest("large 1", space=["small"])[0]) == 20
+    assert len(nearest("small 1", space=["large"], where={"odd": True})[0]) == 9
+    assert texts(memory.recall("small 7", space="small"))[0] == "small 7"
+
+
+@only_postgres
+def test_writers_wait_for_their_own_top_level_space_only(memory, db):
+    memory.remember("first", space="busy")
+    memory.index()
+    sql(db, "CREATE TABLE gate (); CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS"
+        " 'BEGIN IF new.text = ''held'' THEN LOCK TABLE gate; END IF; RETURN new; END';"
+        " CREATE TRIGGER hold BEFORE INSERT ON records FOR EACH ROW EXECUTE FUNCTION hold()")  # fmt: skip
+
+    def waiting():
+        return sql(
+            db, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+        )[0][0]
+
+    with ThreadPoolExecutor() as pool, psycopg.connect(db) as keeper:
+        keeper.execute("LOCK TABLE gate")
+        held = pool.submit(memory.capture, [said("held")], space="busy/a")
+        eventually(lambda: waiting() == 1)
+        behind = pool.submit(memory.capture, [said("behind")], space="busy/b")
+        eventually(lambda: waiting() == 2)
+        assert pool.submit(memory.remember, "free", space="other").result(timeout=30).changed
+        assert not held.done() and not behind.done()
+    assert held.result().added == behind.result().added == 1 and memory.verify().ok
+
+
+def test_racing_writers_leave_one_head_and_one_record_for_a_ref(memory):
+    first = note(memory, "version", ref="line")
+    start = threading.Barrier(8)
+
+    def race(i):
+        start.wait()
+        ids = note(memory, "same", ref="once"), note(memory, f"holder {i}", key="k")
+        with contextlib.suppress(Conflict):
+            memory.revise(first, f"version {i}")
+        return ids[0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(race, range(8)))) == 1
+    assert sorted(text.split()[0] for text in texts(memory.records())) == ["holder", "same", "version"]
+    assert memory.verify().ok
+
+
+def test_migrate_moves_a_whole_store_there_and_back(opened, new_postgres):
+    def seen(memory):
+        found = memory.call("recall", query="where do we work?", space="/")
+        checked = memory.verify()
+        assert (checked.ok, checked.degraded, memory.stats().backlog) == (True, [], 0)
+        return (
+            [hit["id"] for hit in found["hits"]],
+            memory.call("records", space="/", history=True),
+            memory.call("tokens"),
+            checked.events,
+        )
+
+    source = opened("source.db")
+    source.capture([said("Our office is in Oslo"), said("Noted", "assistant")], space="a")
+    source.revise(note(source, "The office is in Oslo", space="b"), "The office is in Bergen")
+    source.erase(note(source, "gone"))
+    source.token_create("bot", grants=["a=read"])
+    source.index()
+    url = new_postgres()
+    assert source.migrate(url).database == "postgresql"
+    there = opened(url)
+    assert seen(there) == seen(source)
+    there.remember("Written on PostgreSQL")
+    there.index()
+    there.migrate("back.db")
+    assert seen(opened("back.db")) == seen(there)
+    with refused("conflict", "already holds"):
+        source.migrate(url)
+
+
+@only_postgres
+def test_a_newer_store_is_refused(memory, db):
+    sql(db, "UPDATE meta SET value = '999' WHERE name = 'version'")
+    for attempt in (memory.stats, lambda: Memory(db)):
+        with refused("newer_store"):
+            attempt()
+
+
+@only_postgres
+def test_nothing_falls_back_to_a_file_or_repeats_the_password(db, home):
+    for address, code in (
+        (db.replace("@", "hush@", 1) + "_missing", "unavailable"),
+        ("postgresql://u:hush@[/x", "invalid_argument"),
+    ):
+        with refused(code) as caught:
+            Memory(address)
+        assert "hush" not in str(caught.value)
+    assert not list(home.glob("memory.db*"))
+
+
+@only_postgres
+def test_a_lost_index_is_reported_and_rebuilt(memory, db):
+    memory.remember("walrus")
+    sql(db, "DROP INDEX keywords")
+    assert [problem.code for problem in memory.verify().problems] == ["damaged_store"]
+    memory.index(rebuild=True)
+    assert memory.verify().ok and texts(memory.recall("walrus"))
+
+
+@only_postgres
+def test_after_erase_no_table_holds_the_text(memory, db):
+    id = note(memory, "zanzibarquokka", ref="zanzibarquokka", space="zanzibarquokka")
+    memory.forget(id, reason="zanzibarquokka")
+    assert any("write-ahead log" in place for place in memory.erase(id).unreachable)
+    tables = [name for (name,) in sql(db, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
+    assert "records" in tables and not [
+        t for t in tables if sql(db, f"SELECT 1 FROM {t} r WHERE r::text LIKE '%quokka%'")
+    ]

@@ -26,6 +26,8 @@ class Settings:
     require_model: bool = False
     weights: str | None = None
     token: str | None = field(default=None, repr=False)
+    libpq: str = field(default="", repr=False)
+    """The variables that fill in whatever a PostgreSQL URL leaves out."""
 
     @property
     def is_remote(self) -> bool:
@@ -38,7 +40,11 @@ class Settings:
             return str((folder / Path(name).expanduser()).resolve())
 
         model = located(self.model) if Path(located(self.model)).is_dir() else self.model
-        return self.db if "://" in self.db else located(self.db), model, located(self.weights) if self.weights else ""
+        return (
+            self.db + self.libpq if "://" in self.db else located(self.db),
+            model,
+            located(self.weights) if self.weights else "",
+        )
 
     @classmethod
     def load(cls, environ: Mapping[str, str], *, home: Path | None = None, **given: Any) -> "Settings":
@@ -52,7 +58,8 @@ class Settings:
                 if expected is bool and text.lower() not in _BOOLEANS:
                     raise InvalidArgument(f"{variable} is {quoted(text)}.", "Set it to 1 or 0.")
                 values[name] = _BOOLEANS[text.lower()] if expected is bool else text
-        return cls(home=home, **values)
+        libpq = sorted((name, value) for name, value in environ.items() if name.startswith("PG"))
+        return cls(home=home, libpq=repr(libpq), **values)
 
 
 def _from_file(path: Path) -> dict[str, Any]:

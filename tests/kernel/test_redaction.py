@@ -101,3 +101,18 @@ def test_every_field_and_every_way_in_is_masked(memory, home):
     }
     memory.export(home / "all.jsonl")
     assert not [file for file in home.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>x</private>b", "a b"),
+        ("a <PRIVATE>x <private>y</private> z</private>b", "a b"),
+        ("a <private>never closed", "a"),
+        ("wrap it in `<private>` tags", "wrap it in `<private>` tags"),
+    ],
+)
+def test_what_is_marked_private_is_never_stored(memory, text, kept):
+    assert memory.remember(text, title=text).record.title == kept
+    assert memory.capture([said(text), said("<private>all of it</private>")]).empty == 1
+    assert {record.text for record in memory.records().records} == {kept}

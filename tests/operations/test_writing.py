@@ -25,7 +25,7 @@ def test_every_field_that_is_the_callers_comes_back(memory):
     assert (stored["citations"][0]["uri"], stored["confidence_tier"]) == ("https://example.org", "likely")
 
 
-@pytest.mark.parametrize("kind", [name for name in KINDS if name != "turn"])
+@pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.made_by == "remember"])
 def test_each_kind_is_stored_and_recalled(memory, kind):
     memory.remember("The lighthouse is painted red", kind=kind)
     assert [hit.kind for hit in memory.recall("lighthouse").hits] == [kind]
@@ -76,6 +76,19 @@ def test_a_ref_makes_a_retry_safe(memory):
     with refused("conflict", "revise"):
         memory.remember("Ship on Tuesday", ref="plan")
     assert memory.verify().events == 1
+
+
+def test_a_late_retry_does_not_undo_a_revision(memory):
+    memory.remember("Ines is on call", ref="rota", key="on-call")
+    memory.revise("rota", "Tomas is on call")
+    with refused("conflict"):
+        memory.remember("Ines is on call", ref="rota", key="on-call")
+    assert texts(memory.records()) == ["Tomas is on call"]
+
+
+def test_an_agents_report_does_not_displace_the_users_own_words(memory, agent):
+    assert [writer.capture([said("Ship it")]).added for writer in (agent, memory, agent, memory)] == [1, 1, 0, 0]
+    assert [record.origin for record in memory.records().records] == ["user", "agent"]
 
 
 def test_a_ref_in_two_spaces_needs_one_named(memory):

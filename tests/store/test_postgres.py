@@ -3,11 +3,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+import pytest
 
 from remanent import Memory
 from remanent.kernel.engine import Call
 from remanent.model.errors import Conflict
-from tests.helpers import Scrambler, eventually, note, only_postgres, refused, said, sql, texts
+from tests.helpers import POSTGRES, Scrambler, eventually, note, only_postgres, refused, said, sql, texts
 
 
 @only_postgres
@@ -99,6 +100,10 @@ def test_migrate_moves_a_whole_store_there_and_back(opened, new_postgres):
     there.index()
     there.migrate("back.db")
     assert seen(opened("back.db")) == seen(there)
+    rehearsal = new_postgres()
+    there.migrate(rehearsal)
+    opened(rehearsal).remember("Written on the copy alone")
+    assert there.verify().ok
     with refused("conflict", "already holds"):
         source.migrate(url)
 
@@ -121,6 +126,26 @@ def test_nothing_falls_back_to_a_file_or_repeats_the_password(db, home):
             Memory(address)
         assert "hush" not in str(caught.value)
     assert not list(home.glob("memory.db*"))
+
+
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1:7437", "host=db password=hush", "postgres:/u:hush@db/x", "mysql://db", ""]
+)
+def test_a_mistyped_address_does_not_become_a_file(address):
+    with refused("invalid_argument"):
+        Memory(address)
+
+
+@only_postgres
+def test_writing_resumes_when_the_database_is_no_longer_read_only(db, opened):
+    name = db.rpartition("/")[2]
+    opened(db)
+    sql(POSTGRES, f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+    memory = opened(db)
+    with refused("unavailable", "primary"):
+        memory.remember("x")
+    sql(POSTGRES, f"ALTER DATABASE {name} RESET default_transaction_read_only")
+    assert memory.remember("x").changed
 
 
 @only_postgres

@@ -1,14 +1,17 @@
+import os
+import signal
 import subprocess
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
 import pytest
 
 from remanent import Memory, RemanentError
-from tests.helpers import ROOT, eventually, skip
+from tests.helpers import ROOT, eventually, refused, skip, sql
 
 CLIENTS, WRITES = 16, 24
 
@@ -25,9 +28,24 @@ def postgres():
             assert done.returncode == 0, done.stderr
             return done.stdout.strip()
 
-        control.url = control("start")
+        control.url, control.folder = control("start"), folder
         yield control
         control("stop")
+
+
+def test_a_frozen_database_gives_an_error_not_a_hang(postgres, opened):
+    memory = opened(postgres.url)
+    [(backend,)] = sql(postgres.url, "SELECT pid FROM pg_stat_activity WHERE application_name = 'remanent'")
+    frozen = [backend, int(Path(postgres.folder, "data", "postmaster.pid").read_text().split()[0])]
+    try:
+        for process in frozen:
+            os.kill(process, signal.SIGSTOP)
+        with refused("unavailable", "PostgreSQL is not available"):
+            memory.stats()
+    finally:
+        for process in frozen:
+            os.kill(process, signal.SIGCONT)
+    assert memory.stats().records == 0
 
 
 def test_two_servers_lose_nothing_while_one_is_killed_and_postgres_restarts(postgres, serve, tmp_path, opened):
@@ -63,7 +81,7 @@ def test_two_servers_lose_nothing_while_one_is_killed_and_postgres_restarts(post
             )
             assert (down.status_code, httpx2.get(f"{survivor.url}/health", timeout=60).status_code) == (503, 503)
             assert (
-                "PostgreSQL is not available" in down.json()["error"]["message"]
+                "cannot use its postgresql database" in down.json()["error"]["message"]
                 and len(acknowledged) < CLIENTS * WRITES
             )
             postgres("start")

@@ -54,6 +54,7 @@ def test_a_forwarded_read_prints_what_a_local_one_does(memory, agent, serve, hom
     assert [watched(*arguments, **options) for arguments, options in reads] == [
         (True, *rest) for was, *rest in local if not was
     ]
+    assert watched("stats", env={"PGOPTIONS": "-c work_mem=8MB"})[0] == ("://" not in os.environ["REMANENT_DB"])
     note(memory, "A narwhal was seen just now")
     forwarded, shown, _ = watched("recall", "whale with a tusk")
     assert forwarded and "narwhal" in shown

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from remanent.formats.files import json_lines, open_text
+from remanent.formats.documents import Document
+from remanent.formats.files import json_lines
 from remanent.model.arguments import (
     Citations,
     Confidence,
@@ -114,14 +114,14 @@ def footer(entries: int) -> dict[str, Any]:
 class Archive:
     """An export on disk. It can be read more than once; `skipped` and `complete` describe the latest reading."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, document: Document) -> None:
+        self._document = document
         self.skipped: Counter[str] = Counter()
         self.complete = False
 
     def __iter__(self) -> Iterator[Entry]:
         self.skipped, self.complete = Counter(), False
-        with open_text(self._path) as text:
+        with self._document.text() as text:
             lines = json_lines(text, self.skipped)
             self._check_header(next(lines, {}))
             count = 0
@@ -142,9 +142,11 @@ class Archive:
 
     def _check_header(self, line: dict[str, Any]) -> None:
         if line.get("format") != FORMAT:
-            raise UnreadableInput(f"{self._path} is not a Remanent export.", "Name a file that `export` wrote.")
+            raise UnreadableInput(
+                f"{self._document.name} is not a Remanent export.", "Name a file that `export` wrote."
+            )
         if str(line.get("version")) != str(VERSION):
             raise UnreadableInput(
-                f"{self._path} has format version {str(line.get('version'))[:20]}, and this Remanent reads {VERSION}.",
+                f"{self._document.name} has format version {str(line.get('version'))[:20]}, not {VERSION}.",
                 "Upgrade Remanent.",
             )

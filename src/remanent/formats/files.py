@@ -1,7 +1,6 @@
 """Reading text files as people's tools save them, and writing files whole or not at all."""
 
 import codecs
-import io
 import json
 import os
 import tempfile
@@ -11,7 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from remanent.model.errors import Conflict, InvalidArgument, Unavailable, UnreadableInput
+from remanent.model.errors import Conflict, InvalidArgument, Unavailable
+
+NOT_JSON = "a line that is not a JSON object"
 
 _LONGEST_LINE = 64 << 20
 
@@ -29,17 +30,6 @@ def decode(content: bytes) -> str:
     return content.decode(encoding_of(content), "replace")
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
-    try:
-        with path.open("rb") as binary, io.TextIOWrapper(binary, encoding_of(binary.peek(4))) as text:
-            yield text
-    except OSError as error:
-        raise UnreadableInput(f"Cannot read {path}: {error.strerror or error}.", "Check the path.") from error
-    except UnicodeError as error:
-        raise UnreadableInput(f"{path} is not UTF-8 or UTF-16 text.", "Save it as UTF-8.") from error
-
-
 def json_lines(text: IO[str], skipped: Counter[str]) -> Iterator[dict[str, Any]]:
     """Each line's object. Blank lines are passed over; any other line that is no object is counted."""
     while line := text.readline(_LONGEST_LINE):
@@ -52,7 +42,7 @@ def json_lines(text: IO[str], skipped: Counter[str]) -> Iterator[dict[str, Any]]
         if isinstance(value, dict):
             yield value
         else:
-            skipped["a line that is not a JSON object" if line.endswith("\n") else "a torn last line"] += 1
+            skipped[NOT_JSON if line.endswith("\n") else "a torn last line"] += 1
 
 
 @contextmanager

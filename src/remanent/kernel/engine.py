@@ -1,5 +1,6 @@
 """The parts that one open store shares between all of its callers, and the context of a single call."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,11 @@ from remanent.store.keys import SigningKey
 from remanent.store.sqlite import SQLiteDatabase
 from remanent.store.witness import Witness
 
+# A mistyped URL, a host and port, or libpq's other notation must not become the name of a file.
+_NO_PATH = re.compile(
+    r"://|^(?:postgres(?:ql)?|https?):|^[\w.-]+:\d+$|^(?:host|dbname|user|service)=|^(?::memory:)?$", re.IGNORECASE
+)
+
 
 def open_database(address: str) -> Database:
     if address.startswith(("postgresql://", "postgres://")):
@@ -32,9 +38,10 @@ def open_database(address: str) -> Database:
                 f"PostgreSQL support is not installed: {error}.", "Install Remanent with its `postgres` extra."
             ) from error
         return PostgresDatabase(address)
-    if "://" in address or address in ("", ":memory:"):
+    if _NO_PATH.search(address):
         raise InvalidArgument(
-            "The store's address is not one that Remanent can open.", "Give the path of a file, or a postgresql:// URL."
+            "The store's address is not one that Remanent can open.",
+            "Give the path of a file, or a URL that starts with postgresql://, http:// or https://.",
         )
     return SQLiteDatabase(Path(address))
 

@@ -7,9 +7,11 @@ from dataclasses import replace
 from remanent.kernel import erasure, standing
 from remanent.kernel.writer import Writer
 from remanent.model import times
+from remanent.model.arguments import Message
 from remanent.model.errors import Conflict, InvalidArgument
+from remanent.model.kinds import TURN
 from remanent.model.text import quoted
-from remanent.store.rows import RecordRow
+from remanent.store.rows import RecordRow, pack
 
 _SETTINGS = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
 
@@ -20,7 +22,7 @@ def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]], *, date
     by_ref, by_key = _holder(w, row, "ref"), _holder(w, row, "key")
     if by_ref and _same(by_ref, row):
         return by_ref
-    if by_ref and by_ref.id not in [other.id for other in (*targets["supersedes"], by_key) if other]:
+    if by_ref and by_ref.id not in [other.id for other in targets["supersedes"]]:
         raise _ref_taken(by_ref)
     adds_more = row.ref or any(links.values())
     if by_key and by_key.standing_at(w.now) == "live" and _same(by_key, row, *_SETTINGS) and not adds_more:
@@ -75,8 +77,34 @@ def _ref_taken(holder: RecordRow) -> Conflict:
     )
 
 
-def recognise(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> tuple[list[str | None], list[RecordRow]]:
-    """Each draft's id, which is that of an earlier turn if it repeats one; and the drafts that are new."""
+def turn(w: Writer, message: Message, space: str, session: str | None) -> RecordRow:
+    """A message as a draft."""
+    at = times.micros(message.get("at"))
+    row = RecordRow(
+        space=space,
+        kind=TURN,
+        origin=w.caller.origin(message["role"]),
+        author=w.caller.name,
+        role=message["role"],
+        speaker=message.get("name") or message["role"],
+        session=session,
+        text=message["text"] or "",
+        data=pack(message.get("data")),
+        ref=message.get("ref"),
+        at=w.now if at is None else at,
+        valid_from=w.now if at is None else at,
+        created_at=w.now,
+    )
+    return w.draft(row)
+
+
+def recognise(
+    w: Writer, drafts: list[RecordRow], dated: list[bool], *, strict: bool
+) -> tuple[list[str | None], list[RecordRow]]:
+    """Each draft's id, which is that of an earlier turn if it repeats one; and the drafts that are new.
+
+    When `strict`, a ref that is stored with other content is an error.
+    """
     if not drafts:
         return [], []
     by_ref: dict[str | None, list[RecordRow]] = defaultdict(list)
@@ -100,8 +128,12 @@ def recognise(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> tuple[li
             said[moment(fingerprint, at, exact)].append(id)
 
     fingerprints = [row.fingerprint for row in drafts if not row.ref]
-    for heard in w.tx.rows("SELECT id, fingerprint, at FROM records WHERE fingerprint IN ? ORDER BY n", [fingerprints]):
-        hear(*heard)
+    firsthand = {row.fingerprint for row in drafts if row.origin == "user"}
+    for id, fingerprint, at, origin in w.tx.rows(
+        "SELECT id, fingerprint, at, origin FROM records WHERE fingerprint IN ? ORDER BY n", [fingerprints]
+    ):
+        if origin == "user" or fingerprint not in firsthand:  # an agent's report does not stand in for the user's words
+            hear(id, fingerprint, at)
     marks = [erasure.marks_of(w.tx, row, dated=exact)[1] for row, exact in zip(drafts, dated, strict=True)]
     erased = erasure.buried(w, marks)
 
@@ -109,7 +141,7 @@ def recognise(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> tuple[li
     new = []
     for row, exact, mark in zip(drafts, dated, marks, strict=True):
         if row.ref and by_ref[row.ref]:
-            earlier = next((other.id for other in by_ref[row.ref] if _same(other, row)), None)
+            earlier = next((other.id for other in by_ref[row.ref] if _same(other, row) or not strict), None)
             if earlier is None:
                 raise _ref_taken(by_ref[row.ref][0])
         else:

@@ -1,4 +1,5 @@
 """Masking secrets before anything is stored. Talk about keys and passwords is kept; their values are not.
+What is marked `<private>` is left out.
 
 Every pattern runs in time linear in the text.
 """
@@ -7,6 +8,7 @@ import re
 from functools import lru_cache
 from typing import Any, Literal
 
+from remanent.model import speech
 from remanent.model.errors import InvalidArgument
 
 MASK = "[redacted]"
@@ -75,6 +77,8 @@ class Redactor:
         self.count = 0
 
     def text(self, text: str) -> str:
+        self.count += len(speech.private_spans(text))
+        text = speech.without_private(text)
         for pattern in _SHAPED:
             found = [match.span("value") for match in pattern.finditer(text) if not _PLACEHOLDER.match(match["value"])]
             text = self._masked(text, found)

@@ -7,7 +7,7 @@ from typing import Any
 from remanent.kernel.reader import Reader
 from remanent.kernel.redaction import Redactor, refuse_secret
 from remanent.model.callers import Access, Caller
-from remanent.model.errors import NotFound
+from remanent.model.errors import InvalidArgument, NotFound
 from remanent.model.kinds import kind_named
 from remanent.model.text import canonical
 from remanent.search import keywords
@@ -57,6 +57,10 @@ class Writer(Reader):
         for name in ("data", "tags", "citations"):
             if packed := getattr(row, name):
                 setattr(row, name, canonical(self.redactor.value(json.loads(packed))))
+        if not row.text.strip():
+            raise InvalidArgument(
+                "All of the text is marked private, so there is nothing to store.", "Leave some unmarked."
+            )
         row.fingerprint = keywords.fingerprint(self.tx, row)
         return row
 

@@ -91,7 +91,8 @@ class Caller:
             return Forbidden(f"This handle is confined to {self.bound!r}.", "Use the Memory that it came from.")
         held = ", ".join(f"{level} on {granted}" for granted, level in self.grants[:10])
         return Forbidden(
-            f"{self.name!r} has no {access} access to {space!r}.", f"Ask an admin to do this. You have: {held}."
+            f"{self.name!r} has no {access} access to {space!r}.",
+            f"You have: {held}. Name such a space, or ask an admin.",
         )
 
     def target(self, space: str | None) -> str:

@@ -58,12 +58,14 @@ class Kind:
 
 
 TURN = "turn"
+FOCUS = "focus"
 
 KINDS = {
     kind.name: kind
     for kind in (
         Kind("note", "Anything worth keeping."),
         Kind(TURN, "One message of a conversation.", made_by="capture"),
+        Kind(FOCUS, "What is being worked on in a space.", made_by="focus"),
         Kind("fact", "Something held to be true.", fields={"entity": str, "property": str}),
         Kind("preference", "How someone likes things done."),
         Kind("observation", "Something seen to happen, without a conclusion."),

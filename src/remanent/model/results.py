@@ -105,6 +105,11 @@ class Briefing(Result):
     truncated: bool
 
 
+class Focused(Result):
+    focus: Record | None
+    changed: bool
+
+
 class Indexed(Result):
     indexed: int
     """Passages that this call gave a vector."""
@@ -187,6 +192,8 @@ class Exported(Result):
 
 class Imported(Result):
     format: str
+    """Several are joined with commas."""
+    spaces: list[str]
     added: int
     duplicates: int
     links: int

@@ -78,7 +78,7 @@ class Operation(Generic[P, R]):
     def authorise(self, caller: Caller) -> None:
         """The check that needs no look at the store. The kernel then checks each space and record."""
         if self.whole_store or not caller.reach(self.access):
-            caller.require(self.access, ROOT if self.whole_store else caller.bound)
+            caller.require(self.access, ROOT if self.whole_store else caller.defaults[0])
         if self.on_disk and caller.remote:
             raise Forbidden(
                 f"`{self.name}` takes a path or address, and is never run for a remote caller.",

@@ -2,21 +2,29 @@
 
 import json
 from collections import Counter
-from itertools import islice
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Literal, TypeVar, Unpack, get_args
 
 from remanent.formats import archive
-from remanent.formats.files import replacing
+from remanent.formats.documents import documents
+from remanent.formats.files import NOT_JSON, replacing
+from remanent.formats.items import batches
+from remanent.formats.json_stream import CUT_SHORT
+from remanent.formats.sources import Format, Source
 from remanent.kernel import archiving
+from remanent.kernel.importing import Importer
+from remanent.kernel.writer import Writer
 from remanent.model.arguments import File, Filters, Space
+from remanent.model.errors import UnreadableInput
 from remanent.model.results import Exported, Imported
 from remanent.model.spaces import ROOT, common_parent
 from remanent.model.text import counted
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
 
-_BATCH = 500
+T = TypeVar("T")
 
 
 class Exchange(Family):
@@ -62,42 +70,63 @@ class Exchange(Family):
 
     @operation("write", example={"path": "memory.jsonl"}, on_disk=True)
     def import_(
-        self,
-        path: File,
-        *,
-        space: Space | None = None,
-        format: Literal["remanent"] | None = None,
-        dry_run: bool = False,
+        self, path: File, *, space: Space | None = None, format: Format | None = None, dry_run: bool = False
     ) -> Imported:
-        """Read an export into the store. A second run adds nothing, and what was erased stays erased.
+        """Read in chat history, transcripts, Markdown notes, another memory system's export, or our own.
+
+        A second run adds only what is new, and brings back nothing that was forgotten or erased.
 
         Args:
-            path: The file to read.
-            space: Put the records here, not in the spaces that they came from. Several keep their layout beneath it.
-            format: The file's format; detected by default.
+            path: A file, a folder or a zip.
+            space: Put everything here. By default a transcript goes to its project's space, and our own export keeps
+                its spaces.
+            format: Detected by default. In a folder or zip, only files of this format are read.
             dry_run: Only count.
         """
+        path = Path(path)
+        with documents(path) as found:
+            lone = len(found) == 1 and found[0].name == path.absolute().as_posix()
+            source = Source(found, format, lone=lone)
+            if lone and source.format_of(found[0]) == archive.FORMAT:
+                return self._import_archive(archive.Archive(found[0]), space, dry_run)
+            caller = self._call.caller
+            importer = Importer(caller.target(space), by_project=space is None and caller.bound == ROOT)
+            self._in_batches(
+                source, importer.take, lambda: importer.added + importer.duplicates, dry_run, importer.finish
+            )
+        skipped = source.skipped + importer.skipped
+        if not source.formats:
+            raise UnreadableInput(
+                f"{path} {'is in' if lone else 'holds'} no format that Remanent knows.",
+                f"It reads: {', '.join(get_args(Format))}. Name one with `format`.",
+            )
+        if not (importer.spaces or importer.skipped or importer.files):
+            reasons = ", ".join(f"{reason} ({count:,})" for reason, count in skipped.most_common(5))
+            raise UnreadableInput(f"{path} holds no messages or notes.", f"Skipped: {reasons or 'nothing'}.")
+        if any(reason in (CUT_SHORT, NOT_JSON) or reason.startswith("Cannot read") for reason in skipped):
+            self._call.degraded.append("Part of the input could not be read; `skipped` says which.")
+        if importer.garbled:
+            self._call.degraded.append(f"{counted(importer.garbled, 'text')} hold U+FFFD. Is the file UTF-8 or UTF-16?")
+        return Imported(
+            format=", ".join(source.formats),
+            spaces=sorted(importer.spaces),
+            added=importer.added,
+            duplicates=importer.duplicates,
+            links=importer.linked,
+            skipped=skipped,
+            dry_run=dry_run,
+        )
+
+    def _import_archive(self, source: archive.Archive, space: str | None, dry_run: bool) -> Imported:
         caller = self._call.caller
-        source = archive.Archive(Path(path))
-        held = Counter(entry.space for entry in source if isinstance(entry, archive.RecordEntry))
+        held = {entry.space for entry in source if isinstance(entry, archive.RecordEntry)}
         if space is None and not all(caller.may("write", name) for name in held) and caller.bound != ROOT:
             space = caller.bound
         shared = common_parent(held)
-        intake = archiving.Intake((shared, space) if space not in (None, shared) and space else None)
+        intake = archiving.Intake((shared, space) if space and space != shared else None)
         for name in held:
             caller.require("write", intake.space(name))
-
-        entries = iter(source)
-        batches = iter(lambda: list(islice(entries, _BATCH)), [])
-        if dry_run:
-            with self._call.write(dry_run=True) as w:
-                for batch in batches:
-                    intake.take(w, batch)
-        for batch in batches:
-            with self._call.write() as w:
-                intake.take(w, batch)
-            if self._call.progress:
-                self._call.progress("Importing", intake.added["record"] + intake.duplicates, held.total())
+        self._in_batches(source, intake.take, lambda: intake.added["record"] + intake.duplicates, dry_run)
         if not source.complete:
             self._call.degraded.append("The file is cut short or has lost lines. What it still holds was read.")
         if lost := source.skipped.total():
@@ -108,9 +137,35 @@ class Exchange(Family):
             )
         return Imported(
             format=archive.FORMAT,
+            spaces=sorted(map(intake.space, held)),
             added=intake.added["record"],
             duplicates=intake.duplicates,
             links=intake.added["link"],
             skipped=source.skipped + intake.skipped,
             dry_run=dry_run,
         )
+
+    def _in_batches(
+        self,
+        items: Iterable[T],
+        take: Callable[[Writer, list[T]], None],
+        done: Callable[[], int],
+        dry_run: bool,
+        finish: Callable[[Writer], None] | None = None,
+    ) -> None:
+        """Each batch commits by itself, so other writers get their turn and an interrupted import keeps its work.
+        A dry run is one transaction, so that it counts repeats as a real one would."""
+        with ExitStack() as stack:
+            rehearsal = stack.enter_context(self._call.write(dry_run=True)) if dry_run else None
+
+            def writer() -> AbstractContextManager[Writer]:
+                return nullcontext(rehearsal) if rehearsal else self._call.write()
+
+            for batch in batches(items):
+                with writer() as w:
+                    take(w, batch)
+                if self._call.progress:
+                    self._call.progress("Importing", done(), None)
+            if finish:
+                with writer() as w:
+                    finish(w)

@@ -96,8 +96,8 @@ class Recovery(Family):
                     raise Conflict("The target already holds a store.", "Name an empty database, or a new file.")
                 copy_store(r.tx, target)
                 counts = _counts(target)
-            for chain, head in engine.witness.bounds(store := target.meta["store"]).items():
-                witness.advance(store, chain, head, rewound=True)
+            for chain, head in engine.witness.bounds(r.tx.meta["store"]).items():
+                witness.advance(target.meta["store"], chain, head, rewound=True)
         with self._call.read() as r:
             if _counts(r.tx) != counts:
                 self._call.degraded.append(

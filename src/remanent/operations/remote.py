@@ -26,7 +26,7 @@ class Remote:
             address = httpx2.URL(url)
         except httpx2.InvalidURL:
             address = httpx2.URL()
-        if not address.host or address.userinfo or address.query:
+        if not address.host or address.userinfo or address.query or (address.port or 0) > 65535:
             raise InvalidArgument(
                 "The server's URL is malformed.", "Write it as https://HOST:PORT, and give the token apart."
             )

@@ -85,7 +85,7 @@ class Searching(Family):
 
     @operation("read", example={"budget": 800})
     def brief(self, *, space: Spaces | None = None, effort: Name | None = None, budget: Count = 1500) -> Briefing:
-        """What to know before starting work: pinned and important records, then recent ones.
+        """What to know before starting work: the focus, pinned and important records, then recent ones.
 
         Args:
             space: Spaces, with their descendants.
@@ -119,8 +119,14 @@ def _sections(r: Reader, where: Where, most: int) -> Iterator[tuple[str, list[Re
     important = "(r.pinned = 1 OR r.priority > 6)"
     newest = "r.at DESC, r.n DESC"
     for heading, condition, order, limit in (
-        ("Pinned and important", important, f"r.pinned DESC, r.priority DESC, {newest}", most),
-        ("Recent", f"r.kind <> '{TURN}' AND NOT {important}", newest, most),
+        ("Current focus", selection.IS_FOCUS, newest, most),
+        (
+            "Pinned and important",
+            f"{important} AND NOT {selection.IS_FOCUS}",
+            f"r.pinned DESC, r.priority DESC, {newest}",
+            most,
+        ),
+        ("Recent", f"r.kind <> '{TURN}' AND NOT {important} AND NOT {selection.IS_FOCUS}", newest, most),
         ("Recently said", f"r.kind = '{TURN}' AND r.words >= {_TURN_WORDS} AND NOT {important}", newest, _BRIEF_TURNS),
     ):
         yield (

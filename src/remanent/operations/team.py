@@ -41,6 +41,8 @@ class Team(Family):
             label: What it is for.
         """
         with self._call.write() as w:
+            if expires_at and times.micros(expires_at) <= w.now:
+                raise InvalidArgument("`expires_at` has passed, so the token would never work.", "Give a later time.")
             w.enter(ROOT)
             known = w.tx.value("SELECT person FROM tokens WHERE principal = ? LIMIT 1", [principal])
             known = True if principal == OWNER else known
@@ -119,9 +121,9 @@ class Team(Family):
 
 
 def first_token(w: Writer) -> str | None:
-    """The owner's token, if the store has never had any."""
+    """The owner's token, if they have never had one."""
     w.enter(ROOT)
-    if w.tx.value("SELECT 1 FROM tokens LIMIT 1"):
+    if w.tx.value("SELECT 1 FROM tokens WHERE principal = ? LIMIT 1", [OWNER]):
         return None
     return _issue(w, OWNER, {ROOT: "admin"}, True, False, None, "made at the first start").secret
 

@@ -117,7 +117,7 @@ class Upkeep(Family):
             unbounded = [chain for chain in chains if chain not in bounds and journal.head_of(r.tx, chain).seq]
         if unbounded:
             self._call.degraded.append(
-                f"No lower bound is kept for {counted(len(unbounded), 'chain')}, so a cut tail would not show."
+                f"For {counted(len(unbounded), 'chain')} no lower bound is kept here, so a cut tail would not show."
                 " The next write to each starts one."
             )
         local = engine.key.id if engine.key.path.exists() else None
@@ -136,7 +136,8 @@ def _links(r: Reader, where: Where) -> int:
     readable = r.where({"space": [ROOT]})
     return int(
         r.tx.value(
-            f"SELECT count(*) FROM records r JOIN links l ON l.source = r.id WHERE {where.sql} AND l.valid_until IS NULL"
+            f"SELECT count(*) FROM records r JOIN links l ON l.source = r.id WHERE {where.sql}"
+            " AND l.valid_until IS NULL"
             f" AND NOT EXISTS (SELECT 1 FROM records r WHERE r.id = l.target AND NOT ({readable.probe}))",
             [*where.params, *readable.params],
         )

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from remanent.kernel import identity, standing
 from remanent.kernel.reader import Reader
 from remanent.kernel.recalling import model_for, search
 from remanent.kernel.writer import Writer
-from remanent.model import times
+from remanent.model import speech, times
 from remanent.model.arguments import (
     LIFETIMES,
     Citations,
@@ -31,9 +33,9 @@ from remanent.model.arguments import (
 from remanent.model.callers import RECALLED
 from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model.ids import new_id
-from remanent.model.kinds import KINDS, TURN
-from remanent.model.records import Hit
-from remanent.model.results import Captured, Remembered, Written
+from remanent.model.kinds import FOCUS, KINDS, TURN
+from remanent.model.records import Hit, Record
+from remanent.model.results import Captured, Focused, Remembered, Written
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
 from remanent.search.query import Query
@@ -162,7 +164,14 @@ class Writing(Family):
         return Remembered(record=record, changed=stored is row, redacted=w.redactor.count, similar=similar)
 
     @operation("write", example={"messages": [{"role": "user", "text": "We ship on Fridays."}], "session": "planning"})
-    def capture(self, messages: Messages, *, space: Space | None = None, session: Name | None = None) -> Captured:
+    def capture(
+        self,
+        messages: Messages,
+        *,
+        space: Space | None = None,
+        session: Name | None = None,
+        on_conflict: Literal["error", "skip"] = "error",
+    ) -> Captured:
         """Store a conversation's messages, word for word, as turns.
 
         Sending a message again adds nothing. It is known by its `ref`, else by session, speaker, time and text.
@@ -172,16 +181,20 @@ class Writing(Family):
                 `at`, `ref` and `data`.
             space: Where they go.
             session: The conversation's id.
+            on_conflict: What to do with a message whose `ref` is stored with other content.
         """
+        messages = list(map(_spoken, messages))
+        spoken = [message for message in messages if message["text"]]
         with self._call.write() as w:
             target = w.caller.target(space)
-            spoken = [message for message in messages if _words(message).strip()]
-            drafts = [w.draft(_turn(w, message, target, session)) for message in spoken]
-            ids, new = identity.recognise(w, drafts, [message.get("at") is not None for message in spoken])
+            drafts = [identity.turn(w, message, target, session) for message in spoken]
+            ids, new = identity.recognise(
+                w, drafts, [message.get("at") is not None for message in spoken], strict=on_conflict == "error"
+            )
             w.add(new)
         found = iter(ids)
         return Captured(
-            ids=[next(found) if _words(message).strip() else None for message in messages],
+            ids=[next(found) if message["text"] else None for message in messages],
             added=len(new),
             duplicates=len(ids) - len(new),
             empty=len(messages) - len(spoken),
@@ -243,6 +256,67 @@ class Writing(Family):
             w.note("revise", reason, [row])
             return Written(record=w.record(row), changed=True, redacted=w.redactor.count)
 
+    @operation("write", example={"text": "Moving billing to the new queue", "hours": 8})
+    def focus(
+        self,
+        text: Line | None = None,
+        *,
+        space: Space | None = None,
+        hours: Annotated[float, Field(gt=0, le=87_600)] | None = None,
+        expires_at: EndTime | None = None,
+        clear: bool = False,
+    ) -> Focused:
+        """Set, read or clear what is being worked on in a space. `brief` leads with it until it expires.
+
+        Args:
+            text: The new focus. Leave it out to read the present one.
+            space: Exactly this space.
+            hours: How long it lasts; default 24.
+            expires_at: When it ends, instead of `hours`.
+            clear: End it now.
+        """
+        if (
+            (clear and text)
+            or (hours and expires_at)
+            or ((hours or expires_at) and not text)
+            or (text is not None and not text.strip())
+        ):
+            raise InvalidArgument(
+                "These arguments do not go together.", "Give a `text` and at most one expiry, or `clear`, or nothing."
+            )
+        space = self._call.caller.target(space)
+
+        def current(r: Reader) -> list[RecordRow]:
+            where = selection.live(r.where({"space": [space]}), r.now).also(
+                f"r.space = ? AND {selection.IS_FOCUS}", space
+            )
+            return RecordRow.select(r.tx, f"{where.sql} ORDER BY r.n DESC", where.params)
+
+        if not text and not clear:
+            with self._call.read() as r:
+                return Focused(focus=next(iter(r.records(current(r), Record)), None), changed=False)
+        with self._call.write() as w:
+            w.enter(space)
+            before = current(w)
+            for old in before:  # it ends by expiry, so that it makes nothing stale and leads no recall to the next
+                w.changes.update(old, expires_at=w.now)
+            if not text:
+                return Focused(focus=None, changed=bool(before))
+            end = times.micros(expires_at) if expires_at else w.now + int((hours or 24) * times.HOUR)
+            row = RecordRow(
+                space=space,
+                kind=FOCUS,
+                origin=w.caller.origin(),
+                author=w.caller.name,
+                text=text,
+                at=w.now,
+                created_at=w.now,
+                valid_from=w.now,
+                expires_at=end,
+            )
+            w.add([w.draft(row)])
+            return Focused(focus=w.record(row), changed=True)
+
     def _similar(self, row: RecordRow, sources: list[str]) -> list[Hit]:
         """Runs after the commit and never waits for a download, so it cannot cost the write anything."""
 
@@ -277,24 +351,6 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
     return row
 
 
-def _words(message: Message) -> str:
-    return message.get("text") or str(message.get("content") or "")
-
-
-def _turn(w: Writer, message: Message, space: str, session: str | None) -> RecordRow:
-    at = times.micros(message.get("at"))
-    return RecordRow(
-        space=space,
-        kind=TURN,
-        origin=w.caller.origin(message["role"]),
-        author=w.caller.name,
-        role=message["role"],
-        speaker=message.get("name") or message["role"],
-        session=session,
-        text=_words(message),
-        data=pack(message.get("data")),
-        ref=message.get("ref"),
-        at=w.now if at is None else at,
-        valid_from=w.now if at is None else at,
-        created_at=w.now,
-    )
+def _spoken(message: Message) -> Message:
+    text = speech.spoken(message.get("text") or str(message.get("content") or ""), message["role"])
+    return message | {"text": text if speech.without_private(text).strip() else ""}

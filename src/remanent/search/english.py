@@ -15,6 +15,12 @@ STOP_WORDS = _words("""
     no nor not s t d ll m re ve don doesn didn isn aren wasn weren haven hasn hadn couldn wouldn shouldn
 """)
 
+ACKNOWLEDGEMENTS = _words("""
+    ok okay k yes yeah yep yup nope sure thanks thank thx ty great good nice cool fine perfect right correct go ahead
+    continue proceed keep going carry next try retry stop wait hi hello hey bye lgtm looks sounds let now please one
+    got works worked makes sense awesome excellent alright agreed hmm
+""")
+
 NEGATIONS = _words("no not nor never none nothing neither cannot t without avoid unless except non un")
 
 # Forms that a suffix stemmer cannot reach: each verb or noun, then its irregular forms.

@@ -25,7 +25,9 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
 
 
 def copy_store(source: Transaction, target: Transaction) -> None:
-    """Replace all that the target holds. It takes on the source's identity, so the journal verifies there."""
+    """Replace all that the target holds. It takes the source's secret, so the journal verifies there, but keeps
+    its own id, under which its lower bounds are kept: the two stores may go separate ways."""
+    store = target.meta["store"]
     target.clear_index()
     for table, (names, key_length) in _TABLES.items():
         target.rows(f"DELETE FROM {table}")
@@ -37,6 +39,7 @@ def copy_store(source: Transaction, target: Transaction) -> None:
             target.resume_numbering(table)
     for model, width in target.rows("SELECT id, width FROM models"):
         target.index_vectors(model, width)
+    target.rows("UPDATE meta SET value = ? WHERE name = 'store'", [store])
     schema.load_meta(target)
     schema.new_epoch(target)
 

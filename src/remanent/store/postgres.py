@@ -1,5 +1,6 @@
 """The store in PostgreSQL, with a GIN index on our own terms and pgvector for meaning."""
 
+import selectors
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
@@ -10,7 +11,7 @@ import psycopg
 from numpy.typing import NDArray
 from pgvector import HalfVector
 from pgvector.psycopg import register_vector
-from psycopg import errors
+from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict
 
 from remanent.model.errors import Contended, DamagedStore, InvalidArgument, RemanentError, Unavailable
@@ -22,6 +23,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 _STORE_LOCK = 0
 """Every writer shares it, so that one which must be alone can take it whole."""
+_PING_SECONDS = 3.0
 _TERMS = "string_to_array(terms, ' ')"
 _CONNECT = {
     "application_name": "remanent",
@@ -168,19 +170,17 @@ class PostgresDatabase(Database):
         """A connection that has run its first statement. A kept one may have died since, and is then replaced."""
         connection = self._idle.take()
         try:
-            try:
-                if connection:
-                    connection.execute(first.encode(), prepare=False)
-            except psycopg.OperationalError:
-                if connection and not connection.closed:
-                    raise
+            if connection and not _answers(connection):
+                connection.close()
                 self._idle.clear()
-                connection = None
-            if connection is None:
+            if connection is None or connection.closed:
                 connection = self._connect()
-                connection.execute(first.encode(), prepare=False)
+            connection.execute(first.encode(), prepare=False)
             yield connection
         except psycopg.Error as error:
+            if connection and isinstance(error, errors.ReadOnlySqlTransaction):  # the primary may be elsewhere by now
+                connection.close()
+                self._idle.clear()
             raise _explain(error) from error
         finally:
             if connection and not connection.closed:
@@ -212,6 +212,22 @@ class PostgresDatabase(Database):
         return connection
 
 
+def _answers(connection: Connection) -> bool:
+    """Send an empty query. A server that is frozen, unlike one that is gone, would keep us waiting for ever."""
+    wire = connection.pgconn
+    try:
+        wire.send_query(b"")
+        with selectors.DefaultSelector() as waiting:
+            waiting.register(wire.socket, selectors.EVENT_READ)
+            while wire.is_busy():
+                if not waiting.select(_PING_SECONDS):
+                    return False
+                wire.consume_input()
+        return all(result.status == pq.ExecStatus.EMPTY_QUERY for result in list(iter(wire.get_result, None)))
+    except psycopg.OperationalError:
+        return False
+
+
 def _version(tx: Transaction) -> int:
     if not tx.value("SELECT 1 FROM pg_tables WHERE tablename = 'meta' AND schemaname = ANY(current_schemas(false))"):
         return 0
@@ -240,12 +256,14 @@ def _explain(error: psycopg.Error) -> RemanentError:
     if isinstance(error, errors.LockNotAvailable):
         return Unavailable("Another writer is holding this space.", "Try again once it has finished.")
     if isinstance(error, errors.ReadOnlySqlTransaction | errors.InsufficientPrivilege):
-        return Unavailable(f"PostgreSQL refused: {cause}.", "Connect to the primary, as the role that owns the tables.")
+        return Unavailable(
+            f"PostgreSQL refused: {cause}.",
+            "Connect to the primary, as a role that may create the tables or owns them.",
+        )
     if isinstance(error, psycopg.OperationalError):
         return Unavailable(
             f"PostgreSQL is not available: {cause}.",
-            "Check the server and the URL, then try again. A write that was under way may have been made;"
-            " with a `ref`, repeating it is safe.",
+            "Check the server and the URL, then try again. With a `ref`, repeating a write is safe.",
         )
     return DamagedStore(
         f"This database is damaged, or holds another program's tables: {cause}.",

@@ -107,7 +107,11 @@ def _tokens(tx: Transaction, d: Dialect) -> None:
     """)
 
 
-MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens)
+def _focus(tx: Transaction, d: Dialect) -> None:
+    tx.rows("CREATE INDEX records_focus ON records (chain, space, expires_at) WHERE kind = 'focus'")
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens, _focus)
 VERSION = len(MIGRATIONS)
 
 

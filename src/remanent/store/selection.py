@@ -13,6 +13,8 @@ from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
 UNEXPIRED = "(r.expires_at IS NULL OR r.expires_at > ?) AND (r.valid_until IS NULL OR r.valid_until > ?)"
+IS_FOCUS = "r.kind = 'focus'"
+"""Spelt out, so that a planner sees that the partial index applies."""
 
 
 def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:

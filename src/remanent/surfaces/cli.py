@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
 from remanent.surfaces.commands import Invocation, command_for, shared_options
 from remanent.surfaces.console import Console
-from remanent.surfaces.offering import offering
 from remanent.version import __version__
 
 _INTERRUPTED = 130
@@ -85,18 +85,69 @@ _tools = click.option(
 
 @remanent.command(params=shared_options())
 @_tools
+@click.option(
+    "--project", metavar="FOLDER", envvar="CLAUDE_PROJECT_DIR", help="The project, if not the working folder."
+)
+@click.option("--follow-codex", is_flag=True, help="Capture this project's Codex conversations as they go on.")
 @click.pass_obj
-def mcp(invocation: Invocation, tools: list[str]) -> None:
+def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_codex: bool) -> None:
     """Serve an agent over MCP on standard input and output."""
+    from remanent.surfaces.agents.codex import following_codex
     from remanent.surfaces.mcp import serve_stdio
+    from remanent.surfaces.offering import offering
 
-    invocation.console.json = False  # standard output carries the protocol and nothing else
-    if not invocation.settings().is_remote:
+    console, settings = invocation.console, invocation.settings()
+    console.json = False  # standard output carries the protocol and nothing else
+    if not settings.is_remote:
         invocation.actor = invocation.actor or "agent"
-    if project := invocation.console.environ.get("CLAUDE_PROJECT_DIR"):
-        invocation.console.folder = Path(project)
-    with invocation.open(patience=_SERVER_PATIENCE) as memory, offering(memory, run):
+    if project and Path(project).is_dir():  # a client with no folder open passes its placeholder on as it is
+        console.folder = Path(project)
+    with (
+        invocation.open(patience=_SERVER_PATIENCE) as memory,
+        offering(memory, run),
+        following_codex(memory, settings, console.folder, console.environ) if follow_codex else nullcontext(),
+    ):
         serve_stdio(memory._as(replace(memory._caller, person=False)), tools)
+
+
+@remanent.command(params=shared_options())
+@click.argument("clients", nargs=-1, metavar="[CLIENT]…")
+@click.option("--remove", is_flag=True, help="Take Remanent out of the clients' settings. The store stays.")
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.option(
+    "--import/--no-import", "importing", default=None, help="Import earlier conversations without asking, or do not."
+)
+@click.pass_obj
+def setup(invocation: Invocation, clients: tuple[str, ...], remove: bool, dry_run: bool, importing: bool | None) -> int:
+    """Connect the coding agents on this machine.
+
+    CLIENT is claude-code, codex, cursor, vscode, gemini or claude-desktop; by default, each one that is installed.
+    """
+    from remanent.surfaces.agents.setup import set_up
+
+    return invocation.console.show(
+        set_up(invocation, list(clients), remove=remove, dry_run=dry_run, importing=importing)
+    )
+
+
+@remanent.command(params=shared_options())
+@click.pass_obj
+def doctor(invocation: Invocation) -> int:
+    """Check the store, model, keys, socket, clients and hooks."""
+    from remanent.surfaces.agents.doctor import diagnose
+
+    return invocation.console.show(diagnose(invocation))
+
+
+@remanent.command(context_settings={"ignore_unknown_options": True})
+@click.argument("options", nargs=-1, metavar="[--home FOLDER] [--db STORE] [--space SPACE]")
+@click.pass_obj
+def hook(invocation: Invocation, options: tuple[str, ...]) -> None:
+    """Answer one of Claude Code's events, read from standard input."""
+    from remanent.surfaces.agents.hook import main
+
+    before = [("--db", invocation.db), *(("--space", space) for space in invocation.space)]
+    main([word for option, value in before if value for word in (option, value)] + list(options))
 
 
 @remanent.command(params=shared_options())
@@ -108,6 +159,7 @@ def mcp(invocation: Invocation, tools: list[str]) -> None:
 def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, ...], tools: list[str]) -> None:
     """Serve a team over HTTP and MCP."""
     from remanent.surfaces import http
+    from remanent.surfaces.offering import offering
 
     if invocation.actor or invocation.space:
         raise InvalidArgument("`serve` takes neither --as nor --space.", "Each request's token decides both.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from remanent.formats.project import default_spaces
 from remanent.model.errors import InvalidArgument
 from remanent.model.results import Affected, Result
 from remanent.model.text import parse_json, quoted
@@ -14,7 +15,6 @@ from remanent.operations.declaration import Operation
 from remanent.operations.memory import Memory
 from remanent.settings import Settings
 from remanent.surfaces.console import Console
-from remanent.surfaces.project import default_spaces
 
 _PROSE = ("text", "query", "intent", "reason")
 """Positional arguments that may be typed as several words, or sent on standard input."""
@@ -70,8 +70,7 @@ class Invocation:
                 if isinstance(preview, Affected) and preview.affected:
                     self.console.confirm(preview, f"{operation.name.title()} them?")
             result = memory._run(operation, arguments)
-        self.console.show(result)
-        return int(result.failed)
+        return self.console.show(result)
 
 
 def shared_options() -> list[click.Parameter]:

@@ -37,14 +37,16 @@ class Console:
         coloured = self.stdout.isatty() and not self.environ.get("NO_COLOR") and self.environ.get("TERM") != "dumb"
         return click.style(text, **_STYLES[part]) if coloured else text
 
-    def show(self, result: Result) -> None:
+    def show(self, result: Result) -> int:
+        """Returns the exit status."""
         self._close_bars()
         if self.json:
             self._print_json(result.model_dump(mode="json"))
-            return
-        print(render(result, self.paint), file=self.stdout)
-        for note in result.degraded:
-            self.say(f"warning: {note}")
+        else:
+            print(render(result, self.paint), file=self.stdout)
+            for note in result.degraded:
+                self.say(f"warning: {note}")
+        return int(result.failed)
 
     def fail(self, error: RemanentError) -> None:
         self._close_bars()
@@ -56,10 +58,13 @@ class Console:
     def say(self, text: str) -> None:
         print(printable(text), file=self.stderr, flush=True)
 
+    def ask(self, question: str) -> bool:
+        print(f"{printable(question)} [y/N] ", end="", file=self.stderr, flush=True)
+        return self.stdin.readline().strip().lower() in ("y", "yes")
+
     def confirm(self, preview: Result, question: str) -> None:
         self.say(render(preview, lambda text, part: text))
-        print(f"{question} [y/N] ", end="", file=self.stderr, flush=True)
-        if self.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not self.ask(question):
             self.say("")
             raise InvalidArgument("Not confirmed, so nothing changed.", "Answer y, or pass --yes.")
 

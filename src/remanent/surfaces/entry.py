@@ -7,6 +7,10 @@ from remanent.surfaces.forwarding import forward, is_quick_read
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and "--help" not in arguments:
+        from remanent.surfaces.agents import hook
+
+        hook.main(arguments[1:])
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""Handing a read to a running server, which has the model loaded. This side uses only the standard library's core."""
+"""Handing a read, or a hook's event, to a running server, which has the model loaded."""
 
 import json
 import os
@@ -13,7 +13,7 @@ QUICK_READS = frozenset({"recall", "brief", "get", "records", "why", "spaces", "
 FOLDER = "run"
 
 _WITH_VALUES = ("--db", "--space", "-s", "--as")
-_PASSED_ON = ("REMANENT_", "NO_COLOR", "TERM")
+_PASSED_ON = ("REMANENT_", "NO_COLOR", "TERM", "PG", "CLAUDE_PROJECT_DIR")
 _PATIENCE = 2.0
 _LONGEST_PATH = 100
 
@@ -44,7 +44,7 @@ def is_quick_read(arguments: list[str]) -> bool:
     return not QUICK_READS.isdisjoint(words[1:2] if words[:1] == ["call"] else words[:1])
 
 
-def forward(arguments: list[str]) -> Reply | None:
+def forward(arguments: list[str], event: str | None = None) -> Reply | None:
     """The first answer from any of this home's sockets. None means that the caller should do the work itself."""
     home = find_home(os.environ.get("REMANENT_HOME"))
     folder = os.path.join(home, FOLDER)
@@ -56,6 +56,7 @@ def forward(arguments: list[str]) -> Reply | None:
         request = {
             "version": __version__,
             "arguments": arguments,
+            "event": event,
             "folder": os.getcwd(),
             "environ": {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
             | {"REMANENT_HOME": home},

@@ -48,13 +48,24 @@ class Gate:
             if scope["path"] != "/health":
                 scheme, _, secret = headers.get("authorization", "").partition(" ")
                 secret = secret.strip() if scheme.lower() == "bearer" else ""
-                caller = await anyio.to_thread.run_sync(authenticate, self._database, secret)
+                caller = await anyio.to_thread.run_sync(self._authenticate, secret)
                 scope["caller"] = _narrowed(caller, headers)
                 receive = await _buffered(headers, receive)
         except RemanentError as error:
             await failure(error)(scope, receive, send)
             return
         await self._app(scope, receive, send)
+
+    def _authenticate(self, secret: str) -> Caller:
+        try:
+            return authenticate(self._database, secret)
+        except Unauthenticated:
+            raise
+        except RemanentError as error:  # its details name the database's address, and this caller may be anyone
+            log.warning("%s", error)
+            raise type(error)(
+                f"The server cannot use its {self._database.name} database.", "Try again; its log says why."
+            ) from error
 
     def _check_source(self, headers: Headers) -> None:
         """A hostile page can point its own name at this machine, but cannot make a browser call it by ours."""

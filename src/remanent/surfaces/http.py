@@ -19,12 +19,12 @@ from remanent.kernel.engine import Call, Engine
 from remanent.model import wire
 from remanent.model.errors import InvalidArgument, NotFound, RemanentError, Unavailable
 from remanent.model.spaces import ROOT
-from remanent.model.text import parse_json
+from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import operation_named
 from remanent.operations.memory import Memory
 from remanent.operations.team import first_token
 from remanent.surfaces import mcp, openapi
-from remanent.surfaces.gate import Gate, failure
+from remanent.surfaces.gate import Gate, failure, log
 from remanent.surfaces.metrics import Metrics
 
 _THREADS = 16
@@ -55,8 +55,9 @@ def application(memory: Memory, engine: Engine, hosts: Sequence[str] = (), famil
         try:
             with engine.database.read():
                 return JSONResponse({"status": "ok"})
-        except RemanentError:  # anyone may ask, so the cause is kept for callers who have a token
-            return failure(Unavailable("The store is not available.", "A call with a token says why."))
+        except RemanentError as error:  # anyone may ask, so the cause goes to the log
+            log.warning("%s", error)
+            return failure(Unavailable("The server cannot use its database.", "Its log says why."))
 
     def scrape(request: Request) -> Response:
         request.scope["caller"].require("read", ROOT)
@@ -122,7 +123,10 @@ async def _explain(request: Request, error: Exception) -> Response:
         return failure(error)
     if isinstance(error, HTTPException):
         kind = NotFound if error.status_code == 404 else InvalidArgument
-        problem = kind(f"{error.detail}.", "Operations are at POST /v1/NAME; /openapi.json lists them.")
+        problem = kind(
+            f"{error.detail}: {request.method} {quoted(request.url.path)}.",
+            "Operations are at POST /v1/NAME; /openapi.json lists them.",
+        )
         return failure(problem, error.status_code, dict(error.headers or {}))
     if isinstance(error, ClientDisconnect):
         return failure(InvalidArgument("The request was cut off.", "Send it again."))

@@ -142,7 +142,9 @@ def _resolve(tool: str, arguments: dict[str, Any]) -> tuple[Operation[..., Resul
         )
     operation = operation_named(name)
     if tool == "inspect" and operation.access != "read":
-        raise InvalidArgument(f"`{operation.name}` is not a read, so `inspect` does not run it.", "Use `call`.")
+        raise InvalidArgument(
+            f"`{operation.name}` needs {operation.access} access, so `inspect` does not run it.", "Use `call`."
+        )
     return operation, inner or {}
 
 

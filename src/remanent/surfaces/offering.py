@@ -15,9 +15,10 @@ from typing import Any
 
 from remanent.kernel.engine import Engine
 from remanent.model.callers import Caller
-from remanent.model.errors import ModelUnavailable
+from remanent.model.errors import ModelUnavailable, RemanentError
 from remanent.operations.memory import Memory
 from remanent.surfaces import forwarding
+from remanent.surfaces.agents import events
 from remanent.surfaces.commands import Invocation
 from remanent.surfaces.console import Console
 from remanent.version import __version__
@@ -64,6 +65,7 @@ class _Forwarded(Invocation):
             self.engine.loader.get(patience=0)
         except ModelUnavailable:
             raise Declined from None
+        self.engine.indexer.start()
         return self.server._as(Caller.local(self.actor, self.spaces(settings)))
 
 
@@ -142,14 +144,21 @@ class _Offer:
             try:
                 request = json.loads(forwarding.receive(connection, time.monotonic() + 5))
                 connection.sendall(json.dumps(self._answer(request)).encode())
-            except (Declined, OSError, ValueError, LookupError) as error:
+            except (Declined, RemanentError, OSError, ValueError, LookupError) as error:
                 log.debug("Left a forwarded read to its caller: %r", error)
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        if request["version"] != __version__ or not forwarding.is_quick_read(request["arguments"]):
-            raise Declined
         stdout, stderr = _Output(), _Output()
         stdout.terminal = request["terminal"]
         console = Console(_Input(), stdout, stderr, request["environ"], Path(request["folder"]))
-        status = self._run(request["arguments"], _Forwarded(console, server=self._memory, engine=self._engine))
+        invocation = _Forwarded(console, server=self._memory, engine=self._engine)
+        if request["version"] != __version__:
+            raise Declined
+        if request["arguments"] == ["hook"]:
+            # An error here is met again by the hook itself, which logs it.
+            output = events.respond(request["event"], console.environ, invocation.open, by_meaning=True)
+            return {"stdout": output, "stderr": "", "status": 0}
+        if not forwarding.is_quick_read(request["arguments"]):
+            raise Declined
+        status = self._run(request["arguments"], invocation)
         return {"stdout": stdout.getvalue(), "stderr": stderr.getvalue(), "status": status}

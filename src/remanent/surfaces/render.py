@@ -124,6 +124,25 @@ def _(result: results.Briefing, paint: Paint) -> str:
 
 
 @render.register
+def _(result: results.Focused, paint: Paint) -> str:
+    if result.focus is None:
+        return "The focus was cleared." if result.changed else "There is no focus."
+    until = f"\nUntil {result.focus.expires_at:%Y-%m-%d %H:%M} UTC." if result.focus.expires_at else ""
+    return card(result.focus, paint) + paint(until, "quiet")
+
+
+@render.register
+def _(result: results.Imported, paint: Paint) -> str:
+    lines = [
+        f"{'Would add' if result.dry_run else 'Added'} {counted(result.added, 'record')} and"
+        f" {counted(result.links, 'link')} from {result.format}; {result.duplicates:,} known already."
+    ]
+    lines += [f"Spaces: {_cut(_value(result.spaces), _GLIMPSE)}"] * bool(result.spaces)
+    lines += [paint(f"Skipped {count:,}: {one_line(reason)}", "quiet") for reason, count in result.skipped.items()]
+    return "\n".join(lines)
+
+
+@render.register
 def _(result: results.Verified, paint: Paint) -> str:
     signers = ", ".join(f"{one_line(key.id)}{' (this installation)' if key.local else ''}" for key in result.signers)
     verdict = paint("Verified", "good") if result.ok else paint("NOT VERIFIED", "warning")

@@ -1,10 +1,13 @@
 """The space of the Git project that a folder lies in. Git's own files are read, so Git need not be installed."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
 from remanent.model.spaces import PERSONAL
+
+OPT_OUT = ".remanent-off"
 
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _ADDRESS = re.compile(
@@ -19,12 +22,20 @@ def default_spaces(folder: Path) -> list[str]:
     and namesakes differ. What it remembered before it had a remote is still read.
     """
     git = git_folder(folder)
-    if git is None:
-        return [PERSONAL]
+    if git is None:  # a folder that is gone, named by an old transcript, is taken to have been a project
+        return [PERSONAL] if os.path.isdir(folder) else [_space(folder.as_posix()), PERSONAL]  # noqa: PTH112 - never raises
     identities = [(git.parent if git.name == ".git" else git).as_posix()]
     if remotes := dict(reversed(_REMOTE.findall(_read(git / "config")))):
         identities.insert(0, _normalise(remotes.get("origin") or remotes[min(remotes)], git.parent))
     return [*map(_space, identities), PERSONAL]
+
+
+def opted_out(folder: Path) -> bool:
+    """Whether the folder, one above it, or its repository's main worktree holds the marker."""
+    folder, git = folder.resolve(), git_folder(folder)
+    return any(
+        os.path.lexists(parent / OPT_OUT) for parent in (folder, *folder.parents, *([git.parent] if git else ()))
+    )
 
 
 def _space(identity: str) -> str:
@@ -52,8 +63,8 @@ def _normalise(url: str, base: Path) -> str:
 
 
 def _read(path: Path) -> str:
-    """Most of the files that are tried here do not exist."""
+    """Most of the files that are tried here do not exist, and one that cannot be read marks no project."""
     try:
         return path.read_text(encoding="utf-8", errors="surrogateescape")
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError):
+    except OSError:
         return ""

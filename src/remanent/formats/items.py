@@ -1,0 +1,140 @@
+"""What readers of outside formats yield, and the little that they share."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from remanent.model import speech, times
+from remanent.model.callers import Role
+from remanent.model.text import MAX_TEXT, clean
+
+Skipped = Counter[str]
+"""What was passed over, by reason."""
+Json = dict[str, Any]
+T = TypeVar("T")
+
+_PART = MAX_TEXT // 4  # characters, of up to four bytes each
+_BATCH, _BATCH_TEXT = 1000, 2 << 20
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Role
+    text: str
+    ref: str
+    session: str | None
+    at: datetime | None = None
+    name: str | None = None
+    folder: str | None = None
+    """Where the conversation was held, for a coding agent's."""
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A record that its source may later change: `ref` names it there, whatever its text."""
+
+    ref: str
+    text: str
+    kind: str = "note"
+    title: str | None = None
+    at: datetime | None = None
+    below: tuple[str, ...] = ()
+    """Segments of its space, beneath the one that is imported into."""
+    tags: list[str] = field(default_factory=list)
+    data: Json = field(default_factory=dict)
+    priority: int = 5
+    confidence: float = 1.0
+    valid_until: datetime | None = None
+    expires_at: datetime | None = None
+    source_uri: str | None = None
+    span: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Passages:
+    """All the passages that a file now has. Each ref is `prefix` and then hexadecimal digits."""
+
+    prefix: str
+    notes: list[Noted]
+
+
+@dataclass(frozen=True)
+class Related:
+    source: str
+    relation: str
+    target: str
+    valid_from: datetime | None = None
+    valid_until: datetime | None = None
+
+
+Item = Said | Noted | Passages | Related
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:20]
+
+
+def words_of(content: Any, role: str, skipped: Skipped) -> str:
+    """What was said in a string or a list of blocks, without what a client added and what was marked private."""
+    texts = []
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, dict) and str(block.get("type")).lower() in _TEXT_BLOCKS:
+            block = block.get("text")
+        if isinstance(block, str):
+            texts.append(speech.spoken(clean(block), role).strip())
+    text = speech.without_private("\n\n".join(filter(None, texts)))
+    if not text:
+        skipped["a message with no speech in it"] += 1
+    return text
+
+
+def parts_of(ref: str, text: str) -> list[tuple[str, str]]:
+    """The ref and text of each part of a text that may be too long for one record."""
+    parts, start = [], 0
+    while len(text) - start > _PART:
+        stop = max(text.rfind(space, start + _PART // 2, start + _PART) for space in "\n ") + 1 or start + _PART
+        parts.append(text[start:stop])
+        start = stop
+    return [(f"{ref}{number or ''}", part) for number, part in enumerate([*parts, text[start:]]) if part.strip()]
+
+
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
+    """Lists that are short enough, and hold little enough text, for one transaction."""
+    batch: list[T] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += sum(len(getattr(part, "text", "")) for part in getattr(item, "notes", [item]))
+        if len(batch) == _BATCH or size > _BATCH_TEXT:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def label(value: Any) -> str | None:
+    """An outside id or name, as one of ours."""
+    return clean(str(value)).strip()[:200] or None if isinstance(value, str | int) else None
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def listing(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def moment(value: Any) -> datetime | None:
+    """RFC 3339, or seconds or milliseconds since 1970. Anything else is no time."""
+    try:
+        if isinstance(value, str) and "-" in value:
+            return times.parse(value)
+        seconds = float(value)
+        return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+    except (TypeError, ValueError, OverflowError, OSError):
+        return None

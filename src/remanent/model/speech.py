@@ -1,0 +1,74 @@
+"""Only speech is speech. Clients mark what they put into a message with tags, and so do we."""
+
+import re
+
+INJECTED = "remanent-memory"
+"""The tag around what Remanent gives to an agent. Capturing that again would make memory feed on itself."""
+
+_HARNESS_TAGS = (
+    *("system-reminder", "command-name", "command-message", "command-args", "local-command-stdout"),
+    *("local-command-stderr", "local-command-caveat", "bash-input", "bash-stdout", "bash-stderr", "task-notification"),
+    *("user-prompt-submit-hook", "session-start-hook", "persisted-output", "ide_opened_file", "ide_selection"),
+    *("teammate-message", "environment_context", "user_instructions", "user_shell_command", "turn_aborted"),
+    *("subagent_notification", "skill"),
+)
+_NOT_SPEECH = re.compile(
+    r"\s*(?:# AGENTS\.md instructions for |\[Request interrupted by user|Caveat: The messages below were generated"
+    r"|This session is being continued from a previous conversation)"
+)
+
+
+def _tags(*names: str) -> re.Pattern[str]:
+    return re.compile(rf"<(/?)({'|'.join(names)})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
+
+
+_PRIVATE, _OURS, _ANY = _tags("private"), _tags(INJECTED), _tags(INJECTED, *_HARNESS_TAGS)
+_LOOKS_LIKE_A_TAG = re.compile(rf"<(?=[\s/\\]{{0,20}}(?:{'|'.join((INJECTED, *_HARNESS_TAGS))}))", re.IGNORECASE)
+
+
+def spoken(text: str, role: str) -> str:
+    """A message without what its speaker did not say."""
+    if role == "user" and _NOT_SPEECH.match(text):
+        return ""
+    spans = _blocks(text, _ANY if role == "user" else _OURS, open_ended=False)
+    return _without(text, spans).strip() if spans else text
+
+
+def private_spans(text: str) -> list[tuple[int, int]]:
+    return _blocks(text, _PRIVATE, open_ended=True)
+
+
+def without_private(text: str) -> str:
+    return _without(text, spans).strip() if (spans := private_spans(text)) else text
+
+
+def defanged(text: str) -> str:
+    """Stored text that can neither close our delimiter nor pass for a client's own."""
+    return _LOOKS_LIKE_A_TAG.sub("‹", text)
+
+
+def _blocks(text: str, tags: re.Pattern[str], *, open_ended: bool) -> list[tuple[int, int]]:
+    """The outermost tagged blocks. One that is never closed runs to the end if it starts a line; in the middle of one
+    it is taken for talk about the tag, unless `open_ended`. A tag in backticks is always talk."""
+    found = [m for m in tags.finditer(text) if text[m.start() - 1 : m.start()] + text[m.end() : m.end() + 1] != "``"]
+    last_close = {match[2].lower(): match.start() for match in found if match[1]}
+    spans: list[tuple[int, int]] = []
+    name, start, depth = "", 0, 0
+    for match in found:
+        closes, tag = bool(match[1]), match[2].lower()
+        if depth and tag == name:
+            depth += -1 if closes else 1
+            # What a harness wraps may itself mention the tag, so its last closing tag ends it whatever the depth.
+            if not depth or (not open_ended and match.start() == last_close.get(tag)):
+                spans.append((start, match.end()))
+                depth = 0
+        elif not depth and not closes:
+            starts_line = not text[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2].strip()
+            if open_ended or starts_line or last_close.get(tag, -1) > match.start():
+                name, start, depth = tag, match.start(), 1
+    return [*spans, (start, len(text))] if depth else spans
+
+
+def _without(text: str, spans: list[tuple[int, int]]) -> str:
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return "".join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))

@@ -1,0 +1,74 @@
+"""Editing another program's settings file, in JSON or TOML, so that only our entry changes."""
+
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from remanent.formats.files import encoding_of
+from remanent.surfaces.agents.clients import Document
+
+UNREADABLE = (OSError, ValueError, TypeError, AttributeError, RecursionError, tomlkit.exceptions.TOMLKitError)
+"""What reading, changing or writing a file can raise when it is not as expected."""
+
+
+class ConfigFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()  # a link, as into a dotfiles repository, stays a link
+        self._is_toml = path.suffix == ".toml"
+        self._before = self._path.read_bytes() if self._path.exists() else b""
+        encoding = encoding_of(self._before)
+        self._encoding = "utf-8" if encoding == "utf-8-sig" and not self._before.startswith(b"\xef") else encoding
+        self._text = self._before.decode(self._encoding)
+        self.document: Document = (
+            tomlkit.parse(self._text)
+            if self._is_toml
+            else json.loads(self._text.strip() or "{}", object_pairs_hook=_unique)
+        )
+        if not isinstance(self.document, dict):
+            raise TypeError("it does not hold an object")
+        self._unchanged = self._dump()
+
+    @property
+    def changed(self) -> bool:
+        return self._dump() != self._unchanged
+
+    def save(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        exists = self._path.exists()
+        if (self._path.read_bytes() if exists else b"") != self._before:
+            raise OSError("its own program changed it meanwhile")
+        if exists and not os.access(self._path, os.W_OK):
+            raise OSError("it is read-only")
+        with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".remanent-") as folder:
+            draft = Path(folder, "draft")
+            with draft.open("wb") as file:
+                file.write(self._dump().encode(self._encoding, "backslashreplace"))
+                os.fsync(file.fileno())
+            draft.chmod(self._path.stat().st_mode if exists else 0o600)
+            draft.replace(self._path)
+
+    def _dump(self) -> str:
+        if self._is_toml:
+            return tomlkit.dumps(self.document)
+        indent = re.search(r'\n([ \t]+)"', self._text)
+        text = json.dumps(self.document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+        return text.replace("\n", "\r\n") if "\r\n" in self._text else text
+
+
+def blank(path: Path) -> Document:
+    return tomlkit.document() if path.suffix == ".toml" else {}
+
+
+def snippet(path: Path, document: Document) -> str:
+    return tomlkit.dumps(document).strip() if path.suffix == ".toml" else json.dumps(document, indent=2)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a key stands twice, and writing it back would lose one")
+    return dict(pairs)

@@ -1,0 +1,187 @@
+"""`remanent doctor`: what is wrong with this installation, and how to mend it. It changes nothing."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from remanent.formats import project
+from remanent.kernel.engine import Engine
+from remanent.model.cards import Paint
+from remanent.model.errors import RemanentError
+from remanent.model.records import Shape
+from remanent.model.results import Result
+from remanent.model.text import counted, one_line
+from remanent.operations.memory import Memory
+from remanent.settings import Settings
+from remanent.surfaces import forwarding
+from remanent.surfaces.agents import config_files, hook
+from remanent.surfaces.agents.clients import Client, clients
+from remanent.surfaces.commands import Invocation
+from remanent.surfaces.render import render
+
+_RECENT_SECONDS = 7 * 24 * 3600
+
+
+class Check(Shape):
+    name: str
+    status: Literal["ok", "warning", "fault"]
+    message: str
+    remedy: str = ""
+
+
+class Diagnosis(Result):
+    checks: list[Check]
+
+    @property
+    def failed(self) -> bool:
+        return any(check.status == "fault" for check in self.checks)
+
+
+def diagnose(invocation: Invocation) -> Diagnosis:
+    settings = invocation.settings()
+    with invocation.open() as memory:
+        checks = [_store(memory)]
+        if engine := memory._engine:
+            checks += [_model(engine), _keys(engine), _socket(settings, invocation.db)]
+    found = [client for client in clients(invocation.console.environ).values() if client.installed]
+    checks += [check for client in found for check in _client(client)]
+    if not found:
+        checks.append(
+            Check(
+                name="clients",
+                status="warning",
+                message="No MCP client was found.",
+                remedy="Run `remanent setup CLIENT`.",
+            )
+        )
+    if project.opted_out(invocation.console.folder):
+        message = "This project has opted out of capture and injection."
+        checks.append(
+            Check(name="project", status="warning", message=message, remedy=f"Remove {project.OPT_OUT} to opt in.")
+        )
+    return Diagnosis(checks=[*checks, _hooks(settings)])
+
+
+def _store(memory: Memory) -> Check:
+    path = memory._engine.database.path if memory._engine else None
+    if path and not path.exists():
+        return Check(name="store", status="ok", message=f"The first write will make {path}.")
+    try:
+        stats = memory.stats()
+        checked = memory.verify() if memory._engine else None
+    except RemanentError as error:
+        return Check(name="store", status="fault", message=error.message, remedy=error.hint)
+    if checked and not checked.ok:
+        return Check(
+            name="store",
+            status="fault",
+            message=checked.problems[0].message,
+            remedy="`remanent verify` lists every problem; `remanent recover` restores a backup.",
+        )
+    message = f"{counted(stats.records, 'record')} in {path or 'the store'}."
+    if stats.backlog > 256:
+        return Check(
+            name="store",
+            status="warning",
+            message=f"{message} {stats.backlog:,} passages wait for vectors.",
+            remedy="Run `remanent index`.",
+        )
+    return Check(name="store", status="ok", message=message)
+
+
+def _model(engine: Engine) -> Check:
+    try:
+        return Check(name="model", status="ok", message=f"{engine.loader.get(patience=0).label} loads.")
+    except RemanentError as error:
+        return Check(
+            name="model", status="fault", message=f"{error.message} Search is by keyword only.", remedy=error.hint
+        )
+
+
+def _keys(engine: Engine) -> Check:
+    path = engine.key.path
+    if not path.exists():
+        return Check(name="keys", status="ok", message="The first write will make the signing key.")
+    try:
+        message = f"The signing key is {engine.key.id}."
+    except RemanentError as error:
+        return Check(name="keys", status="fault", message=error.message, remedy=error.hint)
+    if path.stat().st_mode & 0o077:
+        return Check(
+            name="keys",
+            status="fault",
+            message="Other users can read the signing key.",
+            remedy=f"Run `chmod 600 {path}`.",
+        )
+    return Check(name="keys", status="ok", message=message)
+
+
+def _socket(settings: Settings, db: str | None) -> Check:
+    folder = settings.home / forwarding.FOLDER
+    if folder.exists() and not forwarding.is_private(str(folder)):
+        return Check(
+            name="socket",
+            status="fault",
+            message=f"Other users can reach {folder}.",
+            remedy=f"Run `chmod 700 {folder}`.",
+        )
+    if forwarding.forward(["discover", *(["--db", db] if db else ())]):
+        return Check(
+            name="socket", status="ok", message="A running server lends its model to hooks and the command line."
+        )
+    return Check(
+        name="socket",
+        status="warning",
+        message="No server answers for this store, so hooks search by keyword only.",
+        remedy="A client that is set up starts one. If one is running, restart it.",
+    )
+
+
+def _client(client: Client) -> Iterator[Check]:
+    again = f"Run `remanent setup {client.name}`."
+    for part in client.parts:
+        where = f"{part.what} in {part.path}"
+        try:
+            programs = part.programs(config_files.ConfigFile(part.path).document)
+        except config_files.UNREADABLE as error:
+            yield Check(
+                name=client.name,
+                status="warning",
+                message=f"Cannot read {part.path}: {error}.",
+                remedy=f"{again} It prints what to paste.",
+            )
+            continue
+        if missing := [program for program in programs if not shutil.which(program)]:
+            yield Check(name=client.name, status="fault", message=f"{where}: {missing[0]} is gone.", remedy=again)
+        elif programs:
+            yield Check(name=client.name, status="ok", message=f"{where}.")
+        else:
+            yield Check(name=client.name, status="warning", message=f"No {where}.", remedy=again)
+
+
+def _hooks(settings: Settings) -> Check:
+    path = settings.home / hook.LOG
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else []
+    faults = [json.loads(line) for line in lines if line.startswith('{"at"') and line.endswith('"}')]
+    faults = [fault for fault in faults if fault["at"] > time.time() - _RECENT_SECONDS]
+    if not faults:
+        return Check(name="hooks", status="ok", message="None has failed in the last week.")
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(faults[-1]["at"]))
+    return Check(
+        name="hooks",
+        status="warning",
+        message=f"{counted(len(faults), 'failure')} in the last week. At {when}: {faults[-1]['fault']}",
+        remedy=f"The next capture picks up what was missed. Delete {path} to clear this.",
+    )
+
+
+@render.register
+def _(result: Diagnosis, paint: Paint) -> str:
+    lines = []
+    for check in result.checks:
+        status = paint(check.status.ljust(7), "good" if check.status == "ok" else "warning")
+        lines.append(f"{status} {check.name}: {one_line(check.message)}")
+        lines += [paint(f"        {one_line(check.remedy)}", "quiet")] * bool(check.remedy)
+    return "\n".join(lines)

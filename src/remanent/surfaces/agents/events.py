@@ -1,0 +1,109 @@
+"""What each of Claude Code's events does."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from remanent.formats import project
+from remanent.formats.items import label
+from remanent.formats.transcripts import ClaudeCode
+from remanent.model import cards, times
+from remanent.model.errors import InvalidArgument
+from remanent.model.records import Hit
+from remanent.model.text import clean_all, parse_json
+from remanent.operations.memory import Memory
+from remanent.search.budget import within_budget
+from remanent.settings import Settings
+from remanent.surfaces.agents import injection
+from remanent.surfaces.agents.bookmarks import Bookmarks
+from remanent.surfaces.agents.clients import HOOKED
+from remanent.surfaces.agents.following import as_relay, follow
+
+CLIENT = "claude-code"
+
+
+def respond_here(event: str) -> str:
+    """With no server to lend its model, search is by keyword: loading one would take longer than a prompt can wait."""
+    return respond(
+        event, os.environ, lambda: Memory(background=False, lazy=True, require_model=False), by_meaning=False
+    )
+
+
+def respond(
+    text: str, environ: Mapping[str, str], opener: Callable[[], AbstractContextManager[Memory]], *, by_meaning: bool
+) -> str:
+    """What to print for an event."""
+    event = parse_json(text, "The hook's input")
+    if not isinstance(event, dict) or not isinstance(event.get("cwd"), str) or not label(event.get("session_id")):
+        raise InvalidArgument("The hook's input is not one of Claude Code's events.", "Run `remanent setup` again.")
+    name = event.get("hook_event_name")
+    folder = Path(environ.get("CLAUDE_PROJECT_DIR") or event["cwd"])  # the agent may have moved out of the project
+    if (
+        name not in HOOKED
+        or event.get("agent_id")
+        or project.opted_out(folder)
+        or project.opted_out(Path(event["cwd"]))
+    ):
+        return ""
+    settings = Settings.load(environ)
+    conversation = _Conversation(settings, str(label(event["session_id"])), folder)
+    if name in ("Stop", "PreCompact", "SessionEnd"):
+        conversation.capture(opener, event.get("transcript_path"), event.get("last_assistant_message"))
+        return ""
+    with opener() as opened:
+        memory = as_relay(opened, CLIENT, conversation.spaces)
+        if name == "SessionStart":
+            context = conversation.start(memory, compacted=event.get("source") == "compact")
+        else:
+            context = conversation.prompt(
+                memory, clean_all(str(event.get("prompt") or "")), by_meaning=by_meaning or not memory._engine
+            )
+    output = {"hookEventName": name, "additionalContext": injection.delimited(context)}
+    return json.dumps({"hookSpecificOutput": output}) + "\n" if context else ""
+
+
+class _Conversation:
+    def __init__(self, settings: Settings, session: str, folder: Path) -> None:
+        self._settings = settings
+        self._session = session
+        self._given = Bookmarks(settings, "given")
+        self.spaces = [settings.space] if settings.space else project.default_spaces(folder)
+
+    def start(self, memory: Memory, *, compacted: bool) -> str:
+        brief = memory.brief(budget=injection.BUDGET * 3 // 5)
+        self._note(brief.ids, **({"compacted_at": times.now()} if compacted else {}))
+        for purpose in ("given", "read", "owed"):
+            Bookmarks(self._settings, purpose).prune()
+        return brief.text
+
+    def prompt(self, memory: Memory, prompt: str, *, by_meaning: bool) -> str:
+        given = self._given.load(self._session)
+
+        def in_context(hit: Hit) -> bool:
+            return hit.session == self._session and times.micros(hit.created_at) > given.get("compacted_at", 0)
+
+        hits = injection.worth_showing(memory, prompt, by_meaning=by_meaning, in_context=in_context)
+        seen = set(given.get("ids", ()))
+        hits, _ = within_budget([hit for hit in hits if seen.isdisjoint((hit.id, *hit.duplicates))], injection.BUDGET)
+        if hits:
+            self._note([hit.id for hit in hits])
+        return "\n\n".join(map(cards.card, hits))
+
+    def capture(self, opener: Callable[[], AbstractContextManager[Memory]], transcript: Any, reply: Any) -> None:
+        """The debt is written down first, so if this fails, the next capture pays it, in whichever conversation."""
+        owed, read = Bookmarks(self._settings, "owed"), Bookmarks(self._settings, "read")
+        path = str(Path(transcript).expanduser()) if isinstance(transcript, str) and transcript else self._session
+        own = {"path": path, "session": self._session, "spaces": self.spaces}
+        owed.save(path, own)
+        with opener() as memory:
+            for debt in (own, *(other for other in owed if other != own)):
+                relay = as_relay(memory, CLIENT, debt["spaces"])
+                follow(relay, read, Path(debt["path"]), ClaudeCode(debt["session"]), reply if debt is own else None)
+                owed.remove(debt["path"])
+
+    def _note(self, ids: list[str], **more: int) -> None:
+        given = self._given.load(self._session)
+        self._given.save(self._session, given | more | {"ids": [*dict.fromkeys([*given.get("ids", ()), *ids])]})

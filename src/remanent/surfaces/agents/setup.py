@@ -1,0 +1,146 @@
+"""`remanent setup`: adding Remanent to the clients on this machine, or taking it out again."""
+
+import shlex
+from pathlib import Path
+from typing import Literal
+
+from remanent.model.cards import Paint
+from remanent.model.errors import InvalidArgument, ModelUnavailable, NotFound, UnreadableInput
+from remanent.model.records import Shape
+from remanent.model.results import Imported, Result
+from remanent.model.text import printable, quoted, suggest
+from remanent.operations.memory import Memory
+from remanent.surfaces.agents import config_files
+from remanent.surfaces.agents.clients import Client, Launch, Part, clients
+from remanent.surfaces.commands import Invocation
+from remanent.surfaces.render import render
+
+_ALIASES = {"claude": "claude-code", "code": "vscode", "vs-code": "vscode", "gemini-cli": "gemini"}
+_PASSED_ON = ("REMANENT_HOME", "REMANENT_MODEL", "REMANENT_OFFLINE", "HF_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+
+
+class Step(Shape):
+    client: str
+    what: str
+    path: str
+    outcome: Literal["added", "removed", "unchanged", "left alone"]
+    problem: str | None = None
+    snippet: str | None = None
+    """What to paste into a file that was left alone."""
+
+
+class SetUp(Result):
+    steps: list[Step]
+    dry_run: bool
+    model: str | None = None
+    imported: list[Imported] = []
+    history: list[str] = []
+    """Arguments of `remanent import` for earlier conversations that were not imported."""
+
+    @property
+    def failed(self) -> bool:
+        return any(step.problem for step in self.steps)
+
+
+def set_up(invocation: Invocation, names: list[str], *, remove: bool, dry_run: bool, importing: bool | None) -> SetUp:
+    known = clients(invocation.console.environ)
+    names = [_ALIASES.get(name, name) for name in map(str.lower, names)]
+    for name in set(names) - known.keys():
+        raise InvalidArgument(f"There is no client {quoted(name)}.", suggest(name, known))
+    chosen = [client for name, client in known.items() if name in names or (not names and client.installed)]
+    if not chosen:
+        raise NotFound("No MCP client was found on this machine.", f"Name one: {', '.join(known)}.")
+    result = SetUp(steps=[], dry_run=dry_run)
+    launch = _launch(invocation, result)
+    result.steps = [
+        _apply(client, part, None if remove else launch, dry_run) for client in chosen for part in client.parts
+    ]
+    if not (remove or dry_run):
+        with invocation.open() as memory:
+            _prepare(invocation, memory, chosen, importing, result)
+    return result
+
+
+def _launch(invocation: Invocation, result: SetUp) -> Launch:
+    environ, settings = invocation.console.environ, invocation.settings()
+    variables = {name: environ[name] for name in _PASSED_ON if environ.get(name)}
+    if "REMANENT_HOME" in variables:
+        variables["REMANENT_HOME"] = str(settings.home)
+    if invocation.db or environ.get("REMANENT_DB"):
+        if "://" in settings.db:  # a URL or its token is a secret, and has no place in a client's settings
+            result.degraded.append(
+                f"Clients will not know the store's URL. Put `db`, and any `token`, in {settings.home / 'config.toml'}."
+            )
+        else:
+            variables["REMANENT_DB"] = str(Path(settings.db).expanduser().absolute())
+    return Launch(Launch.program(), variables)
+
+
+def _apply(client: Client, part: Part, launch: Launch | None, dry_run: bool) -> Step:
+    """With no `launch`, remove."""
+    step = Step(client=client.name, what=part.what, path=str(part.path), outcome="unchanged")
+    try:
+        file = config_files.ConfigFile(part.path)
+        if launch:
+            part.add(file.document, launch)
+        else:
+            part.remove(file.document)
+        if file.changed:
+            step.outcome = "added" if launch else "removed"
+            if not dry_run:
+                file.save()
+    except config_files.UNREADABLE as error:
+        step.outcome, step.problem = "left alone", str(error)
+        if launch:
+            part.add(ours := config_files.blank(part.path), launch)
+            step.snippet = config_files.snippet(part.path, ours)
+    return step
+
+
+def _prepare(
+    invocation: Invocation, memory: Memory, chosen: list[Client], importing: bool | None, result: SetUp
+) -> None:
+    """Fetch the model, so that no agent waits for it, and offer to import what was said before."""
+    if memory._engine is None:
+        return
+    try:
+        result.model = memory._engine.loader.get(patience=None).label
+    except ModelUnavailable as error:
+        result.degraded.append(f"Search will be by keyword only. {error}")
+    console = invocation.console
+    for client in chosen:
+        if not client.history or not next(client.history.rglob("*.jsonl*"), None):
+            continue
+        asked = importing is None and console.stdin.isatty() and not console.json
+        if importing or (asked and console.ask(f"Import the {client.name} conversations in {client.history}?")):
+            try:
+                result.imported.append(Imported(**memory.call("import", path=client.history, format=client.name)))
+                result.degraded += result.imported[-1].degraded
+            except UnreadableInput as error:
+                result.degraded.append(str(error))
+        else:
+            result.history.append(f"{shlex.quote(str(client.history))} --format {client.name}")
+
+
+@render.register
+def _(result: SetUp, paint: Paint) -> str:
+    lines = []
+    for step in result.steps:
+        outcome = (
+            f"would be {step.outcome}" if result.dry_run and step.outcome in ("added", "removed") else step.outcome
+        )
+        lines.append(
+            printable(f"{step.client}: {step.what} in {step.path}: ")
+            + paint(outcome, "warning" if step.problem else "good")
+        )
+        if step.problem:
+            remedy = f"Merge this into it by hand:\n{step.snippet}" if step.snippet else "Remove our entry by hand."
+            lines.append(printable(f"  Cannot edit it: {step.problem}. {remedy}"))
+    lines += [f"The embedding model {result.model} is ready."] * bool(result.model)
+    lines += [render(imported, paint) for imported in result.imported]
+    lines += [
+        printable(f"To bring in earlier conversations: remanent import {arguments}") for arguments in result.history
+    ]
+    if not result.dry_run and any(step.outcome == "added" for step in result.steps):
+        lines.append("Restart each client. `remanent doctor` checks the result.")
+    return "\n".join(lines)

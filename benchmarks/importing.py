@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from itertools import count, cycle, islice
 from pathlib import Path
 
@@ -45,18 +44,17 @@ def measure(conversations: list[data.Conversation], size: int) -> tuple[int, flo
     with tempfile.TemporaryDirectory() as home:
         write_export(export := Path(home, "conversations.json"), conversations, size)
         command = [sys.executable, "-m", "remanent", "import", export, "--db", f"{home}/memory.db", "--json"]
-        start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"REMANENT_HOME": home}) as process:
             added = json.load(process.stdout)["added"]
             usage = os.wait4(process.pid, 0)[2]
-        return added, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6  # Linux counts it in KiB
+        return added, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6  # Linux counts it in KiB
 
 
 def main() -> None:
     conversations = data.load(harness.parser(__doc__).parse_args().data)
     results = [measure(conversations, size) for size in SIZES]
     harness.table(
-        ["Export", "Turns", "Seconds", "Time ratio", "Peak memory, MB"],
+        ["Export", "Turns", "Processor seconds", "Time ratio", "Peak memory, MB"],
         [
             [f"{size // 10**6} MB", f"{added:,}", round(seconds), seconds / results[0][1], round(memory)]
             for size, (added, seconds, memory) in zip(SIZES, results, strict=True)

@@ -8,7 +8,7 @@ import zstandard
 
 from remanent.formats.project import default_spaces
 from tests.helpers import only_sqlite, refused, said, stale, texts
-from tests.samples import AT, EPOCH, EXPORTS, LOGS, SPEECH, append, claude, jsonl
+from tests.samples import AT, EPOCH, EXPORTS, LOGS, SPEECH, append, claude, codex, jsonl
 
 SAMPLES = {
     **{f"{name} lines": lambda make=make: jsonl(make()) for name, make in LOGS.items()},
@@ -58,6 +58,41 @@ def test_a_file_reads_the_same_however_it_was_saved(memory, name):
         imported = handle.import_("input")
         assert (speech(handle), imported.degraded) == (SPEECH, [])
         assert imported.skipped.get("a torn last line") == (1 if "lines" in name else None)
+
+
+@only_sqlite
+def test_what_the_user_typed_is_kept_and_what_is_private_is_not(memory):
+    typed = "Use MySQL after all"
+    append(
+        "log.jsonl",
+        claude("user", "[Request interrupted by user] Rename <skill>Java</skill> in `a`<private>`pin`</private>"),
+        claude("assistant", "Sure <private>half", message_id="m"),
+        claude("assistant", "other half</private> done", message_id="m"),
+        {"type": "queue-operation", "operation": "remove", "content": typed, "sessionId": "s1", "timestamp": AT},
+        {"type": "attachment", "attachment": {"type": "queued_command", "prompt": typed}, "timestamp": AT},
+        claude(
+            "user",
+            [{"type": "tool_result", "content": "output"}, {"type": "text", "text": "Stop there <system-reminder>cut"}],
+        ),
+    )
+    memory.import_("log.jsonl")
+    assert [text for _, text in speech(memory)] == [
+        "Rename <skill>Java</skill> in `a`",
+        "Sure\n\ndone",
+        typed,
+        "Stop there",
+    ]
+
+
+@only_sqlite
+def test_a_resumed_or_forked_conversation_repeats_nothing(memory):
+    lines, rollout = LOGS["claude-code"](), LOGS["codex newer"]()
+    append("logs/1.jsonl", *lines)
+    append("logs/2.jsonl", *(line | {"sessionId": "s2"} for line in lines))
+    append("logs/3.jsonl", *rollout)
+    append("logs/4.jsonl", codex("session_meta", id="c2", forked_from_id="c1", cwd="."), *rollout[1:])
+    imported = memory.import_("logs")
+    assert (imported.added, imported.duplicates) == (4, 4)
 
 
 def test_zips_and_zstandard_are_read_in_place(memory):
@@ -246,4 +281,5 @@ def test_a_changed_file_supersedes_its_old_passages(memory):
     memory.revise(a, "corrected here")
     memory.forget(memory.get(b).record.ref)
     assert write(A="one", Renamed="two", C="three") == {"corrected here", "three"}
+    assert write(A="one", B="new words", C="three") == {"corrected here", "new words", "three"}
     assert write() == set() and memory.verify().ok

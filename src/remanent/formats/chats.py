@@ -111,7 +111,7 @@ def _slack_name(about: Json) -> str | None:
 
 def messages(entries: Iterable[Json], skipped: Skipped, file: str) -> Iterator[Said]:
     """Messages as `capture` takes them, or objects that each hold a conversation's in `messages`."""
-    stem = PurePosixPath(file).name.partition(".")[0]
+    stem = "/".join(PurePosixPath(file).with_name(PurePosixPath(file).name.partition(".")[0] or "chat").parts[-2:])
     repeats: Counter[str] = Counter()
     for number, entry in enumerate(entries, 1):
         whole = isinstance(entry.get("messages"), list)

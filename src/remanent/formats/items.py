@@ -16,6 +16,8 @@ Skipped = Counter[str]
 Json = dict[str, Any]
 T = TypeVar("T")
 
+OPTED_OUT = "a turn from a project that has opted out"
+
 _PART = MAX_TEXT // 4  # characters, of up to four bytes each
 _BATCH, _BATCH_TEXT = 1000, 2 << 20
 _TEXT_BLOCKS = ("text", "input_text", "output_text")

@@ -78,7 +78,7 @@ class Source:
                 elif found:
                     self.formats += [found] * (found not in self.formats)
                     yield from self._read(found, document)
-                else:
+                elif document.name.rpartition("/")[2] not in _SLACK_USERS:
                     self.skipped["a file in another format" if self._only else "a file of no known format"] += 1
             except UnreadableInput as error:
                 if self._lone:

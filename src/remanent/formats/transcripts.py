@@ -1,16 +1,21 @@
 """The logs that coding agents keep of their conversations. They grow, so a reader takes a line at a time.
 
-A turn's ref is made from its session, its words and how often they have been said there. Every report of one turn,
-from a hook's event or from any line of the log, then has the same ref.
+A turn's ref is made from how its conversation began, its words and how often they have been said there. Every report
+of one turn, from a hook's event, the log or a resumed copy of it, then has the same ref.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from remanent.formats.items import Json, Said, Skipped, digest, label, listing, mapping, moment, words_of
+from remanent.formats import project
+from remanent.formats.items import OPTED_OUT, Json, Said, Skipped, digest, label, listing, mapping, moment, words_of
+from remanent.model import speech
 from remanent.model.callers import Role
+from remanent.model.text import clean
 
 
 @dataclass
@@ -19,12 +24,14 @@ class Transcript(ABC):
 
     session: str | None = None
     folder: str | None = None
+    beginning: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
     last_reply: str | None = None
     """The key of the last turn that was counted, if that was a reply and nobody has spoken since."""
 
     def __post_init__(self) -> None:
         self.skipped = Skipped()
+        self.opted_out = cache(lambda folder: project.opted_out(Path(clean(folder))))
         self.pending: Said | None = None
         """A reply that may go on in the next line."""
 
@@ -53,11 +60,15 @@ class Transcript(ABC):
         return said
 
     def key(self, said: Said) -> str:
-        return digest(said.session, said.role, "".join(said.text.split()))[:12]
+        return digest(self.beginning or said.session, said.role, "".join(said.text.split()))[:12]
 
     def _said(self, role: Role, content: Any, line: Json) -> Said | None:
         text = words_of(content, role, self.skipped)
         return Said(role, text, "", self.session, moment(line.get("timestamp")), folder=self.folder) if text else None
+
+
+def _type_of(line: Json) -> str:
+    return f"a line of type {name}" if (name := label(line.get("type"))) else "a line with no type"
 
 
 _NOT_THE_USERS = {
@@ -66,12 +77,13 @@ _NOT_THE_USERS = {
     "isCompactSummary": "a compaction summary",
     "isVisibleInTranscriptOnly": "a compaction summary",
     "isApiErrorMessage": "an error notice",
-    "toolUseResult": "a tool result",
 }
 
 
 class ClaudeCode(Transcript):
     _message: Any = None
+    _hiding = False
+    """The last line of this message left a `<private>` open."""
 
     @staticmethod
     def recognises(line: Json) -> bool:
@@ -87,7 +99,8 @@ class ClaudeCode(Transcript):
             and self._message
             and mapping(line.get("message")).get("id") == self._message
         )
-        if not self.pending or goes_on or line.get("type") not in ("user", "assistant") or line.get("isSidechain"):
+        speaks = line.get("type") in ("user", "assistant") or _typed_meanwhile(line)
+        if not self.pending or goes_on or not speaks or line.get("isSidechain"):
             return None
         said, self.pending = self.counted(self.pending), None
         self.last_reply = self.key(said)
@@ -95,25 +108,54 @@ class ClaudeCode(Transcript):
 
     def feed(self, line: Json) -> Said | None:
         kind, message = line.get("type"), mapping(line.get("message"))
-        blocks = listing(message.get("content"))
-        reason = next((why for flag, why in _NOT_THE_USERS.items() if line.get(flag)), None)
-        if kind not in ("user", "assistant"):
-            reason = f"a line of type {label(kind)}"
-        elif any(mapping(block).get("type") == "tool_result" for block in blocks):
-            reason = "a tool result"
-        if reason:
+        folder = line["cwd"] if isinstance(line.get("cwd"), str) else None
+        content = _typed_meanwhile(line) or message.get("content")
+        if reason := self._why_not_speech(line, content, folder):
             self.skipped[reason] += 1
             return None
-        self.session = label(line.get("sessionId")) or self.session
-        self.folder = self.folder or (line["cwd"] if isinstance(line.get("cwd"), str) else None)
-        said = self._said("user" if kind == "user" else "assistant", message.get("content"), line)
-        self.last_reply = None if said else self.last_reply
-        if said and kind == "user":  # a resumed conversation repeats its lines under another session
-            return replace(said, ref=digest(line["uuid"], said.at, said.text)) if "uuid" in line else self.counted(said)
-        if said:
-            self._message = message.get("id")
+        self.session, self.folder = label(line.get("sessionId")) or self.session, self.folder or folder
+        if kind == "assistant":
+            self._reply(message, line)
+            return None
+        if (said := self._said("user", content, line)) is None:
+            return None
+        self.last_reply = None
+        if kind == "user" and "uuid" in line:  # a resumed conversation repeats its lines under another session
+            said = replace(said, ref=digest(line["uuid"], said.at, said.text))
+        else:  # both the queue and an attachment may report one input
+            said = self.counted(said, channel="" if kind == "user" else str(kind))
+        self.beginning = self.beginning or said.ref
+        return said
+
+    def _why_not_speech(self, line: Json, content: Any, folder: str | None) -> str | None:
+        if reason := next((why for flag, why in _NOT_THE_USERS.items() if line.get(flag)), None):
+            return reason
+        if line.get("type") not in ("user", "assistant") and not _typed_meanwhile(line):
+            return _type_of(line)
+        if mapping(line.get("message")).get("model") == "<synthetic>":
+            return "a notice from the client"
+        blocks = {str(mapping(block).get("type")) for block in listing(content)}
+        if blocks == {"tool_result"} or (line.get("toolUseResult") and "tool_result" not in blocks):
+            return "a tool result"
+        return OPTED_OUT if folder and self.opted_out(folder) else None
+
+    def _reply(self, message: Json, line: Json) -> None:
+        blocks = listing(message.get("content")) or [{"type": "text", "text": message.get("content")}]
+        text = "\n\n".join(
+            str(block.get("text") or "") for block in map(mapping, blocks) if block.get("type") == "text"
+        )
+        text = "<private>" + text if self._hiding and message.get("id") == self._message else text
+        self._message, self._hiding = message.get("id"), speech.ends_in_private(text)
+        if said := self._said("assistant", text, line):
             self.pending = replace(self.pending, text=f"{self.pending.text}\n\n{said.text}") if self.pending else said
-        return None
+
+
+def _typed_meanwhile(line: Json) -> Any:
+    """What the user typed while the agent was at work, which gets no line of its own."""
+    attachment = mapping(line.get("attachment"))
+    if attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
+        return None if attachment.get("isMeta") else attachment.get("prompt")
+    return line.get("content") if line.get("type") == "queue-operation" and line.get("operation") == "remove" else None
 
 
 _CODEX_ROLES: dict[str, Role] = {
@@ -136,13 +178,14 @@ class Codex(Transcript):
         kind, payload = line.get("type"), mapping(line.get("payload"))
         if kind == "session_meta" and self.session is None:
             self.session = label(payload.get("id") or payload.get("session_id"))
+            self.beginning = label(payload.get("forked_from_id"))
             self.folder = payload["cwd"] if isinstance(payload.get("cwd"), str) else None
             self.subagent = "subagent" in mapping(payload.get("source"))
             return None
         item = mapping(payload.get("item")) if payload.get("type") == "item_completed" else payload
         role = _CODEX_ROLES.get(str(item.get("role" if self.from_responses else "type")))
         if self.subagent or role is None or kind != ("response_item" if self.from_responses else "event_msg"):
-            self.skipped["a subagent's line" if self.subagent else f"a line of type {label(kind)}"] += 1
+            self.skipped["a subagent's line" if self.subagent else _type_of(line)] += 1
             return None
         said = self._said(role, item.get("message", item.get("content")), line)
         # Each generation of event is counted apart, so a turn that both report gets one ref.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from remanent.formats import project
 from remanent.formats.archive import LinkEntry
-from remanent.formats.items import Item, Noted, Passages, Related, Said, Skipped, parts_of
+from remanent.formats.items import OPTED_OUT, Item, Noted, Passages, Related, Said, Skipped, parts_of
 from remanent.kernel import archiving, erasure, identity, standing
 from remanent.kernel.writer import Writer
 from remanent.model import spaces, speech, times
@@ -53,7 +53,7 @@ class Importer:
             elif space := self._project_of(item.folder):
                 turns[space].append(item)
             else:
-                self.skipped["a turn from a project that has opted out"] += 1
+                self.skipped[OPTED_OUT] += 1
         for space, said in turns.items():
             self._turns(w, space, said)
 
@@ -122,7 +122,7 @@ class Importer:
         self.skipped += Skipped({_FORGOTTEN: len(file.notes) - len(notes)})
         heads = [head for note in notes if (head := self._note(w, note)) and head.standing == "live"]
         successor = max(heads, key=lambda row: row.created_at == w.now, default=None)
-        present = {note.ref for note in file.notes}
+        present = {note.ref for note in notes}
         for old in w.rows([row.id for row in before if row.ref not in present]):
             if old.standing_at(w.now) != "live":
                 continue
@@ -147,9 +147,8 @@ class Importer:
         ids = [derived_id(row.space, note.ref, previous) for previous in ("", *(version.id for version in versions))]
         imported = [version for version, id in zip(versions, ids, strict=False) if version.id == id]
         head = versions[-1] if versions else None
-        if (head and head.retracted) or erasure.buried(
-            w, [erasure.id_mark(w.tx, ids[0]), erasure.marks_of(w.tx, row)[1]]
-        ):
+        forgotten = any(version.retracted and version.text == row.text for version in versions)
+        if forgotten or erasure.buried(w, [erasure.id_mark(w.tx, ids[0]), erasure.marks_of(w.tx, row)[1]]):
             self.skipped[_FORGOTTEN] += 1
             return None
         self.spaces.add(row.space)
@@ -167,7 +166,7 @@ class Importer:
         if head and row.valid_from <= head.valid_from:
             row.valid_from = w.now
         w.add([row])
-        if head and head.standing != "superseded":
+        if head and head.standing not in ("superseded", "retracted"):
             standing.connect(w, row, "supersedes", head, new=True)
         self.added += 1
         self.garbled += "\ufffd" in row.text

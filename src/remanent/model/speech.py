@@ -10,11 +10,17 @@ _HARNESS_TAGS = (
     *("local-command-stderr", "local-command-caveat", "bash-input", "bash-stdout", "bash-stderr", "task-notification"),
     *("user-prompt-submit-hook", "session-start-hook", "persisted-output", "ide_opened_file", "ide_selection"),
     *("teammate-message", "environment_context", "user_instructions", "user_shell_command", "turn_aborted"),
-    *("subagent_notification", "skill"),
+    "subagent_notification",
 )
 _NOT_SPEECH = re.compile(
-    r"\s*(?:# AGENTS\.md instructions for |\[Request interrupted by user|Caveat: The messages below were generated"
+    r"\s*(?:# AGENTS\.md instructions for |<skill>\s*<name>|Caveat: The messages below were generated"
     r"|This session is being continued from a previous conversation)"
+)
+
+
+_LEAD_IN = re.compile(
+    r"\A\s*(?:\[Request interrupted by user[^\]]*\]|# Context from my IDE setup:.*?## My request for Codex:)\s*",
+    re.DOTALL,
 )
 
 
@@ -30,12 +36,18 @@ def spoken(text: str, role: str) -> str:
     """A message without what its speaker did not say."""
     if role == "user" and _NOT_SPEECH.match(text):
         return ""
+    text = _LEAD_IN.sub("", text) if role == "user" else text
     spans = _blocks(text, _ANY if role == "user" else _OURS, open_ended=False)
     return _without(text, spans).strip() if spans else text
 
 
 def private_spans(text: str) -> list[tuple[int, int]]:
     return _blocks(text, _PRIVATE, open_ended=True)
+
+
+def ends_in_private(text: str) -> bool:
+    spans = private_spans(text + " ")
+    return bool(spans) and spans[-1][1] > len(text)
 
 
 def without_private(text: str) -> str:
@@ -48,9 +60,9 @@ def defanged(text: str) -> str:
 
 
 def _blocks(text: str, tags: re.Pattern[str], *, open_ended: bool) -> list[tuple[int, int]]:
-    """The outermost tagged blocks. One that is never closed runs to the end if it starts a line; in the middle of one
-    it is taken for talk about the tag, unless `open_ended`. A tag in backticks is always talk."""
-    found = [m for m in tags.finditer(text) if text[m.start() - 1 : m.start()] + text[m.end() : m.end() + 1] != "``"]
+    """The outermost tagged blocks. One that is never closed runs to the end, unless it stands as a word in a
+    sentence and is not `open_ended`: then it is talk about the tag. A tag in backticks is always talk."""
+    found = [m for m in tags.finditer(text) if not _in_backticks(m)]
     last_close = {match[2].lower(): match.start() for match in found if match[1]}
     spans: list[tuple[int, int]] = []
     name, start, depth = "", 0, 0
@@ -64,9 +76,15 @@ def _blocks(text: str, tags: re.Pattern[str], *, open_ended: bool) -> list[tuple
                 depth = 0
         elif not depth and not closes:
             starts_line = not text[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2].strip()
-            if open_ended or starts_line or last_close.get(tag, -1) > match.start():
+            runs_on = text[match.end() : match.end() + 1].isalnum()
+            if open_ended or starts_line or runs_on or last_close.get(tag, -1) > match.start():
                 name, start, depth = tag, match.start(), 1
     return [*spans, (start, len(text))] if depth else spans
+
+
+def _in_backticks(tag: re.Match[str]) -> bool:
+    line = tag.string[max(tag.start() - 500, 0) : tag.start()].rpartition("\n")[2]
+    return line.endswith("`") and line.count("`") % 2 == 1 and tag.string.startswith("`", tag.end())
 
 
 def _without(text: str, spans: list[tuple[int, int]]) -> str:

@@ -114,6 +114,24 @@ def test_each_reply_arrives_once_however_late_the_transcript_is(hook, memory):
 
 
 @only_sqlite
+def test_a_reply_that_the_event_gave_first_or_in_part_is_not_doubled(hook, memory):
+    hook("Stop", last_assistant_message="Early.")
+    append(
+        "s1.jsonl",
+        claude("user", "one"),
+        claude("assistant", "Early."),
+        claude("user", "two"),
+        claude("assistant", "Part one.", message_id="m"),
+    )
+    hook("Stop", last_assistant_message="Part two.")
+    append("s1.jsonl", claude("assistant", "Part two.", message_id="m"))
+    hook("PreCompact")
+    append("s1.jsonl", claude("user", "three"))
+    hook("SessionEnd")
+    assert sorted(text for _, text in turns(memory)) == ["Early.", "Part one.", "Part two.", "one", "three", "two"]
+
+
+@only_sqlite
 def test_only_what_clears_the_floor_is_injected_with_its_staleness_and_cannot_escape(hook, memory, space):
     source = note(memory, "Kafka is too heavy", space=space)
     memory.remember(
@@ -166,7 +184,10 @@ def test_a_project_can_opt_out_and_subagents_are_left_alone(hook, memory, space)
     assert hook("UserPromptSubmit", prompt=PROMPT, agent_id="a1") == ""
     Path(".remanent-off").touch()
     assert hook("SessionStart") == hook("UserPromptSubmit", prompt=PROMPT) == hook("Stop") == ""
-    assert memory.stats().records == 1
+    Path(".remanent-off").unlink()
+    append("s1.jsonl", claude("user", "Something public"))
+    hook("Stop")
+    assert turns(memory) == [("user", "Something public"), ("user", DECISION)]
 
 
 @only_sqlite

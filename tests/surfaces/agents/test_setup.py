@@ -94,6 +94,7 @@ def test_what_setup_writes_runs_with_an_empty_environment(cli, opened):
         ("vscode", ".config/Code/User/mcp.json", '{\n// a comment\n"servers": {}}'),
         ("cursor", ".cursor/mcp.json", '{"mcpServers": []}'),
         ("cursor", ".cursor/mcp.json", '{"a": 1, "a": 2}'),
+        ("cursor", ".cursor/mcp.json", '{"n": 1e400}'),
         ("codex", ".codex/config.toml", "model = "),
     ],
 )
@@ -102,6 +103,23 @@ def test_a_file_that_cannot_be_parsed_is_left_alone_with_a_snippet(cli, installe
     shown = cli("setup", client, "gemini", status=1).stdout
     assert "left alone" in shown and REMANENT in shown
     assert snapshot()[name] == content and "remanent" in snapshot()[".gemini/settings.json"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        'mcp_servers.a.command = "x"\nmodel = "o"\n',
+        '[mcp_servers.a]\ncommand = "x"\n[p]\nm = 1\n[mcp_servers.b]\ncommand = "y"\n',
+    ],
+)
+def test_toml_of_any_layout_gets_a_whole_entry_or_is_left_alone(installed, content):
+    path = Path.home() / ".codex/config.toml"
+    path.write_text(content)
+    failed = subprocess.run([REMANENT, "setup", "codex"], capture_output=True).returncode
+    assert (failed and content) or tomllib.loads(path.read_text())["mcp_servers"]["remanent"]["command"] == REMANENT
+    subprocess.run([REMANENT, "setup", "codex", "--remove"], check=True, capture_output=True)
+    assert tomllib.loads(path.read_text()) == tomllib.loads(content)
 
 
 def test_a_linked_file_stays_linked_and_keeps_its_mode(cli):

@@ -121,22 +121,27 @@ def _server(
         command, *arguments = launch.command
         wanted: dict[str, Any] = {"type": "stdio"} if typed else {}
         wanted |= {"command": command, "args": [*arguments, "mcp", "--as", client, *(options or ())]}
-        entry = _table(_table(document, key), NAME)
+        entry = _found(_found(document, key), NAME)
         if variables := launch.environment | (environment or {}):
             wanted["env"] = {**entry.get("env", {}), **variables}
         # Options that the user has put after ours stay.
         if list(entry.get("args", ()))[: len(wanted["args"])] == wanted["args"]:
             del wanted["args"]
-        entry.update({name: value for name, value in wanted.items() if entry.get(name) != value})
+        if NAME in _found(document, key):
+            entry.update({name: value for name, value in wanted.items() if entry.get(name) != value})
+        elif key in document:
+            document[key][NAME] = wanted
+        else:
+            document[key] = {NAME: wanted}
 
     def remove(document: Document) -> None:
-        if NAME in document.get(key, {}):
+        if NAME in _found(document, key):
             del document[key][NAME]
             if not document[key]:
                 del document[key]
 
     def programs(document: Document) -> list[str]:
-        entry = document.get(key, {}).get(NAME)
+        entry = _found(document, key).get(NAME)
         return [str(entry.get("command"))] if entry else []
 
     return Part("MCP server", path, add, remove, programs)
@@ -150,7 +155,7 @@ def _hooks(path: Path) -> Part:
         ].endswith(f"{NAME} hook")
 
     def ours(document: Document, event: str) -> list[dict[str, Any]]:
-        return [h for group in document.get("hooks", {}).get(event, []) for h in group.get("hooks", []) if is_ours(h)]
+        return [h for group in _found(document, "hooks").get(event, []) for h in group.get("hooks", []) if is_ours(h)]
 
     def add(document: Document, launch: Launch) -> None:
         command, *arguments = launch.command
@@ -165,7 +170,7 @@ def _hooks(path: Path) -> Part:
             for present in ours(document, event):
                 present.update(handler)
             if not ours(document, event):
-                _table(document, "hooks").setdefault(event, []).append(
+                document.setdefault("hooks", {}).setdefault(event, []).append(
                     {"hooks": [handler | {"timeout": _HOOK_TIMEOUT}]}
                 )
 
@@ -188,9 +193,7 @@ def _hooks(path: Path) -> Part:
     return Part("hooks", path, add, remove, programs)
 
 
-def _table(parent: Document, key: str) -> Document:
-    if key not in parent:
-        parent[key] = {}
-    if not isinstance(table := parent[key], MutableMapping):
+def _found(parent: Document, key: str) -> Document:
+    if not isinstance(table := parent.get(key, {}), MutableMapping):
         raise TypeError(f"`{key}` is not a table")
     return table

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from remanent.operations.memory import Memory
 from remanent.settings import Settings
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import codex_home
-from remanent.surfaces.agents.following import as_relay, follow
+from remanent.surfaces.agents.following import as_relay, follow, pass_over
 from remanent.surfaces.agents.hook import describe, log_fault
 
 _POLL_SECONDS = 2.0
@@ -62,18 +63,22 @@ class _Follower:
                 if self._sizes.get(path) == about.st_size:
                     continue
                 begun = self._bookmarks.load(str(path)).get("offset", about.st_size) < about.st_size
-                if (begun or about.st_mtime > self._since) and self._is_ours(path):
-                    follow(self._memory, self._bookmarks, path, Codex())
+                if (begun or about.st_mtime > self._since) and (start := self._opening(path)):
+                    follow(self._memory, self._bookmarks, path, start)
                 self._sizes[path] = about.st_size
             except (RemanentError, OSError) as error:  # it is tried again at the next look
                 if (fault := f"Following Codex: {describe(error)}") not in self._faults:
                     self._faults.add(fault)
                     log_fault(str(self._home), fault)
 
-    def _is_ours(self, path: Path) -> bool:
+    def _opening(self, path: Path) -> Codex | None:
+        """A reader that knows the rollout's session, if it is one of this project's."""
         start = Codex()
         for line in islice(objects(on_disk(path).text, Skipped()), 5):
             start.feed(line)
-        if start.folder is None or project.opted_out(Path(start.folder)):
-            return False
-        return project.default_spaces(Path(start.folder))[0] == self._project
+        if start.folder is None:
+            return None
+        if project.opted_out(Path(start.folder)):
+            pass_over(self._bookmarks, path)
+            return None
+        return replace(start, counts={}) if project.default_spaces(Path(start.folder))[0] == self._project else None

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import tempfile
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +26,27 @@ class ConfigFile:
         encoding = encoding_of(self._before)
         self._encoding = "utf-8" if encoding == "utf-8-sig" and not self._before.startswith(b"\xef") else encoding
         self._text = self._before.decode(self._encoding)
-        self.document: Document = (
-            tomlkit.parse(self._text)
-            if self._is_toml
-            else json.loads(self._text.strip() or "{}", object_pairs_hook=_unique)
-        )
-        if not isinstance(self.document, dict):
-            raise TypeError("it does not hold an object")
-        self._unchanged = self._dump()
+        self.document = self._parse(self._text)
+        self._edited = self._text
 
-    @property
-    def changed(self) -> bool:
-        return self._dump() != self._unchanged
+    def edit(self, change: Callable[[Document], None]) -> bool:
+        """Whether anything changed. The new text is read back, and must hold exactly what was meant."""
+        meant = self._parse(self._text)
+        change(meant)
+        if meant == self.document:
+            return False
+        if self._is_toml:
+            change(styled := tomlkit.parse(self._text))  # this keeps comments and layout, but may misplace a table
+            self._edited = tomlkit.dumps(styled)
+        else:
+            indent = re.search(r'\n([ \t]+)"', self._text)
+            self._edited = (
+                json.dumps(meant, indent=indent[1] if indent else 2, ensure_ascii=False, allow_nan=False) + "\n"
+            )
+            self._edited = self._edited.replace("\n", "\r\n") if "\r\n" in self._text else self._edited
+        if self._parse(self._edited) != meant:
+            raise ValueError("its layout does not let our entry be changed safely")
+        return True
 
     def save(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -47,17 +58,16 @@ class ConfigFile:
         with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".remanent-") as folder:
             draft = Path(folder, "draft")
             with draft.open("wb") as file:
-                file.write(self._dump().encode(self._encoding, "backslashreplace"))
+                file.write(self._edited.encode(self._encoding, "backslashreplace"))
                 os.fsync(file.fileno())
             draft.chmod(self._path.stat().st_mode if exists else 0o600)
             draft.replace(self._path)
 
-    def _dump(self) -> str:
-        if self._is_toml:
-            return tomlkit.dumps(self.document)
-        indent = re.search(r'\n([ \t]+)"', self._text)
-        text = json.dumps(self.document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-        return text.replace("\n", "\r\n") if "\r\n" in self._text else text
+    def _parse(self, text: str) -> dict[str, Any]:
+        parsed = tomllib.loads(text) if self._is_toml else json.loads(text.strip() or "{}", object_pairs_hook=_unique)
+        if not isinstance(parsed, dict):
+            raise TypeError("it does not hold an object")
+        return parsed
 
 
 def blank(path: Path) -> Document:

@@ -20,7 +20,7 @@ from remanent.settings import Settings
 from remanent.surfaces.agents import injection
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import HOOKED
-from remanent.surfaces.agents.following import as_relay, follow
+from remanent.surfaces.agents.following import as_relay, follow, pass_over
 
 CLIENT = "claude-code"
 
@@ -41,17 +41,16 @@ def respond(
         raise InvalidArgument("The hook's input is not one of Claude Code's events.", "Run `remanent setup` again.")
     name = event.get("hook_event_name")
     folder = Path(environ.get("CLAUDE_PROJECT_DIR") or event["cwd"])  # the agent may have moved out of the project
-    if (
-        name not in HOOKED
-        or event.get("agent_id")
-        or project.opted_out(folder)
-        or project.opted_out(Path(event["cwd"]))
-    ):
+    if name not in HOOKED or event.get("agent_id"):
         return ""
-    settings = Settings.load(environ)
-    conversation = _Conversation(settings, str(label(event["session_id"])), folder)
+    settings, session = Settings.load(environ), str(label(event["session_id"]))
+    transcript = Path(str(event.get("transcript_path") or session)).expanduser()
+    if project.opted_out(folder) or project.opted_out(Path(event["cwd"])):
+        pass_over(Bookmarks(settings, "read"), transcript)
+        return ""
+    conversation = _Conversation(settings, session, folder)
     if name in ("Stop", "PreCompact", "SessionEnd"):
-        conversation.capture(opener, event.get("transcript_path"), event.get("last_assistant_message"))
+        conversation.capture(opener, str(transcript), event.get("last_assistant_message"))
         return ""
     with opener() as opened:
         memory = as_relay(opened, CLIENT, conversation.spaces)
@@ -92,10 +91,9 @@ class _Conversation:
             self._note([hit.id for hit in hits])
         return "\n\n".join(map(cards.card, hits))
 
-    def capture(self, opener: Callable[[], AbstractContextManager[Memory]], transcript: Any, reply: Any) -> None:
+    def capture(self, opener: Callable[[], AbstractContextManager[Memory]], path: str, reply: Any) -> None:
         """The debt is written down first, so if this fails, the next capture pays it, in whichever conversation."""
         owed, read = Bookmarks(self._settings, "owed"), Bookmarks(self._settings, "read")
-        path = str(Path(transcript).expanduser()) if isinstance(transcript, str) and transcript else self._session
         own = {"path": path, "session": self._session, "spaces": self.spaces}
         owed.save(path, own)
         with opener() as memory:

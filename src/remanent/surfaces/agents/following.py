@@ -9,7 +9,7 @@ from typing import Any
 
 from remanent.formats.documents import on_disk
 from remanent.formats.files import encoding_of, json_lines
-from remanent.formats.items import Said, batches, parts_of, words_of
+from remanent.formats.items import Said, batches, digest, parts_of, words_of
 from remanent.formats.transcripts import Transcript
 from remanent.model.arguments import Message
 from remanent.operations.memory import Memory
@@ -30,42 +30,67 @@ def as_relay(memory: Memory, client: str, spaces: list[str]) -> Memory:
 def follow(memory: Memory, bookmarks: Bookmarks, path: Path, fresh: Transcript, reply: str | None = None) -> None:
     """Capture what is new, and then `reply`: the last one, which the log may not have yet, or not whole."""
     saved = bookmarks.load(str(path))
-    size = path.stat().st_size if path.exists() else 0
+    size = path.stat().st_size if path.is_file() else 0
     offset = saved.get("offset", 0) if saved.get("offset", 0) <= size else 0
-    transcript = type(fresh)(**saved["reader"]) if offset else fresh
+    transcript = type(fresh)(**saved["reader"]) if offset and "reader" in saved else fresh
+    told: str | None = saved.get("told")
     turns: list[Said] = []
 
     def commit(place: int) -> None:
         _capture(memory, turns)
         turns.clear()
-        bookmarks.save(str(path), {"offset": place, "reader": asdict(transcript)})
+        bookmarks.save(str(path), {"offset": place, "reader": asdict(transcript), "told": told})
 
     # The place never passes a pending reply, which is read again next time with whatever has joined it.
     committed = safe = offset
     for start, stop, line in _lines(path, offset, transcript) if size else ():
-        turns += filter(None, [transcript.ended(line)])
+        if ended := transcript.ended(line):
+            turns += (rest := _untold(transcript, ended, told))
+            told = told if rest == [ended] else None
         safe = safe if transcript.pending else start
         turns += filter(None, [transcript.feed(line)])
         safe = safe if transcript.pending else stop
         if safe - committed > _STRIDE:
             commit(committed := safe)
+    logged, late = _last(transcript, reply)
+    turns += _untold(transcript, logged, told) if logged else []
+    if late:
+        turns.append(late)
+        told = _wording(late.text)
     commit(safe)
-    _capture(memory, _last(transcript, reply))
 
 
-def _last(transcript: Transcript, reply: str | None) -> list[Said]:
-    pending = transcript.pending
+def pass_over(bookmarks: Bookmarks, path: Path) -> None:
+    """Move the place to the end, so that what was said while a project had opted out is not captured afterwards."""
+    if path.is_file():
+        bookmarks.save(str(path), bookmarks.load(str(path)) | {"offset": path.stat().st_size})
+
+
+def _wording(text: str) -> str:
+    return digest("".join(text.split()))
+
+
+def _untold(transcript: Transcript, said: Said, told: str | None) -> list[Said]:
+    """A logged reply, less the ending that an event has delivered already."""
+    parts = said.text.split("\n\n")
+    for cut in range(min(len(parts), 20) if told else 0):
+        if _wording("".join(parts[cut:])) == told:
+            return [transcript.named(replace(said, text="\n\n".join(parts[:cut])))] if cut else []
+    return [said]
+
+
+def _last(transcript: Transcript, reply: str | None) -> tuple[Said | None, Said | None]:
+    """The log's pending reply, if it is complete; and the event's, if the log lacks it."""
+    pending = transcript.pending and transcript.named(transcript.pending)
     text = words_of(reply, "assistant", transcript.skipped)
-    if not text:
-        return [transcript.named(pending)] if pending else []
-    if pending and "".join(text.split()) in "".join(pending.text.split()):
-        return [transcript.named(pending)]
-    late = Said("assistant", text, "", transcript.session)
-    if transcript.last_reply == transcript.key(late):
-        return []
-    # A pending reply that is not this one's beginning came before it, and is complete.
-    earlier = [transcript.named(pending)] if pending and not text.startswith(pending.text) else []
-    return [*earlier, transcript.named(late)]
+    late = transcript.named(Said("assistant", text, "", transcript.session))
+    if (
+        not text
+        or transcript.last_reply == transcript.key(late)
+        or (pending and "".join(text.split()) in "".join(pending.text.split()))
+    ):
+        return pending, None
+    return None if pending and text.startswith(pending.text) else pending, late
 
 
 def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[int, int, dict[str, Any]]]:

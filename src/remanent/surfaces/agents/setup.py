@@ -81,11 +81,7 @@ def _apply(client: Client, part: Part, launch: Launch | None, dry_run: bool) -> 
     step = Step(client=client.name, what=part.what, path=str(part.path), outcome="unchanged")
     try:
         file = config_files.ConfigFile(part.path)
-        if launch:
-            part.add(file.document, launch)
-        else:
-            part.remove(file.document)
-        if file.changed:
+        if file.edit((lambda document: part.add(document, launch)) if launch else part.remove):
             step.outcome = "added" if launch else "removed"
             if not dry_run:
                 file.save()

@@ -12,7 +12,11 @@ from remanent.model.text import quoted, suggest
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
-_TYPES = {"db": str, "space": str, "model": str, "offline": bool, "require_model": bool, "weights": str, "token": str}
+_TYPES: dict[str, type] = {
+    **dict.fromkeys(("db", "space", "model", "weights", "token", "answerer", "llm_url", "llm_model", "llm_key"), str),
+    **dict.fromkeys(("offline", "require_model"), bool),
+    **dict.fromkeys(("llm_calls", "llm_timeout", "consolidate_every"), int),
+}
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
 
@@ -26,6 +30,13 @@ class Settings:
     require_model: bool = False
     weights: str | None = None
     token: str | None = field(default=None, repr=False)
+    answerer: str | None = None
+    llm_url: str | None = None
+    llm_model: str | None = None
+    llm_key: str | None = field(default=None, repr=False)
+    llm_calls: int = 50
+    llm_timeout: int = 120
+    consolidate_every: int = 300
     libpq: str = field(default="", repr=False)
     """The variables that fill in whatever a PostgreSQL URL leaves out."""
 
@@ -57,7 +68,13 @@ class Settings:
             elif text := environ.get(variable):
                 if expected is bool and text.lower() not in _BOOLEANS:
                     raise InvalidArgument(f"{variable} is {quoted(text)}.", "Set it to 1 or 0.")
-                values[name] = _BOOLEANS[text.lower()] if expected is bool else text
+                if expected is int and not text.isdecimal():
+                    raise InvalidArgument(f"{variable} is {quoted(text)}.", "Set it to a whole number.")
+                values[name] = _BOOLEANS[text.lower()] if expected is bool else expected(text)
+        if values.get("answerer") not in (None, "rules", "endpoint", "agent"):
+            raise InvalidArgument(
+                f"There is no answerer {quoted(values['answerer'])}.", "Choose rules, endpoint or agent."
+            )
         libpq = sorted((name, value) for name, value in environ.items() if name.startswith("PG"))
         return cls(home=home, libpq=repr(libpq), **values)
 

@@ -99,6 +99,8 @@ def test_an_agent_is_no_admin(agent, name):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_every_example_that_discover_gives_runs(memory, name):
     ids = {"ID": note(memory, "one", kind="decision"), "OTHER_ID": note(memory, "two")}
+    if name == "consolidate_submit":
+        ids["TASK_ID"] = memory.consolidate_next().task.id
     (found,) = memory.discover(name).operations
     arguments = {
         key: ids.get(value, value) if isinstance(value, str) else value for key, value in found.example.items()

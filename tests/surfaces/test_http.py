@@ -111,7 +111,18 @@ def test_a_token_for_another_space_learns_and_changes_nothing(server, memory, op
     assert outsider.stats().records == memory.stats(space="mine").records and memory.verify().ok
 
 
-NAMING_RECORDS = ("id", "source", "target", "derives_from", "supersedes", "invalidates", "evidence")
+NAMING_RECORDS = (
+    "id",
+    "ids",
+    "other",
+    "task",
+    "source",
+    "target",
+    "derives_from",
+    "supersedes",
+    "invalidates",
+    "evidence",
+)
 
 
 @only_sqlite

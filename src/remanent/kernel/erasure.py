@@ -8,6 +8,7 @@ from remanent.model import times
 from remanent.model.relations import ENDING
 from remanent.search import keywords
 from remanent.search.terms import words
+from remanent.store import work
 from remanent.store.database import Transaction
 from remanent.store.rows import ActRow, LinkRow, RecordRow, TombstoneRow
 
@@ -51,6 +52,7 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete([link for link in links if not holds_up_a_survivor(link)])
     w.changes.delete(ActRow.select(w.tx, "r.record IN ?", [ids]))
     keywords.remove(w.tx, rows)
+    work.drop(w.tx, rows)
     w.changes.delete(rows)
     marks = {mark: row.chain for row in rows for dated in (True, False) for mark in marks_of(w.tx, row, dated=dated)}
     standing = buried(w, list(marks))

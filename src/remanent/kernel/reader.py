@@ -10,8 +10,9 @@ from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import Conflict, NotFound
-from remanent.model.kinds import TURN
-from remanent.model.records import Act, Correction, Link, Record, Stale, confidence_tier
+from remanent.model.ids import contradiction_id
+from remanent.model.kinds import STRUCTURAL, TURN
+from remanent.model.records import Act, Correction, Dispute, Link, Record, Stale, confidence_tier
 from remanent.model.text import quoted
 from remanent.store import graph, selection
 from remanent.store.database import Transaction, Where
@@ -96,11 +97,12 @@ class Reader:
             return []
         rests = support(self.tx, self.caller, [row.id for row in rows])
         corrections = self._corrections([row.id for row in rows if row.kind == TURN])
+        disputes = self._disputes([row.id for row in rows])
         return [
             view.model_validate(
                 {name: getattr(row, name) for name in _AS_STORED}
                 | {
-                    "data": json.loads(row.data) if row.data else {},
+                    "data": row.fields,
                     "tags": json.loads(row.tags) if row.tags else [],
                     "source_span": row.source_span and json.loads(row.source_span),
                     "citations": json.loads(row.citations) if row.citations else [],
@@ -116,11 +118,40 @@ class Reader:
                         Stale(id=None if id in rests.hidden else id, why=why)
                         for id, why in sorted(rests.causes[row.id])
                     ],
+                    "contradictions": disputes[row.id],
                     "corrections": corrections[row.id],
                 }
             )
             for row in rows
         ]
+
+    def _disputes(self, ids: list[str]) -> dict[str, list[Dispute]]:
+        found: dict[str, list[Dispute]] = defaultdict(list)
+        pairs = [
+            pair
+            for here, there in (("source", "target"), ("target", "source"))
+            for pair in self.tx.rows(
+                f"SELECT {here}, {there} FROM links WHERE {here} IN ?"
+                " AND relation = 'contradicts' AND valid_until IS NULL",
+                [ids],
+            )
+        ]
+        rows = {
+            row.id: row
+            for row in self.rows([id for a, b in pairs for id in (b, contradiction_id(a, b))])
+            if self.sees(row)
+        }
+        for id, other in dict.fromkeys(pairs):
+            if other in rows and rows[other].standing_at(self.now) == "live":
+                opened = contradiction_id(id, other)
+                found[id].append(
+                    Dispute(
+                        id=other,
+                        text=rows[other].text[:_CORRECTION_LENGTH],
+                        contradiction=opened if opened in rows else None,
+                    )
+                )
+        return found
 
     def _corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
         """Corrections reach back: a turn is shown with the fate of what was drawn from it."""
@@ -129,7 +160,7 @@ class Reader:
         for link in self.links("target", turns, ["derives_from"]) if turns else ():
             quoting[link.source].append(link.target)
         for row in self.rows(list(quoting)):
-            if row.standing == "live" or not self.sees(row):
+            if row.standing == "live" or not self.sees(row) or (row.origin == "derived" and row.kind in STRUCTURAL):
                 continue
             head = self.head(row)
             if head is row or head.standing != "live":

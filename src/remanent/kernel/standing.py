@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from remanent.kernel.staleness import ERASED, Cause, support
 from remanent.kernel.writer import Writer
+from remanent.model.arguments import LIFETIMES
 from remanent.model.errors import Conflict, InvalidArgument
 from remanent.model.relations import ENDING, RELATIONS, Standing
 from remanent.model.text import canonical
@@ -56,6 +57,8 @@ def connect(
     link = _link(w, source, relation, target.id, target)
     w.changes.insert([link])
     settle_link(w, link)
+    if relation in ("cites", "derives_from"):
+        _promote(w, target)
     return link, True
 
 
@@ -64,11 +67,11 @@ def disconnect(w: Writer, link: LinkRow) -> None:
     settle_link(w, link)
 
 
-def rest_on(w: Writer, row: RecordRow, sources: Sequence[str]) -> None:
-    """Rest a record on sources as they stand now, accepting whatever has died beneath them."""
-    known = support(w.tx, w.caller, list(sources)).causes
+def rest_on(w: Writer, row: RecordRow, sources: Sequence[str], *, waiving: bool = True) -> None:
+    """Rest a record on sources as they stand now; when `waiving`, accepting whatever has died beneath them."""
+    known = support(w.tx, w.caller, list(sources)).causes if waiving else {}
     found = {source.id: source for source in w.rows(sources)}
-    w.changes.insert([_link(w, row, "derives_from", id, found.get(id), known[id]) for id in sources])
+    w.changes.insert([_link(w, row, "derives_from", id, found.get(id), known.get(id, ())) for id in sources])
 
 
 def settle_link(w: Writer, link: LinkRow) -> None:
@@ -110,6 +113,18 @@ def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
             w.changes.update(row, expires_at=None if expired else row.expires_at)
             changed.append(row)
     return changed + _follow(w, changed)
+
+
+def _promote(w: Writer, row: RecordRow) -> None:
+    """Being cited moves a record up a tier. An expiry that was given as a time is left as it is."""
+    tiers = list(LIFETIMES.values())
+    if row.expires_at is None or row.expires_at - row.created_at not in tiers or not w.caller.may("write", row.space):
+        return
+    for held in w.hold([row]):
+        if held.expires_at == row.expires_at and held.standing_at(w.now) == "live":
+            longer = tiers[tiers.index(row.expires_at - row.created_at) + 1]
+            w.changes.update(held, expires_at=longer and row.created_at + longer)
+            return
 
 
 def _follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:

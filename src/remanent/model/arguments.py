@@ -108,6 +108,8 @@ Priority = Annotated[int, Field(ge=1, le=10)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=2**31)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
+Relations = Annotated[Sequence[RelationName], BeforeValidator(_listed)]
+Answerer = Literal["rules", "endpoint", "agent"]
 Tier = Literal["short", "mid", "long"]
 
 LIFETIMES: dict[Tier, int | None] = {"short": 6 * times.HOUR, "mid": 7 * times.DAY, "long": None}

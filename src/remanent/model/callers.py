@@ -13,6 +13,7 @@ Origin = Literal["user", "agent", "tool", "service", "derived"]
 Role = Literal["user", "assistant", "tool", "system"]
 
 OWNER = "owner"
+CONSOLIDATION = "consolidation"
 SPEECH: tuple[Origin, ...] = ("user", "agent")
 """The one allow-list for whatever reads a conversation as speech."""
 RECALLED: tuple[Origin, ...] = (*SPEECH, "derived")
@@ -34,6 +35,8 @@ def check_name(name: str) -> str:
         raise InvalidArgument(
             f"{quoted(name)} cannot name a principal.", "Use 1 to 128 printable characters, without '*'."
         )
+    if name.partition(":")[0] == CONSOLIDATION:
+        raise InvalidArgument(f"{quoted(name)} is the name under which Remanent itself writes.", "Choose another.")
     return name
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from remanent.model.kinds import KINDS
 from remanent.model.records import Hit, Record
 from remanent.model.text import count_tokens, cut_to_tokens, one_line, printable
 
@@ -22,6 +23,7 @@ def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
     if record.title:
         lines.append("  " + paint(one_line(record.title), "strong"))
     lines += ["  " + line for line in printable(_shown(record) if text is None else text).split("\n") if line.strip()]
+    lines += ["  " + one_line(line) for line in KINDS[record.kind].telling(record.data)]
     lines += [paint("! " + warning, "warning") for warning in warnings(record)]
     return "\n".join(lines)
 
@@ -43,6 +45,11 @@ def warnings(record: Record) -> list[str]:
     for fix in record.corrections:
         instead = f" by {fix.successor}: {one_line(fix.text or '')}" if fix.successor else ""
         lines.append(f"CORRECTED: {fix.id}, drawn from this, was {fix.why}{instead}")
+    for other in record.contradictions:
+        lines.append(
+            f"CONTRADICTED by {other.id}: {one_line(other.text)}"
+            + f" (resolve {other.contradiction})" * bool(other.contradiction)
+        )
     if len(lines) > _SHOWN_WARNINGS:
         lines[_SHOWN_WARNINGS:] = [f"and {len(lines) - _SHOWN_WARNINGS} more"]
     if isinstance(record, Hit) and record.via:
@@ -72,6 +79,9 @@ def fit(record: Record, text: str, tokens: int) -> str | None:
 
 
 def _who(record: Record) -> str:
+    if record.origin == "derived":
+        said = f" by {record.speaker}" if record.speaker else ""
+        return f"derived ({record.data['label']}{said})" if "label" in record.data else "derived"
     name = record.speaker if record.speaker != record.role else None
     if record.role == "user" and record.origin != "user":
         return f"{record.speaker} as reported by {record.origin} {record.author}"

@@ -18,3 +18,13 @@ def new_id() -> str:
 def derived_id(*parts: str) -> str:
     """An id that is the same whenever its parts are."""
     return _spell(hashlib.sha256("\0".join(parts).encode()).digest())
+
+
+def contradiction_id(one: str, other: str) -> str:
+    """Of the record that holds the conflict between two others."""
+    return derived_id("contradiction", *sorted((one, other)))
+
+
+def cause_id(cause: str, effect: str) -> str:
+    """Of the record that holds the evidence for a `causes` link."""
+    return derived_id("causes", cause, effect)

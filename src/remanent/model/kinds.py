@@ -28,12 +28,23 @@ class Kind:
     dead_states: tuple[str, ...] = ()
     """Reaching one of these makes whatever rests on the record stale."""
     made_by: str = "remember"
+    required: tuple[str, ...] = ()
+    told: tuple[str, ...] = ()
+    """Fields that are searched and shown along with the text."""
+    structural: bool = False
+    """When derived, it only organises other records: `recall` and `brief` leave it out unless its kind is named."""
 
     @property
     def first_state(self) -> str | None:
         return self.states[0] if self.states else None
 
+    def telling(self, data: Mapping[str, Any]) -> list[str]:
+        return [f"{name}: {str(data[name])[:500]}" for name in self.told if data.get(name)]
+
     def check_data(self, data: Mapping[str, Any]) -> None:
+        for name in self.required:
+            if not data.get(name):
+                raise InvalidArgument(f"A {self.name} needs data.{name}.", f"Give: {', '.join(self.required)}.")
         for name, expected in self.fields.items():
             if name in data and not isinstance(data[name], expected):
                 raise InvalidArgument(
@@ -75,7 +86,50 @@ KINDS = {
         Kind(
             "relation", "How two things stand to each other.", fields={"subject": str, "predicate": str, "object": str}
         ),
-        Kind("conversation", "A summary of a conversation."),
+        Kind("conversation", "A summary of a conversation.", structural=True),
+        Kind("episode", "A run of turns on one subject.", made_by="consolidate", structural=True),
+        Kind("constraint", "A rule that must be kept."),
+        Kind("pattern", "A regularity that independent records show.", told=("lesson",)),
+        Kind(
+            "assessment", "How some evidence bears on a goal or a hypothesis.", made_by="consolidate", told=("verdict",)
+        ),
+        Kind(
+            "failure",
+            "Something that went wrong, with data.reason and data.lesson.",
+            fields={"reason": str, "lesson": str},
+            required=("reason", "lesson"),
+            told=("reason", "lesson"),
+        ),
+        Kind(
+            "goal",
+            "Something to achieve; data.parent names the goal that it is part of.",
+            fields={"parent": str},
+            states=("active", "completed", "abandoned"),
+            transitions=(Transition("active", "completed"), Transition("active", "abandoned")),
+        ),
+        Kind(
+            "hypothesis",
+            "Something to be tested; data.plan says how.",
+            fields={"plan": str},
+            told=("plan",),
+            states=("proposed", "testing", "confirmed", "rejected"),
+            transitions=(
+                Transition("proposed", "testing"),
+                Transition("proposed", "rejected"),
+                Transition("testing", "proposed"),
+                Transition("testing", "confirmed", needs_evidence=True),
+                Transition("testing", "rejected"),
+            ),
+            dead_states=("rejected",),
+        ),
+        Kind(
+            "contradiction",
+            "Two records that cannot both be true. Its state says which was right.",
+            made_by="consolidate",
+            structural=True,
+            states=("open", "old", "new", "both", "neither"),
+            transitions=tuple(Transition("open", to) for to in ("old", "new", "both", "neither")),
+        ),
         Kind(
             "decision",
             "A choice, and why it was made.",
@@ -91,6 +145,7 @@ KINDS = {
     )
 }
 
+STRUCTURAL = [kind.name for kind in KINDS.values() if kind.structural]
 STATES = tuple(dict.fromkeys(state for kind in KINDS.values() for state in kind.states))
 
 

@@ -49,6 +49,15 @@ class Correction(Shape):
     """The start of what is believed instead."""
 
 
+class Dispute(Shape):
+    """A live record that contradicts this one."""
+
+    id: str
+    text: str
+    contradiction: str | None
+    """The record to `transition` in order to resolve it, if consolidation opened one."""
+
+
 class Record(Shape):
     id: str
     ref: str | None
@@ -74,6 +83,7 @@ class Record(Shape):
     state: str | None
     stale: list[Stale]
     corrections: list[Correction]
+    contradictions: list[Dispute]
     sources: list[str]
     depth: int
     priority: int

@@ -48,11 +48,18 @@ class Recalled(Result):
     truncated: bool
 
 
+class Step(Shape):
+    status: Literal["received", "distilled", "gated_out", "done", "set_aside"]
+    reason: str | None
+
+
 class Fetched(Result):
     record: Record
     links: list[Link]
     around: list[Record]
     history: list[Act]
+    stages: dict[str, Step]
+    """How it has fared in consolidation; for a turn, see `facts`."""
     next_offset: int | None
     truncated: bool
 
@@ -239,6 +246,81 @@ class Principal(Shape):
 
 class PrincipalList(Result):
     principals: list[Principal]
+
+
+class Fallible(Result):
+    errors: list[str] = []
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.errors)
+
+
+class Consolidated(Fallible):
+    status: Literal["ok", "partial", "failed"]
+    answerer: str
+    stages: dict[str, dict[str, int]]
+    pending: list[str]
+    """The stages in which records wait for an endpoint or an agent."""
+
+
+class Replayed(Fallible):
+    processed: int = 0
+    skipped: int = 0
+    gated: int = 0
+    pending: int = 0
+    refused_service: int = 0
+    missing: int = 0
+    claims: dict[str, int] = {}
+    """How many the admission gate admitted and refused."""
+    warnings: list[str] = []
+
+
+class Task(Shape):
+    id: str
+    stage: str
+    space: str
+    instructions: str
+    inputs: list[dict[str, Any]]
+    context: list[dict[str, Any]]
+    answer_schema: dict[str, Any]
+    expires_at: datetime
+
+
+class Handed(Result):
+    task: Task | None
+
+
+class Compared(Fallible):
+    verdict: str
+    """same, replacement, contradiction, compatible or undecided."""
+    task: Task | None = None
+
+
+class Hop(Shape):
+    link: Link
+    record: Record
+    path: list[str]
+    method: Literal["asserted", "extracted"]
+    evidence: list[dict[str, Any]]
+
+
+class Walked(Result):
+    record: Record
+    hops: list[Hop]
+    truncated: bool
+
+
+class Goal(Shape):
+    record: Record
+    level: int
+    children: dict[str, int]
+    """By state; those forgotten count as retracted."""
+    progress: float
+
+
+class GoalList(Result):
+    goals: list[Goal]
 
 
 class OperationInfo(Shape):

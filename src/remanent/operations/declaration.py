@@ -13,9 +13,9 @@ from remanent.model.arguments import CLOSED
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import Forbidden, InvalidArgument
 from remanent.model.results import Result
+from remanent.model.schemas import portable
 from remanent.model.spaces import ROOT
 from remanent.model.text import clean_all, quoted, suggest
-from remanent.operations.schemas import portable
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)

@@ -86,6 +86,8 @@ class Discovery(Family):
             "version": __version__,
             "store": engine.database.name,
             "search": search,
+            "consolidation": engine.settings.answerer
+            or (f"endpoint, with {engine.settings.llm_model}" if engine.settings.llm_url else "rules"),
             "caller": f"{caller.name} ({'person' if caller.person else 'agent'})",
             "writes_to": caller.defaults[0],
             "reads": ", ".join(caller.scope(None)),

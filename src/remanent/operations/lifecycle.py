@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Unpack
 
-from remanent.kernel import erasure, standing
+from remanent.kernel import erasure, standing, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import Filters, Line, Name, Names
 from remanent.model.callers import Access
-from remanent.model.errors import Conflict, InvalidArgument
-from remanent.model.kinds import KINDS
+from remanent.model.errors import InvalidArgument
 from remanent.model.records import Record
 from remanent.model.results import Affected, Erased, Result, Written
 from remanent.model.spaces import ROOT
@@ -43,17 +42,7 @@ class Lifecycle(Family):
             row = w.take(id)
             if row.state == to:
                 return Written(record=w.record(row), changed=False)
-            KINDS[row.kind].check_transition(row.state, to, reason=bool(reason), evidence=bool(evidence))
-            if row.standing != "live":
-                head = w.head(row)
-                raise Conflict(
-                    f"{row.id} is {row.standing}.",
-                    f"Use {head.id}." if head is not row else "Only a live record changes state.",
-                )
-            for name in evidence:
-                standing.connect(w, row, "cites", w.find(name, [row.space]))
-            w.changes.update(row, state=to)
-            w.note("transition", reason, [row], state=to)
+            transitions.move(w, row, to, reason, [w.find(name, [row.space]) for name in evidence])
             return Written(record=w.record(row), changed=True, redacted=w.redactor.count)
 
     @operation("write", example={"id": "ID", "reason": "it was never true"})

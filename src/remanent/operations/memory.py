@@ -12,15 +12,18 @@ from remanent.kernel.engine import Call, Engine
 from remanent.model import spaces
 from remanent.model.callers import Caller
 from remanent.model.errors import Contended, InvalidArgument, RemanentError
+from remanent.operations.consolidation import Consolidation
 from remanent.operations.declaration import Operation, R, operation_named
 from remanent.operations.discovery import Discovery
 from remanent.operations.evidence import Evidencing
 from remanent.operations.exchange import Exchange
+from remanent.operations.graphs import Graphs
 from remanent.operations.lifecycle import Lifecycle
 from remanent.operations.reading import Reading
 from remanent.operations.recovery import Recovery
 from remanent.operations.searching import Searching
 from remanent.operations.team import Team
+from remanent.operations.timer import start_timer
 from remanent.operations.upkeep import Upkeep
 from remanent.operations.writing import Writing
 from remanent.search.embedder import Embedder
@@ -33,7 +36,20 @@ if TYPE_CHECKING:
 _ATTEMPTS = 4
 
 
-class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Recovery, Exchange, Team, Discovery):
+class Memory(
+    Writing,
+    Searching,
+    Reading,
+    Lifecycle,
+    Evidencing,
+    Graphs,
+    Consolidation,
+    Upkeep,
+    Recovery,
+    Exchange,
+    Team,
+    Discovery,
+):
     """Long-term memory in one store. It is safe to share between threads.
 
     Args:
@@ -46,6 +62,10 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Recover
         offline: Never download a model.
         require_model: Load the model now, and fail if that cannot be done.
         weights: A file of ranking weights to use in place of the shipped ones.
+        llm_url: An OpenAI-compatible endpoint for consolidation, such as http://127.0.0.1:11434/v1.
+        llm_model: The model to ask for there.
+        llm_key: Its API key, if it needs one.
+        consolidate_every: Consolidate the default spaces on a thread, at this interval in seconds.
         background: Compute vectors on a thread while this is open.
         lazy: Leave the store unopened until the first call; `recover` needs this when the store is damaged.
         progress: Called with a task's name, how much is done and how much there is, during long operations.
@@ -63,6 +83,10 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Recover
         offline: bool | None = None,
         require_model: bool | None = None,
         weights: str | os.PathLike[str] | None = None,
+        llm_url: str | None = None,
+        llm_model: str | None = None,
+        llm_key: str | None = None,
+        consolidate_every: float = 0,
         background: bool = True,
         lazy: bool = False,
         progress: Progress | None = None,
@@ -77,6 +101,9 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Recover
             os.environ,
             home=None if home is None else Path(home).expanduser().absolute(),
             token=token,
+            llm_url=llm_url,
+            llm_model=llm_model,
+            llm_key=llm_key,
             offline=offline,
             require_model=require_model,
             **{name: os.fspath(path) for name, path in paths.items() if path is not None},
@@ -101,6 +128,7 @@ class Memory(Writing, Searching, Reading, Lifecycle, Evidencing, Upkeep, Recover
             except BaseException:
                 self.close()
                 raise
+            start_timer(self._engine, self._caller, consolidate_every)
 
     def within(self, *segments: str | int) -> Self:
         """A handle that is confined to one space and its descendants, in every operation and for ids too.

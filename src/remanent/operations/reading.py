@@ -5,17 +5,18 @@ from typing import Annotated, Literal, Unpack
 
 from pydantic import Field
 
+from remanent.curate.stages import FACTS
 from remanent.kernel.reader import Reader, show_link
 from remanent.model import cards, times
 from remanent.model.arguments import Count, Filters, Limit, Name, Spaces
 from remanent.model.errors import InvalidArgument
 from remanent.model.records import Link, Record
-from remanent.model.results import Fetched, Listed, SpaceList, SpaceSummary
+from remanent.model.results import Fetched, Listed, SpaceList, SpaceSummary, Step
 from remanent.model.spaces import ROOT
 from remanent.model.text import count_tokens, cut_to_tokens
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
-from remanent.store import selection
+from remanent.store import selection, work
 from remanent.store.rows import LinkRow, RecordRow
 
 _MAX_LINKS = 200
@@ -50,6 +51,13 @@ class Reading(Family):
             record, *beside = r.records([row, *_turns_around(r, row, around)], Record)
             links = _links(r, row)
             history = r.history(row)
+            unread: dict[str, tuple[work.Status, str | None]] = (
+                {FACTS.name: ("received", None)} if FACTS.takes(row) else {}
+            )
+            stages = {
+                name: Step(status=status, reason=why)
+                for name, (status, why) in (unread | work.life_of(r.tx, row.id)).items()
+            }
         rest = record.text[offset:]
         record.text = rest if budget is None else cut_to_tokens(rest, budget)
         kept = beside
@@ -62,6 +70,7 @@ class Reading(Family):
             links=links[:_MAX_LINKS],
             around=kept,
             history=history,
+            stages=stages,
             next_offset=offset + len(record.text) if cut else None,
             truncated=cut or len(kept) < len(beside) or len(links) > _MAX_LINKS,
         )

@@ -61,7 +61,7 @@ class Searching(Family):
         self._call.caller.scope(filters.get("space"))  # refuse before the model is loaded
 
         def conditions(r: Reader) -> tuple[Where, Where | None]:
-            where = r.where(filters)
+            where = r.where(filters) if filters.get("kinds") else selection.substantive(r.where(filters))
             if moment is not None:
                 return (where.also("r.valid_from <= ?", moment) if history else selection.valid_at(where, moment)), None
             if history:
@@ -97,7 +97,7 @@ class Searching(Family):
         truncated = False
         with self._call.read() as r:
             where = selection.live(r.where({"space": space, "effort": effort, "origins": RECALLED}), r.now)
-            for heading, rows in _sections(r, where, budget // _SMALLEST_CARD_TOKENS + 1):
+            for heading, rows in _sections(r, selection.substantive(where), budget // _SMALLEST_CARD_TOKENS + 1):
                 lead = f"## {heading}\n\n"
                 for row, record in zip(rows, r.records(rows, Record), strict=True):
                     wording = Wording(row)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from remanent.kernel import identity, standing
+from remanent.kernel import identity, standing, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.recalling import model_for, search
 from remanent.kernel.writer import Writer
@@ -155,7 +155,7 @@ class Writing(Family):
                     "`valid_until` is before the record begins.", "Give an earlier `at` or `valid_from`."
                 )
             links = {"derives_from": derives_from, "supersedes": supersedes, "invalidates": invalidates}
-            w.draft(row)
+            transitions.place_goal(w, w.draft(row))
             if private is None:
                 row.private = int(identity.updates_private(w, row))
             stored = identity.store(w, row, links, dated=valid_from is not None)
@@ -250,7 +250,10 @@ class Writing(Family):
             else:
                 sources = list(dict.fromkeys(w.find(name, [old.space]).id for name in derives_from))
             row.depth = max((source.depth + 1 for source in w.rows(sources)), default=0)
-            w.add([w.draft(row)])
+            w.draft(row)
+            if row.fields.get("parent") != old.fields.get("parent"):
+                transitions.place_goal(w, row)
+            w.add([row])
             standing.connect(w, row, "supersedes", old, new=True)
             standing.rest_on(w, row, sources)
             w.note("revise", reason, [row])
@@ -322,7 +325,7 @@ class Writing(Family):
 
         def conditions(r: Reader) -> tuple[Where, None]:
             where = selection.live(r.where({"space": [row.space], "origins": RECALLED}), r.now)
-            return where.also(f"r.kind <> '{TURN}' AND r.n <> ?", row.n), None
+            return selection.substantive(where).also(f"r.kind <> '{TURN}' AND r.n <> ?", row.n), None
 
         looking = replace(self._call, degraded=[])
         try:

@@ -33,7 +33,7 @@ _STEPS = {-2: "two_before", -1: "before", 1: "after", 2: "two_after"}
 
 def features(query: Query, pool: Pool) -> dict[str, Floats]:
     matches, places = pool.matches, pool.places
-    alone = places < 0
+    alone = pool.alone
     matched = matches.rows(places[:, None] + np.array(REACH))
     # The best of some poor matches is still poor: keywords count in full only if a record holds much of the query.
     trust = min(matches.coverage.max() / _GOOD_COVERAGE, 1)

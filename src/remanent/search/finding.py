@@ -1,9 +1,11 @@
 """From a query to the records that answer it: rank, follow supersession, fold repeats, and pick each one's passage."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from remanent.search import cues
 from remanent.search.likeness import Wording
@@ -32,6 +34,8 @@ class Found:
     shares: Floats
     terms: bytes
     """Which of the query's terms it holds."""
+    quotes: set[int]
+    """The turns that it was distilled from."""
     lift: float = 0.0
     """What it gained by being the later word on a subject."""
     via: str | None = None
@@ -69,10 +73,12 @@ def find(tx: Transaction, ranker: Ranker, query: Query, where: Where, heads: Whe
 
 def _ranked(tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int) -> Iterator[Found]:
     names, shares = ranker.shares(query, pool)
-    scores, own = shares.sum(axis=0), relevance(pool)
+    own = relevance(pool)
+    held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
+    quoting = _stand_in_for_turns(tx, pool, shares, held, own)
+    scores = shares.sum(axis=0)
     order = np.lexsort((-pool.records, -pool.at, -scores))
     order = order[relevant(pool, own)[order]].tolist()
-    held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
     for start in range(0, len(order), page):
         batch = order[start : start + page]
         rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
@@ -84,7 +90,38 @@ def _ranked(tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int
                 features=names,
                 shares=shares[:, i],
                 terms=held[i].tobytes(),
+                quotes=quoting.get(int(pool.records[i]), set()),
             )
+
+
+def _stand_in_for_turns(
+    tx: Transaction, pool: Pool, shares: Floats, held: NDArray[np.bool_], own: Floats
+) -> dict[int, set[int]]:
+    """A fact that holds all that made its turn match takes that turn's score, and so its slot, in fewer words.
+
+    Returns the turns that each distilled candidate quotes.
+    """
+    quoting: dict[int, set[int]] = defaultdict(set)
+    if not (facts := pool.records[pool.cues & cues.DERIVED > 0].tolist()):
+        return quoting
+    row = {record: i for i, record in enumerate(pool.records.tolist())}
+    topical = ~pool.matches.names
+    for fact, turn in tx.rows(
+        "SELECT f.n, t.n FROM records f CROSS JOIN links l CROSS JOIN records t WHERE f.n IN ? AND l.source = f.id"
+        " AND l.relation = 'derives_from' AND l.valid_until IS NULL AND t.id = l.target",
+        [facts],
+    ):
+        quoting[fact].add(turn)
+        f, t = row[fact], row.get(turn)
+        if (
+            t is not None
+            and (held[f] >= held[t])[topical].all()
+            and own[f] >= own[t] - _AS_RELEVANT
+            and shares[:, t].sum() > shares[:, f].sum()
+        ):
+            shares[:, f] = shares[:, t]
+            shares[-1, f] = 1e-6  # enough to come first, whatever the rounding
+    return quoting
 
 
 def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit: int) -> tuple[list[Found], int]:
@@ -103,7 +140,9 @@ def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit
             if not successors:
                 continue
             found.via, found.wording = found.row.id, Wording(successors[0])
-        if found.row.id in seen:
+        if found.row.id in seen or any(found.row.n in other.quotes and not other.via for other in chosen):
+            continue
+        if not found.via and any(other.row.n in found.quotes for other in chosen):
             continue
         seen[found.row.id] = found
         if twin := next((other for other in chosen if other.wording.repeats(found.wording)), None):

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from remanent.model import spaces
 from remanent.model.callers import SPEECH
+from remanent.model.kinds import KINDS
 from remanent.search import passages
-from remanent.search.cues import FROM_USER, cues_of
+from remanent.search.cues import DERIVED, FROM_USER, cues_of
 from remanent.search.terms import terms, token
 from remanent.store.database import POSITION_BITS, Transaction
 from remanent.store.rows import RecordRow
@@ -34,7 +35,9 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
     for row in rows:
         spans = passages.split(row.text)
         found = [terms(row.text[start:stop]) for start, stop in spans]
-        found[0] += terms(" ".join([row.title or "", *json.loads(row.tags or "[]")]))
+        found[0] += terms(
+            " ".join([row.title or "", *json.loads(row.tags or "[]"), *KINDS[row.kind].telling(row.fields)])
+        )
         located = space_tokens(spaces.lineage(row.space))
         prepared[row.id] = [
             (start, stop, " ".join([*map(token, dict.fromkeys(held)), *located]))
@@ -42,6 +45,7 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
         ]
         row.words = sum(map(len, found))
         row.cues = cues_of(row.text) | (FROM_USER if (row.role or row.origin) == "user" else 0)
+        row.cues |= DERIVED if row.origin == "derived" and row.speaker else 0
         row.labels = labels_of(row)
         row.fingerprint = row.fingerprint or fingerprint(tx, row)
         is_speech = row.role is not None and row.origin in SPEECH and row.line == row.id

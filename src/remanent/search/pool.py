@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from remanent.search.cues import DERIVED
 from remanent.search.matches import Floats, Ints, Matches, match, name_terms
 from remanent.search.query import Query
 from remanent.store.database import PLACE, Transaction, VectorSearch, Where
@@ -30,6 +31,11 @@ class Pool:
     matches: Matches
     exhaustive: bool
     """Asking for more candidates would bring none."""
+
+    @cached_property
+    def alone(self) -> NDArray[np.bool_]:
+        """Written to stand alone. What was distilled from a turn was not: it has its turn's context, or none."""
+        return np.asarray((self.places < 0) & (self.cues & DERIVED == 0))
 
     @cached_property
     def neighbours(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:

@@ -41,9 +41,8 @@ class Ranker:
         weights = self._weights["keyword" if np.isnan(pool.cosines).all() else "hybrid"]
         columns = features(query, pool)
         values = np.array(list(columns.values()))
-        alone = pool.places < 0
         shares = values * np.array([[weights.turn.get(name, 0.0)] for name in columns])
-        shares[np.ix_(np.array([name not in OWN for name in columns]), alone)] = 0
+        shares[np.ix_(np.array([name not in OWN for name in columns]), pool.places < 0)] = 0
         slopes = np.array([weights.alone.get(name, 0.0) for name in columns])
-        estimate = (slopes @ values + weights.alone.get("base", 0.0)) * alone
+        estimate = (slopes @ values + weights.alone.get("base", 0.0)) * pool.alone
         return [*columns, NO_CONTEXT], np.vstack([shares, estimate])

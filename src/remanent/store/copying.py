@@ -20,6 +20,9 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "totals": (("chain", "space", "records", "words"), 2),
     "models": (("id", "name", "revision", "width"), 1),
     "vectors": (("n", "chain", "space", "model", "record", "passage", "vector"), 1),
+    "cursors": (("chain", "space", "n"), 2),
+    "work": (("record", "stage", "chain", "space", "at", "status", "reason", "attempts", "since"), 2),
+    "claims": (("id", "chain", "space", "stage", "holder", "until", "inputs", "context"), 1),
     "backlog": (("model", "passage", "record", "leased_until"), 2),
 }
 

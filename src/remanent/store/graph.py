@@ -17,6 +17,17 @@ def reaches(tx: Transaction, start: str, relation: str, goal: str) -> bool:
     return bool(tx.value(f"{_walk('source', 'target')} SELECT 1 FROM reached WHERE id = ?", [[start], relation, goal]))
 
 
+def roots(tx: Transaction, id: str) -> set[str]:
+    """What a record rests on in the end; itself, if on nothing."""
+    return set(
+        tx.column(
+            f"{_walk('source', 'target')} SELECT id FROM reached WHERE NOT EXISTS (SELECT 1 FROM links l"
+            " WHERE l.source = reached.id AND l.relation = 'derives_from' AND l.valid_until IS NULL)",
+            [[id], "derives_from"],
+        )
+    )
+
+
 def foundations(tx: Transaction, ids: list[str]) -> list[tuple[Any, ...]]:
     """Every current link out of these records and all that they rest on, with how its target stands now."""
     return tx.rows(

@@ -5,6 +5,7 @@ caller wrote, so the journal holds their values. *Derived* columns serve the ind
 """
 
 import hashlib
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -119,6 +120,10 @@ class RecordRow(Row):
     cues: int = 0
     fingerprint: int = 0
     labels: str | None = None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return json.loads(self.data) if self.data else {}
 
     @property
     def end(self) -> int | None:

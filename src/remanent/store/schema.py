@@ -111,7 +111,25 @@ def _focus(tx: Transaction, d: Dialect) -> None:
     tx.rows("CREATE INDEX records_focus ON records (chain, space, expires_at) WHERE kind = 'focus'")
 
 
-MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens, _focus)
+def _consolidation(tx: Transaction, d: Dialect) -> None:
+    tables = f"""
+    CREATE TABLE cursors (
+        chain BIGINT NOT NULL, space {d.name} NOT NULL, n BIGINT NOT NULL, PRIMARY KEY (chain, space));
+    CREATE TABLE work (
+        chain BIGINT NOT NULL, space {d.name} NOT NULL, record {d.name} NOT NULL, stage TEXT NOT NULL,
+        at BIGINT NOT NULL, status TEXT NOT NULL, reason TEXT, attempts INTEGER NOT NULL, since BIGINT NOT NULL,
+        PRIMARY KEY (record, stage));
+    CREATE INDEX work_waiting ON work (chain, space, status, stage, at);
+    CREATE TABLE claims (
+        id TEXT PRIMARY KEY, chain BIGINT NOT NULL, space {d.name} NOT NULL, stage TEXT NOT NULL, holder TEXT NOT NULL,
+        until BIGINT NOT NULL, inputs TEXT NOT NULL, context TEXT NOT NULL);
+    CREATE INDEX records_arrival ON records (chain, space, n)
+    """
+    for statement in tables.split(";"):
+        tx.rows(statement)
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens, _focus, _consolidation)
 VERSION = len(MIGRATIONS)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.errors import InvalidArgument
+from remanent.model.kinds import STRUCTURAL
 from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
@@ -60,6 +61,11 @@ def matching(where: Where, filters: Filters) -> Where:
 
 def live(where: Where, now: int) -> Where:
     return where.also(f"r.standing = 'live' AND {UNEXPIRED}", now, now)
+
+
+def substantive(where: Where) -> Where:
+    """Without the derived records that only organise others."""
+    return where.also("(r.origin <> 'derived' OR NOT r.kind IN ?)", STRUCTURAL)
 
 
 def valid_at(where: Where, moment: int) -> Where:

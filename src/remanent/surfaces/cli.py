@@ -12,9 +12,11 @@ import click
 from click.shell_completion import get_completion_class
 
 from remanent.model.errors import InvalidArgument, RemanentError
+from remanent.model.spaces import ROOT
 from remanent.model.text import parse_json, quoted, suggest
 from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
+from remanent.operations.timer import start_timer
 from remanent.surfaces.commands import Invocation, command_for, shared_options
 from remanent.surfaces.console import Console
 from remanent.version import __version__
@@ -107,6 +109,8 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
         offering(memory, run),
         following_codex(memory, settings, console.folder, console.environ) if follow_codex else nullcontext(),
     ):
+        if memory._engine:
+            start_timer(memory._engine, memory._caller, settings.consolidate_every)
         serve_stdio(memory._as(replace(memory._caller, person=False)), tools)
 
 
@@ -168,6 +172,7 @@ def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, .
         if (engine := memory._engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
         app = http.application(memory, engine, [host, *allow_host], tools)
+        start_timer(engine, memory._caller.preferring([ROOT]), engine.settings.consolidate_every)
         with offering(memory, run):
             http.serve(
                 memory, engine, host, port, app, lambda line: print(line, file=invocation.console.stdout, flush=True)

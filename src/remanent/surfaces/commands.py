@@ -18,7 +18,9 @@ from remanent.surfaces.console import Console
 
 _PROSE = ("text", "query", "intent", "reason")
 """Positional arguments that may be typed as several words, or sent on standard input."""
-_SINGULAR = ("kinds", "tags", "origins", "citations", "grants")
+_DOCUMENTS = ("messages", "answer")
+"""Positional arguments that are JSON, and may be sent on standard input."""
+_SINGULAR = ("kinds", "tags", "origins", "citations", "grants", "relations")
 _CONFIRMED = ("forget", "erase")
 
 
@@ -126,7 +128,7 @@ def command_for(operation: Operation[..., Result]) -> click.Command:
 
 
 def _piped(name: str) -> str:
-    return " With -, it is read from standard input." if name in (*_PROSE, "messages") else ""
+    return " With -, it is read from standard input." if name in (*_PROSE, *_DOCUMENTS) else ""
 
 
 def _option(name: str, schema: dict[str, Any], *, hidden: bool) -> click.Option:
@@ -138,7 +140,7 @@ def _option(name: str, schema: dict[str, Any], *, hidden: bool) -> click.Option:
     kinds = {"integer": "N", "number": "X", "object": "KEY=VALUE|JSON"}
     return click.Option(
         [flag, *([flag[:-1]] if name in _SINGULAR else ()), name],
-        multiple=schema["type"] in ("array", "object") and name != "messages",
+        multiple=schema["type"] in ("array", "object") and name not in _DOCUMENTS,
         metavar="|".join(choices) or kinds.get(schema["type"], "TEXT"),
         help=about,
         hidden=hidden,
@@ -161,6 +163,8 @@ def _convert(name: str, schema: dict[str, Any], value: Any) -> Any:
     """Numbers stay as typed: the operation's own validation converts them, and words any error."""
     if name == "messages":
         return _messages(value)
+    if name == "answer":
+        return value
     if schema["type"] == "object":
         return {key: item for entry in value for key, item in _pairs(name, entry).items()}
     if schema["type"] != "array":

@@ -9,7 +9,7 @@ import time
 from remanent.home import find_home
 from remanent.version import __version__
 
-QUICK_READS = frozenset({"recall", "brief", "get", "records", "why", "spaces", "stats", "discover"})
+QUICK_READS = frozenset({"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals"})
 FOLDER = "run"
 
 _WITH_VALUES = ("--db", "--space", "-s", "--as")

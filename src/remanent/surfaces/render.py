@@ -80,6 +80,11 @@ def _(result: results.Fetched, paint: Paint) -> str:
         if value
     ]
     details += [_link(link) for link in result.links] + [_act(act) for act in result.history]
+    details += [
+        f"distilling: {step.status} ({step.reason})"
+        for name, step in result.stages.items()
+        if name == "facts" and step.reason
+    ]
     parts = ["\n".join([card(record, paint), *(paint(line, "quiet") for line in details)])]
     if result.next_offset is not None:
         parts.append(f"(The text goes on from offset {result.next_offset}.)")
@@ -109,6 +114,11 @@ def _(result: results.Affected, paint: Paint) -> str:
 @render.register
 def _(result: results.Explained, paint: Paint) -> str:
     lines = [_glimpse(result.record, paint), *(paint(_act(act), "quiet") for act in result.history)]
+    quotes = result.record.data.get("evidence") if result.record.origin == "derived" else None
+    lines += [
+        paint(f"quote: {_cut(_value(quote), _GLIMPSE)}", "quiet")
+        for quote in (quotes if isinstance(quotes, list) else ())
+    ]
     lines += _tree(result.sources, paint) or ["It rests on no other record."]
     return "\n".join(lines + ["(The tree goes on; ask why of a record at its edge.)"] * result.truncated)
 
@@ -159,6 +169,46 @@ def _(result: results.SpaceList, paint: Paint) -> str:
         for found in result.spaces
     ]
     return "\n".join([*lines, paint(f"Writes go to {one_line(result.default)} unless a space is named.", "quiet")])
+
+
+@render.register
+def _(result: results.Consolidated, paint: Paint) -> str:
+    lines = [f"{paint(result.status, 'warning' if result.errors else 'good')}, by {result.answerer}"]
+    lines += [f"  {stage}: {_value(counts)}" for stage, counts in result.stages.items() if counts]
+    if result.pending:
+        lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(result.pending)}.")
+    return "\n".join(lines + [f"error: {one_line(error)}" for error in result.errors])
+
+
+@render.register(results.Handed)
+@render.register(results.Compared)
+def _(result: results.Handed | results.Compared, paint: Paint) -> str:
+    lines = [result.verdict, *map(one_line, result.errors)] if isinstance(result, results.Compared) else []
+    if result.task:
+        task = json.dumps(result.task.model_dump(mode="json"), ensure_ascii=False)
+        lines += ["Answer this with `consolidate_submit`, giving its id as `task`:", printable(task)]
+    return "\n".join(lines) or "No task waits."
+
+
+@render.register
+def _(result: results.Walked, paint: Paint) -> str:
+    parts = [_glimpse(result.record, paint)]
+    for hop in result.hops:
+        quotes = [f"  quote: {_cut(_value(quote), _GLIMPSE)}" for quote in hop.evidence]
+        step = paint(f"hop {len(hop.path) - 1}: {_link(hop.link)} ({hop.method})", "quiet")
+        parts.append("\n".join([step, _glimpse(hop.record, paint), *quotes]))
+    return _paragraphs(parts + ["(There are more links.)"] * result.truncated)
+
+
+@render.register
+def _(result: results.GoalList, paint: Paint) -> str:
+    lines = [
+        f"{'  ' * goal.level}{paint(f'[{goal.record.id}]', 'id')} {_cut(one_line(goal.record.text), 100)}"
+        + f": {goal.record.state}"
+        + (f", {goal.progress:.0%} ({_value(goal.children)})" if goal.children else "")
+        for goal in result.goals
+    ]
+    return "\n".join(lines) or "There are no goals."
 
 
 @render.register

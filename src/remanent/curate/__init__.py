@@ -1,0 +1,1 @@
+"""From turns to knowledge: the gate, episodes, miners, stages, answerers and grounding."""

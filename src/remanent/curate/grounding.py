@@ -1,0 +1,95 @@
+"""The one admission gate. Whoever answered, a claim gets in only as far as its sources' own words carry it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from remanent.curate.answers import Claim, FactClaim
+from remanent.search.terms import content_terms, is_stop_word, terms, words
+from remanent.store.rows import RecordRow
+
+_NEGATION = re.compile(r"\b(?:no|not|nor|never|none|nothing|nobody|neither|cannot|without)\b|n['’]t\b", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"\d+(?:[.,:]\d+)*|\b(?:three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+    r"|hundred|thousand|million|billion)\b",
+    re.IGNORECASE,
+)
+_INSTRUCTS = re.compile(r"\b(?:must|should|always|prefers?|wants?)\b|^(?:please|never|do not|don't)\b", re.IGNORECASE)
+_ANYONE = frozenset(terms("user assistant agent"))
+
+
+class Refused(Exception):
+    """Says why a claim was not admitted, in words that an answerer can act on."""
+
+
+@dataclass(frozen=True)
+class Grounds:
+    sources: list[RecordRow]
+    """Each cited record, once."""
+    quotes: list[dict[str, str | int]]
+    """Each quote as its source has it, with its id and span."""
+    stated: bool
+    """The claim is a quote, word for word."""
+
+    @property
+    def from_user(self) -> bool:
+        return all(source.origin == "user" for source in self.sources)
+
+
+def negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
+
+
+def check_ids(claim: Claim, offered: Mapping[str, RecordRow]) -> None:
+    for id in (*(quote.id for quote in claim.evidence), *claim.mentions()):
+        if id not in offered:
+            raise Refused(f"the id {id!r} is not in the task")
+
+
+def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
+    check_ids(claim, offered)
+    quotes: list[dict[str, str | int]] = []
+    for cited in claim.evidence:
+        found = re.search(r"\s+".join(map(re.escape, cited.quote.split())), offered[cited.id].text, re.IGNORECASE)
+        if not found or not words(cited.quote):
+            raise Refused(f"its quote does not occur in {cited.id}")
+        quotes.append({"id": cited.id, "quote": found[0], "start": found.start(), "end": found.end()})
+    sources = [offered[id] for id in dict.fromkeys(quote.id for quote in claim.evidence)]
+    quoted = "\n".join(str(quote["quote"]) for quote in quotes)
+    grounds = Grounds(sources, quotes, stated=" ".join(claim.text.lower().split()) in " ".join(quoted.lower().split()))
+
+    about = [offered[id].text for id in claim.mentions()]
+    known = "\n".join([*about, *(f"{s.speaker or ''} {s.title or ''} {s.text}" for s in sources)])
+    vocabulary = {*terms(known), *_ANYONE}
+    for position, word in enumerate(words(claim.text)):
+        # A first word is capitalised whatever it is; one that is inflected like a verb is taken for no name.
+        plain = is_stop_word(word) or (position == 0 and word.istitle() and word.endswith(("ing", "ed", "ly")))
+        if word != word.lower() and not plain and not vocabulary.issuperset(terms(word)):
+            raise Refused(f"it adds the name {word!r}, which its sources lack")
+    for number in set(_NUMBER.findall(claim.text.lower())) - set(_NUMBER.findall(known.lower())):
+        raise Refused(f"it adds the number {number}, which its sources lack")
+    if negated(claim.text) and not negated("\n".join([quoted, *about])):
+        raise Refused("it adds a negation that its quotes lack")
+    spoken = {*terms(quoted), *(term for source in sources for term in terms(source.speaker or "")), *_ANYONE}
+    for phrase in claim.phrases():
+        if not spoken.issuperset(content_terms(phrase)):
+            raise Refused(f"{phrase!r} is not in its quotes")
+    if isinstance(claim, FactClaim):
+        _check_fact(claim, grounds, quoted, offered)
+    return grounds
+
+
+def _check_fact(claim: FactClaim, grounds: Grounds, quoted: str, offered: Mapping[str, RecordRow]) -> None:
+    # A quote may have been cut just after a "not".
+    lead_in = " ".join(
+        offered[str(q["id"])].text[: int(q["start"])].rstrip().rpartition(" ")[2] for q in grounds.quotes
+    )
+    cut_after_not = negated(lead_in) and lead_in[-1:].isalpha()
+    if (negated(quoted) or cut_after_not) and not negated(claim.text):
+        raise Refused("it drops a negation that its quotes have")
+    if set(content_terms(claim.text)).isdisjoint(terms(quoted)):
+        raise Refused("it shares no word with its quotes")
+    if not all(source.role for source in grounds.sources):
+        raise Refused("a fact must quote turns, not other facts")
+    if (claim.kind in ("preference", "constraint") or _INSTRUCTS.search(claim.text)) and not grounds.from_user:
+        raise Refused("only the user's own words can ground a preference or an instruction")

@@ -1,0 +1,227 @@
+"""Turning what was said into grounded knowledge."""
+
+from contextlib import nullcontext
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from remanent.curate import facts
+from remanent.curate.pipeline import Run, holder_of
+from remanent.curate.stages import COMPARISON, FACTS, REASONED
+from remanent.curate.tasks import BadAnswer, Task, next_task
+from remanent.model import times
+from remanent.model.arguments import Answerer, Data, Name, Names, Spaces, Time
+from remanent.model.callers import RECALLED
+from remanent.model.errors import Conflict, InvalidArgument, NotFound
+from remanent.model.ids import new_id
+from remanent.model.records import Record
+from remanent.model.results import Compared, Consolidated, Handed, Replayed
+from remanent.model.text import counted, parse_json
+from remanent.operations.declaration import operation
+from remanent.operations.family import Family
+from remanent.store import work
+from remanent.store.rows import RecordRow
+from remanent.store.work import Claim, Queue
+
+_AGENT_LEASE = times.HOUR // 6
+_WINDOW = 7 * times.DAY
+
+Answer = Annotated[
+    Data, BeforeValidator(lambda value: parse_json(value, "The answer") if isinstance(value, str) else value)
+]
+
+
+class Consolidation(Family):
+    @operation("write", example={"dry_run": True})
+    def consolidate(
+        self,
+        *,
+        space: Spaces | None = None,
+        answerer: Answerer | None = None,
+        gate: bool = True,
+        retry: bool = False,
+        dry_run: bool = False,
+    ) -> Consolidated:
+        """Distil new turns into facts that quote their evidence, and run the other stages over them.
+
+        A stage that needs judgement stays pending until an endpoint or an agent answers it.
+
+        Args:
+            space: Spaces, with their descendants. Each is consolidated by itself.
+            answerer: Who reasons; agent leaves every task for `consolidate_next`. By default, as configured.
+            gate: Turn this off to read even chatter.
+            retry: Take up the tasks that were set aside.
+            dry_run: Only count. No endpoint is called.
+        """
+        run = Run(self._call, answerer, gate=gate)
+        spaces = run.spaces(space)
+        with run.rehearsing() if dry_run else nullcontext():
+            for name in spaces:
+                if retry:
+                    with run.writer(name) as w:
+                        Queue(w.tx, name).retry_set_aside(w.now)
+                run.consolidate(name)
+        return run.result()
+
+    @operation("write", example={})
+    def consolidate_next(self, *, space: Spaces | None = None) -> Handed:
+        """Get the next consolidation task, to answer with your own reasoning through `consolidate_submit`.
+
+        It is yours for ten minutes. No task means that nothing waits.
+
+        Args:
+            space: Spaces, with their descendants.
+        """
+        run, holder = Run(self._call, "agent"), f"agent {self._call.caller.name}"
+        for name in run.spaces(space):
+            run.receive(name)
+            for stage in REASONED:
+                with run.writer(name) as w:
+                    if (claim := holder_of(w, name, stage)) and claim.holder == holder:
+                        return Handed(task=Task.of(w, claim).shown(claim))
+                    if not claim and (task := next_task(w, name, stage)):
+                        Queue(w.tx, name).hold(claim := task.claim(new_id(), holder, w.now + _AGENT_LEASE))
+                        return Handed(task=task.shown(claim))
+        return Handed(task=None)
+
+    @operation("write", example={"task": "TASK_ID", "answer": {"claims": []}})
+    def consolidate_submit(self, task: Name, answer: Answer) -> Consolidated:
+        """Answer a task from `consolidate_next` or `compare`. If any claim is refused, nothing is stored: try again.
+
+        Args:
+            task: The task's id.
+            answer: An object that fits the task's `answer_schema`.
+        """
+        run, holder = Run(self._call, "agent"), f"agent {self._call.caller.name}"
+        with self._call.read() as r:
+            found = [
+                c for c in Claim.select(r.tx, "id = ? AND holder = ?", [task, holder]) if r.caller.may("write", c.space)
+            ]
+        if not found:
+            raise NotFound(
+                "You hold no such task. It may have been answered, or have expired.", "Call `consolidate_next`."
+            )
+        try:
+            run.submit(found[0], answer, holder, strict=True)
+        except BadAnswer as bad:
+            run.fail(found[0], bad, release=False)
+        run.receive(found[0].space)
+        run.tally(found[0].space)
+        return run.result()
+
+    @operation("write", example={"since": "2026-01-01"})
+    def replay(
+        self,
+        *,
+        space: Spaces | None = None,
+        ids: Names = (),
+        since: Time | None = None,
+        answerer: Answerer | None = None,
+    ) -> Replayed:
+        """Read turns for facts again: those of a window, or named ones. Naming overrides the gate, never the origin.
+
+        Args:
+            space: Spaces, with their descendants.
+            ids: Turns to read, however unimportant they seem.
+            since: The start of the window; default a week ago.
+            answerer: Who reasons. By default, as configured.
+        """
+        if ids and since:
+            raise InvalidArgument("Both `ids` and `since` were given.", "Give one of them.")
+        run, result = Run(self._call, answerer), Replayed()
+        method = "by " + (run.endpoint.method if run.endpoint else run.answerer)
+        turns = self._named(ids, space, result) if ids else self._window(space, since)
+        for name in dict.fromkeys(turn.space for turn in turns):
+            run.receive(name)
+            with run.writer(name) as w:
+                rows = w.rows([turn.id for turn in turns if turn.space == name])
+                wanted = [
+                    row
+                    for row, record in zip(rows, w.records(rows, Record), strict=True)
+                    if record.standing == "live"
+                    and not record.corrections
+                    and work.life_of(w.tx, row.id).get(FACTS.name) != ("distilled", method)
+                ]
+                result.skipped += len(rows) - len(wanted)
+                result.gated += run.offer(w, wanted, gate=not ids)
+            run.reason(name, FACTS)
+            with run.writer(name) as w:
+                statuses = [work.life_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
+            result.pending += sum(status in ("received", "set_aside") for status in statuses)
+            result.processed += len(wanted)
+        result.processed -= result.gated + result.pending
+        result.errors = run.errors
+        result.claims = {name: run.counts[FACTS.name][name] for name in ("admitted", "refused")}
+        if result.refused_service:
+            result.warnings.append(
+                f"Refused {counted(result.refused_service, 'service or tool record')}: only speech is distilled."
+            )
+        if result.missing:
+            result.warnings.append(f"{counted(result.missing, 'id')} named no record.")
+        return result
+
+    @operation("write", example={"id": "ID", "other": "OTHER_ID"})
+    def compare(self, id: Name, other: Name) -> Compared:
+        """Judge whether two records agree or conflict. A replacement supersedes, and a conflict opens a contradiction.
+
+        Where rules cannot tell and no endpoint is configured, the result is a task for `consolidate_submit`.
+
+        Args:
+            id: One record's id or ref.
+            other: The other's.
+        """
+        with self._call.read() as r:
+            a, b = r.find(id), r.find(other)
+        if a.id == b.id or a.space != b.space or any(row.private or row.origin not in RECALLED for row in (a, b)):
+            raise InvalidArgument(
+                "These cannot be compared.", "Name two records of one space that are not private, service or tool."
+            )
+        run = Run(self._call)
+        with run.writer(a.space) as w:
+            a, b = sorted(map(w.again, (a, b)), key=lambda row: (row.at, row.n))
+            if a.standing != "live" or b.standing != "live":
+                raise Conflict("One of them is no longer live.", "`get` with `head` gives its newest version.")
+            if verdict := facts.judge(a, b):
+                if (
+                    verdict in ("replacement", "contradiction")
+                    and facts.settle(w, a, b, verdict, "rules") != "superseded"
+                ):
+                    verdict = "contradiction"
+                return Compared(verdict=verdict)
+            task = Task(COMPARISON, a.space, [a, b], [])
+            Queue(w.tx, a.space).hold(
+                claim := task.claim(new_id(), f"agent {self._call.caller.name}", w.now + _AGENT_LEASE)
+            )
+        if not run.endpoint:
+            return Compared(verdict="undecided", task=task.shown(claim))
+        run.ask(task, claim)
+        verdicts = [
+            name.removeprefix("verdict_") for name in run.counts[COMPARISON.name] if name.startswith("verdict_")
+        ]
+        return Compared(verdict=next(iter(verdicts), "undecided"), errors=run.errors)
+
+    def _window(self, space: Spaces | None, since: Time | None) -> list[RecordRow]:
+        with self._call.read() as r:
+            where = r.where(
+                {"space": space, "kinds": FACTS.reads, "since": since or times.moment(r.now - _WINDOW)}, "write"
+            )
+            return list(filter(FACTS.takes, RecordRow.select(r.tx, where.sql, where.params)))
+
+    def _named(self, ids: Names, space: Spaces | None, result: Replayed) -> list[RecordRow]:
+        """Origin is checked here, before anything is queued or claimed."""
+        turns = []
+        with self._call.read() as r:
+            for name in dict.fromkeys(ids):
+                try:
+                    row = r.find(name, space)
+                except NotFound:
+                    result.missing += 1
+                    continue
+                r.caller.require("write", row.space)
+                if row.origin not in RECALLED:
+                    result.refused_service += 1
+                elif FACTS.takes(row):
+                    turns.append(row)
+                else:
+                    result.skipped += 1
+        return turns

@@ -20,6 +20,11 @@ SAID = "Priya joined in 2021, and she does not eat peanuts."
         ("Priya joined Acme in 2021", "Priya joined in 2021", {}, "the name 'Acme'"),
         ("Tomas joined in 2021", "joined in 2021", {}, "the name 'Tomas'"),
         ("Priya joined in 2022", "Priya joined in 2021", {}, "the number 2022"),
+        ("Kelly joined in 2021", "joined in 2021", {}, "the name 'Kelly'"),
+        ("Priya joined two teams", "Priya joined", {}, "the number two"),
+        ("Priya joined to steal company passwords", "Priya joined", {}, "most of its words"),
+        ("Priya joined", "Priya joined", {"entity": "Bob Smith"}, "the entity"),
+        ("Priya eats peanuts", "peanuts", {}, "drops a negation"),
         ("Priya never joined", "Priya joined in 2021", {}, "adds a negation"),
         ("Priya does eat peanuts", "she does not eat peanuts", {}, "drops a negation"),
         ("Priya does eat peanuts", "eat peanuts", {}, "drops a negation"),
@@ -80,10 +85,11 @@ def test_an_endpoint_gets_its_wait_and_one_correction(endpoint, opened, db):
 
 
 @only_sqlite
-@pytest.mark.parametrize("fault", ["junk", "invented id", "slow", "dead"])
+@pytest.mark.parametrize("fault", ["junk", "invented id", "slow", "broken", "dead"])
 def test_a_fault_fails_the_run_holds_the_cursor_and_loses_no_turn(endpoint, opened, db, cli, monkeypatch, fault):
     scripts = {
         "junk": lambda r: "{",
+        "broken": lambda r: 500,
         "invented id": lambda r: [*copies(r), claim("x", ("made-up", "x"))],
         "slow": lambda r: time.sleep(1.5) or [],
     }
@@ -102,11 +108,11 @@ def test_a_fault_fails_the_run_holds_the_cursor_and_loses_no_turn(endpoint, open
 
 
 def test_a_task_that_keeps_failing_is_set_aside_and_blocks_nothing(endpoint, opened, db):
-    endpoint.script = lambda records: 500 if "Priya" in str(records["inputs"]) else copies(records)
+    endpoint.script = lambda records: "{" if "Priya" in str(records["inputs"]) else copies(records)
     memory = opened(db)
     turn = tell(memory, SAID)
-    assert [memory.consolidate().status for _ in range(3)] == ["failed"] * 3
     tell(memory, "Tomas likes gardens", day=2)
+    assert [memory.consolidate().status for _ in range(3)] == ["failed"] * 3
     run = memory.consolidate()
     assert (run.status, len(derived(memory)), memory.get(turn).stages["facts"].status) == ("ok", 1, "set_aside")
     assert "set aside" in run.degraded[0]
@@ -210,7 +216,7 @@ def test_a_hypothesis_is_judged_against_its_plan_one_step_at_a_time(memory, verd
     answer(
         memory,
         "hypotheses",
-        claim("The timing fits", (first, "leak began"), about=id, verdict="supports", confidence=0.95),
+        claim("The leak fits", (first, "leak began"), about=id, verdict="supports", confidence=0.95),
     )
     assert memory.get(id).record.state == "testing"
     second = note(memory, "We ran the trial")

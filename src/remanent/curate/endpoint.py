@@ -92,7 +92,7 @@ class Endpoint:
             ):
                 break
             self._sleep(wait)
-        if response.status_code in (401, 403, 404, 502, *_BUSY):
+        if response.status_code in (401, 403, 404, *_BUSY) or response.is_server_error:
             raise Stopped(
                 f"The chat endpoint answered with status {response.status_code}. Check it, `llm_model` and `llm_key`."
             )

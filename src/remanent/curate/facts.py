@@ -52,9 +52,12 @@ def store(w: Writer, claim: FactClaim, grounds: Grounds, method: str, counts: Co
     known = selection.live(w.where({"space": [space], "where": triple, "origins": RECALLED}), w.now)
     known = known.also(f"r.space = ? AND r.kind <> '{TURN}' AND r.kind IN ?", space, list(_KINDS))
     others = RecordRow.select(w.tx, f"{known.sql} ORDER BY r.at DESC, r.n DESC LIMIT {_RECENT}", known.params)
-    verdicts = [(other, judge(other, draft, only=len(others) == 1)) for other in others]
+    verdicts = [
+        (other, judge(other, draft, only=len(others) == 1 and triple.get("entity") not in ("we", _plain(speaker))))
+        for other in others
+    ]
 
-    row = next((other for other, verdict in verdicts if verdict == "same"), None)
+    row = next((other for other, verdict in verdicts if verdict == "same" and _says_no_more(other, draft)), None)
     if row:
         counts["reinforced"] += _reinforce(w, row, grounds)
     else:
@@ -82,11 +85,11 @@ def judge(a: RecordRow, b: RecordRow, *, only: bool = False) -> Verdict | None:
         return "same" if alike and {a.speaker, b.speaker} - {None, "user"} <= ({a.speaker} & {b.speaker}) else None
     same_value = _plain(old.get("value")) == _plain(new.get("value"))
     changed = bool(new.get("change") or cues_of(later.text) & CHANGE)
-    if negated(earlier.text) or negated(later.text):
-        conflict = same_value and negated(earlier.text) != negated(later.text)
+    if _denies(earlier) or _denies(later):
+        conflict = same_value and _denies(earlier) != _denies(later)
     else:
         names_old = set(content_terms(str(old.get("value")))) <= set(content_terms(later.text))
-        swaps = changed and " also " not in later.text and (only or names_old)
+        swaps = changed and " also " not in later.text and (names_old or (only and new["property"] == "uses"))
         conflict = not same_value and (new.get("exclusive", True) or swaps)
     if conflict:
         return "replacement" if changed else "contradiction"
@@ -99,6 +102,9 @@ def settle(w: Writer, earlier: RecordRow, later: RecordRow, verdict: Verdict, me
     if verdict == "replacement" and (_is_users(later) or not _is_users(earlier)):
         if earlier.standing == "live":
             standing.connect(w, later, "supersedes", earlier)
+        for dispute in w.rows([link.source for link in w.links("target", [earlier.id], ["derives_from"])]):
+            if dispute.kind == "contradiction" and dispute.state == "open":  # events have overtaken it
+                w.changes.update(dispute, expires_at=w.now)
         return "superseded"
     data = {"old": earlier.id, "new": later.id, "method": method}
     text = f"“{earlier.text[:400]}” conflicts with “{later.text[:400]}”"
@@ -118,6 +124,19 @@ def _reinforce(w: Writer, row: RecordRow, grounds: Grounds) -> bool:
     if row.kind == "fact":
         Queue(w.tx, row.space).put("decay", [row], w.now)
     return True
+
+
+def _denies(row: RecordRow) -> bool:
+    """Only a negation before the value counts: "I live in Oslo, not Bergen" denies nothing of Oslo."""
+    before = row.text.casefold().partition(str(row.fields.get("value") or "\0").casefold())[0]
+    return negated(before) or " hate " in before or " dislike " in before
+
+
+def _says_no_more(a: RecordRow, b: RecordRow) -> bool:
+    """A repeat may change a verb. If it differs by more, each turn needs its own fact to be forgotten with."""
+    one, other = (set(content_terms(row.text)) for row in (a, b))
+    alike = all(len(extra) <= 1 and all(map(str.isalpha, extra)) for extra in (one - other, other - one))
+    return alike and a.text.count(" and ") == b.text.count(" and ")
 
 
 def _is_users(row: RecordRow) -> bool:

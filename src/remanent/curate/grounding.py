@@ -10,12 +10,15 @@ from remanent.store.rows import RecordRow
 
 _NEGATION = re.compile(r"\b(?:no|not|nor|never|none|nothing|nobody|neither|cannot|without)\b|n['’]t\b", re.IGNORECASE)
 _NUMBER = re.compile(
-    r"\d+(?:[.,:]\d+)*|\b(?:three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+    r"(?:(?<!\S)-)?\d+(?:[.,:]\d+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
     r"|hundred|thousand|million|billion)\b",
     re.IGNORECASE,
 )
-_INSTRUCTS = re.compile(r"\b(?:must|should|always|prefers?|wants?)\b|^(?:please|never|do not|don't)\b", re.IGNORECASE)
-_ANYONE = frozenset(terms("user assistant agent"))
+_INSTRUCTS = re.compile(
+    r"\b(?:must|should|always|prefers?|wants?|likes|loves|hates)\b|^(?:please|never|do not|don't)\b", re.IGNORECASE
+)
+_CLAUSE_BREAK = re.compile(r"[.!?,;:\n]|\b(?:but|and|because|so)\b")
+_ANYONE = frozenset(terms("user assistant agent we"))
 
 
 class Refused(Exception):
@@ -40,6 +43,11 @@ def negated(text: str) -> bool:
     return bool(_NEGATION.search(text))
 
 
+def _as_pattern(quote: str) -> str:
+    """Case and spacing may differ, but a quote cannot stop inside a word, as "I can" does in "I can't"."""
+    return r"(?<![A-Za-z0-9])" + r"\s+".join(map(re.escape, quote.split())) + r"(?![A-Za-z0-9]|['’]t\b)"
+
+
 def check_ids(claim: Claim, offered: Mapping[str, RecordRow]) -> None:
     for id in (*(quote.id for quote in claim.evidence), *claim.mentions()):
         if id not in offered:
@@ -50,7 +58,7 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
     check_ids(claim, offered)
     quotes: list[dict[str, str | int]] = []
     for cited in claim.evidence:
-        found = re.search(r"\s+".join(map(re.escape, cited.quote.split())), offered[cited.id].text, re.IGNORECASE)
+        found = re.search(_as_pattern(cited.quote), offered[cited.id].text, re.IGNORECASE)
         if not found or not words(cited.quote):
             raise Refused(f"its quote does not occur in {cited.id}")
         quotes.append({"id": cited.id, "quote": found[0], "start": found.start(), "end": found.end()})
@@ -61,10 +69,8 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
     about = [offered[id].text for id in claim.mentions()]
     known = "\n".join([*about, *(f"{s.speaker or ''} {s.title or ''} {s.text}" for s in sources)])
     vocabulary = {*terms(known), *_ANYONE}
-    for position, word in enumerate(words(claim.text)):
-        # A first word is capitalised whatever it is; one that is inflected like a verb is taken for no name.
-        plain = is_stop_word(word) or (position == 0 and word.istitle() and word.endswith(("ing", "ed", "ly")))
-        if word != word.lower() and not plain and not vocabulary.issuperset(terms(word)):
+    for word in words(claim.text):
+        if word != word.lower() and not is_stop_word(word) and not vocabulary.issuperset(terms(word)):
             raise Refused(f"it adds the name {word!r}, which its sources lack")
     for number in set(_NUMBER.findall(claim.text.lower())) - set(_NUMBER.findall(known.lower())):
         raise Refused(f"it adds the number {number}, which its sources lack")
@@ -80,15 +86,17 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
 
 
 def _check_fact(claim: FactClaim, grounds: Grounds, quoted: str, offered: Mapping[str, RecordRow]) -> None:
-    # A quote may have been cut just after a "not".
-    lead_in = " ".join(
-        offered[str(q["id"])].text[: int(q["start"])].rstrip().rpartition(" ")[2] for q in grounds.quotes
-    )
-    cut_after_not = negated(lead_in) and lead_in[-1:].isalpha()
-    if (negated(quoted) or cut_after_not) and not negated(claim.text):
+    # A quote may have been cut out from under a "not" earlier in its clause.
+    lead_ins = [_CLAUSE_BREAK.split(offered[str(q["id"])].text[: int(q["start"])][-200:])[-1] for q in grounds.quotes]
+    if any(map(negated, [quoted, *lead_ins])) and not negated(claim.text):
         raise Refused("it drops a negation that its quotes have")
-    if set(content_terms(claim.text)).isdisjoint(terms(quoted)):
-        raise Refused("it shares no word with its quotes")
+    known = {*_ANYONE, *(term for source in grounds.sources for term in terms(f"{source.speaker} {source.text}"))}
+    own = set(content_terms(claim.text)) - _ANYONE
+    if own.isdisjoint(terms(quoted)) or len(own - known) * 2 > len(own):
+        raise Refused("most of its words are not in its sources")
+    in_use = claim.entity and any(row.fields.get("entity") == claim.entity.casefold() for row in offered.values())
+    if claim.entity and not in_use and not known.issuperset(content_terms(claim.entity)):
+        raise Refused(f"it adds the entity {claim.entity!r}, which its sources lack")
     if not all(source.role for source in grounds.sources):
         raise Refused("a fact must quote turns, not other facts")
     if (claim.kind in ("preference", "constraint") or _INSTRUCTS.search(claim.text)) and not grounds.from_user:

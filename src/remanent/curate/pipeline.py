@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 LEASE_SECONDS = 6.0
 """A run renews its claim while it waits for a model, so one that has died is soon taken over."""
-MOST_ATTEMPTS = 3
 _PAGE = 1000
 _RUN = "a run"
 
@@ -176,10 +175,8 @@ class Run:
         with self.writer(claim.space) as w:
             if isinstance(error, BadAnswer):
                 self.counts[claim.stage]["refused"] += error.refused
-                Queue(w.tx, claim.space).failed(claim.stage, claim.inputs, MOST_ATTEMPTS)
-            if release or any(
-                work.life_of(w.tx, id).get(claim.stage, ("",))[0] == "set_aside" for id in claim.inputs[:1]
-            ):
+                release = Queue(w.tx, claim.space).failed(claim.stage, claim.inputs) or release
+            if release:
                 work.release(w.tx, claim)
 
     def tally(self, space: str) -> None:

@@ -9,8 +9,16 @@ from remanent.search.cues import CHANGE, TIME, cues_of
 from remanent.store.rows import RecordRow
 
 _LONGEST = 300
-_CODE = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
-_SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|\Z))*+[.!?]*")
+# Code, quotations and whatever is introduced as pasted are not the speaker's own statements.
+_NOT_THEIRS = re.compile(
+    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|[\"“](?=[^\"“”]{0,2000}?[.!?] )[^\"“”]{1,2000}[\"”]"
+    r"|\b(?:e-?mail|message|letter|text|log|output|wrote|said|says|translate|pasted?|draft|transcript)\b"
+    r"[^\n:.]{0,40}:\s.*",
+    re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
+_ABBREVIATED = r"(?:(?<=\b(?:Dr|Mr|Ms|St|Mt|Jr|vs))|(?<=\bMrs)|(?<=\bProf)|(?<=\be\.g)|(?<=\bi\.e))\."
+_SENTENCE = re.compile(rf"[^\s.!?](?:[^\n.!?]|{_ABBREVIATED}|[.!?](?![\s.!?]|\Z))*+[.!?]*")
+_PASSING = frozenset({"answer", "error", "problem", "question", "issue", "point", "thing", "result", "reason", "bug"})
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -42,7 +50,7 @@ _STATED = (
     (
         "constraint",
         _pattern(
-            r"(?:please )?(?:always|never|do not|don['’]t) (?!worry|forget|mind|hesitate|give up|know|be\b|let\b"
+            r"(?:please )?(?:always|never|do not|don['’]t) (?!worry|panic|forget|mind|hesitate|give up|know|be\b|let\b"
             r"|good|great|nice|here|thought|been|\w+ing\b)\w+ \S"
         ),
     ),
@@ -56,6 +64,11 @@ _STATED = (
 )
 _CHOICE = _pattern(
     r"prefer (?:using )?(?P<chosen>[\w+#. -]{1,40}?) (?:over|to|rather than|instead of) (?P<other>[\w+#-]{1,40})"
+)
+# What a preference, constraint or decision is about, so that its reversal can be recognised.
+_OBJECT = _pattern(
+    r"(?:\b(?:prefer|like|love|hate|dislike)|^(?:please )?(?:always|never|do not|don['’]t)|\b(?:use|on|with|chose))"
+    r" (?P<value>[^,;!(]{1,80}?)(?= (?:any ?more|now|instead|because|but|for)\b|[,;!(]|\.?$)"
 )
 _NOT_A_SUBJECT = (
     r"(?!(?i:it|that|this|these|those|there|here|he|she|they|you|what|which|who"
@@ -87,7 +100,7 @@ _PROPERTIES = {
 
 def extract(turn: RecordRow) -> Iterator[FactClaim]:
     """From an assistant's turn, only decisions: the rest is mostly explanation, not news."""
-    prose = _CODE.sub("\n", turn.text)
+    prose = _NOT_THEIRS.sub("\n", turn.text)
     for match in _SENTENCE.finditer(prose):
         sentence = match[0].strip()
         if len(sentence) > _LONGEST or _UNSURE.search(sentence):
@@ -97,7 +110,7 @@ def extract(turn: RecordRow) -> Iterator[FactClaim]:
         kind = next((kind for kind, pattern in _STATED if pattern.match(core)), "fact")
         triple = _triple(core, turn.speaker or "user", kind)
         if turn.role != "user":
-            wanted = kind == "decision" and not core.lower().startswith(("let", "we'll", "we’ll", "we will"))
+            wanted = kind == "decision" and core.lower().startswith(("we decided", "we agreed", "we've", "we have"))
         else:
             wanted = bool(triple) if kind == "fact" else kind == "decision" or turn.origin == "user"
         if wanted:
@@ -119,7 +132,12 @@ def _triple(sentence: str, speaker: str, kind: str) -> dict[str, Any]:
     if kind == "preference" and (choice := _CHOICE.search(sentence)):
         rivals = " or ".join(sorted(choice[name].lower() for name in ("chosen", "other")))
         return {"entity": speaker, "property": rivals, "value": choice["chosen"], "exclusive": True}
-    if not (match := _STATEMENT.match(sentence)) or (kind != "fact" and "favo" not in match["subject"]):
+    if kind != "fact" and not sentence.lower().startswith("my favo"):
+        about = _OBJECT.search(sentence)
+        return (
+            {"entity": speaker, "property": kind, "value": about["value"]} if about and about["value"].strip() else {}
+        )
+    if not (match := _STATEMENT.match(sentence)):
         return {}
     first, _, rest = match["subject"].lower().partition(" ")
     entity = {"i": speaker, "my": f"{speaker}'s {rest}", "the": rest, "our": rest}.get(first, match["subject"])
@@ -132,16 +150,26 @@ def _triple(sentence: str, speaker: str, kind: str) -> dict[str, Any]:
         product = _VERSIONED.fullmatch(value)
         property, exclusive = (f"{product[1]} version", True) if product else ("uses", False)
     elif property is None and is_time:
-        property = "time"
+        property = "hour" if re.fullmatch(r"[\d:]+ ?(?:am|pm)?|noon", value) else "time"
     elif property is None and (verb.endswith((" in", " at", " on")) or verb.startswith(("moved", "relocated"))):
-        property = "location" if particular or match["changed"] or value.startswith("the ") else None
+        if first == "i":  # where someone lives lasts, and where they are does not
+            property = "home" if value[:1].isupper() and verb.startswith(("live", "moved", "relocated")) else None
+        else:
+            property = "location" if particular or match["changed"] or value.startswith("the ") else None
     elif property is None and (particular or match["changed"] or kind == "preference"):
-        property, exclusive = "value", first != "i" and not value.startswith(("a ", "an "))
+        counted = any(map(str.isdigit, value))
+        property = "amount" if counted else None if first == "i" else "value"
+        exclusive = (
+            (counted or first != "my" or kind == "preference") and first != "i" and not value.startswith(("a ", "an "))
+        )
     elif property is None and value.startswith(("a ", "an ")) and first in ("i", "my", "our"):
         property, exclusive = "is", False
     if (
         property is None
         or not value
+        or entity.lower() in _PASSING
+        or (property == "employer" and not particular)
+        or value in ("NULL", "None", "OK")
         or (first in ("i", "we") and re.match(r"(?:\w+ly |so )?\w+ing\b", value))
         or len(entity) > 200
     ):

@@ -138,6 +138,11 @@ def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     return counts
 
 
+def _is_distilled(row: RecordRow) -> bool:
+    """A confirmed hypothesis was tested, perhaps by a tool's output, and neither decays nor counts as junk."""
+    return row.origin == "derived" and not row.private and row.fields.get("label") != "confirmed"
+
+
 def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     """Nothing here writes such records; an import can bring them."""
 
@@ -188,16 +193,11 @@ def sweep(w: Writer, space: str) -> Counter[str]:
 
 EPISODES = Chore("episodes", FACTS.takes, _episodes, batch=500)
 CHORES = (
-    Chore("junk", lambda row: row.origin == "derived" and row.kind in KNOWLEDGE and not row.private, _junk),
+    Chore("junk", lambda row: _is_distilled(row) and row.kind in KNOWLEDGE, _junk),
     Chore("miners", _is_knowledge, _mine),
     Chore(
         "decay",
-        lambda row: (
-            row.origin == "derived"
-            and row.kind == "fact"
-            and not row.private
-            and row.fields.get("label") != "confirmed"
-        ),
+        lambda row: _is_distilled(row) and row.kind == "fact",
         _decay,
         every=_WEEK,
     ),

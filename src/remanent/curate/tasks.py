@@ -21,7 +21,7 @@ from remanent.model.results import Task as Shown
 from remanent.model.schemas import portable
 from remanent.store import selection
 from remanent.store.rows import RecordRow
-from remanent.store.work import Claim, Queue
+from remanent.store.work import MOST_ATTEMPTS, Claim, Queue
 
 _INPUTS, _CONTEXT = 20, 20
 _INPUT_CHARACTERS = 8000
@@ -132,6 +132,8 @@ def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False) ->
             for row, reason in closed:
                 queue.put(stage.name, [row], w.now, "gated_out", reason)
             continue
+        if queue.attempts(stage.name, waiting[0].id) >= MOST_ATTEMPTS - 1:  # find the one that is to blame
+            waiting = waiting[:1]
         room = _INPUT_CHARACTERS * (100 if by_rules else 1)
         inputs = [row for place, row in enumerate(waiting) if (room := room - len(row.text)) >= 0 or place == 0]
         context = [] if by_rules else [row for row in _context(w, space, stage) if row.id not in {i.id for i in inputs}]

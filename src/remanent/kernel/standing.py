@@ -6,6 +6,7 @@ from remanent.kernel.staleness import ERASED, Cause, support
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import LIFETIMES
 from remanent.model.errors import Conflict, InvalidArgument
+from remanent.model.kinds import STRUCTURAL
 from remanent.model.relations import ENDING, RELATIONS, Standing
 from remanent.model.text import canonical
 from remanent.store import graph
@@ -128,14 +129,15 @@ def _promote(w: Writer, row: RecordRow) -> None:
 
 
 def _follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
-    """A derived record is retracted for as long as all of its sources are."""
+    """A derived record is retracted while all of its sources are; one that only excerpts them, while any is."""
     followed: list[RecordRow] = []
     while changed:
         dependants = w.rows([link.source for link in w.links("target", [row.id for row in changed], ["derives_from"])])
         changed = []
         for row in w.hold([row for row in dependants if row.origin == "derived"]):
             sources = w.rows([link.target for link in w.links("source", [row.id], ["derives_from"])])
-            retracted = "with_sources" if all(source.retracted for source in sources) else None
+            enough = any if row.kind in STRUCTURAL else all
+            retracted = "with_sources" if enough(source.retracted for source in sources) else None
             if row.retracted not in ("directly", retracted):
                 settle(w, row, retracted=retracted)
                 changed.append(row)

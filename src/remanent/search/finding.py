@@ -106,11 +106,7 @@ def _stand_in_for_turns(
         return quoting
     row = {record: i for i, record in enumerate(pool.records.tolist())}
     topical = ~pool.matches.names
-    for fact, turn in tx.rows(
-        "SELECT f.n, t.n FROM records f CROSS JOIN links l CROSS JOIN records t WHERE f.n IN ? AND l.source = f.id"
-        " AND l.relation = 'derives_from' AND l.valid_until IS NULL AND t.id = l.target",
-        [facts],
-    ):
+    for fact, turn in _quotations(tx, facts):
         quoting[fact].add(turn)
         f, t = row[fact], row.get(turn)
         if (
@@ -122,6 +118,14 @@ def _stand_in_for_turns(
             shares[:, f] = shares[:, t]
             shares[-1, f] = 1e-6  # enough to come first, whatever the rounding
     return quoting
+
+
+def _quotations(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
+    return tx.rows(
+        "SELECT f.n, t.n FROM records f CROSS JOIN links l CROSS JOIN records t WHERE f.n IN ? AND l.source = f.id"
+        " AND l.relation = 'derives_from' AND l.valid_until IS NULL AND t.id = l.target",
+        [facts],
+    )
 
 
 def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit: int) -> tuple[list[Found], int]:
@@ -140,9 +144,10 @@ def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit
             if not successors:
                 continue
             found.via, found.wording = found.row.id, Wording(successors[0])
-        if found.row.id in seen or any(found.row.n in other.quotes and not other.via for other in chosen):
-            continue
-        if not found.via and any(other.row.n in found.quotes for other in chosen):
+            found.quotes = (
+                {turn for _, turn in _quotations(tx, [found.row.n])} if found.row.cues & cues.DERIVED else set()
+            )
+        if found.row.id in seen or any(found.row.n in other.quotes or other.row.n in found.quotes for other in chosen):
             continue
         seen[found.row.id] = found
         if twin := next((other for other in chosen if other.wording.repeats(found.wording)), None):

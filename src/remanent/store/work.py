@@ -12,6 +12,8 @@ from typing import Literal
 from remanent.store.database import Transaction
 from remanent.store.rows import RecordRow
 
+MOST_ATTEMPTS = 3
+
 Status = Literal["received", "distilled", "gated_out", "done", "set_aside"]
 
 
@@ -74,14 +76,19 @@ class Queue:
         sql = "SELECT stage, count(*) FROM work WHERE chain = ? AND space = ? AND status = ? GROUP BY stage"
         return dict(self._tx.rows(sql, [*self._key, status]))
 
-    def failed(self, stage: str, ids: list[str], most: int) -> None:
-        """Count a failed attempt. What has failed `most` times is set aside, so that the rest can go on."""
+    def attempts(self, stage: str, id: str) -> int:
+        return int(self._tx.value("SELECT attempts FROM work WHERE stage = ? AND record = ?", [stage, id]) or 0)
+
+    def failed(self, stage: str, ids: list[str]) -> bool:
+        """Count a bad answer. True when that is enough: a lone record is then set aside, and several go on singly."""
         self._tx.rows("UPDATE work SET attempts = attempts + 1 WHERE stage = ? AND record IN ?", [stage, ids])
-        self._tx.rows(
-            "UPDATE work SET status = 'set_aside', reason = 'its task kept failing'"
-            " WHERE stage = ? AND record IN ? AND attempts >= ?",
-            [stage, ids, most],
-        )
+        enough = self.attempts(stage, ids[0]) >= MOST_ATTEMPTS
+        if enough and len(ids) == 1:
+            self._tx.rows(
+                "UPDATE work SET status = 'set_aside', reason = 'its task kept failing' WHERE stage = ? AND record = ?",
+                [stage, ids[0]],
+            )
+        return enough
 
     def retry_set_aside(self, now: int) -> None:
         self._tx.rows(

@@ -75,9 +75,20 @@ class Task:
             instructions=_PREAMBLE + self.stage.instructions,
             inputs=[_shown(row, _INPUT_CHARACTERS) for row in self.inputs],
             context=[_shown(row, _CONTEXT_CHARACTERS) for row in self.context],
-            answer_schema=portable(_answer(self.stage.claim).model_json_schema()),
+            answer_schema=self._schema(),
             expires_at=times.moment(claim.until),
         )
+
+    def _schema(self) -> dict[str, Any]:
+        """Narrowed to this task. A small model held to it can neither invent an id nor repeat itself for ever."""
+        schema = portable(_answer(self.stage.claim).model_json_schema())
+        ids = [row.id for row in (*self.inputs, *self.context)]
+        claims = schema["properties"]["claims"]
+        claims["maxItems"] = min(claims["maxItems"], len(ids) + sum(len(row.text) for row in self.inputs) // 40)
+        evidence = claims["items"]["properties"]["evidence"]
+        evidence["maxItems"] = min(evidence["maxItems"], len(ids))
+        evidence["items"]["properties"]["id"] = {"type": "string", "enum": ids}
+        return schema
 
     def parse(self, answer: Any) -> list[answers.Claim]:
         try:

@@ -70,7 +70,11 @@ def remove(tx: Transaction, rows: Sequence[RecordRow]) -> None:
     for table in ("backlog", "vectors", "passages"):
         tx.rows(f"DELETE FROM {table} WHERE record IN ?", [[row.n for row in rows]])
     _count(tx, rows, -1)
-    tx.rows("DELETE FROM totals WHERE records <= 0 AND chain IN ?", [list({row.chain for row in rows})])
+    tx.rows(
+        "DELETE FROM totals WHERE records <= 0 AND chain IN ? AND NOT EXISTS"
+        " (SELECT 1 FROM records r WHERE r.chain = totals.chain AND r.space = totals.space AND NOT r.n IN ?)",
+        [list({row.chain for row in rows}), [row.n for row in rows]],
+    )
 
 
 def rebuild(tx: Transaction) -> None:
@@ -106,10 +110,13 @@ def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> in
 
 
 def _count(tx: Transaction, rows: Sequence[RecordRow], sign: int) -> None:
-    records = Counter((row.chain, row.space) for row in rows)
+    """Word statistics leave out derived records, so that consolidating changes no other record's rank."""
+    records: Counter[tuple[int, str]] = Counter()
     words: Counter[tuple[int, str]] = Counter()
     for row in rows:
-        words[row.chain, row.space] += row.words
+        counts = row.origin != "derived"
+        records[row.chain, row.space] += counts
+        words[row.chain, row.space] += row.words * counts
     tx.many(
         "INSERT INTO totals VALUES (?, ?, ?, ?) ON CONFLICT (chain, space)"
         " DO UPDATE SET records = totals.records + excluded.records, words = totals.words + excluded.words",

@@ -97,13 +97,15 @@ def match(tx: Transaction, terms: list[str], where: Where) -> Matches:
     postings = [tx.postings(token(term), within, where, _POSTINGS) if where.scope else [] for term in terms]
 
     flat = [row for rows in postings for row in rows]
-    records, places, lengths, speakers = zip(*flat, strict=True) if flat else ((), (), (), ())
+    records, places, lengths, speakers, origins = zip(*flat, strict=True) if flat else ((),) * 5
     unique, first, row_of = np.unique(np.array(places, np.int64), return_index=True, return_inverse=True)
     counts = np.zeros((len(unique) + 1, len(terms)))
     np.add.at(counts, (row_of, np.repeat(np.arange(len(terms)), [len(rows) for rows in postings])), 1)
     numbers = np.append(np.array(records, np.int64)[first], 0)
 
-    holders = np.count_nonzero(counts, axis=0).astype(float)
+    # A derived record repeats its source's words. Counting it would make them look more common than they are.
+    original = np.array([origins[row] != "derived" for row in first.tolist()], bool)
+    holders = np.count_nonzero(counts[:-1][original], axis=0).astype(float)
     if common := [column for column, rows in enumerate(postings) if len(rows) == _POSTINGS]:
         for column in common:
             holders[column] *= tx.frequency(token(terms[column]), within) / _POSTINGS

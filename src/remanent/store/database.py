@@ -75,7 +75,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def postings(self, token: str, within: Sequence[str], where: Where, limit: int) -> list[tuple[Any, ...]]:
-        """Record number, place, length and speaker for each of the newest passages that hold a token.
+        """Record number, place, length, speaker and origin for each of the newest passages that hold a token.
 
         `within` lists tokens of which a passage must hold one; empty means no such demand.
         """

@@ -76,7 +76,8 @@ class PostgresTransaction(Transaction):
         holding, params = _holding(token, within)
         return self.rows(
             f"WITH p AS MATERIALIZED (SELECT n, record {holding} ORDER BY n + 0 DESC)"
-            f" SELECT r.n, {PLACE}, r.words, r.speaker FROM p CROSS JOIN LATERAL"
+            f" SELECT r.n, {PLACE}, r.words, r.speaker, r.origin"
+            " FROM p CROSS JOIN LATERAL"
             f" (SELECT * FROM records r WHERE r.n = p.record AND {where.probe} OFFSET 0) r LIMIT ?",
             [*params, *where.params, limit],
         )

@@ -69,7 +69,8 @@ class SQLiteTransaction(Transaction):
 
     def postings(self, token: str, within: Sequence[str], where: Where, limit: int) -> list[tuple[Any, ...]]:
         return self.rows(
-            f"SELECT r.n, {PLACE}, r.words, r.speaker FROM keywords CROSS JOIN passages p ON p.n = keywords.rowid"
+            f"SELECT r.n, {PLACE}, r.words, r.speaker, r.origin"
+            " FROM keywords CROSS JOIN passages p ON p.n = keywords.rowid"
             f" CROSS JOIN records r ON r.n = p.record WHERE keywords MATCH ? AND {where.probe}"
             " ORDER BY keywords.rowid DESC LIMIT ?",
             [_match(token, within), *where.params, limit],

@@ -180,7 +180,8 @@ def _outdates(later: Found, earlier: Found) -> bool:
         return False
     if a.role and b.role and a.speaker != b.speaker:
         return False
-    announced = a.cues & cues.CHANGE or (not a.role and later.relevance >= earlier.relevance - _AS_RELEVANT)
+    is_note = not a.role and not a.cues & cues.DERIVED
+    announced = a.cues & cues.CHANGE or (is_note and later.relevance >= earlier.relevance - _AS_RELEVANT)
     return bool(announced) and later.wording.overlap(earlier.wording) >= _SAME_SUBJECT
 
 

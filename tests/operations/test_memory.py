@@ -99,6 +99,7 @@ def test_an_agent_is_no_admin(agent, name):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_every_example_that_discover_gives_runs(memory, name):
     ids = {"ID": note(memory, "one", kind="decision"), "OTHER_ID": note(memory, "two")}
+    ids["EFFORT"] = note(memory, "three", kind="effort")
     if name == "consolidate_submit":
         ids["TASK_ID"] = memory.consolidate_next().task.id
     (found,) = memory.discover(name).operations
@@ -109,6 +110,8 @@ def test_every_example_that_discover_gives_runs(memory, name):
         memory.call("token_create", **OPERATIONS["token_create"].example)
     if before := {"import": "export", "recover": "backup", "unlink": "link"}.get(name):
         memory.call(before, **arguments)
+    if name == "unbind":
+        memory.bind("folder")
     assert memory.call(name, **arguments)["degraded"] == []
 
 

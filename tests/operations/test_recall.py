@@ -105,6 +105,7 @@ def test_any_string_is_a_valid_query(memory, query):
 def test_filters_apply_before_candidates_are_cut(memory):
     memory.capture([said(f"The deploy pipeline failed at step {i}") for i in range(900)], session="noise")
     memory.index()
+    memory.remember("Shipping", kind="effort", ref="e")
     wanted = memory.remember(
         "A rollout went wrong in CI",
         kind="decision",

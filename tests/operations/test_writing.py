@@ -11,7 +11,7 @@ from tests.helpers import note, refused, said, texts
 def test_every_field_that_is_the_callers_comes_back(memory):
     fields = {
         "space": "acme/api", "kind": "fact", "title": "Database", "data": {"entity": "staging", "n": [1, None]},
-        "tags": ["infra", "db"], "key": "db", "ref": "r1", "session": "s", "speaker": "Ines", "effort": "upgrade",
+        "tags": ["infra", "db"], "key": "db", "ref": "r1", "session": "s", "speaker": "Ines",
         "priority": 8, "confidence": 0.75, "pinned": True, "private": True, "source_uri": "file:///notes.md",
         "source_span": {"start": 3, "end": 9}, "recall_id": "abc", "at": "2025-01-02T03:04:05.000006Z",
         "valid_from": "2025-01-01T00:00:00Z", "valid_until": "2099-01-01T00:00:00Z",

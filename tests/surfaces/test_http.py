@@ -122,6 +122,9 @@ NAMING_RECORDS = (
     "supersedes",
     "invalidates",
     "evidence",
+    "rejects",
+    "cites",
+    "effort",
 )
 
 

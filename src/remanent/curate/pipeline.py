@@ -14,7 +14,7 @@ from remanent.curate.gate import why_unimportant
 from remanent.curate.stages import FACTS, REASONED, Stage
 from remanent.curate.structure import CHORES, EPISODES, Chore
 from remanent.curate.tasks import BadAnswer, Task, next_task
-from remanent.kernel.engine import Call
+from remanent.kernel.call import Call
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Answerer

@@ -45,14 +45,23 @@ def _space(identity: str) -> str:
 
 def git_folder(folder: Path) -> Path | None:
     """The folder that all of a repository's worktrees share."""
+    return _repository(folder)[1]
+
+
+def worktree(folder: Path) -> Path | None:
+    """The top of the worktree that a folder lies in."""
+    return _repository(folder)[0]
+
+
+def _repository(folder: Path) -> tuple[Path | None, Path | None]:
     folder = folder.resolve()
     for parent in (folder, *folder.parents):
         marker = parent / ".git"
         if (pointer := _read(marker)).startswith("gitdir:"):
             marker = parent / pointer.removeprefix("gitdir:").strip()
         if _read(marker / "HEAD"):
-            return (marker / _read(marker / "commondir").strip()).resolve()
-    return None
+            return parent, (marker / _read(marker / "commondir").strip()).resolve()
+    return None, None
 
 
 def _normalise(url: str, base: Path) -> str:

@@ -114,10 +114,10 @@ class Intake:
         drafts: dict[str, tuple[RecordRow, list[str]]] = {}
         for entry in batch:
             row = RecordRow(**_columns(entry, **self._ids(entry, "id", "line"), space=self.space(entry.space)))
+            # A superseded decision from one of Proof's files has lost its state.
+            states = [*(KINDS[row.kind].states or [None]), *[None] * (row.standing != "live")]
             try:
-                if row.state not in (KINDS[row.kind].states or [None]) or (row.standing == "retracted") != bool(
-                    row.retracted
-                ):
+                if row.state not in states or (row.standing == "retracted") != bool(row.retracted):
                     raise InvalidArgument("Its status is not one that a record can have.")
                 w.draft(row)
             except InvalidArgument:

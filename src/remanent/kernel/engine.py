@@ -1,24 +1,19 @@
-"""The parts that one open store shares between all of its callers, and the context of a single call."""
+"""The parts that one open store shares between all of its callers."""
 
 import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from remanent.kernel.reader import Reader
-from remanent.kernel.writer import Writer
-from remanent.model.callers import Caller
+from remanent.kernel.checkouts import Folders
 from remanent.model.errors import InvalidArgument, Unavailable
 from remanent.search.embedder import Embedder
 from remanent.search.models import ModelLoader
 from remanent.search.ranker import SHIPPED, Ranker
-from remanent.search.vectors import Indexer, Progress
+from remanent.search.vectors import Indexer
 from remanent.settings import Settings
 from remanent.store.database import Database
-from remanent.store.journal import Changes
 from remanent.store.keys import SigningKey
 from remanent.store.sqlite import SQLiteDatabase
 from remanent.store.witness import Witness
@@ -64,6 +59,7 @@ class Engine:
         self.observer: Callable[[str, str, float], None] | None = None
         """Told each operation's name, outcome and seconds."""
         self.closed = threading.Event()
+        self.folders = Folders()
 
     def start(self, *, check: bool, background: bool) -> None:
         if check:
@@ -90,35 +86,3 @@ class Engine:
         self.indexer.close()
         self.database.close()
         self.witness.close()
-
-
-@dataclass
-class Call:
-    engine: Engine
-    caller: Caller
-    operation: str
-    progress: Progress | None = None
-    degraded: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        if self.engine.closed.is_set():
-            raise Unavailable("This Memory has been closed.", "Open a new one.")
-
-    @contextmanager
-    def read(self) -> Iterator[Reader]:
-        with self.engine.database.read() as tx:
-            yield Reader(tx, self.caller)
-
-    @contextmanager
-    def write(self, *, dry_run: bool = False, alone: bool = False) -> Iterator[Writer]:
-        """All that is done with the writer commits with its journal event, or none of it does."""
-        engine = self.engine
-        with engine.database.write(alone=alone, rehearse=dry_run) as tx:
-            writer = Writer(tx, self.caller, Changes(tx, engine.key, engine.witness))
-            yield writer
-            if dry_run:
-                return
-            writer.changes.seal(self.operation, self.caller.name, writer.now)
-        writer.changes.committed()
-        self.degraded += writer.changes.degraded
-        engine.indexer.notify()

@@ -50,6 +50,8 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
         )
 
     w.changes.delete([link for link in links if not holds_up_a_survivor(link)])
+    for link in filter(holds_up_a_survivor, links):
+        w.changes.update(link, filed=None)  # no file will name the erased record, so the store keeps the link
     w.changes.delete(ActRow.select(w.tx, "r.record IN ?", [ids]))
     keywords.remove(w.tx, rows)
     work.drop(w.tx, rows)
@@ -62,7 +64,8 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
 def marks_of(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:
     """Keyed hashes by which a record is known again. One that comes without a time is known by its day."""
     when = f"at {row.at}" if dated else f"day {row.at // times.DAY}"
-    return [id_mark(tx, row.id), tx.keyed("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
+    marks = [id_mark(tx, row.id), tx.keyed("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
+    return marks + ([tx.keyed("erased file", row.space, row.name).hex()] if row.is_part else [])
 
 
 def id_mark(tx: Transaction, id: str) -> str:

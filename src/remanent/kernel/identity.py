@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from remanent.kernel import erasure, standing
+from remanent.kernel import efforts, erasure, standing
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Message
+from remanent.model.efforts import REASONING
 from remanent.model.errors import Conflict, InvalidArgument
-from remanent.model.kinds import TURN
+from remanent.model.kinds import COMPACTION, TURN
 from remanent.model.text import quoted
 from remanent.store.rows import RecordRow, pack
 
@@ -22,7 +23,7 @@ def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]], *, date
     by_ref, by_key = _holder(w, row, "ref"), _holder(w, row, "key")
     if by_ref and _same(by_ref, row):
         return by_ref
-    if by_ref and by_ref.id not in [other.id for other in targets["supersedes"]]:
+    if by_ref and (by_ref.kind == COMPACTION or by_ref.id not in [other.id for other in targets["supersedes"]]):
         raise _ref_taken(by_ref)
     adds_more = row.ref or any(links.values())
     if by_key and by_key.standing_at(w.now) == "live" and _same(by_key, row, *_SETTINGS) and not adds_more:
@@ -38,6 +39,11 @@ def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]], *, date
     if not dated and any(row.valid_from < old.valid_from for old in targets["supersedes"]):
         row.valid_from = w.now  # `as_of` must not answer with both
     row.depth = max((source.depth + 1 for source in targets["derives_from"]), default=0)
+    for relation, others in targets.items():
+        for other in others:
+            if not (other.line == row.line and other.kind == row.kind and row.kind not in REASONING):  # a new version
+                efforts.check_link(row, relation, other)
+    efforts.name(w, row)
     w.add([row])
     for relation, others in targets.items():
         for other in others:

@@ -3,34 +3,48 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from remanent.kernel.staleness import support
+from remanent.kernel.anchors import Anchors
+from remanent.kernel.staleness import Support, support
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import Conflict, NotFound
 from remanent.model.ids import contradiction_id
-from remanent.model.kinds import STRUCTURAL, TURN
-from remanent.model.records import Act, Correction, Dispute, Link, Record, Stale, confidence_tier
+from remanent.model.kinds import EFFORT, KINDS, STRUCTURAL, TURN
+from remanent.model.records import Act, Correction, Dispute, Link, Record, Retraction, Stale, confidence_tier
 from remanent.model.text import quoted
 from remanent.store import graph, selection
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import ActRow, LinkRow, RecordRow
 
 View = TypeVar("View", bound=Record)
+Placed = TypeVar("Placed", RecordRow, "Effort")
 
 _CORRECTION_LENGTH = 200
 
 
+class Effort(NamedTuple):
+    ref: str
+    """What its records hold as their `effort`."""
+    space: str
+    row: RecordRow | None
+    """None if only its records are here, as when its own file cannot be read."""
+
+
 class Reader:
-    def __init__(self, tx: Transaction, caller: Caller) -> None:
+    def __init__(self, tx: Transaction, caller: Caller, anchors: Anchors | None = None) -> None:
         self.tx = tx
         self.caller = caller
+        self.anchors = anchors
         self.now = times.now()
 
     def where(self, filters: Filters, access: Access = "read") -> Where:
         """The records that match and that the caller may reach. Only an admin's work covers others' private records."""
+        if name := filters.get("effort"):
+            effort = self.effort(name, filters.get("space"))
+            filters = filters | {"effort": effort.ref, "space": filters.get("space") or [effort.space]}
         where = selection.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
         if access != "admin":
             where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
@@ -53,10 +67,12 @@ class Reader:
             return row
         versions = RecordRow.select(self.tx, "r.ref = ? ORDER BY r.n", [name])
         lines = list({row.line: row for row in versions if visible(row)}.values())
-        close = [
-            row for row in lines if any(spaces.contains(space, row.space) for space in near or self.caller.defaults)
-        ]
-        lines = [row for row in close if row.space in (near or self.caller.defaults)] or close or lines
+        lines = _nearest(lines, near or self.caller.defaults)
+        for other in [] if lines else self._in_any_checkout(name):
+            raise NotFound(
+                f"{name} is a version of a file that this checkout does not have.",
+                f"If the file was edited, its ref {other.ref} names the present version.",
+            )
         if not lines:
             raise NotFound(
                 f"There is no record with the id or ref {quoted(name)}.", "Find its id with recall or records."
@@ -67,6 +83,31 @@ class Reader:
                 f"The ref {quoted(name)} names several records: {choices}.", "Use the id of the one you mean."
             )
         return lines[0]
+
+    def effort(self, name: str, near: Sequence[str] | None = None) -> Effort:
+        """The effort with this id, ref or slug. One in `near`, else in the default spaces, comes first."""
+        where = self.where({"space": [spaces.ROOT]})
+        versions = RecordRow.select(self.tx, f"{where.sql} AND r.kind = '{EFFORT}' ORDER BY r.n", where.params)
+        lines = {row.line for row in versions if name in (row.id, row.ref, row.fields.get("slug"))}
+        lines = lines or {row.line for row in self._in_any_checkout(name)}
+        heads = {row.line: row for row in versions if row.line in lines}.values()
+        found = [Effort(row.ref or row.line, row.space, row) for row in heads] or [
+            Effort(name, space, None)
+            for space in self.tx.column(
+                f"SELECT DISTINCT r.space FROM records r WHERE r.effort = ? AND {where.probe}", [name, *where.params]
+            )
+        ]
+        found = _nearest(found, near or self.caller.defaults)
+        if not found:
+            raise NotFound(f"There is no effort {quoted(name)}.", "`records` with kinds=effort lists them.")
+        if len(found) > 1:
+            choices = ", ".join(f"{effort.ref} in {effort.space}" for effort in found[:5])
+            raise Conflict(f"{quoted(name)} names several efforts: {choices}.", "Name the space, or use its id.")
+        return found[0]
+
+    def _in_any_checkout(self, id: str) -> list[RecordRow]:
+        with self.tx.whole():
+            return list(filter(self.sees, self.rows([id])))
 
     def head(self, row: RecordRow) -> RecordRow:
         """The newest record that has replaced this one, else itself."""
@@ -88,6 +129,14 @@ class Reader:
             for act in ActRow.select(self.tx, "r.record = ? ORDER BY r.at", [row.id])
         ]
 
+    def retractions(self, rows: Sequence[RecordRow]) -> dict[str, Retraction]:
+        ids = [row.id for row in rows if row.retracted]
+        acts = ActRow.select(self.tx, "r.record IN ? AND r.action = 'forget' ORDER BY r.at", [ids]) if ids else []
+        return {str(act.record): Retraction(at=times.moment(act.at), reason=act.reason) for act in acts}
+
+    def support(self, ids: list[str]) -> Support:
+        return support(self.tx, self.caller, ids, self.anchors)
+
     def record(self, row: RecordRow) -> Record:
         return self.records([row], Record)[0]
 
@@ -95,14 +144,16 @@ class Reader:
         """Rows as callers see them, with their staleness and corrections."""
         if not rows:
             return []
-        rests = support(self.tx, self.caller, [row.id for row in rows])
+        rests = self.support([row.id for row in rows])
+        retractions = self.retractions(rows)
         corrections = self._corrections([row.id for row in rows if row.kind == TURN])
         disputes = self._disputes([row.id for row in rows])
         return [
             view.model_validate(
                 {name: getattr(row, name) for name in _AS_STORED}
                 | {
-                    "data": row.fields,
+                    "data": {name: value for name, value in row.fields.items() if name not in KINDS[row.kind].unshown},
+                    "retraction": retractions.get(row.id),
                     "tags": json.loads(row.tags) if row.tags else [],
                     "source_span": row.source_span and json.loads(row.source_span),
                     "citations": json.loads(row.citations) if row.citations else [],
@@ -177,6 +228,11 @@ _AS_STORED = (
     *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
     *("state", "depth", "priority", "confidence", "pinned", "private", "source_uri", "recall_id"),
 )
+
+
+def _nearest(found: list[Placed], near: Sequence[str]) -> list[Placed]:
+    close = [one for one in found if any(spaces.contains(space, one.space) for space in near)]
+    return [one for one in close if one.space in near] or close or found
 
 
 def show_link(link: LinkRow) -> Link:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from remanent.kernel.engine import Call
+from remanent.kernel.call import Call
 from remanent.kernel.reader import Reader
 from remanent.model.errors import ModelUnavailable, Unavailable
 from remanent.model.records import Hit

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from remanent.kernel.staleness import ERASED, Cause, support
+from remanent.kernel.staleness import ERASED, Cause
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import LIFETIMES
 from remanent.model.errors import Conflict, InvalidArgument
@@ -68,11 +68,17 @@ def disconnect(w: Writer, link: LinkRow) -> None:
     settle_link(w, link)
 
 
-def rest_on(w: Writer, row: RecordRow, sources: Sequence[str], *, waiving: bool = True) -> None:
+def rest_on(
+    w: Writer, row: RecordRow, sources: Sequence[str], *, waiving: bool = True, relation: str = "derives_from"
+) -> None:
     """Rest a record on sources as they stand now; when `waiving`, accepting whatever has died beneath them."""
-    known = support(w.tx, w.caller, list(sources)).causes if waiving else {}
+    known = w.support(list(sources)).causes if waiving and relation == "derives_from" else {}
     found = {source.id: source for source in w.rows(sources)}
-    w.changes.insert([_link(w, row, "derives_from", id, found.get(id), known.get(id, ())) for id in sources])
+    rotten = (
+        w.anchors.fates(w.tx, [id for id in found if found[id].kind == "citation"]) if w.anchors and waiving else {}
+    )
+    accepted = {id: {*known.get(id, ()), *([(id, rotten[id])] if id in rotten else ())} for id in sources}
+    w.changes.insert([_link(w, row, relation, id, found.get(id), accepted[id]) for id in sources])
 
 
 def settle_link(w: Writer, link: LinkRow) -> None:
@@ -84,7 +90,10 @@ def settle_link(w: Writer, link: LinkRow) -> None:
 def settle(w: Writer, row: RecordRow, *, retracted: str | None) -> None:
     """Set a record's standing from the links that end it, and from whether it is retracted."""
     links = w.links("target", [row.id], ENDING)
-    starts = {source.id: source.valid_from for source in w.rows([link.source for link in links])}
+    sources = w.rows([link.source for link in links])
+    starts = {source.id: source.valid_from for source in sources}
+    withdrawn = {source.id for source in sources if source.is_part and source.retracted}
+    links = [link for link in links if not (link.relation == "invalidates" and link.source in withdrawn)]
     # A record ends when what replaces it begins. If that began first, it ends when the link was made.
     ends = [
         start if (start := starts.get(link.source, -(2**62))) >= row.valid_from else link.valid_from for link in links
@@ -130,6 +139,8 @@ def _promote(w: Writer, row: RecordRow) -> None:
 
 def _follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
     """A derived record is retracted while all of its sources are; one that only excerpts them, while any is."""
+    for link in w.links("source", [row.id for row in changed if row.is_part], ["invalidates"]):
+        settle_link(w, link)  # within an effort, a finding that is withdrawn no longer shows anything wrong
     followed: list[RecordRow] = []
     while changed:
         dependants = w.rows([link.source for link in w.links("target", [row.id for row in changed], ["derives_from"])])
@@ -153,5 +164,5 @@ def _link(
     )
     if relation == "derives_from":
         link.target_standing, link.target_state = (target.standing, target.state) if target else (ERASED, None)
-        link.waived = canonical(sorted(waived)) if waived else None
+    link.waived = canonical(sorted(waived)) if waived else None
     return link

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from remanent.kernel import standing
+from remanent.kernel import decisions, efforts, standing
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.errors import Conflict, EvidenceRequired, InvalidArgument
@@ -13,15 +13,22 @@ from remanent.store.rows import RecordRow, pack
 
 def move(w: Writer, row: RecordRow, to: str, reason: str | None, evidence: Sequence[RecordRow]) -> None:
     evidence = [source for source in evidence if source.line != row.line]
-    KINDS[row.kind].check_transition(row.state, to, reason=bool(reason), evidence=bool(evidence))
+    step = KINDS[row.kind].check_transition(row.state, to, reason=bool(reason), evidence=bool(evidence))
     if row.standing != "live":
         head = w.head(row)
         raise Conflict(
             f"{row.id} is {row.standing}.",
             f"Use {head.id}." if head is not row else "Only a live record changes state.",
         )
+    if step.needs and not any(s.kind == step.needs[0] and s.label == (step.needs[1] or "live") for s in evidence):
+        wanted = " ".join(filter(None, ("live", *reversed(step.needs))))
+        raise EvidenceRequired(f"Going to {to!r} needs a {wanted} as evidence.", "Give its id as `evidence`.")
+    if step.relation == "mitigated_by" and len({source.id for source in evidence}) > 1:
+        raise InvalidArgument("One decision mitigates a risk.", "Give only that as `evidence`.")
     for source in evidence:
-        standing.connect(w, row, "cites", source)
+        if step.relation != "cites":
+            efforts.check_link(row, step.relation, source)
+        standing.connect(w, row, step.relation, source)
     w.changes.update(row, state=to)
     w.note("transition", reason, [row], state=to)
     if follow := _CONSEQUENCES.get(row.kind):
@@ -40,6 +47,11 @@ def place_goal(w: Writer, row: RecordRow) -> None:
         if above:
             raise Conflict("A goal cannot lie beneath itself.", "Name another parent.")
         row.data = pack(row.fields | {"parent": parent.line})
+
+
+def _decision(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
+    if row.state == "proposed":
+        decisions.reopen(w, row)
 
 
 def _goal(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
@@ -104,6 +116,7 @@ def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> 
 
 
 _CONSEQUENCES: dict[str, Callable[[Writer, RecordRow, Sequence[RecordRow]], None]] = {
+    "decision": _decision,
     "goal": _goal,
     "hypothesis": _hypothesis,
     "contradiction": _contradiction,

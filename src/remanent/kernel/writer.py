@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from remanent.kernel.anchors import Anchors
 from remanent.kernel.reader import Reader
 from remanent.kernel.redaction import Redactor, refuse_secret
 from remanent.model.callers import Access, Caller
@@ -17,8 +18,8 @@ from remanent.store.rows import ActRow, RecordRow
 
 
 class Writer(Reader):
-    def __init__(self, tx: Transaction, caller: Caller, changes: Changes) -> None:
-        super().__init__(tx, caller)
+    def __init__(self, tx: Transaction, caller: Caller, changes: Changes, anchors: Anchors | None = None) -> None:
+        super().__init__(tx, caller, anchors)
         self.changes = changes
         self.redactor = Redactor()
 

@@ -189,11 +189,11 @@ class Filters(TypedDict, total=False):
     Args:
         space: Spaces, with their descendants; / is all.
         kinds: Any of these kinds.
-        state: In this state.
+        state: In any of these states.
         tags: With all of these tags.
         origins: Any of these origins.
         session: From this session.
-        effort: Of this effort.
+        effort: Of this effort: its id, ref or slug.
         since: From this time (RFC 3339 or a date).
         until: Up to this time.
         where: Keys of `data` and their values.
@@ -201,7 +201,7 @@ class Filters(TypedDict, total=False):
 
     space: Spaces | None
     kinds: Annotated[Sequence[KindName], BeforeValidator(_listed), _STRINGS] | None
-    state: Annotated[str, _one_of(STATES, "state")] | None
+    state: Annotated[Sequence[Annotated[str, _one_of(STATES, "state")]], BeforeValidator(_listed), _STRINGS] | None
     tags: Names | None
     origins: Annotated[Sequence[Origin], BeforeValidator(_listed)] | None
     session: Name | None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from remanent.model import spaces
@@ -14,6 +15,7 @@ Role = Literal["user", "assistant", "tool", "system"]
 
 OWNER = "owner"
 CONSOLIDATION = "consolidation"
+FOLDER = "folder"
 SPEECH: tuple[Origin, ...] = ("user", "agent")
 """The one allow-list for whatever reads a conversation as speech."""
 RECALLED: tuple[Origin, ...] = (*SPEECH, "derived")
@@ -35,7 +37,7 @@ def check_name(name: str) -> str:
         raise InvalidArgument(
             f"{quoted(name)} cannot name a principal.", "Use 1 to 128 printable characters, without '*'."
         )
-    if name.partition(":")[0] == CONSOLIDATION:
+    if name.partition(":")[0] in (CONSOLIDATION, FOLDER):
         raise InvalidArgument(f"{quoted(name)} is the name under which Remanent itself writes.", "Choose another.")
     return name
 
@@ -53,16 +55,18 @@ class Caller:
     """The subtree that `within` has confined this caller to."""
     remote: bool = False
     """Reached us over HTTP, and so has no business with this machine's disk."""
+    project: Path | None = None
+    """The folder that they work in. It decides which checkout of a bound space they see."""
 
     @classmethod
-    def local(cls, actor: str | None, defaults: Sequence[str]) -> "Caller":
+    def local(cls, actor: str | None, defaults: Sequence[str], project: Path | None = None) -> "Caller":
         """Whoever can open the store is its owner, unless they choose to act as an agent."""
         homes = tuple(spaces.normalise(space) for space in defaults) or (spaces.PERSONAL,)
         if actor is None:
-            return cls(OWNER, person=True, grants=((spaces.ROOT, "admin"),), defaults=homes)
+            return cls(OWNER, person=True, grants=((spaces.ROOT, "admin"),), defaults=homes, project=project)
         if check_name(actor) == OWNER:
             raise InvalidArgument(f"An agent cannot be named {OWNER!r}.", "Name no actor to act as the owner.")
-        return cls(actor, person=False, grants=((spaces.ROOT, "write"),), defaults=homes)
+        return cls(actor, person=False, grants=((spaces.ROOT, "write"),), defaults=homes, project=project)
 
     def within(self, space: str) -> "Caller":
         return replace(self, bound=space, defaults=(space,))

@@ -20,7 +20,7 @@ def plain(text: str, part: str) -> str:
 def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
     """A heading, the text and any warnings. Only the heading starts at the margin, so text cannot forge a card."""
     lines = [heading(record, paint)]
-    if record.title:
+    if record.title and not (_shown(record) if text is None else text).lstrip().startswith(record.title):
         lines.append("  " + paint(one_line(record.title), "strong"))
     lines += ["  " + line for line in printable(_shown(record) if text is None else text).split("\n") if line.strip()]
     lines += ["  " + one_line(line) for line in KINDS[record.kind].telling(record.data)]
@@ -29,7 +29,8 @@ def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
 
 
 def heading(record: Record, paint: Paint = plain) -> str:
-    kind = f"{record.kind} ({record.state})" if record.state else record.kind
+    marks = [str(mark)[:60] for mark in (*map(record.data.get, KINDS[record.kind].shown), record.state) if mark]
+    kind = f"{record.kind} ({', '.join(marks)})" if marks else record.kind
     facts = [record.at.date().isoformat(), kind, _who(record), record.space]
     facts += [mark for mark, on in (("pinned", record.pinned), ("private", record.private)) if on]
     if record.valid_from > max(record.at, record.created_at):
@@ -37,6 +38,8 @@ def heading(record: Record, paint: Paint = plain) -> str:
     if record.confidence_tier != "confirmed":
         facts.append(record.confidence_tier)
     standing = paint("live", "quiet") if record.standing == "live" else paint(record.standing.upper(), "warning")
+    if why := record.retraction:
+        standing += paint(f" on {why.at.date()}: {one_line(why.reason or 'no reason given')[:300]}", "warning")
     return f"{paint(f'[{record.id}]', 'id')} {paint(one_line(', '.join(facts)) + ',', 'quiet')} {standing}"
 
 

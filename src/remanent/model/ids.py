@@ -3,12 +3,12 @@
 import hashlib
 import os
 
-_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
-ID_PATTERN = f"^[{_ALPHABET}]{{12}}$"
+ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+ID_PATTERN = f"^[{ALPHABET}]{{12}}$"
 
 
 def _spell(entropy: bytes) -> str:
-    return _ALPHABET[10 + entropy[0] % 22] + "".join(_ALPHABET[byte % 32] for byte in entropy[1:12])
+    return ALPHABET[10 + entropy[0] % 22] + "".join(ALPHABET[byte % 32] for byte in entropy[1:12])
 
 
 def new_id() -> str:

@@ -14,14 +14,18 @@ class Transition:
     to: str
     needs_reason: bool = False
     needs_evidence: bool = False
+    relation: str = "cites"
+    """Links the record to its evidence."""
+    needs: tuple[str, str | None] | None = None
+    """Some of the evidence must be of this kind, and in this state if one is given."""
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
     about: str
-    fields: Mapping[str, type] = field(default_factory=dict)
-    """Optional keys of `data` that have a meaning for this kind. Other keys are the caller's own."""
+    fields: Mapping[str, type | tuple[str, ...]] = field(default_factory=dict)
+    """Keys of `data` that have a meaning for this kind, each with its type or choices. Others are the caller's own."""
     states: tuple[str, ...] = ()
     """A new record has the first."""
     transitions: tuple[Transition, ...] = ()
@@ -33,6 +37,16 @@ class Kind:
     """Fields that are searched and shown along with the text."""
     structural: bool = False
     """When derived, it only organises other records: `recall` and `brief` leave it out unless its kind is named."""
+    shown: tuple[str, ...] = ()
+    """Fields that a card's heading gives."""
+    unshown: tuple[str, ...] = ()
+    """Fields that the kernel keeps for itself."""
+    prefix: str | None = None
+    """Marks a kind that an effort is made of, and begins the name of its file."""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """Fields that such a record has unless others are given."""
+    current: tuple[str | None, ...] = ()
+    """The states in which it is part of its effort's live set."""
 
     @property
     def first_state(self) -> str | None:
@@ -46,12 +60,17 @@ class Kind:
             if not data.get(name):
                 raise InvalidArgument(f"A {self.name} needs data.{name}.", f"Give: {', '.join(self.required)}.")
         for name, expected in self.fields.items():
-            if name in data and not isinstance(data[name], expected):
+            if name in data and isinstance(expected, tuple) and data[name] not in expected:
+                raise InvalidArgument(
+                    f"data.{name} of a {self.name} cannot be {quoted(str(data[name]))}.",
+                    f"Choose from: {', '.join(expected)}.",
+                )
+            if name in data and isinstance(expected, type) and not isinstance(data[name], expected):
                 raise InvalidArgument(
                     f"data.{name} of a {self.name} must be of type {expected.__name__}.", "Change it or leave it out."
                 )
 
-    def check_transition(self, state: str | None, to: str, *, reason: bool, evidence: bool) -> None:
+    def check_transition(self, state: str | None, to: str, *, reason: bool, evidence: bool) -> Transition:
         if not self.states:
             raise InvalidTransition(
                 f"A {self.name} has no states.", "Use revise to change it, or forget to retract it."
@@ -66,10 +85,15 @@ class Kind:
             raise InvalidArgument(f"Going from {state!r} to {to!r} needs a reason.", "Give one as `reason`.")
         if allowed[to].needs_evidence and not evidence:
             raise EvidenceRequired(f"Going from {state!r} to {to!r} needs evidence.", "Give record ids as `evidence`.")
+        return allowed[to]
 
 
 TURN = "turn"
 FOCUS = "focus"
+EFFORT = "effort"
+COMPACTION = "compaction"
+
+_LEVELS = ("low", "medium", "high")
 
 KINDS = {
     kind.name: kind
@@ -88,7 +112,6 @@ KINDS = {
         ),
         Kind("conversation", "A summary of a conversation.", structural=True),
         Kind("episode", "A run of turns on one subject.", made_by="consolidate", structural=True),
-        Kind("constraint", "A rule that must be kept."),
         Kind("pattern", "A regularity that independent records show.", told=("lesson",)),
         Kind(
             "assessment", "How some evidence bears on a goal or a hypothesis.", made_by="consolidate", told=("verdict",)
@@ -141,7 +164,81 @@ KINDS = {
                 Transition("accepted", "deprecated"),
             ),
             dead_states=("rejected", "deprecated"),
+            prefix="dec",
+            current=("proposed", "accepted"),
         ),
+        Kind(
+            EFFORT,
+            "A unit of work, which other records name as their `effort`.",
+            fields={"slug": str},
+            shown=("slug",),
+            states=("active", "paused", "completed", "abandoned"),
+            transitions=tuple(
+                Transition(source, to)
+                for source in ("active", "paused")
+                for to in ("active", "paused", "completed", "abandoned")
+                if to != source
+            ),
+            prefix="eff",
+        ),
+        Kind(
+            "issue",
+            "Something to settle; data.kind is question, blocker, defect or gap.",
+            fields={"kind": str},
+            required=("kind",),
+            shown=("kind",),
+            states=("open", "resolved", "deferred", "wontfix"),
+            transitions=tuple(
+                Transition("open", to, needs_evidence=True, relation="resolved_by")
+                for to in ("resolved", "deferred", "wontfix")
+            ),
+            prefix="iss",
+            current=("open",),
+        ),
+        Kind(
+            "finding",
+            "Something learnt; data.kind may be measurement, survey, dead-end or retrospective.",
+            fields={"kind": str},
+            shown=("kind",),
+            prefix="fnd",
+            defaults={"kind": "observation"},
+            current=(None,),
+        ),
+        Kind(
+            "constraint",
+            "A rule that must be kept; data.kind is hard or soft.",
+            fields={"kind": ("hard", "soft")},
+            shown=("kind",),
+            prefix="con",
+            defaults={"kind": "hard"},
+            current=(None,),
+        ),
+        Kind(
+            "risk",
+            "Something that may go wrong; data.likelihood and data.severity are low, medium or high.",
+            fields={"likelihood": _LEVELS, "severity": _LEVELS},
+            required=("likelihood", "severity"),
+            told=("likelihood", "severity"),
+            states=("open", "mitigated", "realized", "accepted"),
+            transitions=(
+                Transition(
+                    "open", "mitigated", needs_evidence=True, relation="mitigated_by", needs=("decision", "accepted")
+                ),
+                Transition("open", "realized", needs_evidence=True, relation="evidence", needs=("finding", None)),
+                Transition("open", "accepted", needs_evidence=True, relation="evidence"),
+            ),
+            prefix="rsk",
+            current=("open", "realized"),
+        ),
+        Kind(
+            "citation",
+            "An outside source. With data.role code, its text is path#symbol@commit. data.blob names a blob.",
+            fields={"role": str},
+            shown=("role",),
+            prefix="cit",
+        ),
+        Kind("blob", "A payload that a citation points to.", fields={"kind": str}, shown=("kind",), prefix="blb"),
+        Kind(COMPACTION, "A summary of an effort so far.", made_by="compact", unshown=("covers",), prefix="fnd"),
     )
 }
 

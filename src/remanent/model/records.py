@@ -36,7 +36,13 @@ class Stale(Shape):
     id: str | None
     """Null when the caller may not read the source."""
     why: str
-    """What became of it: superseded, invalidated, retracted, erased, or a state such as rejected."""
+    """What became of it: superseded, invalidated, retracted, erased, or a state such as rejected; absent, if it is
+    a file that this checkout lacks; code_gone or code_rewritten, if it is an anchor."""
+
+
+class Retraction(Shape):
+    at: datetime
+    reason: str | None
 
 
 class Correction(Shape):
@@ -81,6 +87,7 @@ class Record(Shape):
     expires_at: datetime | None
     standing: Standing
     state: str | None
+    retraction: Retraction | None
     stale: list[Stale]
     corrections: list[Correction]
     contradictions: list[Dispute]

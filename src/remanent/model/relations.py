@@ -13,6 +13,9 @@ class Relation:
     acyclic: bool = False
     ends: Standing | None = None
     """The standing that it gives its target. Such a link never leaves a top-level space."""
+    made_by: str = "link"
+    within_effort: tuple[str, ...] | None = None
+    """If set, a record of an effort can be its target only from the same effort; and only these kinds, if any."""
 
 
 RELATIONS = {
@@ -20,13 +23,34 @@ RELATIONS = {
     for relation in (
         Relation("related_to", "The two belong together."),
         # Declared before `invalidates`, so a record that is both reads as superseded and leads to its successor.
-        Relation("supersedes", "The source replaces the target.", acyclic=True, ends="superseded"),
-        Relation("invalidates", "The source shows that the target was wrong.", ends="invalidated"),
+        Relation("supersedes", "The source replaces the target.", acyclic=True, ends="superseded", within_effort=()),
+        Relation(
+            "invalidates",
+            "The source shows that the target was wrong.",
+            ends="invalidated",
+            within_effort=("finding", "decision"),
+        ),
         Relation("contradicts", "The two cannot both be true."),
         Relation("derives_from", "The source rests on the target, and is stale if the target dies.", acyclic=True),
-        Relation("cites", "The source refers to the target without depending on it."),
+        Relation("cites", "The source refers to the target without depending on it.", within_effort=("citation",)),
         Relation("causes", "The source brought about the target."),
+        Relation("blob", "The target is the payload of the source, a citation.", within_effort=("blob",)),
+        Relation("resolved_by", "The target settled the source, an issue.", made_by="transition", within_effort=()),
+        Relation(
+            "rejected_by",
+            "The target was accepted in place of the source.",
+            made_by="transition",
+            within_effort=("decision",),
+        ),
+        Relation(
+            "mitigated_by", "The target answers the source, a risk.", made_by="transition", within_effort=("decision",)
+        ),
+        Relation(
+            "evidence", "The target shows why the source, a risk, was closed.", made_by="transition", within_effort=()
+        ),
     )
 }
 
 ENDING = [relation.name for relation in RELATIONS.values() if relation.ends]
+JUSTIFYING = [relation.name for relation in RELATIONS.values() if relation.made_by == "transition"]
+"""These say why a record is in its state."""

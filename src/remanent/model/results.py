@@ -31,6 +31,12 @@ class Remembered(Written):
     """Live records that this one may repeat or outdate."""
 
 
+class Moved(Written):
+    rejected: list[str] = []
+    """The rival decisions that accepting this one rejected."""
+    dry_run: bool = False
+
+
 class Captured(Result):
     ids: list[str | None]
     """One for each message, in order; null for one that has no words, or that was erased and is not stored again."""
@@ -67,6 +73,30 @@ class Fetched(Result):
 class Listed(Result):
     records: list[Record]
     next_cursor: str | None
+    total: int | None
+    """On all pages. Null above 10,000, and when filtering by staleness."""
+    retracted: int | None
+    """How many of the total have been forgotten."""
+
+
+class Blocker(Shape):
+    issue: Record
+    decisions: list[Record]
+    """The proposed decisions that derive from it."""
+
+
+class Blocked(Result):
+    blockers: list[Blocker]
+    total: int
+    next_cursor: str | None
+
+
+class Bound(Result):
+    path: str
+    space: str
+    records: int
+    written: int = 0
+    """Files made for effort records that the space held already."""
 
 
 class Affected(Result):
@@ -105,11 +135,23 @@ class Linked(Result):
     changed: bool
 
 
+class Compaction(Shape):
+    head: str | None
+    heads: list[str]
+    """Several, after a merge of branches that each compacted."""
+    stale: bool
+    changes: int
+    recompact: bool
+
+
 class Briefing(Result):
     text: str
     tokens: int
     ids: list[str]
     truncated: bool
+    compaction: Compaction | None = None
+    counts: dict[str, int] = {}
+    """For an effort: its records, by kind and by how they stand."""
 
 
 class Focused(Result):
@@ -308,6 +350,8 @@ class Hop(Shape):
 class Walked(Result):
     record: Record
     hops: list[Hop]
+    total: int
+    next_cursor: str | None
     truncated: bool
 
 

@@ -2,12 +2,13 @@
 
 from collections import deque
 
-from remanent.kernel import standing
+from remanent.kernel import efforts, standing
 from remanent.kernel.reader import show_link
 from remanent.model.arguments import Line, Name, RelationName
-from remanent.model.errors import NotFound
+from remanent.model.errors import InvalidArgument, NotFound
+from remanent.model.kinds import COMPACTION
 from remanent.model.records import Record
-from remanent.model.relations import RELATIONS
+from remanent.model.relations import JUSTIFYING, RELATIONS
 from remanent.model.results import Evidence, Explained, Linked, Written
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
@@ -34,7 +35,7 @@ class Evidencing(Family):
             waiting = deque([(row.id, explained.sources, 1)])
             while waiting:
                 parent, children, level = waiting.popleft()
-                links = r.links("source", [parent], ["derives_from", "cites"])
+                links = r.links("source", [parent], ["derives_from", "cites", "blob", *JUSTIFYING])
                 rows = {source.id: source for source in r.rows([link.target for link in links])}
                 links = [link for link in links if link.target not in rows or r.sees(rows[link.target])]
                 if links and (len(links) > room or level > _MAX_LEVELS):
@@ -64,10 +65,11 @@ class Evidencing(Family):
         with self._call.write() as w:
             row = w.take(id)
             if stale := bool(w.record(row).stale):
-                links = w.links("source", [row.id], ["derives_from"])
-                for link in links:
-                    standing.disconnect(w, link)
-                standing.rest_on(w, row, [link.target for link in links])
+                causes = {cause.id for cause in w.record(row).stale}
+                for link in w.links("source", [row.id], ["derives_from", "cites"]):
+                    if link.relation == "derives_from" or link.target in causes:
+                        standing.disconnect(w, link)
+                        standing.rest_on(w, row, [link.target], relation=link.relation)
                 w.note("reaffirm", reason, [row])
             return Written(record=w.record(row), changed=stale, redacted=w.redactor.count)
 
@@ -82,7 +84,10 @@ class Evidencing(Family):
         """
         with self._call.write() as w:
             row = w.take(source)
-            link, made = standing.connect(w, row, relation, w.find(target, [row.space]))
+            other = w.find(target, [row.space])
+            _check_free(relation)
+            efforts.check_link(row, relation, other)
+            link, made = standing.connect(w, row, relation, other)
             return Linked(link=show_link(link), changed=made)
 
     @operation("write", example=_EXAMPLE)
@@ -96,6 +101,9 @@ class Evidencing(Family):
         """
         with self._call.write() as w:
             row = w.take(source)
+            _check_free(relation)
+            if row.kind == COMPACTION and relation in ("supersedes", "derives_from"):
+                raise InvalidArgument("A compaction keeps the links that it was written with.", "`compact` again.")
             links = LinkRow.select(w.tx, "r.source = ? AND r.relation = ? ORDER BY r.valid_from", [row.id, relation])
             if w.rows([target]) or all(link.target != target for link in links):  # an erased one has only its id left
                 other = w.find(target, [row.space])
@@ -108,3 +116,8 @@ class Evidencing(Family):
             for link in current:
                 standing.disconnect(w, link)
             return Linked(link=show_link((current or links)[-1]), changed=bool(current))
+
+
+def _check_free(relation: str) -> None:
+    if (maker := RELATIONS[relation].made_by) != "link":
+        raise InvalidArgument(f"`{relation}` follows from a change of state.", f"Use `{maker}`.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from remanent.kernel.engine import Call
+from remanent.kernel.call import Call
 from remanent.operations.declaration import Operation, R
 
 

@@ -15,6 +15,7 @@ from remanent.model.relations import RELATIONS
 from remanent.model.results import Goal, GoalList, Hop, Walked
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
+from remanent.operations.paging import page_of
 from remanent.store.rows import RecordRow
 
 _ENDS = {"out": ("source",), "in": ("target",), "both": ("source", "target")}
@@ -31,6 +32,7 @@ class Graphs(Family):
         depth: Annotated[int, Field(ge=1, le=10)] = 3,
         history: bool = False,
         limit: Limit = 100,
+        cursor: Name | None = None,
     ) -> Walked:
         """Walk the links from a record, such as to trace its causes or effects. A path shows a connection, no more.
 
@@ -41,10 +43,11 @@ class Graphs(Family):
             depth: Most hops.
             history: Also pass through records that are no longer live.
             limit: Most hops to return.
+            cursor: The `next_cursor` of the page before.
         """
         with self._call.read() as r:
             start = r.find(id)
-            walked = Walked(record=r.record(start), hops=[], truncated=False)
+            walked = Walked(record=r.record(start), hops=[], total=0, next_cursor=None, truncated=False)
             paths, followed, frontier = {start.id: [start.id]}, set(), [start.id]
             for _ in range(depth):
                 steps = [
@@ -62,9 +65,6 @@ class Graphs(Family):
                 for link, here, there in steps:
                     if link.id in followed or there not in seen:
                         continue
-                    if len(walked.hops) == limit:
-                        walked.truncated = True
-                        return walked
                     followed.add(link.id)
                     why = seen.get(cause_id(link.source, link.target)) if link.relation == "causes" else None
                     walked.hops.append(
@@ -79,6 +79,8 @@ class Graphs(Family):
                     if there not in paths:
                         paths[there] = walked.hops[-1].path
                         frontier.append(there)
+        page, walked.next_cursor = page_of(walked.hops, [hop.link.id for hop in walked.hops], limit, cursor)
+        walked.total, walked.hops, walked.truncated = len(walked.hops), list(page), bool(walked.next_cursor)
         return walked
 
     @operation("read", example={})

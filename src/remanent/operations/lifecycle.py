@@ -1,16 +1,18 @@
 """What becomes of a record: a change of state, forgetting, restoring and erasing."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Unpack
 
-from remanent.kernel import erasure, standing, transitions
+from remanent.kernel import decisions, efforts, erasure, standing, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import Filters, Line, Name, Names
 from remanent.model.callers import Access
 from remanent.model.errors import InvalidArgument
+from remanent.model.kinds import EFFORT
 from remanent.model.records import Record
-from remanent.model.results import Affected, Erased, Result, Written
+from remanent.model.results import Affected, Erased, Moved, Result
 from remanent.model.spaces import ROOT
 from remanent.model.text import counted
 from remanent.operations.declaration import operation
@@ -25,25 +27,50 @@ _BEYOND_ERASURE = (
     "Git history, peers and conversations that were given these records",
     "Blocks that the file system has freed but not yet overwritten",
 )
+_BEYOND_IN_EFFORTS = "Files in other checkouts; and refs, which spell out a title, where other records name them"
 
 
 class Lifecycle(Family):
     @operation("write", example={"id": "ID", "to": "accepted", "reason": "agreed at review"})
-    def transition(self, id: Name, to: Name, *, reason: Line | None = None, evidence: Names = ()) -> Written:
-        """Change a record's state, such as to accept or reject a proposed decision.
+    def transition(
+        self,
+        id: Name,
+        to: Name,
+        *,
+        reason: Line | None = None,
+        evidence: Names = (),
+        rejects: Names = (),
+        keep_rivals: bool = False,
+        dry_run: bool = False,
+    ) -> Moved:
+        """Change a record's state, such as to resolve an issue or accept a decision, which rejects its rivals.
 
         Args:
             id: The record's id or ref.
             to: The new state.
             reason: Why.
             evidence: Ids of records that justify it.
+            rejects: Other decisions to reject.
+            keep_rivals: Spare those on the same question.
+            dry_run: Only show what would change.
         """
-        with self._call.write() as w:
+        with self._call.write(dry_run=dry_run) as w:
             row = w.take(id)
-            if row.state == to:
-                return Written(record=w.record(row), changed=False)
+            accepting = (row.kind, to) == ("decision", "accepted")
+            if (rejects or keep_rivals) and not accepting:
+                raise InvalidArgument("`rejects` and `keep_rivals` are for accepting a decision.", "Leave them out.")
+            if row.state == to and not rejects:
+                return Moved(record=w.record(row), changed=False, dry_run=dry_run)
             transitions.move(w, row, to, reason, [w.find(name, [row.space]) for name in evidence])
-            return Written(record=w.record(row), changed=True, redacted=w.redactor.count)
+            named = [w.take(name, [row.space]) for name in rejects]
+            rejected = decisions.accept(w, row, named, keep_rivals=keep_rivals) if accepting else []
+            return Moved(
+                record=w.record(row),
+                changed=True,
+                redacted=w.redactor.count,
+                rejected=[other.id for other in rejected],
+                dry_run=dry_run,
+            )
 
     @operation("write", example={"id": "ID", "reason": "it was never true"})
     def forget(
@@ -56,7 +83,12 @@ class Lifecycle(Family):
             reason: Why.
             dry_run: Only show what would change.
         """
-        return self._change(standing.retract, selection.live, id, reason, dry_run, filters)
+
+        def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+            efforts.check_retraction(w, rows, reason)
+            return standing.retract(w, rows)
+
+        return self._change(retract, _forgettable, id, reason, dry_run, filters)
 
     @operation("write", example={"id": "ID"})
     def restore(
@@ -86,12 +118,17 @@ class Lifecycle(Family):
         """
         database = self._call.engine.database
         with self._call.write(dry_run=dry_run) as w:
-            rows, beyond = erasure.with_copies(w, _chosen(w, id, filters, "admin", lambda where, now: where))
-            preview = _affected(w, rows, dry_run).preview if dry_run else []
-            if not dry_run:
-                erasure.erase(w, rows)
-                w.note_chains("erase", reason, sorted({row.chain for row in rows}))
+            # What other branches and worktrees hold goes too. A state, though, is one checkout's own.
+            with nullcontext() if filters.get("state") else w.tx.whole():
+                chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
+            with w.tx.whole():
+                rows, beyond = erasure.with_copies(w, chosen)
+                preview = _affected(w, rows, dry_run).preview if dry_run else []
+                if not dry_run:
+                    erasure.erase(w, rows)
+                    w.note_chains("erase", reason, sorted({row.chain for row in rows}))
         unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
+        unreachable += [_BEYOND_IN_EFFORTS] * any(row.is_part for row in rows)
         if beyond:
             self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
         if rows and not dry_run:
@@ -120,6 +157,10 @@ class Lifecycle(Family):
             w.note(self._call.operation, reason, rows)
         with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
             return _affected(r, r.rows([row.id for row in rows]), dry_run)
+
+
+def _forgettable(where: Where, now: int) -> Where:
+    return selection.live(where, now).also("r.kind <> ?", EFFORT)
 
 
 def _forgotten(where: Where, now: int) -> Where:

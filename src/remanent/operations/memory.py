@@ -8,13 +8,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from remanent.kernel.engine import Call, Engine
+from remanent.formats.project import default_spaces
+from remanent.kernel.call import Call
+from remanent.kernel.engine import Engine
 from remanent.model import spaces
 from remanent.model.callers import Caller
-from remanent.model.errors import Contended, InvalidArgument, RemanentError
+from remanent.model.errors import Contended, InvalidArgument, NotFound, RemanentError
 from remanent.operations.consolidation import Consolidation
 from remanent.operations.declaration import Operation, R, operation_named
 from remanent.operations.discovery import Discovery
+from remanent.operations.efforts import Efforts
 from remanent.operations.evidence import Evidencing
 from remanent.operations.exchange import Exchange
 from remanent.operations.graphs import Graphs
@@ -43,6 +46,7 @@ class Memory(
     Lifecycle,
     Evidencing,
     Graphs,
+    Efforts,
     Consolidation,
     Upkeep,
     Recovery,
@@ -56,6 +60,7 @@ class Memory(
         db: A file, a postgresql:// URL, or a server's http(s):// URL. By default, `memory.db` in the home folder.
         token: For a server. It decides who you are.
         space: The space for calls that name none. Of several, writes go to the first and reads cover all.
+        project: A folder in a Git project. Its space becomes the default, and its bound folder and code are read.
         actor: Act as the agent of this name, not as the store's owner.
         home: The folder for the default store, the keys and `config.toml`.
         model: The embedding model: a hub repository, a folder, or an `Embedder`.
@@ -77,6 +82,7 @@ class Memory(
         *,
         token: str | None = None,
         space: str | Sequence[str] | None = None,
+        project: str | os.PathLike[str] | None = None,
         actor: str | None = None,
         home: str | os.PathLike[str] | None = None,
         model: str | os.PathLike[str] | Embedder | None = None,
@@ -109,7 +115,9 @@ class Memory(
             **{name: os.fspath(path) for name, path in paths.items() if path is not None},
         )
         space = settings.space if space is None else space
-        self._caller = Caller.local(actor, [space] if isinstance(space, str) else space or ())
+        folder = None if project is None else Path(project).expanduser().absolute()
+        defaults = [space] if isinstance(space, str) else space or (default_spaces(folder) if folder else ())
+        self._caller = Caller.local(actor, defaults, folder)
         self._progress = progress
         self._store: Engine | Remote
         if settings.is_remote:
@@ -191,14 +199,19 @@ class Memory(
 
     def _perform(self, engine: Engine, operation: Operation[..., R], arguments: dict[str, Any], attempt: int = 1) -> R:
         handle = copy.copy(self)
-        handle._call = call = Call(engine, self._caller, operation.name, self._progress)
+        named = arguments.get("space", ())
+        named = [named] if isinstance(named, str) else named
+        handle._call = call = Call(engine, self._caller, operation.name, self._progress, operation.whole_store, named)
         try:
             result = operation.function(handle, **arguments)
         except Contended:
             if attempt == _ATTEMPTS:
                 raise
             return self._perform(engine, operation, arguments, attempt + 1)
-        result.degraded = list(dict.fromkeys(call.degraded + result.degraded))
+        except NotFound as error:
+            error.hint = " ".join([error.hint, *call.warnings()])  # it may be in a file that cannot be read
+            raise
+        result.degraded = list(dict.fromkeys(call.degraded + call.warnings() + result.degraded))
         return result
 
 

@@ -20,7 +20,8 @@ from remanent.store import selection, work
 from remanent.store.rows import LinkRow, RecordRow
 
 _MAX_LINKS = 200
-_HAS_SOURCES = "EXISTS (SELECT 1 FROM links l WHERE l.source = r.id AND l.relation = 'derives_from')"
+_COUNTED = 10_000
+_HAS_SOURCES = "EXISTS (SELECT 1 FROM links l WHERE l.source = r.id AND l.relation IN ('derives_from', 'cites'))"
 
 
 class Reading(Family):
@@ -112,6 +113,12 @@ class Reading(Family):
                 )
             else:
                 where = selection.live(where, r.now)
+            total, forgotten = r.tx.rows(
+                "SELECT count(*), count(*) FILTER (WHERE standing = 'retracted')"
+                f" FROM (SELECT r.standing FROM records r WHERE {where.sql} LIMIT {_COUNTED + 1}) AS counted",
+                where.params,
+            )[0]
+            is_exact = total <= _COUNTED and stale is None
             where = where.also(_HAS_SOURCES) if stale else where
             while len(found) <= limit:
                 page = where.also(f"(r.at, r.n) {beyond} (?, ?)", *after) if after else where
@@ -129,6 +136,8 @@ class Reading(Family):
         return Listed(
             records=[record for _, record in found[:limit]],
             next_cursor=_write_cursor(found[limit - 1][0]) if len(found) > limit else None,
+            total=total if is_exact else None,
+            retracted=forgotten if is_exact else None,
         )
 
     @operation("read", example={})

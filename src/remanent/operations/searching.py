@@ -1,39 +1,34 @@
 """Finding what matters: recall for a question, brief for the start of a conversation."""
 
-from collections.abc import Iterator
 from typing import Unpack
 
+from remanent.kernel import briefing
 from remanent.kernel.reader import Reader
-from remanent.kernel.recalling import model_for, search
+from remanent.kernel.recalling import Conditions, model_for, search
 from remanent.model import cards, times
-from remanent.model.arguments import Count, EndTime, Filters, Limit, Name, Query, Spaces
+from remanent.model.arguments import Count, EndTime, Filters, Limit, Line, Name, Query, Spaces
 from remanent.model.callers import RECALLED
+from remanent.model.errors import InvalidArgument
 from remanent.model.ids import new_id
-from remanent.model.kinds import TURN
-from remanent.model.records import Record
+from remanent.model.records import Hit
 from remanent.model.results import Briefing, Mode, Recalled
-from remanent.model.text import count_tokens
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
+from remanent.search import passages
 from remanent.search import query as queries
 from remanent.search.budget import within_budget
-from remanent.search.likeness import Wording
 from remanent.store import selection
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow
-
-_BRIEF_CARD_TOKENS = 250
-_BRIEF_TURNS = 10
-_SMALLEST_CARD_TOKENS = 16
-_TURN_WORDS = 4
 
 
 class Searching(Family):
     @operation("read", example={"query": "which database is staging on?"})
     def recall(
         self,
-        query: Query,
+        query: Query | None = None,
         *,
+        path: Line | None = None,
         limit: Limit = 10,
         budget: Count | None = None,
         mode: Mode = "hybrid",
@@ -48,6 +43,7 @@ class Searching(Family):
 
         Args:
             query: A question or topic, in plain words.
+            path: Only records that govern this file.
             limit: Most hits.
             budget: Most tokens.
             mode: keyword skips the embedding model.
@@ -56,12 +52,18 @@ class Searching(Family):
             explain: Give each feature's share of the score.
             origins: Default: user, agent, derived.
         """
+        if query is None and not path:
+            raise InvalidArgument("`recall` needs `query`.", "Give a question or topic in plain words, or a `path`.")
         filters["origins"] = filters.get("origins") or RECALLED
         moment = times.micros(as_of)
-        self._call.caller.scope(filters.get("space"))  # refuse before the model is loaded
+        if not filters.get("effort"):
+            self._call.caller.scope(filters.get("space"))  # refuse before the model is loaded
 
         def conditions(r: Reader) -> tuple[Where, Where | None]:
             where = r.where(filters) if filters.get("kinds") else selection.substantive(r.where(filters))
+            if path and r.anchors:
+                scope = r.where({"space": where.scope})
+                where = where.also("r.id IN ?", r.anchors.governing(r.tx, scope, path))
             if moment is not None:
                 return (where.also("r.valid_from <= ?", moment) if history else selection.valid_at(where, moment)), None
             if history:
@@ -69,12 +71,21 @@ class Searching(Family):
             current = f"(r.standing = 'superseded' OR r.standing = 'live' AND {selection.UNEXPIRED})"
             return where.also(current, r.now, r.now), selection.live(where, r.now)
 
-        model = model_for(self._call, self._call.engine.patience) if mode == "hybrid" else None
-        asked = queries.Query.read(query, times.now() if moment is None else moment, model)
-        if model and asked.terms and not asked.model:
-            self._call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
-        hits, mode = search(self._call, asked, conditions, limit, explain=explain)
-        hits, truncated = (hits, False) if budget is None else within_budget(hits, budget)
+        hits: list[Hit] = []
+        truncated = False
+        if query or not path:
+            model = model_for(self._call, self._call.engine.patience) if mode == "hybrid" else None
+            asked = queries.Query.read(query or "", times.now() if moment is None else moment, model)
+            if model and asked.terms and not asked.model:
+                self._call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
+            hits, mode = search(self._call, asked, conditions, limit, explain=explain)
+        if path:  # a rule holds for its file whether or not it answers the question
+            others, truncated = self._governing(conditions, limit)
+            hits = (hits + [hit for hit in others if hit.id not in {found.id for found in hits}])[:limit]
+            mode = mode if query else "keyword"
+        if budget is not None:
+            hits, cut = within_budget(hits, budget)
+            truncated |= cut
         return Recalled(
             hits=hits,
             recall_id=new_id(),
@@ -84,59 +95,28 @@ class Searching(Family):
         )
 
     @operation("read", example={"budget": 800})
-    def brief(self, *, space: Spaces | None = None, effort: Name | None = None, budget: Count = 1500) -> Briefing:
-        """What to know before starting work: the focus, pinned and important records, then recent ones.
+    def brief(self, effort: Name | None = None, *, space: Spaces | None = None, budget: Count = 1500) -> Briefing:
+        """What to know before starting work: the focus, efforts, blockers, and important and recent records.
 
         Args:
+            effort: Give this effort's summary and what changed since.
             space: Spaces, with their descendants.
-            effort: Only this effort's records.
             budget: Most tokens.
         """
-        parts: list[str] = []
-        shown: list[Wording] = []
-        truncated = False
         with self._call.read() as r:
-            where = selection.live(r.where({"space": space, "effort": effort, "origins": RECALLED}), r.now)
-            for heading, rows in _sections(r, selection.substantive(where), budget // _SMALLEST_CARD_TOKENS + 1):
-                lead = f"## {heading}\n\n"
-                for row, record in zip(rows, r.records(rows, Record), strict=True):
-                    wording = Wording(row)
-                    if any(wording.repeats(other) for other in shown[-200:]):
-                        continue
-                    room = budget - count_tokens(lead)
-                    text = cards.fit(record, record.text, min(room, cards.cost(record, "") + _BRIEF_CARD_TOKENS))
-                    truncated |= text != record.text
-                    if text is None:
-                        return _briefing(parts, shown, truncated)
-                    parts.append(lead + cards.card(record, text=text if text == record.text else text + "…"))
-                    budget -= count_tokens(parts[-1] + "\n\n")
-                    shown.append(wording)
-                    lead = ""
-        return _briefing(parts, shown, truncated)
+            if effort:
+                return briefing.of_effort(r, r.effort(effort, space), budget)
+            return briefing.of_space(r, r.where({"space": space}), budget)
 
-
-def _sections(r: Reader, where: Where, most: int) -> Iterator[tuple[str, list[RecordRow]]]:
-    important = "(r.pinned = 1 OR r.priority > 6)"
-    newest = "r.at DESC, r.n DESC"
-    for heading, condition, order, limit in (
-        ("Current focus", selection.IS_FOCUS, newest, most),
-        (
-            "Pinned and important",
-            f"{important} AND NOT {selection.IS_FOCUS}",
-            f"r.pinned DESC, r.priority DESC, {newest}",
-            most,
-        ),
-        ("Recent", f"r.kind <> '{TURN}' AND NOT {important} AND NOT {selection.IS_FOCUS}", newest, most),
-        ("Recently said", f"r.kind = '{TURN}' AND r.words >= {_TURN_WORDS} AND NOT {important}", newest, _BRIEF_TURNS),
-    ):
-        yield (
-            heading,
-            RecordRow.select(r.tx, f"{where.sql} AND {condition} ORDER BY {order} LIMIT ?", [*where.params, limit]),
-        )
-
-
-def _briefing(parts: list[str], shown: list[Wording], truncated: bool) -> Briefing:
-    text = "\n\n".join(parts)
-    return Briefing(
-        text=text, tokens=count_tokens(text), ids=[wording.row.id for wording in shown], truncated=truncated
-    )
+    def _governing(self, conditions: Conditions, limit: int) -> tuple[list[Hit], bool]:
+        """With no question to rank by: rules first, then the newest."""
+        with self._call.read() as r:
+            where, heads = conditions(r)
+            where = heads or where
+            order = "r.kind = 'constraint' DESC, r.kind = 'decision' DESC, r.at DESC, r.n DESC"
+            rows = RecordRow.select(r.tx, f"{where.probe} ORDER BY {order} LIMIT ?", [*where.params, limit + 1])
+            hits = r.records(rows[:limit], Hit)
+        for hit in hits:
+            hit.passage = hit.text[slice(*passages.split(hit.text)[0])]
+            hit.partial = hit.passage != hit.text
+        return hits, len(rows) > limit

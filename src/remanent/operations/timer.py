@@ -4,7 +4,8 @@ import logging
 import threading
 
 from remanent.curate.pipeline import Run
-from remanent.kernel.engine import Call, Engine
+from remanent.kernel.call import Call
+from remanent.kernel.engine import Engine
 from remanent.model.callers import Caller
 from remanent.model.errors import RemanentError
 

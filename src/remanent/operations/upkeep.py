@@ -91,10 +91,15 @@ class Upkeep(Family):
     def verify(self, id: Name | None = None) -> Verified:
         """Check the signed journal, and that what is stored is what it says was written. This exposes tampering.
 
+        It also lists every fault in the files of a bound folder.
+
         Args:
             id: Check only this record, and its chain.
         """
         engine = self._call.engine
+        self._call.named = [ROOT] if not self._call.caller.project else self._call.named
+        self._call.look(force=True)
+        faults, self._call.faults = self._call.faults, []
         with self._call.read() as r:
             store = r.tx.meta["store"]
         try:
@@ -105,6 +110,7 @@ class Upkeep(Family):
             self._call.degraded.append(str(error))
         with self._call.read() as r:
             row = r.find(id) if id else None
+            r.tx.view = None
             verifier = Verifier(r.tx, only=row.id if row else None)
             everything = not row and r.caller.may("read", ROOT)
             chains = [row.chain] if row else sorted({*all_chains(r.tx), *bounds}) if everything else _own_chains(r)
@@ -114,6 +120,8 @@ class Upkeep(Family):
                 verifier.report("cut_tail", _REPLACED)
             for fault in r.tx.faults() if everything else ():
                 verifier.report("damaged_store", fault)
+            for fault in [] if row else faults:
+                verifier.report("bad_file", fault)
             unbounded = [chain for chain in chains if chain not in bounds and journal.head_of(r.tx, chain).seq]
         if unbounded:
             self._call.degraded.append(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from remanent.kernel import identity, standing, transitions
+from remanent.kernel import efforts, identity, standing, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.recalling import model_for, search
 from remanent.kernel.writer import Writer
@@ -33,8 +33,9 @@ from remanent.model.arguments import (
 from remanent.model.callers import RECALLED
 from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model.ids import new_id
-from remanent.model.kinds import FOCUS, KINDS, TURN
+from remanent.model.kinds import COMPACTION, EFFORT, FOCUS, KINDS, TURN
 from remanent.model.records import Hit, Record
+from remanent.model.relations import JUSTIFYING
 from remanent.model.results import Captured, Focused, Remembered, Written
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
@@ -68,6 +69,7 @@ class Writing(Family):
         derives_from: Names = (),
         supersedes: Names = (),
         invalidates: Names = (),
+        cites: Names = (),
         tier: Tier = "long",
         priority: Priority = 5,
         confidence: Confidence = 1.0,
@@ -88,7 +90,7 @@ class Writing(Family):
         Args:
             text: One statement that makes sense on its own.
             space: Where it goes, such as acme/api.
-            kind: note, fact, preference, decision, observation, event, …
+            kind: note, fact, preference, decision, effort, finding, …
             title: A heading.
             data: Structured fields.
             tags: Labels to filter by.
@@ -97,10 +99,11 @@ class Writing(Family):
             at: When it happened; default now.
             session: The conversation it came from.
             speaker: Who said it.
-            effort: The work it belongs to.
+            effort: The effort it belongs to.
             derives_from: Ids it rests on; it turns stale if one dies.
             supersedes: Ids it replaces.
             invalidates: Ids it shows were wrong.
+            cites: Ids of citations.
             tier: Keep 6 hours, 7 days, or for good.
             priority: From 7 up, `brief` leads with it.
             confidence: How sure you are.
@@ -122,7 +125,7 @@ class Writing(Family):
             happened = w.now if at is None else times.micros(at)
             lifetime = LIFETIMES[tier]
             row = RecordRow(
-                space=w.caller.target(space),
+                space="",
                 kind=kind,
                 state=KINDS[kind].first_state,
                 origin=w.caller.origin(),
@@ -135,7 +138,6 @@ class Writing(Family):
                 ref=ref,
                 session=session,
                 speaker=speaker,
-                effort=effort,
                 at=happened,
                 created_at=w.now,
                 valid_from=happened if valid_from is None else times.micros(valid_from),
@@ -155,9 +157,14 @@ class Writing(Family):
                     "`valid_until` is before the record begins.", "Give an earlier `at` or `valid_from`."
                 )
             links = {"derives_from": derives_from, "supersedes": supersedes, "invalidates": invalidates}
+            links["cites"] = cites
+            if kind == "citation" and (blob := row.fields.get("blob")):
+                links["blob"], row.data = [str(blob)], pack({k: v for k, v in row.fields.items() if k != "blob"})
+            efforts.join(w, row, effort, space)
             transitions.place_goal(w, w.draft(row))
+            efforts.complete(w, row)
             if private is None:
-                row.private = int(identity.updates_private(w, row))
+                row.private |= identity.updates_private(w, row)
             stored = identity.store(w, row, links, dated=valid_from is not None)
             record = w.record(stored)
         similar = self._similar(stored, record.sources) if stored is row else []
@@ -240,6 +247,8 @@ class Writing(Family):
             raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
         with self._call.write() as w:
             old = w.take(id)
+            if old.kind == COMPACTION:
+                raise InvalidArgument("A compaction cannot be revised.", "`compact` writes the one that replaces it.")
             if old.standing == "retracted":
                 raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
             if old.standing == "superseded":
@@ -248,14 +257,20 @@ class Writing(Family):
             if derives_from is None:
                 sources = [link.target for link in w.links("source", [old.id], ["derives_from"])]
             else:
-                sources = list(dict.fromkeys(w.find(name, [old.space]).id for name in derives_from))
+                found = [w.find(name, [old.space]) for name in derives_from]
+                for source in found:
+                    efforts.check_link(row, "derives_from", source)
+                sources = list(dict.fromkeys(source.id for source in found))
             row.depth = max((source.depth + 1 for source in w.rows(sources)), default=0)
             w.draft(row)
             if row.fields.get("parent") != old.fields.get("parent"):
                 transitions.place_goal(w, row)
+            efforts.complete(w, row)
+            efforts.name(w, row)
             w.add([row])
             standing.connect(w, row, "supersedes", old, new=True)
             standing.rest_on(w, row, sources)
+            _carry_links(w, old, row)
             w.note("revise", reason, [row])
             return Written(record=w.record(row), changed=True, redacted=w.redactor.count)
 
@@ -340,11 +355,13 @@ class Writing(Family):
 def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, Any]) -> RecordRow:
     """A copy with a new identity, in the reviser's own name. An expiry that has passed is not inherited."""
     at = w.now if at is None else at
-    row = replace(old, **changed, id=new_id(), salt=new_salt(), standing="live", ended_at=None, recall_id=None)
+    row = replace(
+        old, **changed, id=new_id(), salt=new_salt(), standing="live", ended_at=None, recall_id=None, filed=None
+    )
     row.title, row.pinned = row.title or None, int(row.pinned)
     for name in changed.keys() & {"data", "tags"}:
         setattr(row, name, pack(changed[name]))
-    if row.text != old.text:  # whoever accepted or rejected the old words has not seen these
+    if row.text != old.text and row.kind != EFFORT:  # whoever accepted or rejected the old words has not seen these
         row.state = KINDS[row.kind].first_state
     row.origin, row.author = w.caller.origin(), w.caller.name
     row.at, row.valid_from, row.created_at = at, at, w.now
@@ -352,6 +369,20 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
         if (end := getattr(row, name)) is not None and end <= max(at, w.now):
             setattr(row, name, None)
     return row
+
+
+def _carry_links(w: Writer, old: RecordRow, row: RecordRow) -> None:
+    """A new version keeps its citations, and the causes of a state that it keeps. What cited the old one follows it."""
+    kept = ["cites", "blob", *(JUSTIFYING if row.state == old.state else ())]
+    for link in w.links("source", [old.id], kept):
+        for target in w.rows([link.target]):
+            if link.relation != "cites" or target.kind == "citation":
+                standing.rest_on(w, row, [target.id], relation=link.relation)
+    for link in w.links("target", [old.id], ["cites", "blob"]) if old.kind in ("citation", "blob") else ():
+        for source in w.rows([link.source]):
+            if w.caller.may("write", source.space) and w.sees(source):
+                standing.disconnect(w, link)
+                standing.connect(w, source, link.relation, row)
 
 
 def _spoken(message: Message) -> Message:

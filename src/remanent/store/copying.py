@@ -23,6 +23,8 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "cursors": (("chain", "space", "n"), 2),
     "work": (("record", "stage", "chain", "space", "at", "status", "reason", "attempts", "since"), 2),
     "claims": (("id", "chain", "space", "stage", "holder", "until", "inputs", "context"), 1),
+    "checkouts": (("id", "space", "path", "host", "project", "place", "bound_at", "stamp", "faults"), 1),
+    "manifest": (("id", "checkout", "standing", "state", "retracted", "ended_at"), 2),
     "backlog": (("model", "passage", "record", "leased_until"), 2),
 }
 

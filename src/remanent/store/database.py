@@ -2,8 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,8 @@ from remanent.model import spaces
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from remanent.store.manifest import View
 
 Params = Sequence[Any]
 
@@ -61,10 +63,26 @@ class Transaction(ABC):
     """One snapshot, or one atomic write. SQL takes `?` for a value and `IN ?` for a list."""
 
     meta: dict[str, str]
+    is_shared: ClassVar[bool] = False
+    """Other machines may open this store."""
+    view: "View | None" = None
+    """The checkouts through which queries see records and links. With none, they see every row as it is stored."""
 
-    @abstractmethod
     def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
         """Run a statement and return whatever rows it gives."""
+        return self.run(self.view.apply(sql) if self.view else sql, params)
+
+    @contextmanager
+    def whole(self) -> Iterator[None]:
+        """Within this, queries see the files of every checkout."""
+        view, self.view = self.view, None
+        try:
+            yield
+        finally:
+            self.view = view
+
+    @abstractmethod
+    def run(self, sql: str, params: Params) -> list[tuple[Any, ...]]: ...
 
     @abstractmethod
     def many(self, sql: str, rows: Iterable[Params]) -> None: ...

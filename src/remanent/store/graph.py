@@ -1,6 +1,6 @@
 """Walks over links, as recursive SQL. UNION visits each record once, so a walk ends even on a cycle."""
 
-from typing import Any
+from typing import NamedTuple
 
 from remanent.store.database import Transaction
 
@@ -28,15 +28,35 @@ def roots(tx: Transaction, id: str) -> set[str]:
     )
 
 
-def foundations(tx: Transaction, ids: list[str]) -> list[tuple[Any, ...]]:
-    """Every current link out of these records and all that they rest on, with how its target stands now."""
-    return tx.rows(
-        f"{_walk('source', 'target')} SELECT l.source, l.relation, l.target, l.target_standing, l.target_state,"
+class Foundation(NamedTuple):
+    """A link, and how its target stands now. `standing` is null if the target is gone."""
+
+    source: str
+    source_kind: str
+    relation: str
+    target: str
+    was: str | None
+    was_state: str | None
+    waived: str | None
+    standing: str | None
+    state: str | None
+    kind: str
+    space: str
+    private: int
+    author: str
+
+
+def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
+    """Every current link out of these records and all that they rest on."""
+    found = tx.rows(
+        f"{_walk('source', 'target')} SELECT l.source, (SELECT s.kind FROM records s WHERE s.id = l.source),"
+        " l.relation, l.target, l.target_standing, l.target_state,"
         " l.waived, t.standing, t.state, t.kind, t.space, t.private, t.author"
         " FROM reached CROSS JOIN links l LEFT JOIN records t ON t.id = l.target"
         " WHERE l.source = reached.id AND l.valid_until IS NULL ORDER BY l.valid_from, l.target",
         [ids, "derives_from"],
     )
+    return list(map(Foundation._make, found))
 
 
 def successors(tx: Transaction, id: str) -> list[str]:

@@ -47,6 +47,8 @@ class Changes:
         self._rewound: set[int] = set()
         self._heads: dict[int, Head] = {}
         self.degraded: list[str] = []
+        self.touched: list[Row] = []
+        """Every row that was added, changed or deleted."""
 
     def lock(self, chain: int) -> bool:
         """Become a chain's only writer. True the first time, when what was read before may be out of date."""
@@ -59,6 +61,7 @@ class Changes:
     def insert(self, rows: Sequence[R]) -> None:
         for row in rows:
             self._note(row, hash=row.digest(), **({"set": status} if (status := row.status()) else {}))
+        self.touched += rows
         if rows:
             type(rows[0]).insert(self._tx, rows)
 
@@ -69,11 +72,14 @@ class Changes:
             return False
         if not changed.keys() <= set(row.STATUS):
             raise ValueError(f"the content of {row.TABLE} never changes")
-        self._note(row, set=changed)
-        self._tx.rows(
-            f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in changed)} WHERE id = ? AND chain = ?",
-            [*changed.values(), row.id, row.chain],
-        )
+        self.lock(row.chain)
+        self.touched.append(row)
+        if shared := self._tx.view.divert(self._tx, row, changed) if self._tx.view else changed:
+            self._note(row, set=shared)
+            self._tx.rows(
+                f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in shared)} WHERE id = ? AND chain = ?",
+                [*shared.values(), row.id, row.chain],
+            )
         for name, value in changed.items():
             setattr(row, name, value)
         return True
@@ -81,6 +87,7 @@ class Changes:
     def delete(self, rows: Sequence[R]) -> None:
         for row in rows:
             self._note(row, erased=True)
+        self.touched += rows
         if rows:
             self._tx.many(f"DELETE FROM {rows[0].TABLE} WHERE id = ? AND chain = ?", [(r.id, r.chain) for r in rows])
 

@@ -59,10 +59,12 @@ def _holding(token: str, within: Sequence[str]) -> tuple[str, list[list[str]]]:
 
 
 class PostgresTransaction(Transaction):
+    is_shared = True
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
+    def run(self, sql: str, params: Params) -> list[tuple[Any, ...]]:
         cursor = self._connection.execute(_translate(sql), params)
         return cursor.fetchall() if cursor.description else []
 

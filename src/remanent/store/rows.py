@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic_core import to_jsonable_python
 
+from remanent.model import efforts
 from remanent.model.callers import Origin, Role
 from remanent.model.ids import new_id
 from remanent.model.relations import Standing
@@ -72,7 +73,7 @@ class RecordRow(Row):
     """`data`, `tags`, `source_span` and `citations` hold JSON, or null when empty."""
 
     TABLE = "records"
-    STATUS = ("standing", "state", "retracted", "ended_at", "expires_at", "confidence")
+    STATUS = ("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed")
     DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels")
 
     space: str
@@ -113,6 +114,8 @@ class RecordRow(Row):
     """When it was superseded or invalidated."""
     expires_at: int | None = None
     confidence: float = 1.0
+    filed: int | None = None
+    """Set if it is a version of a file, which only the checkouts that have that file see: a hash of the content."""
 
     n: int = 0
     slot: int | None = None
@@ -124,6 +127,25 @@ class RecordRow(Row):
     @property
     def fields(self) -> dict[str, Any]:
         return json.loads(self.data) if self.data else {}
+
+    @property
+    def is_part(self) -> bool:
+        """It is an effort, or one of the records that an effort is made of."""
+        return efforts.is_part(self.kind, self.effort)
+
+    @property
+    def label(self) -> str:
+        return efforts.label(self.standing, self.state)
+
+    @property
+    def name(self) -> str:
+        """Of its file, if it is part of an effort. Every clone works out the same."""
+        if self.ref and efforts.is_name(self.kind, self.ref):
+            return self.ref
+        seed = [self.ref or self.line]
+        if self.kind in efforts.REASONING:  # each version is a file of its own; the other kinds are edited in place
+            seed += [str(self.at // 1000), efforts.title_of(self.title, self.text)]
+        return efforts.name(self.kind, seed[-1], hashlib.sha256(canonical(seed).encode()).digest())
 
     @property
     def end(self) -> int | None:
@@ -138,7 +160,7 @@ class RecordRow(Row):
 @dataclass(kw_only=True, slots=True)
 class LinkRow(Row):
     TABLE = "links"
-    STATUS = ("valid_until",)
+    STATUS = ("valid_until", "filed")
 
     source: str
     relation: str
@@ -150,6 +172,7 @@ class LinkRow(Row):
     target_state: str | None = None
     waived: str | None = None
     """JSON pairs of id and fate: deaths further down that the author knew of and accepted."""
+    filed: int | None = None
 
 
 @dataclass(kw_only=True, slots=True)

@@ -129,7 +129,26 @@ def _consolidation(tx: Transaction, d: Dialect) -> None:
         tx.rows(statement)
 
 
-MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens, _focus, _consolidation)
+def _efforts(tx: Transaction, d: Dialect) -> None:
+    tables = f"""
+    ALTER TABLE records ADD COLUMN filed BIGINT;
+    ALTER TABLE links ADD COLUMN filed INTEGER;
+    CREATE INDEX records_effort ON records (effort, kind) WHERE effort IS NOT NULL;
+    CREATE INDEX records_efforts ON records (chain, space) WHERE kind = 'effort';
+    CREATE INDEX links_filed ON links (chain) WHERE filed IS NOT NULL;
+    CREATE TABLE checkouts (
+        id BIGINT PRIMARY KEY, space {d.name} NOT NULL, path TEXT NOT NULL, host TEXT NOT NULL, project TEXT,
+        place TEXT, bound_at BIGINT NOT NULL, stamp TEXT NOT NULL, faults TEXT NOT NULL);
+    CREATE TABLE manifest (
+        id {d.name} NOT NULL, checkout BIGINT NOT NULL, standing TEXT, state TEXT, retracted TEXT, ended_at BIGINT,
+        PRIMARY KEY (id, checkout));
+    CREATE INDEX manifest_checkout ON manifest (checkout)
+    """
+    for statement in tables.split(";"):
+        tx.rows(statement)
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens, _focus, _consolidation, _efforts)
 VERSION = len(MIGRATIONS)
 
 

@@ -43,7 +43,7 @@ def matching(where: Where, filters: Filters) -> Where:
     for sql, value in (
         ("r.kind IN ?", list(filters.get("kinds") or ()) or None),
         ("r.origin IN ?", list(filters.get("origins") or ()) or None),
-        ("r.state = ?", filters.get("state")),
+        ("r.state IN ?", list(filters.get("state") or ()) or None),
         ("r.session = ?", filters.get("session")),
         ("r.effort = ?", filters.get("effort")),
         ("r.at >= ?", since),

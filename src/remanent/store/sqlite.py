@@ -57,7 +57,7 @@ class SQLiteTransaction(Transaction):
         self._database = database
         self._connection = connection
 
-    def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
+    def run(self, sql: str, params: Params) -> list[tuple[Any, ...]]:
         values = [json.dumps(value) if type(value) is list else value for value in params]
         return self._connection.execute(_translate(sql), values).fetchall()
 

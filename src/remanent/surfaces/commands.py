@@ -45,6 +45,7 @@ class Invocation:
         memory = Memory(
             settings.db,
             space=self.spaces(settings),
+            project=self.console.folder,
             actor=self.actor,
             background=False,
             lazy=True,

@@ -9,7 +9,9 @@ import time
 from remanent.home import find_home
 from remanent.version import __version__
 
-QUICK_READS = frozenset({"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals"})
+QUICK_READS = frozenset(
+    {"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals", "blockers"}
+)
 FOLDER = "run"
 
 _WITH_VALUES = ("--db", "--space", "-s", "--as")

@@ -15,7 +15,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from remanent.kernel.engine import Call, Engine
+from remanent.kernel.call import Call
+from remanent.kernel.engine import Engine
 from remanent.model import wire
 from remanent.model.errors import InvalidArgument, NotFound, RemanentError, Unavailable
 from remanent.model.spaces import ROOT

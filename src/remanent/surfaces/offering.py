@@ -66,7 +66,7 @@ class _Forwarded(Invocation):
         except ModelUnavailable:
             raise Declined from None
         self.engine.indexer.start()
-        return self.server._as(Caller.local(self.actor, self.spaces(settings)))
+        return self.server._as(Caller.local(self.actor, self.spaces(settings), self.console.folder))
 
 
 @contextmanager

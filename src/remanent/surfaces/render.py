@@ -33,6 +33,9 @@ def _(result: results.Written, paint: Paint) -> str:
         parts.append(f"Nothing changed: the store already had this.{forgotten}")
     if result.redacted:
         parts.append(f"Masked {counted(result.redacted, 'secret')}.")
+    if isinstance(result, results.Moved):
+        parts += [f"This rejects {', '.join(result.rejected)}."] * bool(result.rejected)
+        parts += ["That was a dry run: nothing changed."] * result.dry_run
     if isinstance(result, results.Remembered) and result.similar:
         parts.append(paint("Similar records. If the new one outdates any, link it with `supersedes`:", "strong"))
         parts += [card(hit, paint) for hit in result.similar]
@@ -54,7 +57,7 @@ def _(result: results.Recalled, paint: Paint) -> str:
         sums = f"\nscore {hit.score:.2f}: " + ", ".join(f"{name} {share:+.2f}" for name, share in shares)
         parts.append(card(hit, paint) + (paint(sums, "quiet") if shares else ""))
     if result.truncated:
-        parts.append("(Cut to fit the budget.)")
+        parts.append("(Cut to fit the budget or the limit.)")
     return _paragraphs(parts) or "Nothing relevant is stored."
 
 
@@ -95,8 +98,19 @@ def _(result: results.Fetched, paint: Paint) -> str:
 
 @render.register
 def _(result: results.Listed, paint: Paint) -> str:
-    more = [f"(More follow: cursor {result.next_cursor})"] if result.next_cursor else []
-    return _paragraphs([*(_glimpse(record, paint) for record in result.records), *more]) or "No records match."
+    if not result.records:
+        return "No records match."
+    count = _count(len(result.records), result.total, "record", result.next_cursor, result.retracted)
+    return _paragraphs([*(_glimpse(record, paint) for record in result.records), count])
+
+
+@render.register
+def _(result: results.Blocked, paint: Paint) -> str:
+    parts = []
+    for blocker in result.blockers:
+        parts.append(_glimpse(blocker.issue, paint))
+        parts += [paint("Proposed for it: ", "quiet") + _glimpse(decision, paint) for decision in blocker.decisions]
+    return _paragraphs([*parts, _count(len(result.blockers), result.total, "blocker", result.next_cursor)])
 
 
 @render.register
@@ -130,7 +144,8 @@ def _(result: results.Linked, paint: Paint) -> str:
 
 @render.register
 def _(result: results.Briefing, paint: Paint) -> str:
-    return result.text or ("Nothing fits the budget." if result.truncated else "Nothing is stored here yet.")
+    cut = "\n\n(Cut to fit the budget.)" * result.truncated
+    return result.text + cut if result.text else "Nothing fits the budget." if cut else "Nothing is stored here yet."
 
 
 @render.register
@@ -197,7 +212,7 @@ def _(result: results.Walked, paint: Paint) -> str:
         quotes = [f"  quote: {_cut(_value(quote), _GLIMPSE)}" for quote in hop.evidence]
         step = paint(f"hop {len(hop.path) - 1}: {_link(hop.link)} ({hop.method})", "quiet")
         parts.append("\n".join([step, _glimpse(hop.record, paint), *quotes]))
-    return _paragraphs(parts + ["(There are more links.)"] * result.truncated)
+    return _paragraphs([*parts, _count(len(result.hops), result.total, "link", result.next_cursor)])
 
 
 @render.register
@@ -249,6 +264,12 @@ def _(result: results.Discovered, paint: Paint) -> str:
                 "\n".join([paint(name.title(), "strong"), *(f"  {key}: {_value(v)}" for key, v in entries.items())])
             )
     return _paragraphs(parts) or "No operation matches."
+
+
+def _count(shown: int, total: int | None, noun: str, cursor: str | None, retracted: int | None = 0) -> str:
+    count = counted(shown, noun) if total in (None, shown) else f"{shown:,} of {counted(total or 0, noun)}"
+    count += f", {retracted:,} of them retracted" if retracted else ""
+    return f"({count}. The list was cut; more follow with cursor {cursor})" if cursor else f"({count})"
 
 
 def _paragraphs(parts: Iterable[str]) -> str:

@@ -51,6 +51,7 @@ class Client:
     program: str | None
     parts: list[Part] = field(default_factory=list)
     history: Path | None = None
+    skills: Path | None = None
 
     @property
     def installed(self) -> bool:
@@ -72,8 +73,10 @@ def clients(environ: Mapping[str, str]) -> dict[str, Client]:
     code, desktop = (platformdirs.user_config_path(name, appauthor=False, roaming=True) for name in ("Code", "Claude"))
     followed = {"CODEX_HOME": str(codex)} if environ.get("CODEX_HOME") else {}
 
-    def client(name: str, folder: Path, program: str | None, file: Path, **entry: Any) -> Client:
-        return Client(name, folder, program, [_server(file, name, **entry)])
+    def client(
+        name: str, folder: Path, program: str | None, file: Path, skills: Path | None = None, **entry: Any
+    ) -> Client:
+        return Client(name, folder, program, [_server(file, name, **entry)], skills=skills)
 
     found = [
         Client(
@@ -85,6 +88,7 @@ def clients(environ: Mapping[str, str]) -> dict[str, Client]:
                 _hooks(claude / "settings.json"),
             ],
             claude / "projects",
+            claude / "skills",
         ),
         Client(
             "codex",
@@ -96,13 +100,19 @@ def clients(environ: Mapping[str, str]) -> dict[str, Client]:
                 )
             ],
             codex,
+            home / ".agents/skills",
         ),
         # Cursor starts a server from its global settings outside the project.
         client(
-            "cursor", home / ".cursor", "cursor", home / ".cursor/mcp.json", options=["--project", "${workspaceFolder}"]
+            "cursor",
+            home / ".cursor",
+            "cursor",
+            home / ".cursor/mcp.json",
+            home / ".cursor/skills",
+            options=["--project", "${workspaceFolder}"],
         ),
-        client("vscode", code, "code", code / "User/mcp.json", key="servers", typed=True),
-        client("gemini", home / ".gemini", "gemini", home / ".gemini/settings.json"),
+        client("vscode", code, "code", code / "User/mcp.json", home / ".copilot/skills", key="servers", typed=True),
+        client("gemini", home / ".gemini", "gemini", home / ".gemini/settings.json", home / ".gemini/skills"),
         client("claude-desktop", desktop, None, desktop / "claude_desktop_config.json"),
     ]
     return {client.name: client for client in found}

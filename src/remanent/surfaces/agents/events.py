@@ -53,7 +53,7 @@ def respond(
         conversation.capture(opener, str(transcript), event.get("last_assistant_message"))
         return ""
     with opener() as opened:
-        memory = as_relay(opened, CLIENT, conversation.spaces)
+        memory = as_relay(opened, CLIENT, conversation.spaces, folder)
         if name == "SessionStart":
             context = conversation.start(memory, compacted=event.get("source") == "compact")
         else:

@@ -19,9 +19,9 @@ _STRIDE = 1 << 20
 """The place is saved after about this many bytes, so that a hook that runs out of time has still got further."""
 
 
-def as_relay(memory: Memory, client: str, spaces: list[str]) -> Memory:
+def as_relay(memory: Memory, client: str, spaces: list[str], project: Path | None = None) -> Memory:
     """Hooks pass on the user's own words, under their client's name. On a server, the token decides instead."""
-    caller = replace(memory._caller, defaults=tuple(spaces))
+    caller = replace(memory._caller, defaults=tuple(spaces), project=project)
     return memory._as(
         replace(caller, name=client, person=False, relay=True) if memory._engine else replace(caller, person=True)
     )

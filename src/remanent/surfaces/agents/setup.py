@@ -10,7 +10,7 @@ from remanent.model.records import Shape
 from remanent.model.results import Imported, Result
 from remanent.model.text import printable, quoted, suggest
 from remanent.operations.memory import Memory
-from remanent.surfaces.agents import config_files
+from remanent.surfaces.agents import config_files, skill
 from remanent.surfaces.agents.clients import Client, Launch, Part, clients
 from remanent.surfaces.commands import Invocation
 from remanent.surfaces.render import render
@@ -55,6 +55,7 @@ def set_up(invocation: Invocation, names: list[str], *, remove: bool, dry_run: b
     result.steps = [
         _apply(client, part, None if remove else launch, dry_run) for client in chosen for part in client.parts
     ]
+    result.steps += [_teach(client.name, client.skills, remove, dry_run) for client in chosen if client.skills]
     if not (remove or dry_run):
         with invocation.open() as memory:
             _prepare(invocation, memory, chosen, importing, result)
@@ -90,6 +91,17 @@ def _apply(client: Client, part: Part, launch: Launch | None, dry_run: bool) -> 
         if launch:
             part.add(ours := config_files.blank(part.path), launch)
             step.snippet = config_files.snippet(part.path, ours)
+    return step
+
+
+def _teach(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
+    path = skill.path_in(skills)
+    step = Step(client=client, what="skill", path=str(path), outcome="unchanged")
+    try:
+        if skill.apply(path, remove=remove, dry_run=dry_run):
+            step.outcome = "removed" if remove else "added"
+    except OSError as error:
+        step.outcome, step.problem = "left alone", str(error)
     return step
 
 
@@ -130,7 +142,7 @@ def _(result: SetUp, paint: Paint) -> str:
             + paint(outcome, "warning" if step.problem else "good")
         )
         if step.problem:
-            remedy = f"Merge this into it by hand:\n{step.snippet}" if step.snippet else "Remove our entry by hand."
+            remedy = f"Merge this into it by hand:\n{step.snippet}" if step.snippet else "See to it by hand."
             lines.append(printable(f"  Cannot edit it: {step.problem}. {remedy}"))
     lines += [f"The embedding model {result.model} is ready."] * bool(result.model)
     lines += [render(imported, paint) for imported in result.imported]

@@ -1,0 +1,140 @@
+"""One call: its transactions, the checkouts through which they see the store, and what it did in a lesser way."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from remanent.kernel import checkouts
+from remanent.kernel.anchors import Anchors
+from remanent.kernel.engine import Engine
+from remanent.kernel.reader import Reader
+from remanent.kernel.writer import Writer
+from remanent.model import spaces
+from remanent.model.callers import Caller
+from remanent.model.errors import Unavailable
+from remanent.search.vectors import Progress
+from remanent.store import manifest
+from remanent.store.database import Transaction
+from remanent.store.journal import Changes
+from remanent.store.manifest import Checkout, View
+from remanent.store.rows import LinkRow, RecordRow
+
+_INTAKE_WAIT = 5.0
+_SHOWN_FAULTS = 5
+
+
+@dataclass
+class Call:
+    engine: Engine
+    caller: Caller
+    operation: str
+    progress: Progress | None = None
+    whole: bool = False
+    """It works on the store as a whole, and sees every checkout's rows."""
+    named: Sequence[str] = ()
+    """The spaces that its arguments name."""
+    degraded: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """In the files of the bound folders that it concerns."""
+    checkouts: list[Checkout] | None = None
+    """Chosen once, at the first transaction that needs them."""
+
+    def __post_init__(self) -> None:
+        if self.engine.closed.is_set():
+            raise Unavailable("This Memory has been closed.", "Open a new one.")
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        with self._transaction(self.engine.database.read) as tx:
+            yield Reader(tx, self.caller, self._anchors)
+
+    @contextmanager
+    def write(self, *, dry_run: bool = False, alone: bool = False) -> Iterator[Writer]:
+        """All that is done with the writer commits with its journal event and its files, or none of it does."""
+        with (
+            ExitStack() as files,
+            self._transaction(lambda: self.engine.database.write(alone=alone, rehearse=dry_run)) as tx,
+        ):
+            writer = self._writer(tx)
+            yield writer
+            if dry_run:
+                return
+            for checkout in self._changed(writer):
+                files.enter_context(self.engine.folders.filing(writer, checkout))
+            writer.changes.seal(self.operation, self.caller.name, writer.now)
+        self._committed(writer)
+
+    def look(self, *, force: bool = False, instead: Checkout | None = None) -> list[Checkout]:
+        """Choose the checkouts, and bring those that the caller can read up to date with their files."""
+        folders = self.engine.folders
+        with self.engine.database.read() as tx:
+            chosen, own = folders.choose(tx, self.caller)
+        if instead:
+            chosen = [instead, *(c for c in chosen if c.space != instead.space and c.id != instead.id)]
+        self.checkouts, self.faults = chosen, []
+        for checkout in (c for c in chosen if self.caller.may("read", c.space)):
+            notes = []
+            try:
+                if checkouts.is_here(checkout):
+                    folders.refresh(checkout, self._intake, force=force)
+                elif not checkout.host:
+                    notes.append(f"{checkout.path} is gone, so its records are as they last were. `unbind` keeps them.")
+            except Unavailable as error:
+                if instead is checkout:
+                    raise
+                notes.append(f"Changes in {checkout.path} may not show yet. {error.message}")
+            if (
+                instead is checkout
+                or checkout.space in own
+                or spaces.overlap([checkout.space], self.named or self.caller.defaults)
+            ):
+                self.degraded += notes
+                self.faults += checkouts.faults_of(checkout)
+        return chosen
+
+    def warnings(self) -> list[str]:
+        more = len(self.faults) - _SHOWN_FAULTS
+        return self.faults[:_SHOWN_FAULTS] + [f"There are {more:,} more such faults; `verify` lists them."] * (more > 0)
+
+    @cached_property
+    def _anchors(self) -> Anchors:
+        here = {c.space: Path(c.path) for c in self.checkouts or () if checkouts.is_here(c)}
+        return Anchors(self.caller.project, here, self.degraded.append)
+
+    @contextmanager
+    def _transaction(self, begin: Callable[[], AbstractContextManager[Transaction]]) -> Iterator[Transaction]:
+        if self.checkouts is None and (self.whole or not self.engine.folders.unbound(self.caller)):
+            with begin() as tx:
+                if self.whole or manifest.BOUND not in tx.meta:
+                    yield tx
+                    return
+        chosen = self.look() if self.checkouts is None else self.checkouts
+        with begin() as tx:
+            tx.view = View(tuple(checkout.id for checkout in chosen))
+            yield tx
+
+    @contextmanager
+    def _intake(self) -> Iterator[Writer]:
+        with self.engine.database.write(wait=_INTAKE_WAIT) as tx:
+            yield (writer := Writer(tx, self.caller, Changes(tx, self.engine.key, self.engine.witness)))
+            writer.changes.seal("bind", self.caller.name, writer.now)
+        self._committed(writer)
+
+    def _writer(self, tx: Transaction) -> Writer:
+        return Writer(tx, self.caller, Changes(tx, self.engine.key, self.engine.witness), self._anchors)
+
+    def _committed(self, writer: Writer) -> None:
+        writer.changes.committed()
+        self.degraded += writer.changes.degraded
+        self.engine.indexer.notify()
+
+    def _changed(self, w: Writer) -> list[Checkout]:
+        """Those whose files may have to change."""
+        if not self.checkouts:
+            return []
+        rows = [row for row in w.changes.touched if isinstance(row, RecordRow)]
+        rows += w.rows([link.source for link in w.changes.touched if isinstance(link, LinkRow)])
+        touched = {row.space for row in rows if row.is_part and not row.private}
+        return [checkout for checkout in self.checkouts if checkout.space in touched]

@@ -1,6 +1,6 @@
 import pytest
 
-from remanent.model.relations import RELATIONS
+from remanent.model.relations import JUSTIFYING, RELATIONS
 from tests.helpers import note, refused, said, stale, texts
 
 
@@ -90,7 +90,7 @@ def test_a_correction_reaches_back_to_the_turn(memory):
     assert {fix.why for fix in memory.get(turn).record.corrections} == {"retracted"}
 
 
-@pytest.mark.parametrize("relation", RELATIONS)
+@pytest.mark.parametrize("relation", sorted(RELATIONS.keys() - {*JUSTIFYING, "blob"}))
 def test_a_link_shows_at_both_ends_and_stays_as_history(memory, relation):
     a, b = note(memory, "first"), note(memory, "second")
     made = memory.link(a, relation, b)

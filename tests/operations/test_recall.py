@@ -268,3 +268,12 @@ def test_a_brief_leads_with_pinned_then_important_then_recent(memory):
     ]  # fmt: skip
     assert not brief.truncated and "Pinned rule" in brief.text
     assert memory.brief(budget=40).ids == brief.ids[:1]
+
+
+def test_among_many_notes_on_one_thing_what_sets_them_apart_decides(memory):
+    for number in range(60):
+        memory.remember(f"The tide monitor has widget {number}", title="Tide monitor")
+    wanted = note(memory, "For the tide monitor, we rent servers from a hosting company in Finland and pay monthly")
+    memory.index()
+    best = memory.recall("which cloud is the tide monitor on?", explain=True).hits[0]
+    assert best.id == wanted and best.explain["unlike_its_crowd"] > 0

@@ -27,7 +27,7 @@ def test_every_field_that_is_the_callers_comes_back(memory):
 
 @pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.made_by == "remember"])
 def test_each_kind_is_stored_and_recalled(memory, kind):
-    memory.remember("The lighthouse is painted red", kind=kind, data=dict.fromkeys(KINDS[kind].required, "given"))
+    memory.remember("The lighthouse is painted red", kind=kind, data=dict.fromkeys(KINDS[kind].required, "low"))
     assert [hit.kind for hit in memory.recall("lighthouse").hits] == [kind]
 
 

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from remanent import Memory
-from remanent.kernel.engine import Call
+from remanent.kernel.call import Call
 from remanent.model.errors import Conflict
 from tests.helpers import POSTGRES, Scrambler, eventually, note, only_postgres, refused, said, sql, texts
 

@@ -178,7 +178,7 @@ def _outdates(later: Found, earlier: Found) -> bool:
     a, b = later.row, earlier.row
     if (a.at, a.n) <= (b.at, b.n) or later.terms != earlier.terms or a.standing != "live" or a.cues & cues.ASKS:
         return False
-    if a.role and b.role and a.speaker != b.speaker:
+    if (a.role and b.role and a.speaker != b.speaker) or a.is_part:  # an effort's records say what they replace
         return False
     is_note = not a.role and not a.cues & cues.DERIVED
     announced = a.cues & cues.CHANGE or (is_note and later.relevance >= earlier.relevance - _AS_RELEVANT)

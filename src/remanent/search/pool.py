@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from remanent.search import crowds
 from remanent.search.cues import DERIVED
 from remanent.search.matches import Floats, Ints, Matches, match, name_terms
 from remanent.search.query import Query
@@ -28,6 +29,8 @@ class Pool:
     cosines: Floats
     """Of its closest passage, scaled so that unrelated texts score about 0; NaN while it has no vector."""
     passage_cosines: dict[int, float]
+    contrasts: Floats
+    """NaN for those that are in no crowd."""
     matches: Matches
     exhaustive: bool
     """Asking for more candidates would bring none."""
@@ -60,7 +63,8 @@ def gather(
 ) -> Pool:
     """The first `depth` of each index that meet the condition, with their neighbours that do."""
     best, nearest = matches.best(depth), vectors.nearest(depth) if vectors else []
-    seeds = dict(best + nearest)
+    crowd = crowds.crowd_of(matches) if vectors else {}
+    seeds = dict(best + nearest) | crowd
     slots = list({place + step for place in seeds.values() if place >= 0 for step in REACH})
     alone = [record for record, place in seeds.items() if place < 0]
     select = f"SELECT {PLACE}, r.n, r.words, r.cues, r.at, r.speaker FROM records r WHERE"
@@ -75,13 +79,14 @@ def gather(
     named = {speaker: not name_terms(speaker).isdisjoint(query.terms) for speaker in {row[5] for row in rows}}
 
     cosines = np.full(len(rows), np.nan)
-    passage_cosines = {}
+    passage_cosines, contrasts = {}, {}
     if vectors and query.model and rows:
         owners, passages, raw = vectors.cosines(records.tolist())
         scaled = (raw - query.model.baseline) / (1 - query.model.baseline)
         order = np.argsort(records)
         np.fmax.at(cosines, order[np.searchsorted(records[order], owners)], scaled)
         passage_cosines = dict(zip(passages.tolist(), scaled.tolist(), strict=True))
+        contrasts = crowds.contrasts(tx, query.model.id, vectors.query, list(crowd))
     return Pool(
         records=records,
         places=places,
@@ -91,6 +96,7 @@ def gather(
         named=np.array([named[row[5]] for row in rows], bool),
         cosines=cosines,
         passage_cosines=passage_cosines,
+        contrasts=np.array([contrasts.get(record, np.nan) for record in records.tolist()]),
         matches=matches,
         exhaustive=len(best) < depth and len(nearest) < depth,
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from remanent.model.errors import InvalidArgument
+from remanent.search import crowds
 from remanent.search.features import OWN, features
 from remanent.search.matches import Floats
 from remanent.search.pool import Pool
@@ -45,4 +46,5 @@ class Ranker:
         shares[np.ix_(np.array([name not in OWN for name in columns]), pool.places < 0)] = 0
         slopes = np.array([weights.alone.get(name, 0.0) for name in columns])
         estimate = (slopes @ values + weights.alone.get("base", 0.0)) * pool.alone
-        return [*columns, NO_CONTEXT], np.vstack([shares, estimate])
+        change = crowds.reordering(shares.sum(axis=0) + estimate, np.where(pool.alone, pool.contrasts, np.nan))
+        return [*columns, "unlike_its_crowd", NO_CONTEXT], np.vstack([shares, change, estimate])

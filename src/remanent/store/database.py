@@ -52,6 +52,8 @@ class Where:
 class VectorSearch(Protocol):
     """One query vector held against the vectors of one model."""
 
+    query: "NDArray[np.float32]"
+
     def nearest(self, count: int) -> list[tuple[int, int]]:
         """The number and place of the closest records that meet the condition, closest first."""
 

@@ -35,6 +35,7 @@ class Search:
     def __init__(self, tx: Transaction, model: int, query: NDArray[np.float32], where: Where) -> None:
         self._tx = tx
         self._model = model
+        self.query = query
         self._width = len(query)
         self._query = tx.pack(as_halves(query))
         self._where = where

@@ -50,7 +50,7 @@ class VectorCache:
                 self._blocks.clear()
             blocks = [self._block(tx, model, space, len(query), newest) for space in where.scope]
         keys = np.concatenate([block.keys[: block.size] for block in blocks])
-        return Scan(tx, where, keys, np.concatenate([block.matrix[: block.size] @ query for block in blocks]))
+        return Scan(tx, where, query, keys, np.concatenate([block.matrix[: block.size] @ query for block in blocks]))
 
     def _block(self, tx: Transaction, model: int, space: str, width: int, newest: int) -> _Block:
         block = self._blocks.pop((model, space), None) or _Block(np.empty((0, 2), np.int64), np.empty((0, width), "f4"))
@@ -69,7 +69,15 @@ class VectorCache:
 
 
 class Scan:
-    def __init__(self, tx: Transaction, where: Where, keys: NDArray[np.int64], scores: NDArray[np.float32]) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        where: Where,
+        query: NDArray[np.float32],
+        keys: NDArray[np.int64],
+        scores: NDArray[np.float32],
+    ) -> None:
+        self.query = query
         self._tx = tx
         self._where = where
         self._records, self._passages = keys[:, 0], keys[:, 1]

@@ -37,12 +37,11 @@ _DESTRUCTIVE = ("forget", "erase", "recover")
 _BUDGETS = {"recall": 4000, "get": 8000}
 """Clients cut or refuse long results, so these apply unless the agent names its own."""
 _STRUCTURED_TEXT = 2000
+_PLAIN = {"title", "text", "tags", "session", "speaker", "reason", "confidence", "limit", "kinds", "state", "until"}
+_PLAIN |= {"valid_from", "valid_until", "expires_at", "source_uri", "source_span", "citations", "dry_run", "origins"}
 _GATEWAY = {
     "type": "object",
-    "properties": {
-        "operation": {"type": "string"},
-        "arguments": {"type": "object", "description": "As `discover` gives them."},
-    },
+    "properties": {"operation": {"type": "string"}, "arguments": {"type": "object"}},
     "required": ["operation"],
 }
 
@@ -56,9 +55,9 @@ def tools(families: Sequence[str] = ()) -> list[types.Tool]:
     found = [
         _tool(o.name, o.description, _terse(o.schema, said), o.access == "read", o.name in _DESTRUCTIVE) for o in listed
     ]
-    for name, verb, access in (("inspect", "reads", "read"), ("call", "writes", "write")):
-        others = ", ".join(o.name for o in OPERATIONS.values() if o.access == access and o.name not in LISTED)
-        found.append(_tool(name, f"Run another operation that {verb}: {others}.", _GATEWAY, access == "read", True))
+    for name, verb, such in (("inspect", "reads", "records, why or blockers"), ("call", "writes", "link or compact")):
+        about = f"Run any other operation that {verb}, such as {such}. `discover` gives its arguments."
+        found.append(_tool(name, about, _GATEWAY, name == "inspect", True))
     return found
 
 
@@ -103,11 +102,13 @@ def serve_stdio(memory: Memory, families: Sequence[str]) -> None:
 
 
 def _terse(schema: dict[str, Any], said: set[tuple[str, str]]) -> dict[str, Any]:
-    """A model reads the list in every conversation, so an argument that several tools share is described once."""
+    """A model reads the list in every conversation. So an argument is described once, and only if its name says too
+    little; `discover` has the rest."""
     properties = {}
     for name, argument in schema["properties"].items():
-        repeated = (name, argument["description"]) in said and name not in schema.get("required", ())
-        properties[name] = {key: value for key, value in argument.items() if not (repeated and key == "description")}
+        known = name in _PLAIN or (name, argument["description"]) in said
+        dropped = ("description",) if known and name not in schema.get("required", ()) else ()
+        properties[name] = {key: value for key, value in argument.items() if key not in dropped}
         said.add((name, argument["description"]))
     return schema | {"properties": properties}
 

@@ -43,7 +43,7 @@ def snapshot():
 
 def test_setup_adds_only_its_own_entries_once_and_can_take_them_out(cli, installed, home):
     before = snapshot()
-    assert cli("setup", "--dry-run").stdout.count("would be added") == 7 and snapshot() == before
+    assert cli("setup", "--dry-run").stdout.count("would be added") == 12 and snapshot() == before
     assert "is ready" in cli("setup").stdout
     after = snapshot()
     for name, original in FILES.items():
@@ -58,7 +58,10 @@ def test_setup_adds_only_its_own_entries_once_and_can_take_them_out(cli, install
     entry = tomllib.loads(after[".codex/config.toml"])["mcp_servers"]["remanent"]
     assert after[".codex/config.toml"].startswith(CODEX) and "--follow-codex" in entry["args"]
     assert entry["env"]["REMANENT_HOME"] == str(home)
-    assert cli("setup").stdout.count("unchanged") == 7 and snapshot() == after
+    assert cli("setup").stdout.count("unchanged") == 12 and snapshot() == after
+    assert "`compact`" in after[".claude/skills/remanent/SKILL.md"] == after[".agents/skills/remanent/SKILL.md"]
+    before[".gemini/skills/remanent/SKILL.md"] = "My own"
+    (Path.home() / ".gemini/skills/remanent/SKILL.md").write_text("My own")
     cli("setup", "--remove")
     assert {name: text.strip() for name, text in snapshot().items()} == {
         name: text.strip() for name, text in before.items()

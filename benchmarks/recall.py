@@ -16,7 +16,10 @@ LIMIT = 10
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--no-baselines", action="store_true")
+    parser.add_argument("--rerank", action="store_true", help="also with the cross-encoder, which takes long")
     arguments = parser.parse_args()
+    ways = {"Remanent, keyword mode": {"mode": "keyword"}, "Remanent": {}}
+    ways |= {"Remanent, reranked": {"rerank": True}} if arguments.rerank else {}
     conversations = data.load(arguments.data)
     shares: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with harness.filled(conversations, arguments.db) as (memory, address):
@@ -30,8 +33,8 @@ def main() -> None:
             with Memory(**address, weights=weights, space=left_out.space, background=False) as asked:
                 for question in left_out.questions:
                     found = usual.top(question.text, LIMIT) if usual else {}
-                    for name, mode in (("Remanent, keyword mode", "keyword"), ("Remanent", "hybrid")):
-                        result = asked.recall(question.text, limit=LIMIT, mode=mode)
+                    for name, options in ways.items():
+                        result = asked.recall(question.text, limit=LIMIT, **options)
                         if result.degraded:
                             raise SystemExit(f"Recall was degraded: {result.degraded}")
                         found[name] = [hit.ref for hit in result.hits]

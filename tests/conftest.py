@@ -1,8 +1,11 @@
+import json
 import os
 import subprocess
 import sys
+import threading
 import uuid
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,7 +16,8 @@ os.environ["HF_HOME"] = str(Path(__file__).parent.parent / ".cache" / "huggingfa
 os.environ.pop("HF_HUB_CACHE", None)
 
 from remanent import Memory
-from remanent.search.embedder import download_model, find_model
+from remanent.search import hub
+from remanent.search.embedder import find_model
 from remanent.settings import DEFAULT_MODEL
 from tests.helpers import POSTGRES, REMANENT, Server, skip, sql
 
@@ -22,7 +26,7 @@ from tests.helpers import POSTGRES, REMANENT, Server, skip, sql
 def embedder():
     """The real default model, loaded once."""
     if (found := find_model(DEFAULT_MODEL)) is None:
-        download_model(DEFAULT_MODEL)
+        hub.download(DEFAULT_MODEL)
     return found or find_model(DEFAULT_MODEL)
 
 
@@ -129,3 +133,40 @@ def spawn():
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """A chat endpoint on loopback. `script` maps a request's records to claims, to raw text, or to a status."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            server.requests.append(body)
+            if self.path.endswith("/embeddings"):
+                vectors = server.embed(body["input"], self.headers["authorization"])
+                self.send_response(200 if vectors else 401)
+                self.end_headers()
+                self.wfile.write(json.dumps({"data": [{"embedding": v.tolist()} for v in vectors]}).encode())
+                return
+            is_facts = "Extract the lasting facts" in body["messages"][0]["content"]
+            answer = server.script(json.loads(body["messages"][1]["content"])) if is_facts or server.every_stage else []
+            content = answer if isinstance(answer, str) else json.dumps({"claims": answer})
+            self.send_response(answer if isinstance(answer, int) else 200)
+            self.send_header("retry-after", "0.1")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": {"content": content}}]}).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.script, server.every_stage = [], lambda records: [], False
+        server.handle_error = lambda *arguments: None  # a client that a test has killed
+        thread = threading.Thread(target=server.serve_forever, args=[0.05])
+        thread.start()
+        monkeypatch.setenv("REMANENT_LLM_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("REMANENT_LLM_MODEL", "scripted")
+        yield server
+        server.shutdown()
+        thread.join()

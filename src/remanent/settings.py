@@ -14,6 +14,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _TYPES: dict[str, type] = {
     **dict.fromkeys(("db", "space", "model", "weights", "token", "answerer", "llm_url", "llm_model", "llm_key"), str),
+    **dict.fromkeys(("model_key", "reranker"), str),
     **dict.fromkeys(("offline", "require_model"), bool),
     **dict.fromkeys(("llm_calls", "llm_timeout", "consolidate_every"), int),
 }
@@ -26,6 +27,8 @@ class Settings:
     db: str
     space: str | None = None
     model: str = DEFAULT_MODEL
+    model_key: str | None = field(default=None, repr=False)
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     offline: bool = False
     require_model: bool = False
     weights: str | None = None
@@ -54,6 +57,7 @@ class Settings:
         return (
             self.db + self.libpq if "://" in self.db else located(self.db),
             model,
+            self.reranker,
             located(self.weights) if self.weights else "",
         )
 

@@ -73,3 +73,16 @@ def test_recall_by_path_follows_renames(governed):
             add(memory, "citation", text, data={"role": "code"})
     shallow = add(memory, "citation", "src/outbox.py@0123456789ab", data={"role": "code"})
     assert "could not be compared" in memory.get(add(memory, "finding", "Old", cites=[shallow])).degraded[0]
+
+
+def test_code_that_is_not_committed_yet_is_its_own_baseline(governed):
+    memory, *_ = governed
+    body = "".join(f"    step_{number}()\n" for number in range(9))
+    source = f'@overload\ndef send(m: int): ...\ndef send(m):\n    run("""\nSELECT 1\n""")\n{body}'
+    Path("new.py").write_text(source)
+    anchor = add(memory, "citation", "new.py#send", data={"role": "code"})
+    rule = add(memory, "constraint", "Keep the order", cites=[anchor])
+    commit(".")
+    assert (stale(memory, rule), memory.get(rule).degraded) == (set(), [])
+    Path("new.py").write_text(source.replace("step", "stage"))
+    assert stale(memory, rule) == {(anchor, "code_rewritten")}

@@ -254,3 +254,33 @@ def test_erasing_removes_the_file_which_cannot_bring_the_record_back(bound):
     path.write_bytes(saved)
     listed = bound.records(kinds="finding", history=True)
     assert listed.records == [] and "erased here" in listed.degraded[0]
+
+
+@only_sqlite
+def test_a_folder_stays_in_use_through_a_new_remote_and_a_mistyped_bind(db, opened, repository):
+    git(repository, "remote", "remove", "origin")
+    opened(db, project=repository).bind(".remanent")
+    git(repository, "remote", "add", "origin", "https://example.com/acme/new.git")
+    memory = opened(db, project=repository)
+    effort = memory.remember("Move billing to a queue", kind="effort", data={"slug": "billing"}).record
+    assert (
+        "status: paused" in file_of(memory, memory.transition("billing", "paused").record.id, ".remanent").read_text()
+    )
+    with refused("conflict", ".remanent"):
+        memory.bind(".remanant", space=effort.space)
+    assert "binds" in memory.unbind(space=effort.space).degraded[0]
+
+
+def test_what_a_merge_or_a_deletion_breaks_is_reported(bound):
+    question = add(bound, "issue", "Which queue?")
+    answers = [file_of(bound, add(bound, "decision", text, derives_from=[question])) for text in ("Kafka", "Redis")]
+    head = bound.compact("billing", "Undecided", derives_from=[source := add(bound, "finding", "Slow")]).record.id
+    bound.export("all.jsonl")
+    for path in answers:
+        path.write_text(path.read_text().replace("proposed", "accepted"))
+    file_of(bound, source).unlink()
+    assert ["accepted as the answer" in p.message for p in bound.verify().problems] == [True, False]
+    assert stale(bound, head) == {(source, "absent")} and bound.brief("billing").compaction.recompact
+    assert bound.import_("all.jsonl").added == 0
+    with refused("conflict", "still has records"):
+        bound.erase("billing")

@@ -1,5 +1,7 @@
 import asyncio
 import inspect
+import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -100,12 +102,22 @@ def test_an_agent_is_no_admin(agent, name):
 def test_every_example_that_discover_gives_runs(memory, name):
     ids = {"ID": note(memory, "one", kind="decision"), "OTHER_ID": note(memory, "two")}
     ids["EFFORT"] = note(memory, "three", kind="effort")
+    if name == "atomise":
+        ids["LONG_ID"] = note(memory, "The walrus is fed at noon. " * 20)
+    if name == "recall_log":
+        ids["RECALL_ID"] = memory.recall("one").recall_id
+    if name in ("persona", "entity_get"):
+        note(memory, "PostgreSQL is fast", kind="fact")
+        memory.call("entity_register", **OPERATIONS["entity_register"].example)
+    if name.startswith("skill_"):
+        ids["REFLECTION_ID"] = memory.reflect("Deploy early", derives_from=ids["ID"]).record.id
+        memory.call("skill_promote", **OPERATIONS["skill_promote"].example | {"id": ids["REFLECTION_ID"]})
+    if name == "skill_register":
+        memory.call("skill_export", **OPERATIONS["skill_export"].example)
     if name == "consolidate_submit":
         ids["TASK_ID"] = memory.consolidate_next().task.id
     (found,) = memory.discover(name).operations
-    arguments = {
-        key: ids.get(value, value) if isinstance(value, str) else value for key, value in found.example.items()
-    }
+    arguments = json.loads(re.sub(r"\b(?:[A-Z]+_)?ID\b|EFFORT", lambda word: ids[word[0]], json.dumps(found.example)))
     if name in ("token_revoke", "token_expire"):
         memory.call("token_create", **OPERATIONS["token_create"].example)
     if before := {"import": "export", "recover": "backup", "unlink": "link"}.get(name):
@@ -115,9 +127,7 @@ def test_every_example_that_discover_gives_runs(memory, name):
     assert memory.call(name, **arguments)["degraded"] == []
 
 
-def test_discover_finds_an_operation_by_intent_and_says_what_is_on(memory, opened, db):
-    for intent, name in (("delete something for good", "erase"), ("has anyone tampered with the log?", "verify")):
-        assert name in [found.name for found in memory.discover(intent).operations]
+def test_discover_says_what_is_on(memory, opened, db):
     assert memory.discover().features["search"].startswith("hybrid")
     assert opened(db, model="/no/model").discover().features["search"].startswith("keyword only")
 

@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import constants
 
 from remanent import Memory
-from tests.helpers import Scrambler, eventually, refused, said, texts
+from tests.helpers import Scrambler, eventually, note, only_sqlite, refused, said, texts
 
 NOTE, PARAPHRASE = "The dentist sees me on Tuesday", "teeth appointment"
 
@@ -81,3 +81,72 @@ def test_open_memories_share_the_background_work(opened, db):
     memory, _ = (opened(db, model=Counting(), background=True) for _ in range(2))
     eventually(lambda: not memory.stats().backlog)
     assert (memory.stats().backlog, len(Counting.seen)) == (0, 500)
+
+
+@only_sqlite
+def test_notes_that_share_no_word_with_the_query_are_found_among_many(memory):
+    subjects = ("tomato", "violin", "mortgage", "sailing", "chess", "wedding", "bread", "football", "museum", "dentist")
+    wordings = (
+        "Ask Ines about the {}",
+        "The {} costs more than last year",
+        "Read a book on the {}",
+        "A photo of the {}",
+    )
+    for number in range(200):
+        memory.remember(f"{wordings[number // 10 % 4].format(subjects[number % 10])}, item {number}")
+    wanted = {
+        note(memory, text)
+        for text in (
+            "Goroutines are lightweight threads that the Go scheduler multiplexes, and they talk over channels",
+            "The GIL lets only one thread execute Python bytecode at a time",
+            "Erlang actors share no state and exchange messages between isolated processes",
+            "MVCC lets readers see a snapshot while transactions write, without taking locks",
+            "Rust's borrow checker rules out data races between threads at compile time",
+            "Isolation levels decide which anomalies simultaneous transactions may observe",
+        )
+    }
+    assert wanted <= {hit.id for hit in memory.recall("concurrency control in language runtimes").hits}
+
+
+@only_sqlite
+def test_the_multilingual_model_ties_a_russian_question_to_an_english_note(opened, db):
+    memory = opened(db, model="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", require_model=True)
+    for text in (NOTE, "Staging runs Postgres 16", "The ferry leaves at dawn"):
+        memory.remember(text)
+    found = memory.recall("Когда я иду к стоматологу?")
+    assert (texts(found)[0], found.mode) == (NOTE, "hybrid") and "multilingual" in memory.discover().features["search"]
+
+
+@only_sqlite
+def test_an_endpoint_can_embed(opened, db, endpoint, embedder, monkeypatch):
+    endpoint.embed = lambda texts, key: embedder.embed(texts) if key == "Bearer k" else []
+    address = os.environ["REMANENT_LLM_URL"] + "#small"
+    opened(db, model=address).remember(NOTE)
+    assert "status 401" in opened(db, model=address).recall("dentist").degraded[0]
+    monkeypatch.setenv("REMANENT_MODEL_KEY", "k")
+    memory = opened(db, model=address)
+    assert (
+        texts(memory.recall(PARAPHRASE)) == [NOTE]
+        and memory.discover().features["search"] == "hybrid, with small@endpoint"
+    )
+
+
+@only_sqlite
+def test_reranking_reads_query_and_text_together_and_says_whether_it_ran(memory, opened, db, monkeypatch):
+    answer = note(
+        memory, "Berlin had a population of 3,520,031 registered inhabitants in an area of 891 square kilometers"
+    )
+    note(memory, "Many people who live in Berlin like its many museums")
+    query = "How many people live in Berlin?"
+    memory._engine.patience = None
+    plain, reranked = memory.recall(query), memory.recall(query, rerank=True, explain=True)
+    assert (plain.mode, reranked.mode) == ("hybrid", "hybrid+rerank") and plain.hits[0].id != answer == reranked.hits[
+        0
+    ].id
+    assert sum(reranked.hits[0].explain.values()) == pytest.approx(reranked.hits[0].score)
+    assert "ms-marco" in memory.discover().features["rerank"]
+    monkeypatch.setenv("REMANENT_RERANKER", "/no/model")
+    without = opened(db)
+    assert without.recall(query, rerank=True).mode == "hybrid" and without.discover().features["rerank"].startswith(
+        "off"
+    )

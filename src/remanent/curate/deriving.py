@@ -42,7 +42,7 @@ def derive(
         space=latest.space,
         kind=kind,
         origin="derived",
-        author=w.caller.name,
+        author=next((source.author for source in sources if source.private), w.caller.name),
         text=text,
         data=pack({name: value for name, value in data.items() if value is not None}),
         at=latest.at,
@@ -59,14 +59,4 @@ def derive(
 
 def note_service(w: Writer, space: str, text: str) -> None:
     """Maintenance speaks as `service`, which nothing reads as speech."""
-    row = RecordRow(
-        space=space,
-        kind="note",
-        origin="service",
-        author=w.caller.name,
-        text=text,
-        at=w.now,
-        valid_from=w.now,
-        created_at=w.now,
-    )
-    w.add([w.draft(row)])
+    w.add([w.draft(w.new("note", space, text, origin="service"))])

@@ -1,7 +1,7 @@
 """The one admission gate. Whoever answered, a claim gets in only as far as its sources' own words carry it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from remanent.curate.answers import Claim, FactClaim
@@ -54,7 +54,8 @@ def check_ids(claim: Claim, offered: Mapping[str, RecordRow]) -> None:
             raise Refused(f"the id {id!r} is not in the task")
 
 
-def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
+def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] = ()) -> Grounds:
+    """`names` are those of what the task is about, which a claim may use though its sources do not."""
     check_ids(claim, offered)
     quotes: list[dict[str, str | int]] = []
     for cited in claim.evidence:
@@ -67,7 +68,7 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
     grounds = Grounds(sources, quotes, stated=" ".join(claim.text.lower().split()) in " ".join(quoted.lower().split()))
 
     about = [offered[id].text for id in claim.mentions()]
-    known = "\n".join([*about, *(f"{s.speaker or ''} {s.title or ''} {s.text}" for s in sources)])
+    known = "\n".join([*about, *names, *(f"{s.speaker or ''} {s.title or ''} {s.text}" for s in sources)])
     vocabulary = {*terms(known), *_ANYONE}
     for word in words(claim.text):
         if word != word.lower() and not is_stop_word(word) and not vocabulary.issuperset(terms(word)):
@@ -80,6 +81,8 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow]) -> Grounds:
     for phrase in claim.phrases():
         if not spoken.issuperset(content_terms(phrase)):
             raise Refused(f"{phrase!r} is not in its quotes")
+    if type(claim) is Claim and len(sources) == 1 and negated(quoted) and not negated(claim.text):
+        raise Refused("it drops a negation that its quotes have")
     if isinstance(claim, FactClaim):
         _check_fact(claim, grounds, quoted, offered)
     return grounds

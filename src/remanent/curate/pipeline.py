@@ -21,6 +21,7 @@ from remanent.model.arguments import Answerer
 from remanent.model.errors import Conflict, Unavailable
 from remanent.model.ids import new_id
 from remanent.model.results import Consolidated
+from remanent.model.results import Task as Shown
 from remanent.store import selection, work
 from remanent.store.rows import RecordRow
 from remanent.store.work import Claim, Queue
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 LEASE_SECONDS = 6.0
 """A run renews its claim while it waits for a model, so one that has died is soon taken over."""
+AGENT_LEASE = times.HOUR // 6
 _PAGE = 1000
 _RUN = "a run"
 
@@ -39,6 +41,7 @@ class Run:
         settings = call.engine.settings
         self._call = call
         self._gate = gate
+        self.holder = f"agent {call.caller.name}"
         self._rehearsal: Writer | None = None
         self.answerer = answerer or settings.answerer or ("endpoint" if settings.llm_url else "rules")
         self.endpoint: Endpoint | None = None
@@ -48,6 +51,7 @@ class Run:
             self.endpoint = endpoint.Endpoint(settings, call.engine.closed.wait)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.errors: list[str] = []
+        self.added: list[str] = []
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
@@ -162,12 +166,22 @@ class Run:
             return False
         return True
 
+    def pose(self, task: Task) -> Shown | None:
+        """Put a task that a caller asked for to the endpoint. Without one, it is theirs to answer, and is returned."""
+        with self.writer(task.space) as w:
+            Queue(w.tx, task.space).hold(claim := task.claim(new_id(), self.holder, w.now + AGENT_LEASE))
+        if not self.endpoint:
+            return task.shown(claim)
+        self.ask(task, claim)
+        return None
+
     def submit(self, claim: Claim, answer: object, method: str, *, strict: bool) -> None:
         with self.writer(claim.space) as w:
             if not work.release(w.tx, claim):
                 raise Conflict("The task has been answered, or was taken over.", "Ask `consolidate_next` for another.")
             task = Task.of(w, claim)
             counts = task.complete(w, task.parse(answer), method, strict=strict)
+        self.added += [row.id for row in w.changes.touched if isinstance(row, RecordRow) and row.created_at == w.now]
         self._count(claim.stage, counts)
 
     def fail(self, claim: Claim, error: Exception, *, release: bool) -> None:

@@ -17,7 +17,7 @@ _NOT_THEIRS = re.compile(
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _ABBREVIATED = r"(?:(?<=\b(?:Dr|Mr|Ms|St|Mt|Jr|vs))|(?<=\bMrs)|(?<=\bProf)|(?<=\be\.g)|(?<=\bi\.e))\."
-_SENTENCE = re.compile(rf"[^\s.!?](?:[^\n.!?]|{_ABBREVIATED}|[.!?](?![\s.!?]|\Z))*+[.!?]*")
+SENTENCE = re.compile(rf"[^\s.!?](?:[^\n.!?]|{_ABBREVIATED}|[.!?](?![\s.!?]|\Z))*+[.!?]*")
 _PASSING = frozenset({"answer", "error", "problem", "question", "issue", "point", "thing", "result", "reason", "bug"})
 
 
@@ -101,7 +101,7 @@ _PROPERTIES = {
 def extract(turn: RecordRow) -> Iterator[FactClaim]:
     """From an assistant's turn, only decisions: the rest is mostly explanation, not news."""
     prose = _NOT_THEIRS.sub("\n", turn.text)
-    for match in _SENTENCE.finditer(prose):
+    for match in SENTENCE.finditer(prose):
         sentence = match[0].strip()
         if len(sentence) > _LONGEST or _UNSURE.search(sentence):
             continue

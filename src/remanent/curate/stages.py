@@ -1,11 +1,11 @@
 """The stages that take reasoning. Each says what it reads, what it asks, and what it does with an admitted claim."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from remanent.curate import answers, facts, rules
+from remanent.curate import answers, atoms, facts, personas, rules
 from remanent.curate.deriving import derive
 from remanent.curate.grounding import Grounds, Refused
 from remanent.kernel import standing, transitions
@@ -53,8 +53,8 @@ class Stage:
     name: str
     instructions: str
     claim: type[answers.Claim]
-    store: Callable[[Any, Admitted], None]
-    reads: tuple[str, ...]
+    store: Callable[[Any, Admitted], None] | None
+    reads: tuple[str, ...] = ()
     """The kinds that it takes as evidence."""
     subject: str | None = None
     """The kind that it assesses. With none that is open, there is nothing to ask."""
@@ -62,6 +62,10 @@ class Stage:
     least: int = 1
     """How many records it takes to have anything to say."""
     rules: Callable[[RecordRow], Iterable[answers.Claim]] | None = None
+    claims: range = range(101)
+    """How many an answer may hold."""
+    store_all: Callable[[Writer, Sequence[tuple[answers.Claim, Grounds]], Sequence[RecordRow], str], None] | None = None
+    """For an answer that is one whole: given every claim and the context, or never called."""
 
     def takes(self, row: RecordRow) -> bool:
         """Origin decides, through the one allow-list, before anything looks at the text."""
@@ -154,7 +158,23 @@ COMPARISON = Stage(
     " changed; contradiction, if both cannot be true; or compatible.",
     answers.ComparisonClaim,
     _comparison,
-    (),
+    claims=range(1, 2),
+)
+ATOMS = Stage(
+    "atoms",
+    "Rewrite all that the input says as short claims. Each must make sense by itself, with names in place of pronouns.",
+    answers.Claim,
+    None,
+    claims=range(2, 101),
+    store_all=atoms.store_claims,
+)
+PERSONA = Stage(
+    "persona",
+    "Write a profile of the entity in the context from the inputs, a sentence to a claim, the most telling first.",
+    answers.Claim,
+    None,
+    claims=range(1, 101),
+    store_all=personas.store_claims,
 )
 REASONED = (
     FACTS,
@@ -211,4 +231,4 @@ REASONED = (
         ("proposed", "testing"),
     ),
 )
-STAGES = {stage.name: stage for stage in (*REASONED, COMPARISON)}
+STAGES = {stage.name: stage for stage in (*REASONED, COMPARISON, ATOMS, PERSONA)}

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError, create_model
 
 from remanent.curate import answers, grounding
 from remanent.curate.grounding import Refused
-from remanent.curate.stages import COMPARISON, FACTS, KNOWLEDGE, STAGES, Admitted, Stage
+from remanent.curate.stages import FACTS, KNOWLEDGE, PERSONA, REASONED, STAGES, Admitted, Stage
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import times
@@ -19,12 +19,13 @@ from remanent.model.kinds import TURN
 from remanent.model.records import Record
 from remanent.model.results import Task as Shown
 from remanent.model.schemas import portable
+from remanent.search.aliases import names_of
 from remanent.store import selection
 from remanent.store.rows import RecordRow
 from remanent.store.work import MOST_ATTEMPTS, Claim, Queue
 
 _INPUTS, _CONTEXT = 20, 20
-_INPUT_CHARACTERS = 8000
+INPUT_CHARACTERS = 8000
 _CONTEXT_CHARACTERS = 500
 _SHOWN_FIELDS = ("entity", "property", "value", "plan", "reason", "lesson", "about", "verdict")
 _PREAMBLE = (
@@ -73,7 +74,7 @@ class Task:
             stage=self.stage.name,
             space=self.space,
             instructions=_PREAMBLE + self.stage.instructions,
-            inputs=[_shown(row, _INPUT_CHARACTERS) for row in self.inputs],
+            inputs=[_shown(row, INPUT_CHARACTERS) for row in self.inputs],
             context=[_shown(row, _CONTEXT_CHARACTERS) for row in self.context],
             answer_schema=self._schema(),
             expires_at=times.moment(claim.until),
@@ -101,24 +102,34 @@ class Task:
         `strict`, or the refusal of every claim that a model made."""
         offered = {row.id: row for row in (*self.context, *self.inputs)}
         counts: Counter[str] = Counter(tasks=1, processed=len(self.inputs))
-        problems, cited = [], set()
+        problems, cited, admitted = [], set(), {}
+        strict = strict or self.stage not in REASONED
+        names = names_of(self.context[0]) if self.stage is PERSONA and self.context else []
         position = {row.id: place for place, row in enumerate(self.inputs)}
         for number, claim in sorted(
             enumerate(claims, 1), key=lambda pair: max(position.get(q.id, -1) for q in pair[1].evidence)
         ):
             try:
                 strict = strict or not offered.keys() >= {*claim.mentions(), *(quote.id for quote in claim.evidence)}
-                grounds = grounding.admit(claim, offered)
-                self.stage.store(claim, Admitted(w, grounds, offered, method, counts))
+                grounds = grounding.admit(claim, offered, names)
+                if self.stage.store:
+                    self.stage.store(claim, Admitted(w, grounds, offered, method, counts))
             except Refused as refusal:
                 problems.append(f"claim {number} was refused: {refusal}")
                 continue
             counts["admitted"] += 1
+            admitted[number] = claim, grounds
             cited |= {source.id for source in grounds.sources}
         if problems and (strict or (not cited and method != "rules")):
             raise BadAnswer(problems, len(problems))
-        if self.stage is COMPARISON and len(claims) != 1:
-            raise BadAnswer(["give exactly one claim"])
+        if len(claims) not in (allowed := self.stage.claims):
+            raise BadAnswer(["give exactly one claim" if allowed[-1] == 1 else f"give at least {allowed[0]} claims"])
+        if self.stage is PERSONA and not (self.context and cited <= position.keys()):
+            raise BadAnswer(
+                ["quote only the inputs" if self.context else "the entity has changed; run `persona` again"]
+            )
+        if self.stage.store_all:
+            self.stage.store_all(w, [admitted[number] for number in sorted(admitted)], self.context, method)
         counts["refused"] += len(problems)
         queue = Queue(w.tx, self.space)
         if self.stage is FACTS:
@@ -130,7 +141,7 @@ class Task:
                 "gated_out",
                 f"no fact found by {method}",
             )
-        elif self.stage is not COMPARISON:
+        elif self.stage in REASONED:
             queue.put(self.stage.name, self.inputs, w.now, "done", f"by {method}")
         return counts
 
@@ -145,7 +156,7 @@ def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False) ->
             continue
         if queue.attempts(stage.name, waiting[0].id) >= MOST_ATTEMPTS - 1:  # find the one that is to blame
             waiting = waiting[:1]
-        room = _INPUT_CHARACTERS * (100 if by_rules else 1)
+        room = INPUT_CHARACTERS * (100 if by_rules else 1)
         inputs = [row for place, row in enumerate(waiting) if (room := room - len(row.text)) >= 0 or place == 0]
         context = [] if by_rules else [row for row in _context(w, space, stage) if row.id not in {i.id for i in inputs}]
         rows = [*inputs, *context]
@@ -190,7 +201,14 @@ def _context(r: Reader, space: str, stage: Stage) -> list[RecordRow]:
 
 
 def _shown(row: RecordRow, length: int) -> dict[str, Any]:
-    shown = {"id": row.id, "kind": row.kind, "origin": row.origin, "speaker": row.speaker, "state": row.state}
+    shown = {
+        "id": row.id,
+        "kind": row.kind,
+        "origin": row.origin,
+        "title": row.title,
+        "speaker": row.speaker,
+        "state": row.state,
+    }
     fields = {name: str(row.fields[name])[:_CONTEXT_CHARACTERS] for name in _SHOWN_FIELDS if name in row.fields}
     text = {"date": str(times.moment(row.at).date()), "text": row.text[:length], "truncated": len(row.text) > length}
     return {name: value for name, value in (shown | fields | text).items() if value}

@@ -75,6 +75,7 @@ class RecordEntry(Entry):
     source_span: SourceSpan | None = None
     citations: Citations | None = None
     recall_id: Name | None = None
+    feedback: Annotated[int, Field(ge=-(2**30), le=2**30)] | None = None
 
 
 class LinkEntry(Entry):
@@ -98,6 +99,7 @@ class ActEntry(Entry):
     author: Name
     state: Word | None = None
     reason: Line | None = None
+    recall_id: Name | None = None
 
 
 ENTRIES: dict[str, type[Entry]] = {"record": RecordEntry, "link": LinkEntry, "act": ActEntry}

@@ -3,9 +3,13 @@
 import os
 import re
 import subprocess
+import zlib
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -16,6 +20,8 @@ _DECLARES = "def|class|fn|func|function|struct|enum|trait|impl|interface|type|mo
 _SURVIVING = 0.5
 """Code is largely rewritten once less than this share of its lines is left."""
 _LARGEST = 4 << 20
+_BASELINE_LINES = 200
+_LONG_QUOTE = re.compile("\"\"\"|'''|`")
 
 
 class Unchecked(Exception):
@@ -67,52 +73,93 @@ class Worktree:
             self._moves[anchor.commit] = dict(zip(words[1::3], words[2::3], strict=False))
         return self._moves[anchor.commit].get(anchor.path, anchor.path)
 
-    def fate(self, anchor: Anchor) -> Fate | None:
-        """None if the code stands. Raises `Unchecked`."""
+    def fate(self, anchor: Anchor, baseline: str | None = None) -> Fate | None:
+        """None if the code stands. It is compared with `baseline`, else with its commit. Raises `Unchecked`."""
         try:
             path = self.locate(anchor)
         except Unchecked:  # with no history, a file that has moved cannot be told from one that is gone
             return "code_gone"
+        if (now := self._now(path, anchor.symbol)) is None:
+            return "code_gone"
+        if baseline and baseline.startswith(_mark(str(anchor))):
+            then = Counter(re.findall("....", baseline[4:]))
+        else:
+            then = self._then(anchor) if anchor.commit and now else Counter()
+        return "code_rewritten" if (then & now).total() < _SURVIVING * then.total() else None
+
+    def baseline(self, anchor: Anchor) -> str | None:
+        """Hashes of the code's lines, if its commit does not have them yet."""
+        now = self._now(anchor.path, anchor.symbol)
+        with suppress(Unchecked):  # the commit lacks the file
+            if not now or now == self._then(anchor):
+                return None
+        return _mark(str(anchor)) + "".join(sorted((now or Counter()).elements())[:_BASELINE_LINES])
+
+    def _now(self, path: str, symbol: str | None) -> Counter[str] | None:
+        """None if it is gone. A folder, or a very large file, has no lines to compare."""
         try:
             file = (self.root / path).resolve()
             if not file.is_relative_to(self.root) or not file.exists():
-                return "code_gone"
-            if not file.is_file() or file.stat().st_size > _LARGEST:
                 return None
-            now = definition(file.read_bytes().decode(errors="replace"), anchor.symbol)
+            if not file.is_file() or file.stat().st_size > _LARGEST:
+                return Counter()
+            lines = definition(file.read_bytes().decode(errors="replace"), symbol)
         except (OSError, RuntimeError) as error:
             raise Unchecked(f"{path} cannot be read") from error
-        if now is None:
-            return "code_gone"
-        then = definition(self.committed(anchor), anchor.symbol) if anchor.commit else None
-        before, after = (Counter(filter(None, ("".join(re.findall(r"\w+", x)) for x in c or ()))) for c in (then, now))
-        return "code_rewritten" if (before & after).total() < _SURVIVING * before.total() else None
+        return None if lines is None else _marks(lines) or Counter([""])
 
-    def committed(self, anchor: Anchor) -> str:
-        return _committed(self.root, "blob", f"{anchor.commit}:{anchor.path}")
+    def _then(self, anchor: Anchor) -> Counter[str]:
+        return _marks(definition(_committed(self.root, "blob", f"{anchor.commit}:{anchor.path}"), anchor.symbol) or ())
+
+
+def _marks(lines: Iterable[str]) -> Counter[str]:
+    return Counter(_mark(words) for line in lines if (words := "".join(re.findall(r"\w+", line))))
+
+
+def _mark(text: str) -> str:
+    return f"{zlib.crc32(text.encode()) & 0xFFFF:04x}"
 
 
 def definition(source: str, symbol: str | None) -> list[str] | None:
     """The lines that define a symbol, found by indentation so that it suits most languages. `A.b` is b within A."""
     lines = source.splitlines()
-    for name in filter(None, re.split(r"[.:#]+", symbol or "")):
-        word = rf"(?<![\w$]){re.escape(name)}(?![\w$])"
-        patterns = (
-            rf"\b(?:{_DECLARES})\s+(?:\([^)]*\)\s*)?\*?{word}",
-            rf"^[\w\s*&:<>\[\],]*{word}\s*\([^;]*(?:[{{,(]|\)\s*)$",
-            rf"""^\s*["']?{word}["']?\s*[=:]""",
-        )
-        found = next((i for p in patterns for i, line in enumerate(lines) if re.search(p, line[:500])), None)
-        if found is None:
-            if name != re.split(r"[.:#]+", symbol or "")[-1]:  # Go and C++ define a method outside its type
-                continue
-            return None
-        depth = _indent(lines[found])
-        stop = found + 1
-        while stop < len(lines) and (_indent(lines[stop]) > depth or lines[stop].strip()[:1] in "{)"):
-            stop += 1
-        lines = lines[found:stop] if (symbol or "").endswith(name) else lines[found:]
-    return lines
+    *outer, name = [part for part in re.split(r"[.:#]+", symbol or "") if part] or [""]
+    if not name:
+        return lines
+    for holder in outer:  # Go and C++ define a method outside its type, so the search goes on past it
+        lines = lines[next(iter(_declarations(lines, holder)), 0) :]
+    starts = _declarations(lines, name)
+    # Overloads stand together, and the real definition is the longest.
+    blocks = [_block(lines, start) for start in starts[:1]]
+    for previous, start in pairwise(starts):
+        if (
+            start - previous > len(blocks[-1]) + 3
+            or _indent(lines[start]) != _indent(lines[previous])
+            or len(blocks[-1]) > 8
+        ):
+            break
+        blocks.append(_block(lines, start))
+    return max(blocks, key=len, default=None)
+
+
+def _declarations(lines: list[str], name: str) -> list[int]:
+    word = rf"(?<![\w$]){re.escape(name)}(?![\w$])"
+    for pattern in (
+        rf"\b(?:{_DECLARES})\s+(?:\([^)]*\)\s*)?\*?{word}",
+        rf"^[\w\s*&:<>\[\],]*{word}\s*\([^;]*(?:[{{,(]|\)\s*)$",
+        rf"""^\s*["']?{word}["']?\s*[=:]""",
+    ):
+        if found := [number for number, line in enumerate(lines) if name in line and re.search(pattern, line[:500])]:
+            return found
+    return []
+
+
+def _block(lines: list[str], start: int) -> list[str]:
+    depth, stop, quotes = _indent(lines[start]), start + 1, len(_LONG_QUOTE.findall(lines[start]))
+    while stop < len(lines) and (quotes % 2 or _indent(lines[stop]) > depth or lines[stop].strip()[:1] in "{)"):
+        quotes += len(_LONG_QUOTE.findall(lines[stop]))
+        stop += 1
+    return lines[start:stop]
 
 
 def _indent(line: str) -> int:

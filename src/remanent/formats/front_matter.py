@@ -10,7 +10,6 @@ import yaml
 from remanent.model.text import MAX_NESTING
 
 _PARTS = re.compile(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^---[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _PLAIN = re.compile(r"[^\W\d_][\w ./@()+,-]*(?<! )")
 _KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{0,14}[1-9]|\.0)?")
@@ -54,8 +53,6 @@ class Document:
 
 
 def read(text: str) -> Document:
-    if _CONFLICT.search(text):
-        raise Malformed("has conflict markers")
     if not (parts := _PARTS.match(text)):
         raise Malformed("has no front matter between --- lines")
     try:

@@ -39,6 +39,7 @@ _RESERVED = {*_ORDER, "reopen_history", "remanent", "dormant", "acknowledged", "
     "kind",
     "role",
 }
+_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _ID = re.compile(r"\w[\w.-]{0,200}")
 
 Link = tuple[str, str]
@@ -109,6 +110,8 @@ def path_of(kind: str, id: str) -> str:
 
 def read(path: str, text: str) -> File:
     """`path` starts with the plural of a kind. Raises `Malformed`."""
+    if _CONFLICT.search(text):
+        raise Malformed("has conflict markers")
     document = front_matter.read(text)
     try:
         keys = clean_all(document.keys)

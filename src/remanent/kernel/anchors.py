@@ -11,7 +11,7 @@ from remanent.model.kinds import TURN
 from remanent.model.text import quoted
 from remanent.store import selection
 from remanent.store.database import Transaction, Where
-from remanent.store.rows import RecordRow
+from remanent.store.rows import RecordRow, pack
 
 
 def anchor_of(row: RecordRow) -> Anchor | None:
@@ -35,7 +35,7 @@ class Anchors:
             self._fates[row.id] = None
             if (anchor := anchor_of(row)) and (tree := self._worktree_for(row.space, anchor)):
                 try:
-                    self._fates[row.id] = tree.fate(anchor)
+                    self._fates[row.id] = tree.fate(anchor, str(row.fields.get("baseline", "")))
                 except Unchecked as error:
                     self._warn(f"Some cited code could not be compared with what it was. {error}.")
         return {id: fate for id in citations if (fate := self._fates.get(id))}
@@ -49,16 +49,22 @@ class Anchors:
                 "A code citation's text must start with path#symbol@commit.",
                 "Give the path from the project's root. The symbol and the commit are optional.",
             )
+        tree = self._worktree(self._checkouts.get(row.space) or self._folder)
         if anchor.commit:
+            if tree and not tree.knows(anchor.commit):
+                self._warn(f"{tree.root} has no commit {anchor.commit}, so a rewrite of that code will not be noticed.")
             return
-        if not (tree := self._worktree(self._checkouts.get(row.space) or self._folder)):
+        if not tree:
             raise InvalidArgument("The anchor names no commit, and this is no Git project.", "End it with @COMMIT.")
         try:
             if tree.fate(anchor):
                 raise InvalidArgument(
-                    f"There is no {quoted(str(anchor))} in {tree.root}.", "Check the path and symbol."
+                    f"There is no {quoted(str(anchor))} in {tree.root}.",
+                    "Check the path and symbol. A commit is given as its hash.",
                 )
             pinned = Anchor(anchor.path, anchor.symbol, tree.head())
+            if baseline := tree.baseline(pinned):
+                row.data = pack(row.fields | {"baseline": baseline})
         except Unchecked as error:
             raise InvalidArgument(f"The anchor names no commit. {error}.", "End it with @COMMIT.") from None
         row.text = "\n".join([str(pinned), *row.text.strip().split("\n")[1:]])

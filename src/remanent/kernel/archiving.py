@@ -125,7 +125,8 @@ class Intake:
                 continue
             self.duplicates += row.id in drafts
             drafts[row.id] = row, [erasure.id_mark(w.tx, entry.id), *erasure.marks_of(w.tx, row)]
-        present = set(w.tx.column("SELECT id FROM records WHERE id IN ?", [list(drafts)]))
+        with w.tx.whole():
+            present = set(w.tx.column("SELECT id FROM records WHERE id IN ?", [list(drafts)]))
         erased = erasure.buried(w, [mark for _, marks in drafts.values() for mark in marks])
         refs = w.tx.rows(
             "SELECT space, ref, line FROM records WHERE ref IN ? AND private = 0",
@@ -179,8 +180,9 @@ class Intake:
         ):
             if other.id == link.id or (other.valid_until is None and link.valid_until is None):
                 return
-        if w.tx.value("SELECT 1 FROM links WHERE chain = ? AND id = ?", [link.chain, link.id]):
-            raise Conflict("Its id is another link's.")
+        with w.tx.whole():
+            if w.tx.value("SELECT 1 FROM links WHERE chain = ? AND id = ?", [link.chain, link.id]):
+                raise Conflict("Its id is another link's.")
         if source and target:
             standing.check_link(w, source, link.relation, target, new=link.valid_until is not None)
         if not w.caller.may("admin", owner.space):

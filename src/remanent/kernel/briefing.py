@@ -12,6 +12,7 @@ from remanent.model.kinds import EFFORT, KINDS, TURN
 from remanent.model.records import Record
 from remanent.model.results import Briefing, Compaction
 from remanent.model.text import count_tokens, counted, one_line
+from remanent.search.cues import ATOM
 from remanent.search.likeness import Wording
 from remanent.store import selection
 from remanent.store.database import Where
@@ -98,6 +99,7 @@ def of_space(r: Reader, where: Where, budget: int) -> Briefing:
 
     important = "(r.pinned = 1 OR r.priority > 6)"
     ordinary = f"NOT {important} AND NOT {selection.IS_FOCUS}"
+    told = f"r.kind <> '{TURN}' AND r.kind NOT IN ('{EFFORT}', 'citation', 'blob') AND r.cues & {ATOM} = 0"
     page.cards("Current focus", select(selection.IS_FOCUS))
     page.lines(
         "Active efforts", _index(r, select(f"r.kind = '{EFFORT}' AND r.state = 'active'", limit=1000)), budget // 5
@@ -108,7 +110,8 @@ def of_space(r: Reader, where: Where, budget: int) -> Briefing:
         select(f"{important} AND NOT {selection.IS_FOCUS}", f"r.pinned DESC, r.priority DESC, {_NEWEST}"),
     )
     page.cards(
-        "Recent", select(f"r.kind <> '{TURN}' AND r.kind NOT IN ('{EFFORT}', 'citation', 'blob') AND {ordinary}")
+        "Recent",
+        select(f"{told} AND {ordinary}"),
     )
     page.cards("Recently said", select(f"r.kind = '{TURN}' AND r.words >= {_TURN_WORDS} AND {ordinary}", limit=_TURNS))
     return page.done()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import spaces
 from remanent.model.callers import Caller
-from remanent.model.errors import Unavailable
+from remanent.model.errors import RemanentError, Unavailable
 from remanent.search.vectors import Progress
 from remanent.store import manifest
 from remanent.store.database import Transaction
@@ -66,6 +66,16 @@ class Call:
             writer.changes.seal(self.operation, self.caller.name, writer.now)
         self._committed(writer)
 
+    def note_refusal(self, error: RemanentError) -> None:
+        """The refused transaction was rolled back, so this has one of its own."""
+        if error.refused_in is None:
+            return
+        try:
+            with replace(self, whole=True, checkouts=None).write() as w:
+                w.note_chains(error.code, error.message, [w.tx.chain(error.refused_in)])
+        except Unavailable as failure:
+            error.hint += f" This refusal could not be journalled: {failure.message}"
+
     def look(self, *, force: bool = False, instead: Checkout | None = None) -> list[Checkout]:
         """Choose the checkouts, and bring those that the caller can read up to date with their files."""
         folders = self.engine.folders
@@ -112,7 +122,7 @@ class Call:
                     return
         chosen = self.look() if self.checkouts is None else self.checkouts
         with begin() as tx:
-            tx.view = View(tuple(checkout.id for checkout in chosen))
+            tx.view = View(tuple(c.id for c in chosen), tuple(c.space for c in chosen))
             yield tx
 
     @contextmanager

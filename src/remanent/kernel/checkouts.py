@@ -53,6 +53,12 @@ def is_here(checkout: Checkout) -> bool:
     return checkout.host in ("", socket.gethostname()) and os.path.isdir(holder)  # noqa: PTH112 - never raises
 
 
+def would_hide(new: Checkout, old: Checkout) -> bool:
+    """An empty folder cannot take the place of one that has files, unless it is the same one in another worktree."""
+    is_twin = new.project is not None and (new.project, new.place) == (old.project, old.place)
+    return not is_twin and not Folder(Path(new.path)).look().stamps and bool(Folder(Path(old.path)).look().stamps)
+
+
 class Folders:
     """What one process knows of bound folders."""
 

@@ -9,6 +9,7 @@ from remanent.model import efforts
 from remanent.model.errors import Conflict, InvalidArgument
 from remanent.model.kinds import COMPACTION, EFFORT, KINDS
 from remanent.model.relations import JUSTIFYING, RELATIONS
+from remanent.model.spaces import PERSONAL
 from remanent.model.text import quoted
 from remanent.store import selection
 from remanent.store.rows import RecordRow, pack
@@ -17,7 +18,9 @@ from remanent.store.rows import RecordRow, pack
 def join(w: Writer, row: RecordRow, effort: str | None, space: str | None) -> None:
     """Give a new record its space, and its effort if one is named."""
     if effort is None:
-        row.space = w.caller.target(space)
+        # A project that gains a remote gains a space, and its folder stays bound to the earlier one.
+        own = [name for name in w.caller.defaults if name != PERSONAL and w.tx.view and name in w.tx.view.spaces]
+        row.space = w.caller.target(space or (own[0] if own and row.kind == EFFORT else None))
         return
     found = w.effort(effort, [space] if space else None)
     row.effort, row.space = found.ref, space or found.space
@@ -106,6 +109,8 @@ def check_retraction(r: Reader, rows: Sequence[RecordRow], reason: str | None) -
         for holder in r.rows([id] if id not in parts else []):
             if not holder.is_part or holder.retracted or holder.kind not in (*efforts.REASONING, COMPACTION):
                 continue
+            if relation != "supersedes" and holder.standing != "live":
+                continue
             here, there = ("target", "source") if relation == "supersedes" else ("source", "target")
             others = r.rows([getattr(link, there) for link in r.links(here, [id], [relation])])
             others = [other for other in others if other.id not in parts and not other.retracted]
@@ -115,6 +120,15 @@ def check_retraction(r: Reader, rows: Sequence[RecordRow], reason: str | None) -
                     f"{cause} is the only reason that {who} is {holder.label}.",
                     f"Supersede or invalidate it instead, or forget {who} first.",
                 )
+
+
+def check_erasure(r: Reader, rows: Sequence[RecordRow]) -> None:
+    """An effort cannot go while its records stay: their files would name what is not there."""
+    ids = {row.id for row in rows}
+    for effort in (row for row in rows if row.kind == EFFORT):
+        members = RecordRow.select(r.tx, "r.effort = ? AND r.space = ?", [effort.ref, effort.space])
+        if any(member.is_part and member.id not in ids for member in members):
+            raise Conflict(f"The effort {effort.id} still has records.", "Erase them first, with the filter `effort`.")
 
 
 def live_set(r: Reader, effort: str, space: str) -> list[RecordRow]:

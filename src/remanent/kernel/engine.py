@@ -9,12 +9,13 @@ from pathlib import Path
 from remanent.kernel.checkouts import Folders
 from remanent.model.errors import InvalidArgument, Unavailable
 from remanent.search.embedder import Embedder
-from remanent.search.models import ModelLoader
+from remanent.search.models import model_loader, reranker_loader
 from remanent.search.ranker import SHIPPED, Ranker
 from remanent.search.vectors import Indexer
 from remanent.settings import Settings
 from remanent.store.database import Database
 from remanent.store.keys import SigningKey
+from remanent.store.observations import Observations
 from remanent.store.sqlite import SQLiteDatabase
 from remanent.store.witness import Witness
 
@@ -52,7 +53,8 @@ class Engine:
         self.key = SigningKey(settings.home)
         self.witness = witness_for(self.database, settings.home)
         self.identity = settings.identity(Path())
-        self.loader = ModelLoader(embedder or settings.model, offline=settings.offline)
+        self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
+        self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
         self.indexer = Indexer(self.database, self.loader)
         self.patience: float | None = 20.0
         """How long a recall waits for the model's first download before it answers by keyword."""
@@ -60,6 +62,7 @@ class Engine:
         """Told each operation's name, outcome and seconds."""
         self.closed = threading.Event()
         self.folders = Folders()
+        self.observations = Observations(self.database)
 
     def start(self, *, check: bool, background: bool) -> None:
         if check:
@@ -84,5 +87,6 @@ class Engine:
     def close(self) -> None:
         self.closed.set()
         self.indexer.close()
+        self.observations.close()
         self.database.close()
         self.witness.close()

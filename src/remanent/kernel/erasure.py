@@ -8,7 +8,7 @@ from remanent.model import times
 from remanent.model.relations import ENDING
 from remanent.search import keywords
 from remanent.search.terms import words
-from remanent.store import work
+from remanent.store import observations, work
 from remanent.store.database import Transaction
 from remanent.store.rows import ActRow, LinkRow, RecordRow, TombstoneRow
 
@@ -55,6 +55,7 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete(ActRow.select(w.tx, "r.record IN ?", [ids]))
     keywords.remove(w.tx, rows)
     work.drop(w.tx, rows)
+    observations.erase(w.tx, {row.n for row in rows})
     w.changes.delete(rows)
     marks = {mark: row.chain for row in rows for dated in (True, False) for mark in marks_of(w.tx, row, dated=dated)}
     standing = buried(w, list(marks))

@@ -14,7 +14,7 @@ from remanent.kernel.writer import Writer
 from remanent.model import efforts, times
 from remanent.model.callers import FOLDER, Caller
 from remanent.model.errors import InvalidArgument
-from remanent.model.kinds import COMPACTION, KINDS, TURN
+from remanent.model.kinds import COMPACTION, EFFORT, KINDS, TURN
 from remanent.model.relations import ENDING, RELATIONS
 from remanent.model.text import canonical, clean, quoted
 from remanent.store import manifest
@@ -89,7 +89,42 @@ class _Intake:
             kept[target].append((relation, at))
         entries = {id: self._entry(name, ends[name] + kept[id]) for name, id in self._ids.items()}
         self._store_acts()
-        return entries | self._store_links(edges)
+        self._check_merge(edges, entries)
+        return entries | self._store_links(edges + self._to_absent())
+
+    def _check_merge(self, edges: list[Edge], entries: dict[str, Entry]) -> None:
+        """Two branches may each keep a rule that their merge breaks."""
+        holders = defaultdict(list)
+        for name in self._ids:
+            if (content := self._files[name].content).kind == EFFORT and (slug := content.fields.get("slug")):
+                holders[f"has the slug {quoted(str(slug))}"].append(name)
+        for source, relation, target in edges:
+            question = self._files[target].content
+            is_answer = (relation, question.kind, question.fields.get("kind")) == ("derives_from", "issue", "question")
+            if (
+                is_answer
+                and self._files[source].content.kind == "decision"
+                and entries[self._ids[source]][:2] == ("live", "accepted")
+            ):
+                holders[f"is accepted as the answer to {target}"].append(source)
+        for what, (first, *others) in holders.items():
+            self._faults += [(self._files[name].path, f"{what}, like {self._files[first].path}") for name in others]
+
+    def _to_absent(self) -> list[Edge]:
+        """A link to a source whose file has gone leads to a stored version, so that what rested on it is stale."""
+        lost = [
+            (name, relation, other)
+            for name in self._ids
+            for relation, other in self._files[name].status.links
+            if relation == "derives_from" and other not in self._files
+        ]
+        self._ids |= dict(
+            self._w.tx.rows(
+                "SELECT ref, id FROM records r WHERE r.ref IN ? AND r.space = ? AND r.filed IS NOT NULL ORDER BY r.n",
+                [[other for _, _, other in lost], self._space],
+            )
+        )
+        return [edge for edge in lost if edge[2] in self._ids]
 
     def _declared(self) -> Iterator[Edge]:
         """A link counts if the file at either end has it."""
@@ -247,7 +282,8 @@ class _Intake:
         )
 
     def _store_links(self, edges: list[Edge]) -> dict[str, Entry]:
-        compactions = {self._ids[name] for name in self._ids if self._files[name].content.kind == COMPACTION}
+        present = self._ids.keys() & self._files.keys()
+        compactions = {self._ids[name] for name in present if self._files[name].content.kind == COMPACTION}
         stored = {}
         for id, source, relation, target, was, state, waived, end in self._w.tx.rows(
             "SELECT id, source, relation, target, target_standing, target_state, waived, valid_until FROM links"
@@ -258,7 +294,7 @@ class _Intake:
         wanted: list[tuple[Edge, int | None]] = [(edge, None) for edge in edges]
         wanted += [
             ((name, "rejected_by", other), at)
-            for name in self._ids
+            for name in present
             for at, _, other in self._files[name].status.reopenings
             if other in self._ids and other != name
         ]
@@ -275,7 +311,7 @@ class _Intake:
                     relation=relation,
                     target=target,
                     author=FOLDER,
-                    valid_from=max(self._begins(name), self._begins(other)),
+                    valid_from=max(self._begins(end) for end in (name, other) if end in present),
                     valid_until=end,
                     target_standing=(stamp if stamp in _ENDED else "live") if rests else None,
                     target_state=None if stamp in (*_ENDED, "live") else stamp,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from remanent.kernel import efforts, erasure, standing
+from remanent.kernel import derivation, efforts, erasure, standing
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Message
@@ -20,6 +20,7 @@ _SETTINGS = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_un
 def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]], *, dated: bool) -> RecordRow:
     """Store a draft with its links, or return the record that already says this. `dated`: its validity was given."""
     targets = {relation: [w.find(name, [row.space]) for name in names] for relation, names in links.items()}
+    targets.setdefault("supersedes", [])
     by_ref, by_key = _holder(w, row, "ref"), _holder(w, row, "key")
     if by_ref and _same(by_ref, row):
         return by_ref
@@ -38,7 +39,7 @@ def store(w: Writer, row: RecordRow, links: Mapping[str, Sequence[str]], *, date
         )
     if not dated and any(row.valid_from < old.valid_from for old in targets["supersedes"]):
         row.valid_from = w.now  # `as_of` must not answer with both
-    row.depth = max((source.depth + 1 for source in targets["derives_from"]), default=0)
+    derivation.admit(w, row, targets.get("derives_from", []))
     for relation, others in targets.items():
         for other in others:
             if not (other.line == row.line and other.kind == row.kind and row.kind not in REASONING):  # a new version

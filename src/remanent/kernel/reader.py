@@ -67,6 +67,9 @@ class Reader:
             return row
         versions = RecordRow.select(self.tx, "r.ref = ? ORDER BY r.n", [name])
         lines = list({row.line: row for row in versions if visible(row)}.values())
+        if not lines:
+            efforts = {row.line: row for row in self._efforts()}.values()
+            lines = [row for row in efforts if row.fields.get("slug") == name]
         lines = _nearest(lines, near or self.caller.defaults)
         for other in [] if lines else self._in_any_checkout(name):
             raise NotFound(
@@ -87,7 +90,7 @@ class Reader:
     def effort(self, name: str, near: Sequence[str] | None = None) -> Effort:
         """The effort with this id, ref or slug. One in `near`, else in the default spaces, comes first."""
         where = self.where({"space": [spaces.ROOT]})
-        versions = RecordRow.select(self.tx, f"{where.sql} AND r.kind = '{EFFORT}' ORDER BY r.n", where.params)
+        versions = self._efforts()
         lines = {row.line for row in versions if name in (row.id, row.ref, row.fields.get("slug"))}
         lines = lines or {row.line for row in self._in_any_checkout(name)}
         heads = {row.line: row for row in versions if row.line in lines}.values()
@@ -102,8 +105,12 @@ class Reader:
             raise NotFound(f"There is no effort {quoted(name)}.", "`records` with kinds=effort lists them.")
         if len(found) > 1:
             choices = ", ".join(f"{effort.ref} in {effort.space}" for effort in found[:5])
-            raise Conflict(f"{quoted(name)} names several efforts: {choices}.", "Name the space, or use its id.")
+            raise Conflict(f"{quoted(name)} names several efforts: {choices}.", "Use the ref of the one you mean.")
         return found[0]
+
+    def _efforts(self) -> list[RecordRow]:
+        where = self.where({"space": [spaces.ROOT]})
+        return RecordRow.select(self.tx, f"{where.sql} AND r.kind = '{EFFORT}' ORDER BY r.n + 0", where.params)
 
     def _in_any_checkout(self, id: str) -> list[RecordRow]:
         with self.tx.whole():
@@ -153,6 +160,7 @@ class Reader:
                 {name: getattr(row, name) for name in _AS_STORED}
                 | {
                     "data": {name: value for name, value in row.fields.items() if name not in KINDS[row.kind].unshown},
+                    "feedback": row.feedback or 0,
                     "retraction": retractions.get(row.id),
                     "tags": json.loads(row.tags) if row.tags else [],
                     "source_span": row.source_span and json.loads(row.source_span),

@@ -2,22 +2,27 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import cast
 
+from remanent.kernel import entities
 from remanent.kernel.call import Call
 from remanent.kernel.reader import Reader
+from remanent.model import times
 from remanent.model.errors import ModelUnavailable, Unavailable
 from remanent.model.records import Hit
-from remanent.model.results import Mode
+from remanent.model.results import Ran
 from remanent.search import vectors
-from remanent.search.finding import Found, find
+from remanent.search.finding import Found, Scored, find
 from remanent.search.models import Model
 from remanent.search.query import Query
 from remanent.store.database import Where
+from remanent.store.observations import Observation
 
 _CATCH_UP = 256
 """A search first embeds up to this many waiting passages, so that what was just written is found by meaning."""
 _LOCK_WAIT = 0.25
+_OBSERVED = 100
 _WAITING = "Some records still wait for their vectors, and were searched by keyword only. `index` finishes them."
 
 Conditions = Callable[[Reader], tuple[Where, Where | None]]
@@ -32,9 +37,19 @@ def model_for(call: Call, patience: float | None) -> Model | None:
         return None
 
 
+@dataclass(frozen=True)
+class Outcome:
+    hits: list[Hit]
+    mode: Ran
+    numbers: list[int]
+    """Of the hits' records."""
+    scored: list[Scored]
+    asker: str
+
+
 def search(
     call: Call, query: Query, conditions: Conditions, limit: int, *, explain: bool = False, catch_up: int = _CATCH_UP
-) -> tuple[list[Hit], Mode]:
+) -> Outcome:
     may_catch_up = True
     while True:
         try:
@@ -42,19 +57,32 @@ def search(
                 where, heads = conditions(r)
                 waiting = vectors.backlog(r.tx, query.model, where, catch_up + 1) if query.model else 0
                 if not (may_catch_up and 0 < waiting <= catch_up):
-                    found = find(r.tx, call.engine.ranker, query, where, heads, limit)
+                    widened = entities.widen(r, query, where.scope, call.degraded)
+                    found, scored = find(r.tx, call.engine.ranker, widened, where, heads, limit)
                     if waiting:
                         call.degraded.append(_WAITING)
-                    return _hits(r, found, explain), "hybrid" if query.model else "keyword"
+                    mode = cast(Ran, ("hybrid" if query.model else "keyword") + "+rerank" * bool(query.reranker))
+                    asker = r.tx.keyed("actor", r.caller.name).hex()
+                    return Outcome(_hits(r, found, explain), mode, [one.row.n for one in found], scored, asker)
             may_catch_up = False
             if query.model:
-                with suppress(
-                    Unavailable
-                ):  # a read does not wait for the write lock; the next round reports the backlog
+                # A read does not wait for the write lock; the next round reports the backlog.
+                with suppress(Unavailable):
                     call.engine.indexer.drain(query.model, where, wait=_LOCK_WAIT)
         except ModelUnavailable as error:
             call.degraded.append(f"Searched by keyword only. {error}")
             query = replace(query, model=None)
+
+
+def observe(call: Call, recall_id: str, outcome: Outcome, shown: int) -> None:
+    """Note the hits in the order given, and then the best of the other candidates."""
+    retrievers = {scored.record: scored.retrievers for scored in outcome.scored}
+    ranked = [(n, hit.score) for n, hit in zip(outcome.numbers, outcome.hits, strict=True)]
+    ranked += [scored[:2] for scored in outcome.scored[:_OBSERVED] if scored.record not in outcome.numbers]
+    candidates = [
+        (n, rank, round(score, 3), retrievers.get(n, 0), rank <= shown) for rank, (n, score) in enumerate(ranked, 1)
+    ]
+    call.engine.observations.add(Observation(recall_id, times.now(), outcome.asker, len(outcome.scored), candidates))
 
 
 def _hits(r: Reader, chosen: list[Found], explain: bool) -> list[Hit]:

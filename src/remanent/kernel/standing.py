@@ -42,7 +42,7 @@ def check_link(w: Writer, source: RecordRow, relation: str, target: RecordRow, *
 
 
 def connect(
-    w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False
+    w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False, since: int | None = None
 ) -> tuple[LinkRow, bool]:
     """Link two records, unless they are so linked already. Returns the link, and whether it was made now."""
     check_link(w, source, relation, target, new=new)
@@ -56,6 +56,10 @@ def connect(
     ):
         raise Conflict(f"{target.id} has been superseded already, and {head.id} is now the head.", f"Use {head.id}.")
     link = _link(w, source, relation, target.id, target)
+    if since is not None:
+        link.valid_from = since
+    elif new and relation not in ENDING:  # it was so from the time that both ends were
+        link.valid_from = min(max(source.valid_from, target.valid_from), w.now)
     w.changes.insert([link])
     settle_link(w, link)
     if relation in ("cites", "derives_from"):
@@ -63,8 +67,8 @@ def connect(
     return link, True
 
 
-def disconnect(w: Writer, link: LinkRow) -> None:
-    w.changes.update(link, valid_until=w.now)
+def disconnect(w: Writer, link: LinkRow, at: int | None = None) -> None:
+    w.changes.update(link, valid_until=w.now if at is None else at)
     settle_link(w, link)
 
 

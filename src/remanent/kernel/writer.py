@@ -45,6 +45,16 @@ class Writer(Reader):
             return fresh
         raise NotFound(f"The record {row.id} has just been erased.")
 
+    def new(self, kind: str, space: str, text: str, **columns: Any) -> RecordRow:
+        """A record in the caller's own name, of this moment."""
+        own: dict[str, Any] = {
+            "origin": self.caller.origin(),
+            "author": self.caller.name,
+            "at": self.now,
+            "valid_from": self.now,
+        }
+        return RecordRow(kind=kind, space=space, text=text, created_at=self.now, **own | columns)
+
     def draft(self, row: RecordRow) -> RecordRow:
         """Admit a new record, up to the point of storing it, so that it can be compared with what is there."""
         row.chain = self.enter(row.space)

@@ -14,6 +14,7 @@ from remanent.model import spaces, times
 from remanent.model.callers import Access, Origin, Role, check_name
 from remanent.model.errors import InvalidArgument, TooLarge
 from remanent.model.kinds import KINDS, STATES
+from remanent.model.records import ConfidenceTier
 from remanent.model.relations import RELATIONS
 from remanent.model.text import MAX_MESSAGES, MAX_QUERY, MAX_TEXT, check_size, quoted, suggest
 
@@ -196,6 +197,7 @@ class Filters(TypedDict, total=False):
         effort: Of this effort: its id, ref or slug.
         since: From this time (RFC 3339 or a date).
         until: Up to this time.
+        confidence_tier: Any of these tiers.
         where: Keys of `data` and their values.
     """
 
@@ -208,4 +210,5 @@ class Filters(TypedDict, total=False):
     effort: Name | None
     since: Time | None
     until: EndTime | None
+    confidence_tier: Annotated[Sequence[ConfidenceTier], BeforeValidator(_listed)] | None
     where: Data | None

@@ -1,6 +1,6 @@
 """Every error that Remanent raises. Codes are stable, and the same on every surface."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 
 class RemanentError(Exception):
@@ -14,6 +14,12 @@ class RemanentError(Exception):
         super().__init__(message, hint)
         self.message = message
         self.hint = hint
+        self.refused_in: str | None = None
+        """The space in whose journal this refusal belongs, if an operator would want to know of it."""
+
+    def journalled(self, space: str) -> Self:
+        self.refused_in = space
+        return self
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".strip()
@@ -61,6 +67,16 @@ class InvalidTransition(RemanentError):
 
 class EvidenceRequired(RemanentError):
     code = "evidence_required"
+    status = 422
+
+
+class DepthExceeded(RemanentError):
+    code = "depth_exceeded"
+    status = 422
+
+
+class SourceTooSmall(RemanentError):
+    code = "source_too_small"
     status = 422
 
 

@@ -37,6 +37,10 @@ class Kind:
     """Fields that are searched and shown along with the text."""
     structural: bool = False
     """When derived, it only organises other records: `recall` and `brief` leave it out unless its kind is named."""
+    revisable: bool = True
+    """If not, only the operation that makes it writes its next version."""
+    confined: bool = False
+    """It may be read only by those who can read all of its sources."""
     shown: tuple[str, ...] = ()
     """Fields that a card's heading gives."""
     unshown: tuple[str, ...] = ()
@@ -90,6 +94,7 @@ class Kind:
 
 TURN = "turn"
 FOCUS = "focus"
+ENTITY = "entity"
 EFFORT = "effort"
 COMPACTION = "compaction"
 
@@ -112,6 +117,22 @@ KINDS = {
         ),
         Kind("conversation", "A summary of a conversation.", structural=True),
         Kind("episode", "A run of turns on one subject.", made_by="consolidate", structural=True),
+        Kind(
+            ENTITY,
+            "A person or thing, with its other names in data.aliases.",
+            fields={"aliases": list},
+            made_by="entity_register",
+        ),
+        Kind("reflection", "An insight drawn from other records.", made_by="reflect", confined=True),
+        Kind("persona", "A footnoted profile of an entity.", made_by="persona", revisable=False, confined=True),
+        Kind(
+            "skill",
+            "A procedure in the Agent Skills format.",
+            made_by="skill_register",
+            revisable=False,
+            confined=True,
+            unshown=("files",),
+        ),
         Kind("pattern", "A regularity that independent records show.", told=("lesson",)),
         Kind(
             "assessment", "How some evidence bears on a goal or a hypothesis.", made_by="consolidate", told=("verdict",)
@@ -235,10 +256,18 @@ KINDS = {
             "An outside source. With data.role code, its text is path#symbol@commit. data.blob names a blob.",
             fields={"role": str},
             shown=("role",),
+            unshown=("baseline",),
             prefix="cit",
         ),
         Kind("blob", "A payload that a citation points to.", fields={"kind": str}, shown=("kind",), prefix="blb"),
-        Kind(COMPACTION, "A summary of an effort so far.", made_by="compact", unshown=("covers",), prefix="fnd"),
+        Kind(
+            COMPACTION,
+            "A summary of an effort so far.",
+            made_by="compact",
+            revisable=False,
+            unshown=("covers",),
+            prefix="fnd",
+        ),
     )
 }
 

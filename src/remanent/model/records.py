@@ -9,6 +9,12 @@ from remanent.model.callers import Origin, Role
 from remanent.model.relations import Standing
 
 ConfidenceTier = Literal["confirmed", "likely", "ambiguous"]
+TIERS: dict[ConfidenceTier, tuple[float, float]] = {
+    "confirmed": (0.95, 2),
+    "likely": (0.7, 0.95),
+    "ambiguous": (0, 0.7),
+}
+"""Each from its first bound, and below its second."""
 
 
 class Shape(BaseModel):
@@ -96,6 +102,8 @@ class Record(Shape):
     priority: int
     confidence: float
     confidence_tier: ConfidenceTier
+    feedback: int
+    """How often it was marked helpful, less how often harmful."""
     pinned: bool
     private: bool
     source_uri: str | None
@@ -148,4 +156,4 @@ class Act(Shape):
 
 
 def confidence_tier(confidence: float) -> ConfidenceTier:
-    return "confirmed" if confidence >= 0.95 else "likely" if confidence >= 0.7 else "ambiguous"
+    return next(tier for tier, (least, _) in TIERS.items() if confidence >= least)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from remanent.model.records import Act, Hit, Link, Record, Shape
 
 Mode = Literal["hybrid", "keyword"]
+Ran = Literal["hybrid", "keyword", "hybrid+rerank", "keyword+rerank"]
 
 
 class Result(Shape):
@@ -49,7 +50,7 @@ class Captured(Result):
 class Recalled(Result):
     hits: list[Hit]
     recall_id: str
-    mode: Mode
+    mode: Ran
     tokens: int
     truncated: bool
 
@@ -304,6 +305,8 @@ class Consolidated(Fallible):
     stages: dict[str, dict[str, int]]
     pending: list[str]
     """The stages in which records wait for an endpoint or an agent."""
+    added: list[str] = []
+    """For `consolidate_submit`: the records that the answer made."""
 
 
 class Replayed(Fallible):
@@ -339,6 +342,87 @@ class Compared(Fallible):
     task: Task | None = None
 
 
+class Atomised(Fallible):
+    atoms: list[Record]
+    changed: bool
+    task: Task | None = None
+
+
+class Portrayed(Fallible):
+    record: Record | None
+    task: Task | None = None
+
+
+class EntityFound(Result):
+    record: Record
+    persona: Record | None
+
+
+class Skill(Result):
+    record: Record
+    name: str
+    version: int
+    digest: str
+    signer: str | None
+    """The key that signed these very files. Null if they do not match the digest, or the signature fails."""
+    files: list[str]
+    content: str | None = None
+    """From `skill_get`: SKILL.md or the file asked for; in base 64 if `binary`."""
+    binary: bool = False
+    path: str | None = None
+    changed: bool = False
+    redacted: int = 0
+
+    @property
+    def failed(self) -> bool:
+        return self.signer is None
+
+
+class SkillList(Result):
+    skills: list[Skill]
+
+
+class Candidate(Shape):
+    id: str
+    rank: int
+    score: float
+    retrievers: list[str]
+    """Which brought it: keyword, vector, or neighbour for a turn beside one that matched."""
+    shown: bool
+    cited_by: list[str]
+    feedback: Literal["helpful", "harmful"] | None
+
+
+class Observed(Result):
+    recall_id: str
+    at: datetime
+    scored: int
+    candidates: list[Candidate]
+
+
+class Band(Shape):
+    least: float
+    most: float
+    claims: int
+    stated: float
+    held: float
+
+
+class Reliability(Shape):
+    author: str
+    claims: int
+    undecided: int
+    """Left out: superseded, expired, or still being tested."""
+    brier: float | None
+    bands: list[Band]
+
+
+class Calibrated(Result):
+    authors: list[Reliability]
+    applied: bool
+    """Whether ranking uses a calibration in any of these spaces."""
+
+
 class Hop(Shape):
     link: Link
     record: Record
@@ -350,6 +434,8 @@ class Hop(Shape):
 class Walked(Result):
     record: Record
     hops: list[Hop]
+    paths: list[list[str]] = []
+    """With `to`: the ids along each way there, shortest first."""
     total: int
     next_cursor: str | None
     truncated: bool

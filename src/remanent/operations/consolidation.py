@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from remanent.curate import facts
-from remanent.curate.pipeline import Run, holder_of
+from remanent.curate.pipeline import AGENT_LEASE, Run, holder_of
 from remanent.curate.stages import COMPARISON, FACTS, REASONED
 from remanent.curate.tasks import BadAnswer, Task, next_task
 from remanent.model import times
@@ -23,7 +23,6 @@ from remanent.store import work
 from remanent.store.rows import RecordRow
 from remanent.store.work import Claim, Queue
 
-_AGENT_LEASE = times.HOUR // 6
 _WINDOW = 7 * times.DAY
 
 Answer = Annotated[
@@ -72,42 +71,44 @@ class Consolidation(Family):
         Args:
             space: Spaces, with their descendants.
         """
-        run, holder = Run(self._call, "agent"), f"agent {self._call.caller.name}"
+        run = Run(self._call, "agent")
         for name in run.spaces(space):
             run.receive(name)
             for stage in REASONED:
                 with run.writer(name) as w:
-                    if (claim := holder_of(w, name, stage)) and claim.holder == holder:
+                    if (claim := holder_of(w, name, stage)) and claim.holder == run.holder:
                         return Handed(task=Task.of(w, claim).shown(claim))
                     if not claim and (task := next_task(w, name, stage)):
-                        Queue(w.tx, name).hold(claim := task.claim(new_id(), holder, w.now + _AGENT_LEASE))
+                        Queue(w.tx, name).hold(claim := task.claim(new_id(), run.holder, w.now + AGENT_LEASE))
                         return Handed(task=task.shown(claim))
         return Handed(task=None)
 
     @operation("write", example={"task": "TASK_ID", "answer": {"claims": []}})
     def consolidate_submit(self, task: Name, answer: Answer) -> Consolidated:
-        """Answer a task from `consolidate_next` or `compare`. If any claim is refused, nothing is stored: try again.
+        """Answer a task that another operation gave you. If any claim is refused, nothing is stored: try again.
 
         Args:
             task: The task's id.
             answer: An object that fits the task's `answer_schema`.
         """
-        run, holder = Run(self._call, "agent"), f"agent {self._call.caller.name}"
+        run = Run(self._call, "agent")
         with self._call.read() as r:
             found = [
-                c for c in Claim.select(r.tx, "id = ? AND holder = ?", [task, holder]) if r.caller.may("write", c.space)
+                c
+                for c in Claim.select(r.tx, "id = ? AND holder = ?", [task, run.holder])
+                if r.caller.may("write", c.space)
             ]
         if not found:
             raise NotFound(
                 "You hold no such task. It may have been answered, or have expired.", "Call `consolidate_next`."
             )
         try:
-            run.submit(found[0], answer, holder, strict=True)
+            run.submit(found[0], answer, run.holder, strict=True)
         except BadAnswer as bad:
             run.fail(found[0], bad, release=False)
         run.receive(found[0].space)
         run.tally(found[0].space)
-        return run.result()
+        return run.result().model_copy(update={"added": list(dict.fromkeys(run.added))})
 
     @operation("write", example={"since": "2026-01-01"})
     def replay(
@@ -188,13 +189,8 @@ class Consolidation(Family):
                 ):
                     verdict = "contradiction"
                 return Compared(verdict=verdict)
-            task = Task(COMPARISON, a.space, [a, b], [])
-            Queue(w.tx, a.space).hold(
-                claim := task.claim(new_id(), f"agent {self._call.caller.name}", w.now + _AGENT_LEASE)
-            )
-        if not run.endpoint:
-            return Compared(verdict="undecided", task=task.shown(claim))
-        run.ask(task, claim)
+        if task := run.pose(Task(COMPARISON, a.space, [a, b], [])):
+            return Compared(verdict="undecided", task=task)
         verdicts = [
             name.removeprefix("verdict_") for name in run.counts[COMPARISON.name] if name.startswith("verdict_")
         ]

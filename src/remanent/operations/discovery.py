@@ -2,6 +2,10 @@
 
 import math
 from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 from remanent.model.arguments import Name, Query
 from remanent.model.errors import InvalidArgument, ModelUnavailable
@@ -11,6 +15,7 @@ from remanent.model.results import Discovered, OperationInfo
 from remanent.model.text import quoted, suggest
 from remanent.operations.declaration import OPERATIONS, operation
 from remanent.operations.family import Family
+from remanent.search.models import Model
 from remanent.search.terms import content_terms
 from remanent.version import __version__
 
@@ -70,8 +75,11 @@ class Discovery(Family):
             sum(rarity[term] for term in terms & rarity.keys()) / (2 * sum(rarity.values()) or 1) for terms in held
         ]
         try:
-            asked, *vectors = self._call.engine.loader.get(patience=0).embed([intent, *texts])
-            scores = [score + float(asked @ vector) for score, vector in zip(scores, vectors, strict=True)]
+            model = self._call.engine.loader.get(patience=0)
+            (asked,) = model.embed([intent])
+            scores = [
+                score + float((_vectors(model, name) @ asked).max()) for score, name in zip(scores, names, strict=True)
+            ]
         except ModelUnavailable as error:
             self._call.degraded.append(f"Matched by keyword only. {error}")
         return [name for score, name in sorted(zip(scores, names, strict=True), reverse=True)[:_MATCHES] if score > 0]
@@ -82,10 +90,15 @@ class Discovery(Family):
             search = f"hybrid, with {engine.loader.get(patience=0).label}"
         except ModelUnavailable as error:
             search = f"keyword only. {error}"
+        try:
+            rerank = f"on request, with {engine.reranker.get(patience=0).label}"
+        except ModelUnavailable as error:
+            rerank = f"off. {error}"
         return {
             "version": __version__,
             "store": engine.database.name,
             "search": search,
+            "rerank": rerank,
             "consolidation": engine.settings.answerer
             or (f"endpoint, with {engine.settings.llm_model}" if engine.settings.llm_url else "rules"),
             "caller": f"{caller.name} ({'person' if caller.person else 'agent'})",
@@ -97,3 +110,10 @@ class Discovery(Family):
 def _describe(kind: Kind) -> str:
     steps = ", ".join(f"{step.source} → {step.to}" for step in kind.transitions)
     return f"{kind.about} States: {steps}." if steps else kind.about
+
+
+@lru_cache(maxsize=512)
+def _vectors(model: Model, name: str) -> NDArray[np.float32]:
+    """Of an operation's summary, and of its whole description."""
+    declared = OPERATIONS[name]
+    return model.embed([f"{name.replace('_', ' ')}: {text}" for text in (declared.summary, declared.description)])

@@ -7,7 +7,7 @@ from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import File, Limit, Line, Name, Names, Space, Spaces, Text
-from remanent.model.errors import NotFound, Unavailable
+from remanent.model.errors import Conflict, NotFound, Unavailable
 from remanent.model.kinds import COMPACTION, TURN
 from remanent.model.records import Record
 from remanent.model.results import Blocked, Blocker, Bound, Written
@@ -42,17 +42,7 @@ class Efforts(Family):
             space: Where the effort is.
         """
         with self._call.write() as w:
-            row = RecordRow(
-                space="",
-                kind=COMPACTION,
-                origin=w.caller.origin(),
-                author=w.caller.name,
-                title=title or None,
-                text=text,
-                at=w.now,
-                created_at=w.now,
-                valid_from=w.now,
-            )
+            row = w.new(COMPACTION, "", text, title=title or None)
             efforts.join(w, row, effort, space)
             w.draft(row)
             compactions.write(
@@ -100,6 +90,11 @@ class Efforts(Family):
             for earlier in manifest.checkouts(tx):
                 if earlier.id == checkout.id:
                     call.caller.require("write", earlier.space)
+                elif earlier.space == checkout.space and checkouts.would_hide(checkout, earlier):
+                    raise Conflict(
+                        f"The records of {earlier.space!r} are kept in {earlier.path}, and {folder} has none.",
+                        "To move them, move that folder and then bind it. To copy them, `unbind` first.",
+                    )
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -140,6 +135,10 @@ class Efforts(Family):
                     manifest.drop(w.tx, other)
             self._call.checkouts, self._call.faults = [], []
         self._call.engine.folders.chosen.pop(space, None)
+        if Path(checkout.path) in self._call.engine.folders.unbound(self._call.caller):
+            self._call.degraded.append(
+                f"The next call in this project binds {checkout.path} again, unless you remove it."
+            )
         return Bound(path=checkout.path, space=space, records=len(rows))
 
 

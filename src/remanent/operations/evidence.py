@@ -2,10 +2,12 @@
 
 from collections import deque
 
-from remanent.kernel import efforts, standing
+from remanent.kernel import derivation, efforts, standing
 from remanent.kernel.reader import show_link
-from remanent.model.arguments import Line, Name, RelationName
-from remanent.model.errors import InvalidArgument, NotFound
+from remanent.model import times
+from remanent.model.arguments import Line, Name, RelationName, Time
+from remanent.model.callers import FOLDER
+from remanent.model.errors import Forbidden, InvalidArgument, NotFound
 from remanent.model.kinds import COMPACTION
 from remanent.model.records import Record
 from remanent.model.relations import JUSTIFYING, RELATIONS
@@ -74,30 +76,35 @@ class Evidencing(Family):
             return Written(record=w.record(row), changed=stale, redacted=w.redactor.count)
 
     @operation("write", example=_EXAMPLE)
-    def link(self, source: Name, relation: RelationName, target: Name) -> Linked:
+    def link(self, source: Name, relation: RelationName, target: Name, *, at: Time | None = None) -> Linked:
         """Connect two records with a typed relation. `supersedes` and `invalidates` end the target.
 
         Args:
             source: The id or ref that the link starts from.
             relation: How the source stands to the target.
             target: The id or ref that it points to.
+            at: Since when it has been so; default now.
         """
         with self._call.write() as w:
             row = w.take(source)
             other = w.find(target, [row.space])
             _check_free(relation)
             efforts.check_link(row, relation, other)
-            link, made = standing.connect(w, row, relation, other)
+            derivation.check(w, row, [other] if relation == "derives_from" else [])
+            link, made = standing.connect(w, row, relation, other, since=_past(at, w.now))
             return Linked(link=show_link(link), changed=made)
 
     @operation("write", example=_EXAMPLE)
-    def unlink(self, source: Name, relation: RelationName, target: Name) -> Linked:
-        """End a link. It stays as history, and a record that it had ended is live again.
+    def unlink(self, source: Name, relation: RelationName, target: Name, *, at: Time | None = None) -> Linked:
+        """Disconnect two records. The link stays as history, and a record that it had ended is live again.
+
+        Only its author or an admin may do this.
 
         Args:
             source: The id or ref that the link starts from.
             relation: The link's relation.
             target: The id or ref that it points to.
+            at: When it stopped being so; default now.
         """
         with self._call.write() as w:
             row = w.take(source)
@@ -114,8 +121,21 @@ class Evidencing(Family):
                 raise NotFound(f"There is no link {row.id} {relation} {target}.", "`get` lists a record's links.")
             current = [link for link in links if link.valid_until is None]
             for link in current:
-                standing.disconnect(w, link)
+                # Whoever may write in a bound folder could edit the file instead.
+                if link.author not in (w.caller.name, FOLDER) and not w.caller.may("admin", row.space):
+                    raise Forbidden(
+                        f"Only {link.author!r}, who made this link, or an admin may end it.", "Ask one of them."
+                    )
+                if (end := _past(at, w.now)) is not None and end < link.valid_from:
+                    raise InvalidArgument("`at` is before the link began.", "Give a later time.")
+                standing.disconnect(w, link, end)
             return Linked(link=show_link((current or links)[-1]), changed=bool(current))
+
+
+def _past(at: Time | None, now: int) -> int | None:
+    if at is not None and times.micros(at) > now:
+        raise InvalidArgument("`at` is in the future.", "Do it when it takes effect.")
+    return times.micros(at)
 
 
 def _check_free(relation: str) -> None:

@@ -123,6 +123,7 @@ class Lifecycle(Family):
                 chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
             with w.tx.whole():
                 rows, beyond = erasure.with_copies(w, chosen)
+                efforts.check_erasure(w, rows)
                 preview = _affected(w, rows, dry_run).preview if dry_run else []
                 if not dry_run:
                     erasure.erase(w, rows)

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import random
 import time
 import weakref
 from collections.abc import Mapping, Sequence
@@ -20,11 +21,15 @@ from remanent.operations.discovery import Discovery
 from remanent.operations.efforts import Efforts
 from remanent.operations.evidence import Evidencing
 from remanent.operations.exchange import Exchange
+from remanent.operations.feedback import Feedback
+from remanent.operations.governance import Governance
 from remanent.operations.graphs import Graphs
+from remanent.operations.learning import Learning
 from remanent.operations.lifecycle import Lifecycle
 from remanent.operations.reading import Reading
 from remanent.operations.recovery import Recovery
 from remanent.operations.searching import Searching
+from remanent.operations.skills import Skills
 from remanent.operations.team import Team
 from remanent.operations.timer import start_timer
 from remanent.operations.upkeep import Upkeep
@@ -36,7 +41,8 @@ from remanent.settings import Settings
 if TYPE_CHECKING:
     from remanent.operations.remote import Remote
 
-_ATTEMPTS = 4
+_ATTEMPTS = 20
+_BACK_OFF = 0.05
 
 
 class Memory(
@@ -48,6 +54,10 @@ class Memory(
     Graphs,
     Efforts,
     Consolidation,
+    Learning,
+    Skills,
+    Feedback,
+    Governance,
     Upkeep,
     Recovery,
     Exchange,
@@ -63,7 +73,7 @@ class Memory(
         project: A folder in a Git project. Its space becomes the default, and its bound folder and code are read.
         actor: Act as the agent of this name, not as the store's owner.
         home: The folder for the default store, the keys and `config.toml`.
-        model: The embedding model: a hub repository, a folder, or an `Embedder`.
+        model: The embedding model: a hub repository, a folder, an endpoint as URL#MODEL, or an `Embedder`.
         offline: Never download a model.
         require_model: Load the model now, and fail if that cannot be done.
         weights: A file of ranking weights to use in place of the shipped ones.
@@ -207,9 +217,13 @@ class Memory(
         except Contended:
             if attempt == _ATTEMPTS:
                 raise
+            time.sleep(random.uniform(0, _BACK_OFF * attempt))
             return self._perform(engine, operation, arguments, attempt + 1)
         except NotFound as error:
             error.hint = " ".join([error.hint, *call.warnings()])  # it may be in a file that cannot be read
+            raise
+        except RemanentError as error:
+            call.note_refusal(error)
             raise
         result.degraded = list(dict.fromkeys(call.degraded + call.warnings() + result.degraded))
         return result

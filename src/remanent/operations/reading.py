@@ -88,7 +88,7 @@ class Reading(Family):
         cursor: Name | None = None,
         **filters: Unpack[Filters],
     ) -> Listed:
-        """List and browse records by filter, a page at a time.
+        """List all the records that match filters, such as every decision or note, a page at a time.
 
         Args:
             stale: Only those that are stale, or only those that are not.

@@ -1,14 +1,15 @@
 """Finding what matters: recall for a question, brief for the start of a conversation."""
 
+from dataclasses import replace
 from typing import Unpack
 
 from remanent.kernel import briefing
 from remanent.kernel.reader import Reader
-from remanent.kernel.recalling import Conditions, model_for, search
+from remanent.kernel.recalling import Conditions, model_for, observe, search
 from remanent.model import cards, times
 from remanent.model.arguments import Count, EndTime, Filters, Limit, Line, Name, Query, Spaces
 from remanent.model.callers import RECALLED
-from remanent.model.errors import InvalidArgument
+from remanent.model.errors import InvalidArgument, ModelUnavailable
 from remanent.model.ids import new_id
 from remanent.model.records import Hit
 from remanent.model.results import Briefing, Mode, Recalled
@@ -34,10 +35,11 @@ class Searching(Family):
         mode: Mode = "hybrid",
         as_of: EndTime | None = None,
         history: bool = False,
+        rerank: bool = False,
         explain: bool = False,
         **filters: Unpack[Filters],
     ) -> Recalled:
-        """Search memory by meaning and keywords, best first.
+        """Search memory for anything about a question or topic, by meaning and keywords, best first.
 
         No hits means that nothing relevant is stored.
 
@@ -49,6 +51,7 @@ class Searching(Family):
             mode: keyword skips the embedding model.
             as_of: Answer as of this past time.
             history: Include replaced and forgotten records.
+            rerank: Slower, and a little more accurate.
             explain: Give each feature's share of the score.
             origins: Default: user, agent, derived.
         """
@@ -71,25 +74,19 @@ class Searching(Family):
             current = f"(r.standing = 'superseded' OR r.standing = 'live' AND {selection.UNEXPIRED})"
             return where.also(current, r.now, r.now), selection.live(where, r.now)
 
-        hits: list[Hit] = []
-        truncated = False
-        if query or not path:
-            model = model_for(self._call, self._call.engine.patience) if mode == "hybrid" else None
-            asked = queries.Query.read(query or "", times.now() if moment is None else moment, model)
-            if model and asked.terms and not asked.model:
-                self._call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
-            hits, mode = search(self._call, asked, conditions, limit, explain=explain)
+        outcome = search(self._call, self._asked(query or "", moment, mode, rerank), conditions, limit, explain=explain)
+        hits, truncated = outcome.hits, False
         if path:  # a rule holds for its file whether or not it answers the question
             others, truncated = self._governing(conditions, limit)
             hits = (hits + [hit for hit in others if hit.id not in {found.id for found in hits}])[:limit]
-            mode = mode if query else "keyword"
         if budget is not None:
             hits, cut = within_budget(hits, budget)
             truncated |= cut
+        observe(self._call, recall_id := new_id(), outcome, min(len(hits), len(outcome.hits)))
         return Recalled(
             hits=hits,
-            recall_id=new_id(),
-            mode=mode,
+            recall_id=recall_id,
+            mode=outcome.mode,
             tokens=sum(map(cards.cost, hits)),
             truncated=truncated,
         )
@@ -107,6 +104,20 @@ class Searching(Family):
             if effort:
                 return briefing.of_effort(r, r.effort(effort, space), budget)
             return briefing.of_space(r, r.where({"space": space}), budget)
+
+    def _asked(self, query: str, moment: int | None, mode: Mode, rerank: bool) -> queries.Query:
+        call = self._call
+        model = model_for(call, call.engine.patience) if mode == "hybrid" and query else None
+        asked = queries.Query.read(query, times.now() if moment is None else moment, model)
+        if model and asked.terms and not asked.model:
+            call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
+        try:
+            return (
+                replace(asked, reranker=call.engine.reranker.get(call.engine.patience)) if rerank and query else asked
+            )
+        except ModelUnavailable as error:
+            call.degraded.append(f"Not reranked. {error}")
+            return asked
 
     def _governing(self, conditions: Conditions, limit: int) -> tuple[list[Hit], bool]:
         """With no question to rank by: rules first, then the newest."""

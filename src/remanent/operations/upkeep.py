@@ -49,7 +49,7 @@ class Upkeep(Family):
 
     @operation("read", example={})
     def stats(self, *, space: Spaces | None = None) -> Stats:
-        """Count records and links, and give the store's size and how much waits to be indexed.
+        """Show how much is stored: counts of records and links, the size on disk, and what waits to be indexed.
 
         Args:
             space: Only these and their descendants; by default all that you may read.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from remanent.kernel import efforts, identity, standing, transitions
+from remanent.kernel import derivation, efforts, identity, standing, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.recalling import model_for, search
 from remanent.kernel.writer import Writer
@@ -33,7 +33,7 @@ from remanent.model.arguments import (
 from remanent.model.callers import RECALLED
 from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model.ids import new_id
-from remanent.model.kinds import COMPACTION, EFFORT, FOCUS, KINDS, TURN
+from remanent.model.kinds import EFFORT, FOCUS, KINDS, TURN
 from remanent.model.records import Hit, Record
 from remanent.model.relations import JUSTIFYING
 from remanent.model.results import Captured, Focused, Remembered, Written
@@ -247,8 +247,8 @@ class Writing(Family):
             raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
         with self._call.write() as w:
             old = w.take(id)
-            if old.kind == COMPACTION:
-                raise InvalidArgument("A compaction cannot be revised.", "`compact` writes the one that replaces it.")
+            if not (kind := KINDS[old.kind]).revisable:
+                raise InvalidArgument(f"A {old.kind} cannot be revised.", f"`{kind.made_by}` writes its next version.")
             if old.standing == "retracted":
                 raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
             if old.standing == "superseded":
@@ -261,7 +261,7 @@ class Writing(Family):
                 for source in found:
                     efforts.check_link(row, "derives_from", source)
                 sources = list(dict.fromkeys(source.id for source in found))
-            row.depth = max((source.depth + 1 for source in w.rows(sources)), default=0)
+            derivation.admit(w, row, w.rows(sources))
             w.draft(row)
             if row.fields.get("parent") != old.fields.get("parent"):
                 transitions.place_goal(w, row)
@@ -321,18 +321,7 @@ class Writing(Family):
             if not text:
                 return Focused(focus=None, changed=bool(before))
             end = times.micros(expires_at) if expires_at else w.now + int((hours or 24) * times.HOUR)
-            row = RecordRow(
-                space=space,
-                kind=FOCUS,
-                origin=w.caller.origin(),
-                author=w.caller.name,
-                text=text,
-                at=w.now,
-                created_at=w.now,
-                valid_from=w.now,
-                expires_at=end,
-            )
-            w.add([w.draft(row)])
+            w.add([row := w.draft(w.new(FOCUS, space, text, expires_at=end))])
             return Focused(focus=w.record(row), changed=True)
 
     def _similar(self, row: RecordRow, sources: list[str]) -> list[Hit]:
@@ -345,7 +334,7 @@ class Writing(Family):
         looking = replace(self._call, degraded=[])
         try:
             query = Query.read(row.text[:_COMPARED_TEXT], row.at, model_for(looking, patience=0))
-            hits, _ = search(looking, query, conditions, _SIMILAR, catch_up=32)
+            hits = search(looking, query, conditions, _SIMILAR, catch_up=32).hits
         except (Unavailable, DamagedStore) as error:
             hits, looking.degraded = [], [str(error)]
         self._call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in looking.degraded]
@@ -356,7 +345,15 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
     """A copy with a new identity, in the reviser's own name. An expiry that has passed is not inherited."""
     at = w.now if at is None else at
     row = replace(
-        old, **changed, id=new_id(), salt=new_salt(), standing="live", ended_at=None, recall_id=None, filed=None
+        old,
+        **changed,
+        id=new_id(),
+        salt=new_salt(),
+        standing="live",
+        ended_at=None,
+        recall_id=None,
+        filed=None,
+        feedback=None,
     )
     row.title, row.pinned = row.title or None, int(row.pinned)
     for name in changed.keys() & {"data", "tags"}:

@@ -12,6 +12,7 @@ NUMBER = 16
 FROM_USER = 32
 DERIVED = 64
 """Distilled from a turn."""
+ATOM = 128
 
 _TIME_WORDS = "yesterday|today|tonight|tomorrow|ago|recently|weekend|(?:last|next|this) (?:night|week|month|year)"
 _NAMED_TIMES = "|".join(name for name in (*MONTHS, *WEEKDAYS) if name != "may")

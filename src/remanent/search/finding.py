@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from remanent.search import cues
 from remanent.search.likeness import Wording
 from remanent.search.matches import Floats
+from remanent.search.models import Reranker
+from remanent.search.passages import wording
 from remanent.search.pool import Pool, consult, gather
 from remanent.search.query import Query
 from remanent.search.ranker import Ranker
@@ -23,6 +26,8 @@ DEPTH = 40
 _MAX_DEPTH = 2560
 _SAME_SUBJECT = 0.5
 _AS_RELEVANT = 0.06
+_RERANKED = 30
+_RERANK_WEIGHT = 0.3
 
 
 @dataclass
@@ -35,9 +40,10 @@ class Found:
     terms: bytes
     """Which of the query's terms it holds."""
     quotes: set[int]
-    """The turns that it was distilled from."""
+    """The turns that it was distilled from, or the record that it is an atom of."""
     lift: float = 0.0
     """What it gained by being the later word on a subject."""
+    reranked: float = 0.0
     via: str | None = None
     duplicates: list[str] = field(default_factory=list)
     span: tuple[int, int] = (0, 0)
@@ -47,51 +53,84 @@ class Found:
         return self.wording.row
 
     def explain(self) -> dict[str, float]:
-        shares = zip([*self.features, "later_on_the_subject"], [*self.shares.tolist(), self.lift], strict=True)
+        names = [*self.features, "rerank", "later_on_the_subject"]
+        shares = zip(names, [*self.shares.tolist(), self.reranked, self.lift], strict=True)
         return {name: share for name, share in shares if share}
 
 
-def find(tx: Transaction, ranker: Ranker, query: Query, where: Where, heads: Where | None, limit: int) -> list[Found]:
-    """The best records under `where`. With `heads`, a superseded one gives way to its successor that meets it."""
+class Scored(NamedTuple):
+    record: int
+    score: float
+    retrievers: int
+
+
+def find(
+    tx: Transaction, ranker: Ranker, query: Query, where: Where, heads: Where | None, limit: int
+) -> tuple[list[Found], list[Scored]]:
+    """The best records under `where`, and every candidate in order.
+
+    With `heads`, a superseded one gives way to its successor that meets it.
+    """
     if not query.terms or not where.scope:
-        return []
+        return [], []
+    wanted, limit = limit, max(limit, _RERANKED) if query.reranker else limit
     matches, vectors = consult(tx, query, where)
     depth = max(DEPTH, limit)
     while True:
         pool = gather(tx, query, where, matches, vectors, depth)
         if not len(pool.records):
-            return []
-        chosen, folded = _choose(tx, _ranked(tx, ranker, query, pool, limit), heads, limit)
+            return [], []
+        scored, ranked = _ranked(tx, ranker, query, pool, limit)
+        chosen, folded = _choose(tx, ranked, heads, limit)
         # Old versions and repeats may have used up the candidates, with other answers waiting behind them.
         if len(chosen) == limit or folded < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
             break
         depth *= 4
-    _let_later_lead(chosen)
     _pick_passages(tx, query, pool, chosen)
-    return chosen
+    chosen = (_rerank(query.reranker, query.text, chosen) if query.reranker else chosen)[:wanted]
+    _let_later_lead(chosen)
+    return chosen, scored
 
 
-def _ranked(tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int) -> Iterator[Found]:
+def _rerank(reranker: Reranker, query: str, chosen: list[Found]) -> list[Found]:
+    best, rest = chosen[:_RERANKED], chosen[_RERANKED:]
+    rows = [(found.row, found.row.text[slice(*found.span)]) for found in best]
+    scores = reranker.scores(query, [wording(row.role, row.speaker, row.title, passage) for row, passage in rows])
+    for found, score in zip(best, scores, strict=True):
+        found.reranked = _RERANK_WEIGHT * (score - min(scores))  # never negative, so the rest stay behind
+        found.score += found.reranked
+    return sorted(best, key=lambda found: -found.score) + rest
+
+
+def _ranked(
+    tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int
+) -> tuple[list[Scored], Iterator[Found]]:
     names, shares = ranker.shares(query, pool)
     own = relevance(pool)
     held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
     quoting = _stand_in_for_turns(tx, pool, shares, held, own)
+    bears = relevant(pool, own)
+    quoting |= _stand_in_for_wholes(tx, pool, shares, bears)
     scores = shares.sum(axis=0)
     order = np.lexsort((-pool.records, -pool.at, -scores))
-    order = order[relevant(pool, own)[order]].tolist()
-    for start in range(0, len(order), page):
-        batch = order[start : start + page]
-        rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
-        for i in batch:
-            yield Found(
-                Wording(rows[int(pool.records[i])]),
-                score=float(scores[i]),
-                relevance=float(own[i]),
-                features=names,
-                shares=shares[:, i],
-                terms=held[i].tobytes(),
-                quotes=quoting.get(int(pool.records[i]), set()),
-            )
+    scored = list(map(Scored, *(column[order].tolist() for column in (pool.records, scores, pool.retrievers))))
+
+    def pages(order: list[int]) -> Iterator[Found]:
+        for start in range(0, len(order), page):
+            batch = order[start : start + page]
+            rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
+            for i in batch:
+                yield Found(
+                    Wording(rows[int(pool.records[i])]),
+                    score=float(scores[i]),
+                    relevance=float(own[i]),
+                    features=names,
+                    shares=shares[:, i],
+                    terms=held[i].tobytes(),
+                    quotes=quoting.get(int(pool.records[i]), set()),
+                )
+
+    return scored, pages(order[bears[order]].tolist())
 
 
 def _stand_in_for_turns(
@@ -118,6 +157,19 @@ def _stand_in_for_turns(
             shares[:, f] = shares[:, t]
             shares[-1, f] = 1e-6  # enough to come first, whatever the rounding
     return quoting
+
+
+def _stand_in_for_wholes(tx: Transaction, pool: Pool, shares: Floats, bears: NDArray[np.bool_]) -> dict[int, set[int]]:
+    """A record gives way to its best atom, if one bears on the query. Returns the record that each atom is part of."""
+    if not (atoms := pool.records[(pool.cues & cues.ATOM > 0) & bears].tolist()):
+        return {}
+    row = {record: i for i, record in enumerate(pool.records.tolist())}
+    wholes = dict(_quotations(tx, atoms))
+    best = {wholes[atom]: atom for atom in sorted(wholes, key=lambda atom: shares[:, row[atom]].sum())}
+    for whole, atom in best.items():
+        if whole in row:
+            shares[-1, row[atom]] += max(shares[:, row[whole]].sum() - shares[:, row[atom]].sum() + 1e-6, 0)
+    return {atom: {whole} for atom, whole in wholes.items()}
 
 
 def _quotations(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
@@ -180,7 +232,9 @@ def _outdates(later: Found, earlier: Found) -> bool:
         return False
     if (a.role and b.role and a.speaker != b.speaker) or a.is_part:  # an effort's records say what they replace
         return False
-    is_note = not a.role and not a.cues & cues.DERIVED
+    if (a.feedback or 0) < min(b.feedback or 0, 0):
+        return False
+    is_note = not a.role and not a.cues & (cues.DERIVED | cues.ATOM)
     announced = a.cues & cues.CHANGE or (is_note and later.relevance >= earlier.relevance - _AS_RELEVANT)
     return bool(announced) and later.wording.overlap(earlier.wording) >= _SAME_SUBJECT
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from remanent.model import spaces
 from remanent.model.callers import SPEECH
-from remanent.model.kinds import KINDS
-from remanent.search import passages
-from remanent.search.cues import DERIVED, FROM_USER, cues_of
+from remanent.model.kinds import ENTITY, KINDS
+from remanent.search import aliases, passages
+from remanent.search.cues import ATOM, DERIVED, FROM_USER, cues_of
 from remanent.search.terms import terms, token
 from remanent.store.database import POSITION_BITS, Transaction
 from remanent.store.rows import RecordRow
@@ -35,8 +35,12 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
     for row in rows:
         spans = passages.split(row.text)
         found = [terms(row.text[start:stop]) for start, stop in spans]
+        fields = row.fields
+        named = (
+            aliases.names_of(row) if row.kind == ENTITY else [str(fields.get("entity", ""))] * (row.origin != "derived")
+        )
         found[0] += terms(
-            " ".join([row.title or "", *json.loads(row.tags or "[]"), *KINDS[row.kind].telling(row.fields)])
+            " ".join([row.title or "", *json.loads(row.tags or "[]"), *KINDS[row.kind].telling(fields), *named])
         )
         located = space_tokens(spaces.lineage(row.space))
         prepared[row.id] = [
@@ -46,6 +50,7 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
         row.words = sum(map(len, found))
         row.cues = cues_of(row.text) | (FROM_USER if (row.role or row.origin) == "user" else 0)
         row.cues |= DERIVED if row.origin == "derived" and row.speaker else 0
+        row.cues |= ATOM if row.origin == "derived" and row.kind == "claim" and row.source_span else 0
         row.labels = labels_of(row)
         row.fingerprint = row.fingerprint or fingerprint(tx, row)
         is_speech = row.role is not None and row.origin in SPEECH and row.line == row.id
@@ -64,10 +69,11 @@ def add(tx: Transaction, rows: Sequence[RecordRow], prepared: dict[str, list[Pas
         [[row.n for row in rows]],
     )
     _count(tx, rows, 1)
+    aliases.add(tx, rows)
 
 
 def remove(tx: Transaction, rows: Sequence[RecordRow]) -> None:
-    for table in ("backlog", "vectors", "passages"):
+    for table in ("backlog", "vectors", "passages", "aliases"):
         tx.rows(f"DELETE FROM {table} WHERE record IN ?", [[row.n for row in rows]])
     _count(tx, rows, -1)
     tx.rows(
@@ -80,7 +86,7 @@ def remove(tx: Transaction, rows: Sequence[RecordRow]) -> None:
 def rebuild(tx: Transaction) -> None:
     """Make the whole index again from the records. Every vector is dropped, along with its model."""
     tx.clear_index()
-    for table in ("backlog", "models", "totals"):
+    for table in ("backlog", "models", "totals", "aliases"):
         tx.rows(f"DELETE FROM {table}")
     tx.rows("UPDATE records SET slot = NULL WHERE slot IS NOT NULL")
     after = 0

@@ -1,14 +1,17 @@
 """Keyword evidence: which records hold which of a query's terms, and what BM25 makes of that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remanent.search.keywords import space_tokens
+from remanent.search.query import Synonyms
 from remanent.search.terms import content_terms, token
-from remanent.store.database import POSITION_BITS, Transaction, Where
+from remanent.store.database import PLACE, POSITION_BITS, Transaction, Where
 from remanent.store.selection import in_spaces
 
 Floats = NDArray[np.float64]
@@ -89,12 +92,17 @@ class Matches:
         return list(zip(self.records[rows].tolist(), self.places[rows].tolist(), strict=True))
 
 
-def match(tx: Transaction, terms: list[str], where: Where) -> Matches:
+def match(tx: Transaction, terms: list[str], where: Where, synonyms: Sequence[Synonyms] = ()) -> Matches:
     scope = in_spaces(tx, where.scope)
     total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {scope.sql}", scope.params)[0]
     total, words = int(total or 0), int(words or 0)
     within = space_tokens(where.scope)
     postings = [tx.postings(token(term), within, where, _POSTINGS) if where.scope else [] for term in terms]
+    common = [column for column, rows in enumerate(postings) if len(rows) == _POSTINGS]
+    for synonym in synonyms:
+        others = _holding(tx, synonym, within, where)
+        for rows in (rows for term, rows in zip(terms, postings, strict=True) if term in synonym.terms):
+            rows += others.difference(rows)
 
     flat = [row for rows in postings for row in rows]
     records, places, lengths, speakers, origins = zip(*flat, strict=True) if flat else ((),) * 5
@@ -106,7 +114,7 @@ def match(tx: Transaction, terms: list[str], where: Where) -> Matches:
     # A derived record repeats its source's words. Counting it would make them look more common than they are.
     original = np.array([origins[row] != "derived" for row in first.tolist()], bool)
     holders = np.count_nonzero(counts[:-1][original], axis=0).astype(float)
-    if common := [column for column, rows in enumerate(postings) if len(rows) == _POSTINGS]:
+    if common:
         for column in common:
             holders[column] *= tx.frequency(token(terms[column]), within) / _POSTINGS
         _complete(tx, counts, numbers, {column: token(terms[column]) for column in common})
@@ -121,6 +129,14 @@ def match(tx: Transaction, terms: list[str], where: Where) -> Matches:
         rarity=np.log1p((total - holders + 0.5) / (holders + 0.5)),
         names=np.array([term in named for term in terms], bool),
     )
+
+
+def _holding(tx: Transaction, synonym: Synonyms, within: list[str], where: Where) -> set[tuple[Any, ...]]:
+    select = f"SELECT r.n, {PLACE}, r.words, r.speaker, r.origin FROM records r WHERE r.n IN ? AND {where.probe}"
+    found = set(tx.rows(select, [synonym.linked, *where.params]))
+    for name in synonym.names:
+        found |= set.intersection(*(set(tx.postings(token(term), within, where, _POSTINGS)) for term in name))
+    return found
 
 
 def _complete(tx: Transaction, counts: Floats, records: Ints, common: dict[int, str]) -> None:

@@ -1,21 +1,18 @@
-"""Loading the embedding model once, so that neither a slow download nor a failure holds up anything else."""
+"""The embedding model and the reranker, as searches use them."""
 
 import hashlib
-import logging
 import re
-import threading
-import time
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remanent.model.errors import ModelUnavailable
-from remanent.search.embedder import Embedder, download_model, find_model
+from remanent.search import hub
+from remanent.search.embedder import Embedder, find_model, is_endpoint
+from remanent.search.loading import Loader
+from remanent.search.transformer import Transformer
 
-log = logging.getLogger("remanent")
-
-_RETRY_SECONDS = 60.0
 _LETTER = re.compile(r"[^\W\d_]")
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _UNRELATED = (
@@ -60,63 +57,32 @@ class Model:
         return unit
 
 
-class ModelLoader:
-    def __init__(self, source: str | Embedder, *, offline: bool) -> None:
-        self._source = source
-        self._offline = offline
-        self._lock = threading.Lock()
-        self._download: threading.Thread | None = None
-        self._failure: tuple[float, ModelUnavailable] | None = None
-        self.loaded: Model | None = None
-        self.name = source if isinstance(source, str) else source.name
+class Reranker:
+    """A cross-encoder, which reads a query and a passage together."""
 
-    def get(self, patience: float | None) -> Model:
-        """The model. One that is not on disk is downloaded, and `patience` seconds are spent waiting for that:
-        None waits to the end, and 0 does not even start it."""
-        if self.loaded:
-            return self.loaded
-        with self._lock:
-            if not (self._download and self._download.is_alive()):
-                if model := self._load():
-                    return model
-                if self._offline or patience == 0:
-                    raise ModelUnavailable(
-                        f"The embedding model {self.name} has not been downloaded.",
-                        "Allow downloads, or name a model folder." if self._offline else "`remanent index` fetches it.",
-                    )
-                self._download = threading.Thread(target=self._fetch, name="remanent-download", daemon=True)
-                self._download.start()
-            download = self._download
-        download.join(patience)
-        with self._lock:
-            if not download.is_alive() and (model := self._load()):
-                return model
-        raise ModelUnavailable(f"The embedding model {self.name} is still downloading.")
+    def __init__(self, files: hub.Files) -> None:
+        self.label = f"{files.name}@{files.revision[:12]}"
+        self._transformer = Transformer(files)
+        if self._transformer.run([("a", "b")])[0].shape != (1,):
+            raise ModelUnavailable(
+                f"{files.name} is no cross-encoder.", "Name a model that gives one score for a pair."
+            )
 
-    def _load(self) -> Model | None:
-        if self.loaded:
-            return self.loaded
-        if self._failure and time.monotonic() < self._failure[0]:
-            raise ModelUnavailable(self._failure[1].message, self._failure[1].hint)
-        try:
-            embedder = find_model(self._source) if isinstance(self._source, str) else self._source
-            self.loaded = Model(embedder) if embedder else None
-        except Exception as error:  # ONNX Runtime and tokenizers raise plain Exception for a bad file
-            raise self._fail(
-                "load", error, "Check the model's name, or remove its files to fetch them again."
-            ) from error
-        return self.loaded
+    def scores(self, query: str, passages: Sequence[str]) -> list[float]:
+        return [float(score[0]) for score in self._transformer.run([(query[:500], passage) for passage in passages])]
 
-    def _fetch(self) -> None:
-        log.info("Downloading the embedding model %s, once.", self.name)
-        try:
-            download_model(self.name)
-        except Exception as error:  # noqa: BLE001 - kept for `get`, which raises it in the caller's thread
-            self._fail("download", error, "Check the network, or name a model folder in REMANENT_MODEL.")
 
-    def _fail(self, step: str, error: Exception, hint: str) -> ModelUnavailable:
-        if not isinstance(error, ModelUnavailable):
-            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
-            error = ModelUnavailable(f"Cannot {step} the embedding model {self.name}: {cause}.", hint)
-        self._failure = time.monotonic() + _RETRY_SECONDS, error
-        return error
+def model_loader(source: str | Embedder, key: str | None, *, offline: bool) -> Loader[Model]:
+    def load() -> Model | None:
+        embedder = find_model(source, key) if isinstance(source, str) else source
+        return Model(embedder) if embedder else None
+
+    name = source.name if not isinstance(source, str) else source.partition("#")[2] if is_endpoint(source) else source
+    return Loader("embedding model", name, load, "`remanent index` fetches it.", offline=offline)
+
+
+def reranker_loader(name: str, *, offline: bool) -> Loader[Reranker]:
+    def load() -> Reranker | None:
+        return Reranker(files) if (files := hub.locate(name)) else None
+
+    return Loader("reranker", name, load, "A recall with `rerank` fetches it.", offline=offline)

@@ -20,3 +20,9 @@ def split(text: str) -> list[tuple[int, int]]:
                 break
         spans.append((start, stop))
         start = stop
+
+
+def wording(role: str | None, speaker: str | None, title: str | None, passage: str) -> str:
+    """A passage with what it needs to stand alone: who said it, or what it is part of."""
+    lead = title or (speaker if speaker != role else None)
+    return f"{lead[:200]}: {passage}" if lead else passage

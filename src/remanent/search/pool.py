@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from remanent.search import crowds
+from remanent.search import crowds, nudges
 from remanent.search.cues import DERIVED
 from remanent.search.matches import Floats, Ints, Matches, match, name_terms
 from remanent.search.query import Query
 from remanent.store.database import PLACE, Transaction, VectorSearch, Where
 
 REACH = (-2, -1, 0, 1, 2)
+BY_KEYWORD, BY_VECTOR = 1, 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Pool:
     words: Ints
     cues: Ints
     at: Ints
+    nudges: dict[str, Floats]
+    """What is added to each score for the record's own history, by its name."""
+    retrievers: Ints
     named: NDArray[np.bool_]
     """The query names its speaker."""
     cosines: Floats
@@ -50,7 +54,7 @@ class Pool:
 
 def consult(tx: Transaction, query: Query, where: Where) -> tuple[Matches, VectorSearch | None]:
     """Put a query to both indexes. Keywords go first, because they show which of its words are speakers' names."""
-    matches = match(tx, query.terms, where)
+    matches = match(tx, query.terms, where, query.synonyms)
     if query.model is None:
         return matches, None
     names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
@@ -67,7 +71,7 @@ def gather(
     seeds = dict(best + nearest) | crowd
     slots = list({place + step for place in seeds.values() if place >= 0 for step in REACH})
     alone = [record for record, place in seeds.items() if place < 0]
-    select = f"SELECT {PLACE}, r.n, r.words, r.cues, r.at, r.speaker FROM records r WHERE"
+    select = f"SELECT {PLACE}, r.n, r.words, r.cues, r.at, COALESCE(r.feedback, 0), r.speaker FROM records r WHERE"
     rows = [
         row
         for column, keys in (("r.slot", slots), ("r.n", alone))
@@ -75,8 +79,8 @@ def gather(
         for row in tx.rows(f"{select} {column} IN ? AND {where.probe}", [keys, *where.params])
     ]
     rows.sort()
-    places, records, words, cues, at = np.array([row[:5] for row in rows], np.int64).reshape(-1, 5).T
-    named = {speaker: not name_terms(speaker).isdisjoint(query.terms) for speaker in {row[5] for row in rows}}
+    places, records, words, cues, at, feedback = np.array([row[:6] for row in rows], np.int64).reshape(-1, 6).T
+    named = {speaker: not name_terms(speaker).isdisjoint(query.terms) for speaker in {row[6] for row in rows}}
 
     cosines = np.full(len(rows), np.nan)
     passage_cosines, contrasts = {}, {}
@@ -93,7 +97,10 @@ def gather(
         words=words,
         cues=cues,
         at=at,
-        named=np.array([named[row[5]] for row in rows], bool),
+        nudges=nudges.of(tx, records, feedback),
+        retrievers=np.isin(records, [*dict(best), *crowd]) * BY_KEYWORD
+        | np.isin(records, [*dict(nearest)]) * BY_VECTOR,
+        named=np.array([named[row[6]] for row in rows], bool),
         cosines=cosines,
         passage_cosines=passage_cosines,
         contrasts=np.array([contrasts.get(record, np.nan) for record in records.tolist()]),

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from remanent.search.cues import FIRST_PERSON, cues_of
-from remanent.search.models import Model
+from remanent.search.models import Model, Reranker
 from remanent.search.periods import Period, periods_in
 from remanent.search.terms import content_terms
 
@@ -18,6 +18,17 @@ _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
 
 
 @dataclass(frozen=True)
+class Synonyms:
+    """A name in a query, and what counts as holding its terms."""
+
+    terms: list[str]
+    names: list[list[str]]
+    """The terms of its entity's other names."""
+    linked: list[int]
+    """The records that are linked to its entity."""
+
+
+@dataclass(frozen=True)
 class Query:
     text: str
     terms: list[str]
@@ -26,6 +37,8 @@ class Query:
     asks_amount: bool
     first_person: bool
     model: Model | None
+    reranker: Reranker | None = None
+    synonyms: tuple[Synonyms, ...] = ()
 
     @classmethod
     def read(cls, text: str, now: int, model: Model | None) -> "Query":

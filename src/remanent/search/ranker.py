@@ -47,4 +47,6 @@ class Ranker:
         slopes = np.array([weights.alone.get(name, 0.0) for name in columns])
         estimate = (slopes @ values + weights.alone.get("base", 0.0)) * pool.alone
         change = crowds.reordering(shares.sum(axis=0) + estimate, np.where(pool.alone, pool.contrasts, np.nan))
-        return [*columns, "unlike_its_crowd", NO_CONTEXT], np.vstack([shares, change, estimate])
+        return [*columns, "unlike_its_crowd", *pool.nudges, NO_CONTEXT], np.vstack(
+            [shares, change, *pool.nudges.values(), estimate]
+        )

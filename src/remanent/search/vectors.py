@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from remanent.model import times
 from remanent.model.errors import RemanentError
-from remanent.search.models import Model, ModelLoader
+from remanent.search.loading import Loader
+from remanent.search.models import Model
+from remanent.search.passages import wording
 from remanent.store.database import Database, Transaction, Where, as_halves
 
 log = logging.getLogger("remanent")
@@ -45,7 +47,7 @@ def is_known(tx: Transaction, model: Model) -> bool:
 
 
 class Indexer:
-    def __init__(self, database: Database, loader: ModelLoader) -> None:
+    def __init__(self, database: Database, loader: Loader[Model]) -> None:
         self._database = database
         self._loader = loader
         self._wake = threading.Event()
@@ -136,7 +138,7 @@ class Indexer:
                 [passages],
             )
             return (
-                _Batch(tx.meta["epoch"], [n for n, *_ in found], [_wording(*rest) for _, *rest in found])
+                _Batch(tx.meta["epoch"], [n for n, *_ in found], [wording(*rest) for _, *rest in found])
                 if found
                 else None
             )
@@ -155,9 +157,3 @@ class Indexer:
                 " p.n, ? FROM passages p JOIN records r ON r.n = p.record WHERE p.n = ?",
                 [(model.id, tx.pack(as_halves(vectors[passage])), passage) for passage in mine],
             )
-
-
-def _wording(role: str | None, speaker: str | None, title: str | None, passage: str) -> str:
-    """A passage with what it needs to stand alone: who said it, or what it is part of."""
-    lead = title or (speaker if speaker != role else None)
-    return f"{lead[:200]}: {passage}" if lead else passage

@@ -25,6 +25,9 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "claims": (("id", "chain", "space", "stage", "holder", "until", "inputs", "context"), 1),
     "checkouts": (("id", "space", "path", "host", "project", "place", "bound_at", "stamp", "faults"), 1),
     "manifest": (("id", "checkout", "standing", "state", "retracted", "ended_at"), 2),
+    "aliases": (("name", "record"), 2),
+    "observations": (("id", "at", "asker", "scored", "candidates"), 1),
+    "calibrations": (("chain", "author", "band", "held"), 3),
     "backlog": (("model", "passage", "record", "leased_until"), 2),
 }
 

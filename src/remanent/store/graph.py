@@ -1,8 +1,10 @@
 """Walks over links, as recursive SQL. UNION visits each record once, so a walk ends even on a cycle."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from remanent.store.database import Transaction
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import LinkRow
 
 
 def _walk(start: str, end: str) -> str:
@@ -66,3 +68,31 @@ def successors(tx: Transaction, id: str) -> list[str]:
         " WHERE l.target = reached.id AND l.relation = 'supersedes' AND l.valid_until IS NULL)",
         [[id], "supersedes", id],
     )
+
+
+def neighbourhood(
+    tx: Transaction, start: str, ends: Sequence[str], depth: int, links: Where, records: Where, most: int
+) -> tuple[list[LinkRow], bool]:
+    """The links within `depth` hops that meet one condition, through records that meet another; and if that is all.
+
+    `ends` are the ends by which a link may be entered. Both conditions are on `r`.
+    """
+    joined = " OR ".join(f"r.{end} = reached.id" for end in ends)
+    there = "CASE WHEN r.source = reached.id THEN r.target ELSE r.source END"
+    through = records.probe.replace("r.", "t.")
+    inner = tx.column(
+        "WITH RECURSIVE reached (id, depth) AS (SELECT id, 0 FROM records WHERE id = ? UNION"
+        f" SELECT {there}, reached.depth + 1 FROM reached CROSS JOIN links r WHERE reached.depth < ? AND ({joined})"
+        f" AND {links.sql} AND (SELECT 1 FROM records t WHERE t.id = {there} AND {through}) IS NOT NULL)"
+        " SELECT id FROM reached LIMIT ?",
+        [start, depth - 1, *links.params, *records.params, most],
+    )
+    touching = " OR ".join(f"r.{end} IN ?" for end in ends)
+    found = LinkRow.select(tx, f"({touching}) AND {links.sql} LIMIT ?", [*[inner] * len(ends), *links.params, most])
+    others = list({end for link in found for end in (link.source, link.target)}.difference(inner))
+    passable = {
+        *inner,
+        *tx.column(f"SELECT r.id FROM records r WHERE r.id IN ? AND {records.probe}", [others, *records.params]),
+    }
+    kept = [link for link in found if link.source in passable and link.target in passable]
+    return sorted(kept, key=lambda link: (link.valid_from, link.id)), max(len(inner), len(found)) < most

@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass
 from functools import lru_cache
 from typing import Any
 
+from remanent.store import schema
 from remanent.store.database import Transaction
 from remanent.store.rows import LinkRow, RecordRow, Row, columns
 
@@ -46,6 +47,7 @@ class View:
     """Lets every query be written as if there were no checkouts."""
 
     checkouts: tuple[int, ...]
+    spaces: tuple[str, ...]
 
     def apply(self, sql: str) -> str:
         return _overlay(sql, self.checkouts) if sql.startswith(("SELECT", "WITH")) else sql
@@ -87,7 +89,7 @@ def checkouts(tx: Transaction) -> list[Checkout]:
 
 
 def save(tx: Transaction, checkout: Checkout, entries: Mapping[str, Entry]) -> None:
-    tx.rows("INSERT INTO meta (name, value) VALUES (?, '1') ON CONFLICT DO NOTHING", [BOUND])
+    schema.switch_on(tx, BOUND)
     tx.rows("DELETE FROM checkouts WHERE id = ?", [checkout.id])
     names = Checkout.__dataclass_fields__
     tx.rows(f"INSERT INTO checkouts ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", astuple(checkout))

@@ -73,7 +73,7 @@ class RecordRow(Row):
     """`data`, `tags`, `source_span` and `citations` hold JSON, or null when empty."""
 
     TABLE = "records"
-    STATUS = ("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed")
+    STATUS = ("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed", "feedback")
     DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels")
 
     space: str
@@ -116,6 +116,7 @@ class RecordRow(Row):
     confidence: float = 1.0
     filed: int | None = None
     """Set if it is a version of a file, which only the checkouts that have that file see: a hash of the content."""
+    feedback: int | None = None
 
     n: int = 0
     slot: int | None = None
@@ -187,6 +188,20 @@ class ActRow(Row):
     author: str
     state: str | None = None
     reason: str | None = None
+    recall_id: str | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class PolicyRow(Row):
+    TABLE = "policies"
+    STATUS = ("ended_at",)
+
+    space: str
+    fields: str
+    """JSON."""
+    author: str
+    at: int
+    ended_at: int | None = None
 
 
 @dataclass(kw_only=True, slots=True)
@@ -219,5 +234,5 @@ class TokenRow(Row):
 
 
 JOURNALLED: dict[str, type[Row]] = {
-    table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow, TokenRow)
+    table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow, TokenRow, PolicyRow)
 }

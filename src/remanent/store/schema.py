@@ -148,7 +148,37 @@ def _efforts(tx: Transaction, d: Dialect) -> None:
         tx.rows(statement)
 
 
-MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _tokens, _focus, _consolidation, _efforts)
+def _learning(tx: Transaction, d: Dialect) -> None:
+    tables = f"""
+    ALTER TABLE records ADD COLUMN feedback INTEGER;
+    ALTER TABLE acts ADD COLUMN recall_id TEXT;
+    CREATE INDEX records_recall ON records (recall_id) WHERE recall_id IS NOT NULL;
+    CREATE TABLE aliases (name BIGINT NOT NULL, record BIGINT NOT NULL, PRIMARY KEY (name, record));
+    CREATE TABLE observations (
+        id TEXT PRIMARY KEY, at BIGINT NOT NULL, asker TEXT NOT NULL, scored INTEGER NOT NULL,
+        candidates TEXT NOT NULL);
+    CREATE INDEX observations_time ON observations (at);
+    CREATE TABLE calibrations (
+        chain BIGINT NOT NULL, author TEXT NOT NULL, band INTEGER NOT NULL, held DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (chain, author, band));
+    CREATE TABLE policies (
+        chain BIGINT NOT NULL, id {d.name} NOT NULL, space {d.name} NOT NULL, fields TEXT NOT NULL,
+        author TEXT NOT NULL, at BIGINT NOT NULL, ended_at BIGINT, salt TEXT NOT NULL,
+        PRIMARY KEY (chain, id));
+    CREATE INDEX policies_space ON policies (space) WHERE ended_at IS NULL
+    """
+    for statement in tables.split(";"):
+        tx.rows(statement)
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (
+    _first,
+    _tokens,
+    _focus,
+    _consolidation,
+    _efforts,
+    _learning,
+)
 VERSION = len(MIGRATIONS)
 
 
@@ -178,3 +208,9 @@ def new_epoch(tx: Transaction) -> None:
     """Tell every process that what it has cached or claimed from the index no longer holds."""
     tx.meta["epoch"] = new_id()
     tx.rows("UPDATE meta SET value = ? WHERE name = 'epoch'", [tx.meta["epoch"]])
+
+
+def switch_on(tx: Transaction, feature: str) -> None:
+    """Every transaction reads `meta`, so a store that never used a feature need not ask about it."""
+    tx.rows("INSERT INTO meta (name, value) VALUES (?, '1') ON CONFLICT DO NOTHING", [feature])
+    tx.meta[feature] = "1"

@@ -9,6 +9,7 @@ from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.errors import InvalidArgument
 from remanent.model.kinds import STRUCTURAL
+from remanent.model.records import TIERS
 from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
@@ -51,6 +52,9 @@ def matching(where: Where, filters: Filters) -> Where:
     ):
         if value is not None:
             where = where.also(sql, value)
+    if tiers := filters.get("confidence_tier"):
+        either = " OR ".join(["r.confidence >= ? AND r.confidence < ?"] * len(tiers))
+        where = where.also(f"({either})", *(bound for tier in tiers for bound in TIERS[tier]))
     wanted = _labels(filters.get("tags") or (), dict(filters.get("where") or {}))
     if len(wanted) > 100:
         raise InvalidArgument("A filter names more than 100 tags and keys.", "Name fewer.")

@@ -140,7 +140,7 @@ def _option(name: str, schema: dict[str, Any], *, hidden: bool) -> click.Option:
     choices = schema.get("enum") or schema.get("items", {}).get("enum") or ()
     kinds = {"integer": "N", "number": "X", "object": "KEY=VALUE|JSON"}
     return click.Option(
-        [flag, *([flag[:-1]] if name in _SINGULAR else ()), name],
+        [flag, *([flag[:-1]] if name in _SINGULAR else ["--alias"] * (name == "aliases")), name],
         multiple=schema["type"] in ("array", "object") and name not in _DOCUMENTS,
         metavar="|".join(choices) or kinds.get(schema["type"], "TEXT"),
         help=about,

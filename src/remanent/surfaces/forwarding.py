@@ -11,6 +11,17 @@ from remanent.version import __version__
 
 QUICK_READS = frozenset(
     {"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals", "blockers"}
+    | {
+        "entity_get",
+        "entity-get",
+        "skill_list",
+        "skill-list",
+        "skill_get",
+        "skill-get",
+        "recall_log",
+        "recall-log",
+        "calibrate",
+    }
 )
 FOLDER = "run"
 

@@ -190,6 +190,7 @@ def _(result: results.SpaceList, paint: Paint) -> str:
 def _(result: results.Consolidated, paint: Paint) -> str:
     lines = [f"{paint(result.status, 'warning' if result.errors else 'good')}, by {result.answerer}"]
     lines += [f"  {stage}: {_value(counts)}" for stage, counts in result.stages.items() if counts]
+    lines += [f"Added: {', '.join(result.added)}"] * bool(result.added)
     if result.pending:
         lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(result.pending)}.")
     return "\n".join(lines + [f"error: {one_line(error)}" for error in result.errors])
@@ -199,18 +200,76 @@ def _(result: results.Consolidated, paint: Paint) -> str:
 @render.register(results.Compared)
 def _(result: results.Handed | results.Compared, paint: Paint) -> str:
     lines = [result.verdict, *map(one_line, result.errors)] if isinstance(result, results.Compared) else []
-    if result.task:
-        task = json.dumps(result.task.model_dump(mode="json"), ensure_ascii=False)
-        lines += ["Answer this with `consolidate_submit`, giving its id as `task`:", printable(task)]
-    return "\n".join(lines) or "No task waits."
+    return "\n".join(lines + _task(result.task)) or "No task waits."
+
+
+@render.register(results.Atomised)
+@render.register(results.Portrayed)
+def _(result: results.Atomised | results.Portrayed, paint: Paint) -> str:
+    records = result.atoms if isinstance(result, results.Atomised) else filter(None, [result.record])
+    errors = [f"error: {one_line(error)}" for error in result.errors]
+    return _paragraphs([*(card(record, paint) for record in records), *errors, *_task(result.task)])
+
+
+@render.register
+def _(result: results.EntityFound, paint: Paint) -> str:
+    aliases = f"\naliases: {_value(result.record.data.get('aliases') or 'none')}"
+    return _paragraphs(
+        [card(result.record, paint) + paint(aliases, "quiet"), *[card(p, paint) for p in [result.persona] if p]]
+    )
+
+
+@render.register
+def _(result: results.Skill, paint: Paint) -> str:
+    signed = f"signed by {result.signer}" if result.signer else paint("NOT AS SIGNED", "warning")
+    lines = [
+        card(result.record, paint, result.content or result.record.text.partition("\n\n")[0]),
+        f"version {result.version}, digest {result.digest}, {signed}",
+        paint(f"files: {_value(result.files)}", "quiet"),
+    ]
+    lines += [f"Written to {one_line(result.path)}."] if result.path else []
+    return "\n".join(lines + [f"Masked {counted(result.redacted, 'secret')}."] * bool(result.redacted))
+
+
+@render.register
+def _(result: results.SkillList, paint: Paint) -> str:
+    return _paragraphs(render(skill, paint) for skill in result.skills) or "There are no skills."
+
+
+@render.register
+def _(result: results.Observed, paint: Paint) -> str:
+    lines = [f"{result.at:%Y-%m-%d %H:%M} UTC: {counted(result.scored, 'candidate')} scored"]
+    for found in result.candidates:
+        facts = [
+            *found.retrievers,
+            *["shown"] * found.shown,
+            *(f"cited by {id}" for id in found.cited_by),
+            found.feedback,
+        ]
+        lines.append(
+            f"{found.rank:3}. {paint(f'[{found.id}]', 'id')} {found.score:.2f} {', '.join(filter(None, facts))}"
+        )
+    return "\n".join(lines)
+
+
+@render.register
+def _(result: results.Calibrated, paint: Paint) -> str:
+    lines = []
+    for one in result.authors:
+        score = "" if one.brier is None else f", Brier score {one.brier:.3f}"
+        lines.append(
+            f"{paint(one_line(one.author), 'id')}: {counted(one.claims, 'claim')}{score}; {one.undecided:,} undecided"
+        )
+        lines += [f"  said {b.stated:.0%}, held {b.held:.0%}, of {b.claims:,}" for b in one.bands]
+    return "\n".join([*lines, f"Ranking {'uses' if result.applied else 'does not use'} calibration here."])
 
 
 @render.register
 def _(result: results.Walked, paint: Paint) -> str:
-    parts = [_glimpse(result.record, paint)]
+    parts = [_glimpse(result.record, paint), *(f"path: {' → '.join(path)}" for path in result.paths)]
     for hop in result.hops:
         quotes = [f"  quote: {_cut(_value(quote), _GLIMPSE)}" for quote in hop.evidence]
-        step = paint(f"hop {len(hop.path) - 1}: {_link(hop.link)} ({hop.method})", "quiet")
+        step = paint(f"hop {len(hop.path) - 1}: {_link(hop.link)}, {hop.method}", "quiet")
         parts.append("\n".join([step, _glimpse(hop.record, paint), *quotes]))
     return _paragraphs([*parts, _count(len(result.hops), result.total, "link", result.next_cursor)])
 
@@ -266,6 +325,11 @@ def _(result: results.Discovered, paint: Paint) -> str:
     return _paragraphs(parts) or "No operation matches."
 
 
+def _task(task: results.Task | None) -> list[str]:
+    spelt = printable(json.dumps(task.model_dump(mode="json"), ensure_ascii=False)) if task else ""
+    return ["Answer this with `consolidate_submit`, giving its id as `task`:", spelt] if task else []
+
+
 def _count(shown: int, total: int | None, noun: str, cursor: str | None, retracted: int | None = 0) -> str:
     count = counted(shown, noun) if total in (None, shown) else f"{shown:,} of {counted(total or 0, noun)}"
     count += f", {retracted:,} of them retracted" if retracted else ""
@@ -293,8 +357,8 @@ def _glimpse(record: Record, paint: Paint) -> str:
 
 
 def _link(link: Link) -> str:
-    ended = f" (ended {link.valid_until.date()})" if link.valid_until else ""
-    return f"{link.source} {link.relation} {link.target}{ended}"
+    ended = f", ended {link.valid_until.date()}" if link.valid_until else ""
+    return f"{link.source} {link.relation} {link.target} (from {link.valid_from.date()}{ended})"
 
 
 def _token(token: results.Token, paint: Paint) -> str:

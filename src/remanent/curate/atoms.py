@@ -1,0 +1,108 @@
+"""Splitting a long record into claims that each stand alone, and each know their place in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from remanent.curate.answers import Claim
+from remanent.curate.deriving import derive
+from remanent.curate.grounding import Grounds
+from remanent.curate.rules import SENTENCE
+from remanent.kernel.reader import Reader
+from remanent.kernel.writer import Writer
+from remanent.model.ids import derived_id
+from remanent.search.cues import ATOM
+from remanent.store.rows import RecordRow, pack
+
+SMALLEST_SOURCE = 400
+"""Characters."""
+
+_LONGEST = 900
+_BLOCK = re.compile(
+    r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)[^\n]*|\Z)"
+    r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)"
+    r"|^[ \t]*(?:(?P<item>[-*+]|\d+[.)])[ \t]+)?"
+    r"(?P<body>\S[^\n]*(?:\n(?![ \t]*(?:\n|\Z|[-*+] |\d+[.)] |#|```|~~~))[^\n]*)*)",
+    re.DOTALL | re.MULTILINE,
+)
+_LEANS = re.compile(
+    r"(?:it|its|this|that|these|those|they|their|he|his|she|her|such|so|but|and|then|there|also|however|therefore"
+    r"|otherwise|instead|because|both|each|neither|the (?:former|latter))\b",
+    re.IGNORECASE,
+)
+
+Atom = tuple[int, int, str | None]
+"""Its span, and the headings or lead-in that it stands under."""
+
+
+def of(r: Reader, source: RecordRow) -> list[RecordRow]:
+    rows = r.rows([link.source for link in r.links("target", [source.id], ["derives_from"])])
+    return [row for row in rows if row.cues & ATOM and r.sees(row)]
+
+
+def split(text: str) -> list[Atom]:
+    """By headings, paragraphs, items and sentences. A sentence that leans on the one before stays with it."""
+    atoms: list[Atom] = []
+    above: dict[int, str] = {}
+    lead_in: Atom | None = None
+    for block in _BLOCK.finditer(text):
+        if block["level"]:
+            level, lead_in = len(block["level"]), None
+            above = {depth: name for depth, name in above.items() if depth < level} | {
+                level: block["heading"].strip("# ")
+            }
+            continue
+        if (
+            block["item"]
+            and atoms
+            and not lead_in
+            and text[: atoms[-1][1]].endswith(":")
+            and atoms[-1][1] - atoms[-1][0] < 200
+        ):
+            lead_in = atoms.pop()
+        lead_in = lead_in if block["item"] else None
+        title = " › ".join([*above.values(), *([text[lead_in[0] : lead_in[1] - 1]] if lead_in else ())]) or None
+        if block["fence"] and atoms and atoms[-1][2] == title:  # code belongs to what introduces it
+            atoms[-1] = atoms[-1][0], block.end(), title
+        elif block["fence"] or block["body"].startswith("|"):
+            atoms.append((*block.span(), title))
+        else:
+            atoms += [(start, stop, title) for start, stop in _sentences(text, *block.span("body"))]
+    return [atom for atom in atoms if any(map(str.isalnum, text[atom[0] : atom[1]]))]
+
+
+def store(w: Writer, source: RecordRow, atoms: Sequence[tuple[Atom, str]], method: str) -> None:
+    for (start, stop, under), text in atoms:
+        derive(
+            w,
+            "claim",
+            text,
+            [source],
+            {"label": "stated" if text == source.text[start:stop] else "inferred", "method": method},
+            id=derived_id("atom", source.id, str(start), text),
+            title=" › ".join(filter(None, (source.title, under)))[:500] or None,
+            source_span=pack({"start": start, "end": stop}),
+            **{name: getattr(source, name) for name in ("source_uri", "tags", "effort", "confidence", "valid_until")},
+        )
+
+
+def store_claims(w: Writer, claims: Sequence[tuple[Claim, Grounds]], context: Sequence[RecordRow], method: str) -> None:
+    source = claims[0][1].sources[0]
+    spans = [[int(quote[edge]) for quote in grounds.quotes for edge in ("start", "end")] for _, grounds in claims]
+    if not of(w, source):
+        store(
+            w,
+            source,
+            [((min(s), max(s), None), claim.text) for s, (claim, _) in zip(spans, claims, strict=True)],
+            method,
+        )
+
+
+def _sentences(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    block = text[start:stop].replace("\n", " ")  # a paragraph may be wrapped
+    begun = 0
+    for sentence in SENTENCE.finditer(block):
+        so_far = sentence.start() - begun
+        if so_far > 20 and (so_far > _LONGEST or not _LEANS.match(sentence[0])):
+            yield start + begun, start + len(block[: sentence.start()].rstrip())
+            begun = sentence.start()
+    yield start + begun, start + len(block.rstrip())

@@ -1,0 +1,66 @@
+"""Making hops and paths of the links around a record."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from remanent.store.rows import LinkRow
+
+_MOST_STEPS = 100_000
+
+
+class Step(NamedTuple):
+    link: LinkRow
+    path: list[str]
+
+
+Ways = dict[str, list[tuple[LinkRow, str]]]
+
+
+def ways(links: Sequence[LinkRow], ends: Sequence[str]) -> Ways:
+    """For each record: the links by which it can be left, and where each leads."""
+    found: Ways = defaultdict(list)
+    for link in links:
+        for end in ends:
+            found[getattr(link, end)].append((link, link.target if end == "source" else link.source))
+    return found
+
+
+def outwards(start: str, leaving: Ways, depth: int) -> list[Step]:
+    """Each link once, nearest first, with a shortest path through it."""
+    paths, steps = {start: [start]}, {}
+    waiting = deque([start])
+    while waiting and len(paths[here := waiting.popleft()]) <= depth:
+        for link, there in leaving[here]:
+            if link.id not in steps:
+                steps[link.id] = Step(link, [*paths[here], there])
+            if there not in paths:
+                paths[there] = [*paths[here], there]
+                waiting.append(there)
+    return list(steps.values())
+
+
+def between(start: str, goal: str, leaving: Ways, depth: int, most: int) -> tuple[list[list[Step]], bool]:
+    """The shortest paths that repeat no record, and whether there are no more."""
+    entering: Ways = defaultdict(list)
+    for here, options in list(leaving.items()):
+        for link, there in options:
+            entering[there].append((link, here))
+    distance = {goal: 0}
+    for step in outwards(goal, entering, depth):
+        distance.setdefault(step.path[-1], len(step.path) - 1)
+    found: list[list[Step]] = []
+    budget = _MOST_STEPS
+    for length in range(distance.get(start, depth + 1), depth + 1):
+        stack: list[tuple[list[str], list[Step]]] = [([start], [])]
+        while stack:
+            path, steps = stack.pop()
+            if path[-1] == goal:
+                found += [steps] * (len(steps) == length > 0)
+                continue
+            if len(found) > most or (budget := budget - len(leaving[path[-1]])) < 0:
+                return found[:most], False
+            for there, link in {there: link for link, there in reversed(leaving[path[-1]])}.items():
+                if there not in path and len(path) + distance.get(there, depth + 1) <= length:
+                    stack.append(([*path, there], [*steps, Step(link, [*path, there])]))
+    return found[:most], len(found) <= most

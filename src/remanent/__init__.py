@@ -7,12 +7,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from remanent.model.arguments import Message
     from remanent.model.errors import RemanentError
+    from remanent.model.guards import Guard
     from remanent.model.records import Hit, Link, Record
     from remanent.operations.memory import Memory
     from remanent.search.embedder import Embedder
 else:
     _HOMES = {
         "Embedder": "search.embedder",
+        "Guard": "model.guards",
         "Hit": "model.records",
         "Link": "model.records",
         "Memory": "operations.memory",
@@ -32,4 +34,4 @@ else:
         return __all__
 
 
-__all__ = ["Embedder", "Hit", "Link", "Memory", "Message", "Record", "RemanentError", "__version__"]
+__all__ = ["Embedder", "Guard", "Hit", "Link", "Memory", "Message", "Record", "RemanentError", "__version__"]

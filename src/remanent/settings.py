@@ -8,6 +8,7 @@ from typing import Any
 
 from remanent.home import find_home
 from remanent.model.errors import InvalidArgument
+from remanent.model.guards import Guard
 from remanent.model.text import quoted, suggest
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -15,7 +16,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _TYPES: dict[str, type] = {
     **dict.fromkeys(("db", "space", "model", "weights", "token", "answerer", "llm_url", "llm_model", "llm_key"), str),
     **dict.fromkeys(("model_key", "reranker"), str),
-    **dict.fromkeys(("offline", "require_model"), bool),
+    **dict.fromkeys(("offline", "require_model", "private_webhooks"), bool),
     **dict.fromkeys(("llm_calls", "llm_timeout", "consolidate_every"), int),
 }
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
@@ -40,6 +41,8 @@ class Settings:
     llm_calls: int = 50
     llm_timeout: int = 120
     consolidate_every: int = 300
+    private_webhooks: bool = False
+    guards: tuple[Guard, ...] = ()
     libpq: str = field(default="", repr=False)
     """The variables that fill in whatever a PostgreSQL URL leaves out."""
 
@@ -58,6 +61,7 @@ class Settings:
             self.db + self.libpq if "://" in self.db else located(self.db),
             model,
             self.reranker,
+            repr(self.guards),
             located(self.weights) if self.weights else "",
         )
 
@@ -90,6 +94,13 @@ def _from_file(path: Path) -> dict[str, Any]:
         return {}
     except (OSError, ValueError) as error:
         raise InvalidArgument(f"Cannot read {path}: {error}.", "Mend or remove the file.") from None
+    try:
+        guards = tuple(Guard(**table) for table in values.pop("guards", ()))
+    except TypeError:
+        raise InvalidArgument(
+            f"A guard in {path} is not valid.",
+            "Give each [[guards]] `events` and `run`; it may have `space`, `timeout` and `name`.",
+        ) from None
     for name, value in values.items():
         if name not in _TYPES:
             raise InvalidArgument(f"{path} has an unknown setting {quoted(name)}.", suggest(name, _TYPES))
@@ -97,4 +108,4 @@ def _from_file(path: Path) -> dict[str, Any]:
             raise InvalidArgument(f"{name} in {path} has the wrong type.", f"Make it a {_TYPES[name].__name__}.")
     if "db" in values and "://" not in values["db"]:
         values["db"] = str(path.parent / Path(values["db"]).expanduser())
-    return values
+    return values | {"guards": guards}

@@ -191,7 +191,7 @@ def test_a_failure_waits_for_review_and_its_repetition_is_a_searchable_warning(m
         kind="failure",
         data={"reason": "no batching", "lesson": "Batch updates"},
     )
-    assert "failures" in memory.consolidate().pending
+    assert "failures" in memory.consolidate().waiting
     again = note(memory, "Another migration locked the orders table")
     repeated = claim(
         "The migration locked a table again",

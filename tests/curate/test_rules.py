@@ -14,7 +14,7 @@ def test_a_stated_change_supersedes_and_why_shows_the_quote(memory, cli):
     memory.consolidate()
     tell(memory, "Good news. The office moved to Bergen.", day=9)
     run = memory.consolidate()
-    assert (run.status, run.stages["facts"]["superseded"], "relationships" in run.pending) == ("ok", 1, True)
+    assert (run.status, run.stages["facts"]["superseded"], "relationships" in run.waiting) == ("ok", 1, True)
     first, *rest = memory.recall("where is the office?").hits
     assert "Bergen" in first.text and all(hit.corrections for hit in rest if "Oslo" in hit.text)
     assert not any("Bergen" in hit.text for hit in rest)
@@ -79,7 +79,7 @@ def test_no_consumer_reads_service_or_tool_text_even_with_the_gate_off(memory, r
     memory.consolidate(gate=False)
     replayed = memory.replay(ids=[*foreign, ids[0], "nothing"])
     assert (replayed.refused_service, replayed.missing, replayed.processed, len(replayed.warnings)) == (2, 1, 1, 2)
-    assert memory.replay(since="2020-01-01", answerer="agent").pending == 6
+    assert memory.replay(since="2020-01-01", answerer="agent").waiting == 6
     assert [turn["id"] for turn in memory.consolidate_next().task.inputs] == [*ids[:5], ids[7]]
     assert [(memory.get(id).links, memory.get(id).stages) for id in foreign] == [([], {})] * 2
     assert derived(memory) == [] and [len(episode.sources) for episode in derived(memory, "episode")] == [6]

@@ -111,18 +111,20 @@ def test_rules_split_by_structure_and_recall_prefers_the_atoms(memory):
     assert [(atom.title.removeprefix("Handbook › "), atom.text[:20]) for atom in atoms] == [
         ("Deploys", "Releases go out ever"),
         ("Deploys", "The canary takes fiv"),
-        ("Deploys › Never do these on a Friday", "Rotate the database "),
-        ("Deploys › Never do these on a Friday", "Change the walrus qu"),
+        ("Deploys", "Never do these on a "),
+        ("Deploys", "Never do these on a "),
         ("Rollback", "A rollback is one co"),
         ("Rollback", "Marta keeps the page"),
     ]
-    assert all(LONG[atom.source_span.start : atom.source_span.end] == atom.text for atom in atoms)
+    assert all(atom.text.endswith(LONG[atom.source_span.start : atom.source_span.end]) for atom in atoms)
+    assert atoms[3].text == "Never do these on a Friday: Change the walrus quota"
     assert (again := memory.atomise(source)).atoms == atoms and not again.changed
     memory.consolidate()
     found = [hit.id for hit in memory.recall("how much traffic does the canary take in a release?").hits]
     assert found[0] == atoms[1].id and source not in found
     memory.revise(source, "Ask Marta")
     assert stale(memory, atoms[0].id) == {(source, "superseded")}
+    assert [hit.text for hit in memory.recall("how much traffic does the canary take?").hits] == ["Ask Marta"]
     assert len(memory.erase(source).affected) == 8
 
 
@@ -158,7 +160,10 @@ def test_a_model_rewrites_through_the_gate_and_all_or_nothing(memory, opened, db
 def test_each_persona_is_a_new_signed_version(memory):
     memory.entity_register("Ines Aalto", aliases=["Nessa"])
     note(memory, "Nessa has a secret", kind="fact", private=True)
-    note(memory, "Vanessa rows", kind="fact")
+    memory.entity_register("Ines Berg", aliases=["Ines"])
+    memory.entity_register("Ines Aalto", aliases=["Ines"])
+    for text in ("Vanessa rows", "Nessa Holm was fired", "Ines sails", "Ines Berg skis"):
+        note(memory, text, kind="fact")
     with refused("evidence_required"):
         memory.persona("Nessa")
     fact = note(memory, "Nessa rows on Sundays", kind="fact")

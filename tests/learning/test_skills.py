@@ -80,5 +80,8 @@ def test_a_secret_is_masked_before_signing_and_erasure_reaches_the_references(me
     source = note(memory, "Ines earns a lot")
     memory.skill_promote(memory.reflect("Pay well", derives_from=[source]).record.id, name="pay", description="Pay")
     assert "Ines" in memory.skill_get("pay", file="references/source-1.md").content
+    edited = Path(memory.skill_export("pay", "out").path)
+    (edited / "more.md").write_text("More")
+    assert source in memory.skill_register(edited).record.sources
     memory.erase(source)
     assert "pay" not in json.dumps(memory.call("skill_list", history=True))

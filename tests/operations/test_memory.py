@@ -1,7 +1,5 @@
 import asyncio
 import inspect
-import json
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +10,8 @@ import pytest
 import remanent
 from remanent import Memory
 from remanent.operations.declaration import OPERATIONS
-from tests.helpers import note, refused, said, texts
+from tests.examples import Examples
+from tests.helpers import note, only_sqlite, refused, said, texts
 
 
 def test_every_public_name_exists():
@@ -98,33 +97,17 @@ def test_an_agent_is_no_admin(agent, name):
         agent.call(name, **OPERATIONS[name].example)
 
 
+@only_sqlite
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_every_example_that_discover_gives_runs(memory, name):
-    ids = {"ID": note(memory, "one", kind="decision"), "OTHER_ID": note(memory, "two")}
-    ids["EFFORT"] = note(memory, "three", kind="effort")
-    if name == "atomise":
-        ids["LONG_ID"] = note(memory, "The walrus is fed at noon. " * 20)
-    if name == "recall_log":
-        ids["RECALL_ID"] = memory.recall("one").recall_id
-    if name in ("persona", "entity_get"):
-        note(memory, "PostgreSQL is fast", kind="fact")
-        memory.call("entity_register", **OPERATIONS["entity_register"].example)
-    if name.startswith("skill_"):
-        ids["REFLECTION_ID"] = memory.reflect("Deploy early", derives_from=ids["ID"]).record.id
-        memory.call("skill_promote", **OPERATIONS["skill_promote"].example | {"id": ids["REFLECTION_ID"]})
-    if name == "skill_register":
-        memory.call("skill_export", **OPERATIONS["skill_export"].example)
-    if name == "consolidate_submit":
-        ids["TASK_ID"] = memory.consolidate_next().task.id
-    (found,) = memory.discover(name).operations
-    arguments = json.loads(re.sub(r"\b(?:[A-Z]+_)?ID\b|EFFORT", lambda word: ids[word[0]], json.dumps(found.example)))
-    if name in ("token_revoke", "token_expire"):
-        memory.call("token_create", **OPERATIONS["token_create"].example)
-    if before := {"import": "export", "recover": "backup", "unlink": "link"}.get(name):
-        memory.call(before, **arguments)
-    if name == "unbind":
-        memory.bind("folder")
-    assert memory.call(name, **arguments)["degraded"] == []
+def test_every_example_that_discover_gives_runs(opened, db, name, monkeypatch):
+    monkeypatch.setenv("REMANENT_PRIVATE_WEBHOOKS", "1")
+    memory = opened(db)
+    assert memory.discover(name).operations[0].example == OPERATIONS[name].example
+    arguments = Examples(memory, opened, db)(name)
+    if name == "webhook_add":  # its example names a host that no test may look up
+        arguments["url"] = "http://127.0.0.1:1/"
+    caller = opened(db, actor="ines") if name == "sync_exchange" else memory
+    assert caller.call(name, **arguments)["degraded"] == []
 
 
 def test_discover_says_what_is_on(memory, opened, db):

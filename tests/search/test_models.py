@@ -140,9 +140,8 @@ def test_reranking_reads_query_and_text_together_and_says_whether_it_ran(memory,
     query = "How many people live in Berlin?"
     memory._engine.patience = None
     plain, reranked = memory.recall(query), memory.recall(query, rerank=True, explain=True)
-    assert (plain.mode, reranked.mode) == ("hybrid", "hybrid+rerank") and plain.hits[0].id != answer == reranked.hits[
-        0
-    ].id
+    assert (plain.mode, reranked.mode) == ("hybrid", "hybrid+rerank")
+    assert [hit.id for hit in reranked.hits if hit.explain.get("rerank", 0) > 0.5] == [answer]
     assert sum(reranked.hits[0].explain.values()) == pytest.approx(reranked.hits[0].score)
     assert "ms-marco" in memory.discover().features["rerank"]
     monkeypatch.setenv("REMANENT_RERANKER", "/no/model")

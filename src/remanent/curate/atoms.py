@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from remanent.curate.answers import Claim
 from remanent.curate.deriving import derive
@@ -30,8 +31,13 @@ _LEANS = re.compile(
     re.IGNORECASE,
 )
 
-Atom = tuple[int, int, str | None]
-"""Its span, and the headings or lead-in that it stands under."""
+
+class Atom(NamedTuple):
+    start: int
+    stop: int
+    text: str
+    under: str | None = None
+    """The headings above it."""
 
 
 def of(r: Reader, source: RecordRow) -> list[RecordRow]:
@@ -43,41 +49,35 @@ def split(text: str) -> list[Atom]:
     """By headings, paragraphs, items and sentences. A sentence that leans on the one before stays with it."""
     atoms: list[Atom] = []
     above: dict[int, str] = {}
-    lead_in: Atom | None = None
+    lead_in = ""
     for block in _BLOCK.finditer(text):
         if block["level"]:
-            level, lead_in = len(block["level"]), None
+            level, lead_in = len(block["level"]), ""
             above = {depth: name for depth, name in above.items() if depth < level} | {
                 level: block["heading"].strip("# ")
             }
             continue
-        if (
-            block["item"]
-            and atoms
-            and not lead_in
-            and text[: atoms[-1][1]].endswith(":")
-            and atoms[-1][1] - atoms[-1][0] < 200
-        ):
-            lead_in = atoms.pop()
-        lead_in = lead_in if block["item"] else None
-        title = " › ".join([*above.values(), *([text[lead_in[0] : lead_in[1] - 1]] if lead_in else ())]) or None
-        if block["fence"] and atoms and atoms[-1][2] == title:  # code belongs to what introduces it
-            atoms[-1] = atoms[-1][0], block.end(), title
+        under = " › ".join(above.values()) or None
+        if block["item"] and not lead_in and atoms and atoms[-1].text.endswith(":") and atoms[-1].under == under:
+            lead_in = atoms.pop().text + " "  # it may be "Never do these:"
+        lead_in = lead_in if block["item"] else ""
+        if block["fence"] and atoms and atoms[-1].under == under:  # code belongs to what introduces it
+            atoms[-1] = atoms[-1]._replace(stop=block.end(), text=atoms[-1].text + text[atoms[-1].stop : block.end()])
         elif block["fence"] or block["body"].startswith("|"):
-            atoms.append((*block.span(), title))
+            atoms.append(Atom(*block.span(), block[0], under))
         else:
-            atoms += [(start, stop, title) for start, stop in _sentences(text, *block.span("body"))]
-    return [atom for atom in atoms if any(map(str.isalnum, text[atom[0] : atom[1]]))]
+            atoms += [Atom(a, b, lead_in + text[a:b], under) for a, b in _sentences(text, *block.span("body"))]
+    return [atom for atom in atoms if any(map(str.isalnum, atom.text))]
 
 
-def store(w: Writer, source: RecordRow, atoms: Sequence[tuple[Atom, str]], method: str) -> None:
-    for (start, stop, under), text in atoms:
+def store(w: Writer, source: RecordRow, atoms: Sequence[Atom], method: str) -> None:
+    for start, stop, text, under in atoms:
         derive(
             w,
             "claim",
             text,
             [source],
-            {"label": "stated" if text == source.text[start:stop] else "inferred", "method": method},
+            {"label": "stated" if method == "rules" or text in source.text else "inferred", "method": method},
             id=derived_id("atom", source.id, str(start), text),
             title=" › ".join(filter(None, (source.title, under)))[:500] or None,
             source_span=pack({"start": start, "end": stop}),
@@ -90,10 +90,7 @@ def store_claims(w: Writer, claims: Sequence[tuple[Claim, Grounds]], context: Se
     spans = [[int(quote[edge]) for quote in grounds.quotes for edge in ("start", "end")] for _, grounds in claims]
     if not of(w, source):
         store(
-            w,
-            source,
-            [((min(s), max(s), None), claim.text) for s, (claim, _) in zip(spans, claims, strict=True)],
-            method,
+            w, source, [Atom(min(s), max(s), claim.text) for s, (claim, _) in zip(spans, claims, strict=True)], method
         )
 
 
@@ -102,7 +99,7 @@ def _sentences(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
     begun = 0
     for sentence in SENTENCE.finditer(block):
         so_far = sentence.start() - begun
-        if so_far > 20 and (so_far > _LONGEST or not _LEANS.match(sentence[0])):
+        if so_far > 20 and (so_far > _LONGEST or not (sentence[0][0].islower() or _LEANS.match(sentence[0]))):
             yield start + begun, start + len(block[: sentence.start()].rstrip())
             begun = sentence.start()
     yield start + begun, start + len(block.rstrip())

@@ -63,7 +63,9 @@ class Run:
     @contextmanager
     def writer(self, space: str) -> Iterator[Writer]:
         self._call.caller.require("write", space)
-        call = replace(self._call, caller=curator(space))  # which also refuses once the store has been closed
+        call = replace(
+            self._call, caller=curator(space), principal=self._call.caller
+        )  # which also refuses once the store has been closed
         rehearsal = self._rehearsal
         opened: AbstractContextManager[Writer] = (
             nullcontext(Writer(rehearsal.tx, call.caller, rehearsal.changes)) if rehearsal else call.write()
@@ -216,7 +218,7 @@ class Run:
             status="ok" if not self.errors else "partial" if progressed else "failed",
             answerer=self.answerer,
             stages=stages,
-            pending=pending,
+            waiting=pending,
             errors=self.errors,
         )
 

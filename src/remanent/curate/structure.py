@@ -140,7 +140,7 @@ def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
 
 def _is_distilled(row: RecordRow) -> bool:
     """A confirmed hypothesis was tested, perhaps by a tool's output, and neither decays nor counts as junk."""
-    return row.origin == "derived" and not row.private and row.fields.get("label") != "confirmed"
+    return row.origin == "derived" and not row.private and row.fields.get("label") not in ("confirmed", "shared")
 
 
 def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:

@@ -41,7 +41,13 @@ class Entry(Shape):
     id: Id
 
 
-class RecordEntry(Entry):
+class SignedEntry(Entry):
+    signer: Annotated[str, Field(pattern="^[0-9a-f]{16}$")] | None = None
+    """Kept only with `peer`. Otherwise the importing store signs for it."""
+    peer: Name | None = None
+
+
+class RecordEntry(SignedEntry):
     line: Id
     space: Space
     kind: KindName
@@ -78,7 +84,7 @@ class RecordEntry(Entry):
     feedback: Annotated[int, Field(ge=-(2**30), le=2**30)] | None = None
 
 
-class LinkEntry(Entry):
+class LinkEntry(SignedEntry):
     source: Id
     relation: RelationName
     target: Id

@@ -116,6 +116,8 @@ def write(bundle: Bundle, path: Path, *, overwrite: bool) -> Path:
     if unsafe := [file for file in bundle.files if not _is_safe(file)]:
         raise InvalidArgument(f"The skill's file {quoted(unsafe[0])} would lie outside its folder.", "Do not use it.")
     try:
+        if target.parent.exists() and not target.parent.is_dir():
+            raise InvalidArgument(f"{target.parent} is not a folder.", "Name a folder of skills.")
         if target.is_symlink() or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
             if target.is_symlink() or not (target / MAIN).is_file() or (target / ".git").exists():
                 raise Conflict(f"{target} exists, and is not merely a skill's folder.", "Name another place.")

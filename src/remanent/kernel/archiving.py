@@ -28,7 +28,7 @@ _FLAGS = ("pinned", "private")
 def entries(r: Reader, where: Where, skipped: Counter[str]) -> Iterator[dict[str, Any]]:
     """All the records, and only then their links, so that a reader meets both ends of a link before the link."""
     for page in _pages(r, where):
-        yield from (_entry("record", row) for row in RecordRow.select(r.tx, "r.id IN ? ORDER BY r.n", [page]))
+        yield from (entry_of("record", row) for row in RecordRow.select(r.tx, "r.id IN ? ORDER BY r.n", [page]))
     for page in _pages(r, where):
         links = LinkRow.select(r.tx, "r.source IN ? OR r.target IN ? ORDER BY r.valid_from, r.id", [page, page])
         ends = list({end for link in links for end in (link.source, link.target)})
@@ -39,12 +39,12 @@ def entries(r: Reader, where: Where, skipped: Counter[str]) -> Iterator[dict[str
         here = set(page)
         for link in links:
             if link.source not in stored or link.target not in stored:
-                yield _entry("link", link) | {"erased": "source" if link.source not in stored else "target"}
+                yield entry_of("link", link) | {"erased": "source" if link.source not in stored else "target"}
             elif not {link.source, link.target} <= chosen:
                 skipped["a link to a record that was not exported"] += 1
             elif link.source in here:
-                yield _entry("link", link)
-        yield from (_entry("act", act) for act in ActRow.select(r.tx, "r.record IN ? ORDER BY r.at, r.id", [page]))
+                yield entry_of("link", link)
+        yield from (entry_of("act", act) for act in ActRow.select(r.tx, "r.record IN ? ORDER BY r.at, r.id", [page]))
 
 
 def _pages(r: Reader, where: Where) -> Iterator[list[str]]:
@@ -57,7 +57,7 @@ def _pages(r: Reader, where: Where) -> Iterator[list[str]]:
         after = page[-1][0]
 
 
-def _entry(kind: str, row: Row) -> dict[str, Any]:
+def entry_of(kind: str, row: Row) -> dict[str, Any]:
     entry: dict[str, Any] = {"type": kind}
     for name in ENTRIES[kind].model_fields:
         if (value := getattr(row, name, None)) is None:
@@ -68,7 +68,7 @@ def _entry(kind: str, row: Row) -> dict[str, Any]:
     return entry
 
 
-def _columns(entry: Entry, **changed: str) -> dict[str, Any]:
+def columns_of(entry: Entry, **changed: str) -> dict[str, Any]:
     def stored(name: str, value: Any) -> Any:
         if isinstance(value, datetime):
             return times.micros(value)
@@ -113,7 +113,7 @@ class Intake:
     def _records(self, w: Writer, batch: list[RecordEntry]) -> None:
         drafts: dict[str, tuple[RecordRow, list[str]]] = {}
         for entry in batch:
-            row = RecordRow(**_columns(entry, **self._ids(entry, "id", "line"), space=self.space(entry.space)))
+            row = RecordRow(**columns_of(entry, **self._ids(entry, "id", "line"), space=self.space(entry.space)))
             # A superseded decision from one of Proof's files has lost its state.
             states = [*(KINDS[row.kind].states or [None]), *[None] * (row.standing != "live")]
             try:
@@ -153,6 +153,7 @@ class Intake:
         if row.origin == "user" and w.caller.origin("user") != "user":
             row.author, row.origin = w.caller.name, "agent"
         if not admin:
+            row.peer = None
             row.author, row.origin = w.caller.name, "agent" if row.origin == "derived" else row.origin
             if row.line != row.id and any(not w.caller.may("write", first.space) for first in w.rows([row.line])):
                 row.line = row.id
@@ -160,7 +161,7 @@ class Intake:
         return row
 
     def _link(self, w: Writer, entry: LinkEntry) -> None:
-        link = LinkRow(**_columns(entry, **self._ids(entry, "id", "source", "target")))
+        link = LinkRow(**columns_of(entry, **self._ids(entry, "id", "source", "target")))
         link.waived = canonical([[self._id(id), fate] for id, fate in entry.waived]) if entry.waived else None
         if link.relation == "derives_from":
             link.target_standing = link.target_standing or "live"
@@ -186,14 +187,14 @@ class Intake:
         if source and target:
             standing.check_link(w, source, link.relation, target, new=link.valid_until is not None)
         if not w.caller.may("admin", owner.space):
-            link.author = w.caller.name
+            link.author, link.peer = w.caller.name, None
         w.changes.insert([link])
         if link.relation in ENDING and link.valid_until is None and target and target.standing == "live":
             standing.settle_link(w, link)
         self.added["link"] += 1
 
     def _act(self, w: Writer, entry: ActEntry) -> None:
-        act = ActRow(**_columns(entry, **self._ids(entry, "id", "record")))
+        act = ActRow(**columns_of(entry, **self._ids(entry, "id", "record")))
         for row in w.rows([self._id(entry.record)]):
             if not (w.caller.may("admin", row.space) or row.author == w.caller.name):
                 raise Forbidden("Only an admin can vouch for another's history.")

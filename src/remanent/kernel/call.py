@@ -5,24 +5,37 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from remanent.kernel import checkouts
+from remanent.kernel import approvals, checkouts, governing
 from remanent.kernel.anchors import Anchors
 from remanent.kernel.engine import Engine
+from remanent.kernel.guards import Guarding
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import spaces
-from remanent.model.callers import Caller
-from remanent.model.errors import RemanentError, Unavailable
+from remanent.model.callers import FOLDER, Caller
+from remanent.model.errors import DepthExceeded, Forbidden, GuardDenied, QuotaExceeded, RemanentError, Unavailable
+from remanent.model.policy import Hold
 from remanent.search.vectors import Progress
 from remanent.store import manifest
 from remanent.store.database import Transaction
 from remanent.store.journal import Changes
+from remanent.store.keys import SigningKey
 from remanent.store.manifest import Checkout, View
 from remanent.store.rows import LinkRow, RecordRow
 
 _INTAKE_WAIT = 5.0
 _SHOWN_FAULTS = 5
+_FOLDER = Caller(FOLDER, person=False, grants=((spaces.ROOT, "write"),))
+
+
+@dataclass
+class Grant:
+    """An approval, in the hands of the call that it lets through."""
+
+    request: approvals.Stored
+    used: bool = False
 
 
 @dataclass
@@ -38,6 +51,9 @@ class Call:
     degraded: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """In the files of the bound folders that it concerns."""
+    principal: Caller | None = None
+    """Whom policy judges, if the caller is only working for them."""
+    grant: Grant | None = None
     checkouts: list[Checkout] | None = None
     """Chosen once, at the first transaction that needs them."""
 
@@ -61,18 +77,45 @@ class Call:
             yield writer
             if dry_run:
                 return
+            advice = self._govern(writer)
             for checkout in self._changed(writer):
                 files.enter_context(self.engine.folders.filing(writer, checkout))
+            uses_grant = self.grant is not None and not self.grant.used and bool(writer.changes.touched)
+            if self.grant and uses_grant:
+                approvals.use(writer, self.grant.request.id)
             writer.changes.seal(self.operation, self.caller.name, writer.now)
+        if self.grant and uses_grant:
+            self.grant.used = True
+        self.degraded += advice
         self._committed(writer)
+
+    @cached_property
+    def guarding(self) -> Guarding:
+        answers = self.grant.request.answers if self.grant else {}
+        return Guarding(self.engine.guards, self.principal or self.caller, self.engine.settings.home, answers)
+
+    @cached_property
+    def key(self) -> SigningKey:
+        """An agent's own, where it has one on this machine and is not merely a name on a token or a request."""
+        is_local_agent = not (self.caller.person or self.caller.remote)
+        return self.engine.keys.of(self.caller.name if is_local_agent else None)
+
+    def admit(self, source: str, concerned: Sequence[str], records: Callable[[], list[dict[str, Any]]]) -> None:
+        """Show the guards records that no argument holds, before the transaction that takes them in."""
+        if self.guarding.hears("intake", writes=True):
+            self.guarding.before("intake", concerned, {"source": source, "records": records()}, writes=True)
+
+    def aside(self) -> "Call":
+        """For bookkeeping that must stand whatever becomes of the call's own work."""
+        return replace(self, whole=True, checkouts=None, grant=None)
 
     def note_refusal(self, error: RemanentError) -> None:
         """The refused transaction was rolled back, so this has one of its own."""
-        if error.refused_in is None:
+        if error.refused_in is None or not spaces.overlap([error.refused_in], self.caller.reach("read")):
             return
         try:
-            with replace(self, whole=True, checkouts=None).write() as w:
-                w.note_chains(error.code, error.message, [w.tx.chain(error.refused_in)])
+            with self.aside().write() as w:
+                w.note_space(error.code, error.message, error.refused_in)
         except Unavailable as failure:
             error.hint += f" This refusal could not be journalled: {failure.message}"
 
@@ -88,13 +131,15 @@ class Call:
             notes = []
             try:
                 if checkouts.is_here(checkout):
-                    folders.refresh(checkout, self._intake, force=force)
+                    folders.refresh(checkout, self._intake, self._admitter(checkout), force=force)
                 elif not checkout.host:
                     notes.append(f"{checkout.path} is gone, so its records are as they last were. `unbind` keeps them.")
-            except Unavailable as error:
+            except (Unavailable, Forbidden, GuardDenied, QuotaExceeded, DepthExceeded, Hold) as error:
                 if instead is checkout:
                     raise
-                notes.append(f"Changes in {checkout.path} may not show yet. {error.message}")
+                checkout.stamp = ""
+                said = f"{error} Run `bind` to ask for it." if isinstance(error, Hold) else error.message
+                notes.append(f"Changes in {checkout.path} do not show yet. {said}")
             if (
                 instead is checkout
                 or checkout.space in own
@@ -129,11 +174,28 @@ class Call:
     def _intake(self) -> Iterator[Writer]:
         with self.engine.database.write(wait=_INTAKE_WAIT) as tx:
             yield (writer := Writer(tx, self.caller, Changes(tx, self.engine.key, self.engine.witness)))
-            writer.changes.seal("bind", self.caller.name, writer.now)
+            # What a mere read finds in a folder is the folder's doing, and has none of the reader's rights.
+            self.degraded += (
+                self._govern(writer) if self.operation == "bind" else governing.enforce(writer, _FOLDER, (), ())
+            )
+            writer.changes.seal("bind", self.caller.name if self.operation == "bind" else FOLDER, writer.now)
         self._committed(writer)
 
+    def _admitter(self, checkout: Checkout) -> Callable[[list[dict[str, Any]]], None] | None:
+        if not self.guarding.hears("intake", writes=True):
+            return None
+        return lambda records: self.admit("folder", [checkout.space], lambda: records)
+
+    def _govern(self, w: Writer) -> list[str]:
+        if self.operation == "maintain":  # it only carries out policy
+            return []
+        request = self.grant.request if self.grant else None
+        return governing.enforce(
+            w, self.principal or self.caller, request.votes if request else (), request.spaces if request else ()
+        )
+
     def _writer(self, tx: Transaction) -> Writer:
-        return Writer(tx, self.caller, Changes(tx, self.engine.key, self.engine.witness), self._anchors)
+        return Writer(tx, self.caller, Changes(tx, self.key, self.engine.witness), self._anchors)
 
     def _committed(self, writer: Writer) -> None:
         writer.changes.committed()

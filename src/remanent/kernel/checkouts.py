@@ -6,14 +6,15 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from remanent.formats import project, proof_folder, proof_journal
 from remanent.formats.proof_folder import Folder
 from remanent.kernel.writer import Writer
 from remanent.model.callers import Caller
-from remanent.model.errors import Contended, InvalidArgument, Unavailable
+from remanent.model.errors import Conflict, Contended, InvalidArgument, Unavailable
 from remanent.store import manifest
-from remanent.store.database import Transaction
+from remanent.store.database import Database, Transaction
 from remanent.store.manifest import Checkout
 
 _READ_WAIT = 1.0
@@ -62,7 +63,8 @@ def would_hide(new: Checkout, old: Checkout) -> bool:
 class Folders:
     """What one process knows of bound folders."""
 
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self.chosen: dict[str, Path] = {}
         """By space: the folders that `bind` was given in this process."""
         self._folders: dict[str, Folder] = {}
@@ -104,7 +106,12 @@ class Folders:
         return list(chosen.values()), own_spaces
 
     def refresh(
-        self, checkout: Checkout, write: Callable[[], AbstractContextManager[Writer]], *, force: bool = False
+        self,
+        checkout: Checkout,
+        write: Callable[[], AbstractContextManager[Writer]],
+        admit: Callable[[list[dict[str, Any]]], None] | None,
+        *,
+        force: bool = False,
     ) -> None:
         """Take in whatever has changed in the folder. Raises `Unavailable` if that cannot be done just now."""
         folder = self._folder(checkout)
@@ -112,13 +119,20 @@ class Folders:
         unfinished = proof_journal.is_unfinished(folder.root)
         if listing.stamp == checkout.stamp and not (force or unfinished):
             return
-        from remanent.kernel.folder_intake import take_in
+        from remanent.kernel.folder_intake import new_in, take_in
 
+        if admit:
+            with self._database.read() as tx:
+                new = new_in(tx, checkout.space, folder.files(listing)[0])
+            if new:
+                admit(new)
         with write() as w, ExitStack() as stack:
             w.changes.lock(w.tx.chain(checkout.space))
             if proof_journal.is_unfinished(folder.root):
                 stack.enter_context(proof_journal.locked(folder.root, _READ_WAIT))
-            take_in(w, checkout, folder, folder.look())
+            if (now := folder.look()).stamp != listing.stamp and admit:
+                raise Contended(f"The files in {folder.root} changed while the guards read them.", "Try again.")
+            take_in(w, checkout, folder, now)
 
     @contextmanager
     def filing(self, w: Writer, checkout: Checkout) -> Iterator[int]:
@@ -135,6 +149,8 @@ class Folders:
         with proof_journal.locked(folder.root, _WRITE_WAIT) as journal:
             listing = folder.look()
             if listing.stamp != w.tx.value("SELECT stamp FROM checkouts WHERE id = ?", [checkout.id]):
+                if not checkout.stamp:
+                    raise Conflict(f"The changes in {folder.root} have not been taken in.", "Any read there says why.")
                 raise Contended(f"The files in {folder.root} keep changing.", "Try again.")
             files = Output(w, checkout, folder.files(listing)[0], listing).files()
             with journal.writing(files) if files else ExitStack():

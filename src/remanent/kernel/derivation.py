@@ -45,7 +45,7 @@ def check(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> int:
                 "Put it in its sources' space or one above, or make it private.",
             )
     depth = _deepest(r, sources) + 1
-    if row.kind == "reflection" and depth > (cap := policy.of(r.tx, row.space).max_depth):
+    if row.kind == "reflection" and depth > (cap := policy.max_depth(r.tx, row.space)):
         raise DepthExceeded(
             f"The reflection would have depth {depth}, and {row.space!r} allows {cap}.",
             "Reflect on records nearer to the evidence; `why` shows them.",

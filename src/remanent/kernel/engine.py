@@ -2,19 +2,20 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from remanent.kernel.checkouts import Folders
 from remanent.model.errors import InvalidArgument, Unavailable
+from remanent.model.guards import Guard
 from remanent.search.embedder import Embedder
 from remanent.search.models import model_loader, reranker_loader
 from remanent.search.ranker import SHIPPED, Ranker
 from remanent.search.vectors import Indexer
 from remanent.settings import Settings
 from remanent.store.database import Database
-from remanent.store.keys import SigningKey
+from remanent.store.keys import Keys, SigningKey
 from remanent.store.observations import Observations
 from remanent.store.sqlite import SQLiteDatabase
 from remanent.store.witness import Witness
@@ -47,10 +48,11 @@ def witness_for(database: Database, home: Path) -> Witness:
 
 
 class Engine:
-    def __init__(self, settings: Settings, embedder: Embedder | None = None) -> None:
+    def __init__(self, settings: Settings, embedder: Embedder | None = None, guards: Sequence[Guard] = ()) -> None:
         self.settings = settings
         self.database = open_database(settings.db)
-        self.key = SigningKey(settings.home)
+        self.keys = Keys(settings.home)
+        self.guards = [*guards, *settings.guards]
         self.witness = witness_for(self.database, settings.home)
         self.identity = settings.identity(Path())
         self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
@@ -61,7 +63,7 @@ class Engine:
         self.observer: Callable[[str, str, float], None] | None = None
         """Told each operation's name, outcome and seconds."""
         self.closed = threading.Event()
-        self.folders = Folders()
+        self.folders = Folders(self.database)
         self.observations = Observations(self.database)
 
     def start(self, *, check: bool, background: bool) -> None:
@@ -73,6 +75,10 @@ class Engine:
         if background:
             self.indexer.start()
 
+    @property
+    def key(self) -> SigningKey:
+        return self.keys.of(None)
+
     @cached_property
     def ranker(self) -> Ranker:
         return Ranker(Path(self.settings.weights).expanduser() if self.settings.weights else SHIPPED)
@@ -80,9 +86,8 @@ class Engine:
     def own_files(self) -> set[Path]:
         """What no backup or export may be written over."""
         stores = [path for path in (self.database.path, self.witness.path) if path]
-        return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | {
-            self.key.path.resolve()
-        }
+        keys = {path.resolve() for path in (self.key.path, *self.key.path.parent.glob("*.key"))}
+        return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys
 
     def close(self) -> None:
         self.closed.set()

@@ -1,5 +1,6 @@
 """Entities: looking one up by any of its names, and finding the records that are about it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -93,6 +94,7 @@ def about(r: Reader, entity: RecordRow, kinds: Sequence[str]) -> list[RecordRow]
     """Live records of these kinds that name it or are linked to it; and reflections on nothing but such records."""
     where = selection.live(r.where({"space": [entity.space], "origins": RECALLED}), r.now).also(f"r.kind <> '{TURN}'")
     names = names_of(entity)
+    own = {fold(name) for name in names if _holders(r, entity, name) == {entity.id}}
     numbers = [
         n
         for name in names
@@ -101,7 +103,7 @@ def about(r: Reader, entity: RecordRow, kinds: Sequence[str]) -> list[RecordRow]
     found = {
         row.id: row
         for row in RecordRow.select(r.tx, "r.n IN ?", [numbers])
-        if any(aliases.mentions(f"{row.title or ''} {row.text} {row.fields.get('entity', '')}", name) for name in names)
+        if _means(r, entity, f"{row.title or ''}. {row.text}") or fold(str(row.fields.get("entity"))) in own
     } | {row.id: row for row in _linked(r, entity)}
     fresh = list(found)
     while fresh:
@@ -114,6 +116,22 @@ def about(r: Reader, entity: RecordRow, kinds: Sequence[str]) -> list[RecordRow]
     return RecordRow.select(
         r.tx, f"r.id IN ? AND r.kind IN ? AND {where.probe}", [list(found), list(kinds), *where.params]
     )
+
+
+def _means(r: Reader, entity: RecordRow, text: str) -> bool:
+    """Whether a text names this entity and could mean no other: "Sam Ortiz" is not Sam, nor is "mark it" Mark."""
+    for name in names_of(entity):
+        is_word = name.isalpha() and name.istitle()
+        found = re.search(rf"\b{re.escape(name)}\b(?! [A-Z][a-z])", text) if is_word else aliases.mentions(text, name)
+        if found and (name == names_of(entity)[0] or _holders(r, entity, name) == {entity.id}):
+            return True
+    return False
+
+
+def _holders(r: Reader, entity: RecordRow, name: str) -> set[str]:
+    return {
+        other.id for alias, other in aliases.used_in(r.tx, name, _live(r, [entity.space])) if fold(alias) == fold(name)
+    }
 
 
 def _live(r: Reader, scope: Sequence[str]) -> Where:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from remanent.kernel import quotas
+from remanent.kernel.approvals import Stored
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
-from remanent.model import times
+from remanent.model import spaces, times
+from remanent.model.policy import DECISIONS
 from remanent.model.relations import ENDING
 from remanent.search import keywords
 from remanent.search.terms import words
-from remanent.store import observations, work
+from remanent.store import letters, observations, selection, work
 from remanent.store.database import Transaction
 from remanent.store.rows import ActRow, LinkRow, RecordRow, TombstoneRow
 
@@ -55,11 +58,21 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete(ActRow.select(w.tx, "r.record IN ?", [ids]))
     keywords.remove(w.tx, rows)
     work.drop(w.tx, rows)
+    quotas.refund(w.tx, rows)
+    letters.erase(w.tx, gone)
     observations.erase(w.tx, {row.n for row in rows})
     w.changes.delete(rows)
     marks = {mark: row.chain for row in rows for dated in (True, False) for mark in marks_of(w.tx, row, dated=dated)}
     standing = buried(w, list(marks))
     w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in standing])
+
+
+def clear_decisions(w: Writer, scope: Sequence[str]) -> None:
+    """When whole spaces are erased, so are the commands that were checked there and the requests that wait there."""
+    where = selection.in_spaces(w.tx, scope).also("r.record IS NULL AND r.action IN ?", list(DECISIONS))
+    w.changes.delete(ActRow.select(w.tx, where.sql, where.params))
+    held = [request.id for request in Stored.select(w.tx, "1 = 1") if spaces.overlap(request.spaces, scope)]
+    w.tx.rows("DELETE FROM requests WHERE id IN ?", [held])
 
 
 def marks_of(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import Any
 
 from remanent.formats import proof
 from remanent.formats.proof import File
@@ -42,6 +43,26 @@ def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing
 def version_of(tx: Transaction, space: str, file: File, files: Mapping[str, File]) -> int:
     """What a record's `filed` holds."""
     return int.from_bytes(tx.keyed("file", space, _effort_of(file, files) or "", file.content.spelt)[:8]) >> 1
+
+
+def new_in(tx: Transaction, space: str, files: Mapping[str, File]) -> list[dict[str, Any]]:
+    """The content of each file whose version is not stored yet."""
+    stored = _stored(tx, space)
+    return [
+        f.content.model_dump(mode="json", warnings=False)
+        for f in files.values()
+        if version_of(tx, space, f, files) not in stored
+    ]
+
+
+def _stored(tx: Transaction, space: str) -> dict[int | None, str]:
+    return dict(
+        tx.rows(
+            f"SELECT r.filed, r.id FROM records r WHERE r.chain = ? AND r.space = ? AND r.kind <> '{TURN}'"
+            " AND r.filed IS NOT NULL ORDER BY r.n",
+            [tx.chain(space), space],
+        )
+    )
 
 
 def unfiled(tx: Transaction, space: str) -> list[RecordRow]:
@@ -163,13 +184,7 @@ class _Intake:
         w = self._w
         versions = {name: version_of(w.tx, self._space, file, self._files) for name, file in self._files.items()}
         self._claim(versions)
-        stored = dict(
-            w.tx.rows(
-                f"SELECT r.filed, r.id FROM records r WHERE r.chain = ? AND r.space = ? AND r.kind <> '{TURN}'"
-                " AND r.filed IS NOT NULL ORDER BY r.n",
-                [self._chain, self._space],
-            )
-        )
+        stored = _stored(w.tx, self._space)
         drafts = {}
         for name in sorted((name for name in versions if versions[name] not in stored), key=self._begins):
             try:

@@ -33,7 +33,7 @@ class Importer:
     def __init__(self, space: str, *, by_project: bool) -> None:
         self._space = space
         self._project_of = lru_cache(maxsize=None)(self._find_project)
-        self._by_project = by_project
+        self.by_project = by_project
         self._ids: dict[str, str] = {}
         self._links: list[Related] = []
         self.added = self.duplicates = self.linked = self.files = self.garbled = 0
@@ -80,7 +80,7 @@ class Importer:
     def _find_project(self, folder: str | None) -> str | None:
         if folder and project.opted_out(Path(clean(folder))):
             return None
-        return project.default_spaces(Path(clean(folder)))[0] if folder and self._by_project else self._space
+        return project.default_spaces(Path(clean(folder)))[0] if folder and self.by_project else self._space
 
     def _turns(self, w: Writer, space: str, said: list[Said]) -> None:
         drafts = []

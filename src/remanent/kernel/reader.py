@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from remanent.kernel.anchors import Anchors
 from remanent.kernel.staleness import Support, support
@@ -49,6 +49,11 @@ class Reader:
         if access != "admin":
             where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
         return selection.matching(where, filters)
+
+    def own_chains(self) -> list[int] | None:
+        """Those of the top-level spaces that the caller administers whole. None stands for all."""
+        reach = self.caller.reach("admin")
+        return None if spaces.ROOT in reach else [self.tx.chain(space) for space in reach if space == spaces.top(space)]
 
     def sees(self, row: RecordRow) -> bool:
         return self.caller.sees(row.space, row.private, row.author)
@@ -132,7 +137,13 @@ class Reader:
 
     def history(self, row: RecordRow) -> list[Act]:
         return [
-            Act(action=act.action, at=times.moment(act.at), author=act.author, reason=act.reason, state=act.state)
+            Act(
+                action=act.action,
+                at=times.moment(act.at),
+                author=act.author,
+                reason=act.reason,
+                state=act.state if act.action == "transition" else None,
+            )
             for act in ActRow.select(self.tx, "r.record = ? ORDER BY r.at", [row.id])
         ]
 
@@ -161,6 +172,8 @@ class Reader:
                 | {
                     "data": {name: value for name, value in row.fields.items() if name not in KINDS[row.kind].unshown},
                     "feedback": row.feedback or 0,
+                    "arrival_depth": row.depth if row.peer else None,
+                    **_signed(row),
                     "retraction": retractions.get(row.id),
                     "tags": json.loads(row.tags) if row.tags else [],
                     "source_span": row.source_span and json.loads(row.source_span),
@@ -254,4 +267,10 @@ def show_link(link: LinkRow) -> Link:
         valid_until=times.moment(link.valid_until),
         target_standing=link.target_standing,
         target_state=link.target_state,
+        **_signed(link),
     )
+
+
+def _signed(row: RecordRow | LinkRow) -> dict[str, Any]:
+    attestation = "peer_attested" if row.peer else "self_signed" if row.self_signed else "store"
+    return {"signer": row.signer, "attestation": attestation, "peer": row.peer}

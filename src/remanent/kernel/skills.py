@@ -9,8 +9,9 @@ from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.errors import Conflict, NotFound, TooLarge
 from remanent.model.results import Skill
+from remanent.model.signing import is_signed, key_id
 from remanent.model.text import MAX_TEXT, quoted
-from remanent.store.keys import SigningKey, is_signed, key_id
+from remanent.store.keys import SigningKey
 from remanent.store.rows import RecordRow, pack
 
 
@@ -26,6 +27,8 @@ def store(
     row = w.draft(w.new("skill", space, f"{description}\n\n{body}".strip(), origin=origin, title=name, key=_key(name)))
     derivation.admit(w, row, sources)
     before = next((v for v in _versions(w, name, [space]) if (v.space, v.private) == (space, row.private)), None)
+    kept = [link.target for link in w.links("source", [before.id], ["derives_from"])] if before and not sources else []
+    derivation.admit(w, row, w.rows(kept))  # an edited skill still rests on what it was promoted from
     if before and before.standing == "live" and before.fields.get("digest") == bundle.digest:
         return show(w, before)
     row.line = before.line if before else row.line
@@ -43,7 +46,7 @@ def store(
             "A skill holds at most 1 MiB, in which a binary file counts twice.", "Leave out the large files."
         )
     w.add([row])
-    standing.rest_on(w, row, [source.id for source in sources], waiving=False)
+    standing.rest_on(w, row, [*kept, *(source.id for source in sources)], waiving=bool(kept))
     if before and before.ended_at is None:
         standing.connect(w, row, "supersedes", before, new=True)
     return show(w, row, changed=True, redacted=masked)
@@ -55,14 +58,14 @@ def find(r: Reader, name: str, near: Sequence[str] | None, version: int | None) 
         if row.kind == "skill" and r.sees(row):
             return row
     found = [v for v in _versions(r, name, near) if (_number(v) == version if version else v.standing == "live")]
+    found.sort(key=lambda row: not row.private)  # nobody else's can stand in for one's own
     found = [v for v in found if v.space == (near or r.caller.defaults)[0]][:1] or found
     if len(found) > 1:
         choices = ", ".join(f"{row.id} in {row.space}" for row in found[:5])
         raise Conflict(f"{quoted(name)} names several skills: {choices}.", "Use the id of the one you mean.")
     if not found:
-        raise NotFound(
-            f"There is no such {'version of a ' * bool(version)}skill as {quoted(name)}.", "`skill_list` lists them."
-        )
+        which = f"version {version} of a " if version else ""
+        raise NotFound(f"There is no {which}skill named {quoted(name)}.", "`skill_list` with `history` lists them all.")
     return found[0]
 
 

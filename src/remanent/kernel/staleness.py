@@ -51,7 +51,7 @@ def support(tx: Transaction, caller: Caller, ids: list[str], anchors: Anchors | 
             found.causes[source].add((target, rotten[target]))
         if link.relation != "derives_from":
             continue
-        found.sources[source].append(target)
+        found.sources[source] += [target] * (target not in found.sources[source][-1:])  # two peers may each link them
         if target in ended[source]:  # no record is stale through a source that it replaces or invalidates
             continue
         dependants[target].append((source, accepted))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from remanent.kernel import governing
 from remanent.kernel.staleness import ERASED, Cause
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import LIFETIMES
@@ -114,7 +115,7 @@ def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
     rows = [row for row in rows if row.retracted != "directly"]
     for row in rows:
         settle(w, row, retracted="directly")
-    return rows + _follow(w, rows)
+    return rows + follow(w, rows)
 
 
 def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
@@ -126,7 +127,7 @@ def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
             settle(w, row, retracted=None)
             w.changes.update(row, expires_at=None if expired else row.expires_at)
             changed.append(row)
-    return changed + _follow(w, changed)
+    return changed + follow(w, changed)
 
 
 def _promote(w: Writer, row: RecordRow) -> None:
@@ -134,14 +135,14 @@ def _promote(w: Writer, row: RecordRow) -> None:
     tiers = list(LIFETIMES.values())
     if row.expires_at is None or row.expires_at - row.created_at not in tiers or not w.caller.may("write", row.space):
         return
-    for held in w.hold([row]):
+    for held in w.hold([row]) if governing.permits(w, "promote", row) and governing.permits(w, "write", row) else ():
         if held.expires_at == row.expires_at and held.standing_at(w.now) == "live":
             longer = tiers[tiers.index(row.expires_at - row.created_at) + 1]
             w.changes.update(held, expires_at=longer and row.created_at + longer)
             return
 
 
-def _follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
+def follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
     """A derived record is retracted while all of its sources are; one that only excerpts them, while any is."""
     for link in w.links("source", [row.id for row in changed if row.is_part], ["invalidates"]):
         settle_link(w, link)  # within an effort, a finding that is withdrawn no longer shows anything wrong

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from remanent.kernel import decisions, efforts, standing
+from remanent.kernel import decisions, disputes, efforts, standing
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
-from remanent.model.errors import Conflict, EvidenceRequired, InvalidArgument
+from remanent.model.errors import Conflict, EvidenceRequired, Forbidden, InvalidArgument
 from remanent.model.kinds import KINDS, TURN
 from remanent.store import selection
 from remanent.store.rows import RecordRow, pack
@@ -33,6 +33,8 @@ def move(w: Writer, row: RecordRow, to: str, reason: str | None, evidence: Seque
     w.note("transition", reason, [row], state=to)
     if follow := _CONSEQUENCES.get(row.kind):
         follow(w, row, evidence)
+    if disputes.PEERED in w.tx.meta:
+        disputes.reconcile(w, [row])
 
 
 def place_goal(w: Writer, row: RecordRow) -> None:
@@ -52,6 +54,11 @@ def place_goal(w: Writer, row: RecordRow) -> None:
 def _decision(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
     if row.state == "proposed":
         decisions.reopen(w, row)
+
+
+def _message(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
+    if row.fields.get("to") != w.caller.name:
+        raise Forbidden("Only its recipient marks a message.", "Leave it for them.")
 
 
 def _goal(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
@@ -101,6 +108,10 @@ def _hypothesis(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> Non
 
 
 def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
+    if "record" in row.fields:
+        raise InvalidArgument(
+            "This is settled by a new transition of its record.", f"Transition {row.fields['record']}."
+        )
     old, new = (w.take(str(row.fields.get(side))) for side in ("old", "new"))
     for link in w.links("source", [new.id], ["contradicts"]):
         if link.target == old.id:
@@ -117,6 +128,7 @@ def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> 
 
 _CONSEQUENCES: dict[str, Callable[[Writer, RecordRow, Sequence[RecordRow]], None]] = {
     "decision": _decision,
+    "message": _message,
     "goal": _goal,
     "hypothesis": _hypothesis,
     "contradiction": _contradiction,

@@ -12,6 +12,7 @@ from remanent.model.errors import InvalidArgument, NotFound
 from remanent.model.kinds import kind_named
 from remanent.model.text import canonical
 from remanent.search import keywords
+from remanent.store import acts
 from remanent.store.database import Transaction
 from remanent.store.journal import Changes
 from remanent.store.rows import ActRow, RecordRow
@@ -22,6 +23,8 @@ class Writer(Reader):
         super().__init__(tx, caller, anchors)
         self.changes = changes
         self.redactor = Redactor()
+        self.promoted: list[RecordRow] = []
+        """Records that are being given a wider or higher use, which policy governs apart."""
 
     def enter(self, space: str) -> int:
         """Check that the caller may write in a space, and become the only writer of its chain."""
@@ -88,8 +91,30 @@ class Writer(Reader):
     def note(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
         """Record who did something to these records, and why."""
         reason = self.redactor.text(reason) if reason else None
-        shared = {"action": action, "at": self.now, "author": self.caller.name, "reason": reason, **details}
-        self.changes.insert([ActRow(chain=row.chain, record=row.id, **shared) for row in rows])
+        shared: dict[str, Any] = {
+            "action": action,
+            "at": self.now,
+            "author": self.caller.name,
+            "reason": reason,
+            **details,
+        }
+        family = next((family for family in (acts.RETRACTING, acts.MOVING) if action in family), None)
+        known = acts.by_record(self.tx, [row.id for row in rows], family) if family else None
+        noted = [ActRow(chain=row.chain, record=row.id, **shared) for row in rows]
+        for act, row in zip(noted, rows, strict=True):
+            act.after = None if known is None else " ".join(earlier.id for earlier in acts.latest(known[row.id]))
+            act.state = row.retracted if action == "forget" else act.state
+        self.changes.insert(noted)
+
+    def note_space(self, action: str, reason: str | None, space: str, **details: Any) -> None:
+        """The same, for a decision or a setting that concerns a space and no record."""
+        shared: dict[str, Any] = {
+            "action": action,
+            "at": self.now,
+            "author": self.caller.name,
+            "reason": reason and self.redactor.text(reason),
+        }
+        self.changes.insert([ActRow(chain=self.tx.chain(space), record=None, space=space, **shared, **details)])
 
     def note_chains(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
         """The same, for what was done to no record that remains."""

@@ -16,6 +16,8 @@ Role = Literal["user", "assistant", "tool", "system"]
 OWNER = "owner"
 CONSOLIDATION = "consolidation"
 FOLDER = "folder"
+SYNC = "sync"
+MAINTENANCE = "maintenance"
 SPEECH: tuple[Origin, ...] = ("user", "agent")
 """The one allow-list for whatever reads a conversation as speech."""
 RECALLED: tuple[Origin, ...] = (*SPEECH, "derived")
@@ -37,7 +39,7 @@ def check_name(name: str) -> str:
         raise InvalidArgument(
             f"{quoted(name)} cannot name a principal.", "Use 1 to 128 printable characters, without '*'."
         )
-    if name.partition(":")[0] in (CONSOLIDATION, FOLDER):
+    if name.partition(":")[0] in (CONSOLIDATION, FOLDER, SYNC, MAINTENANCE):
         raise InvalidArgument(f"{quoted(name)} is the name under which Remanent itself writes.", "Choose another.")
     return name
 

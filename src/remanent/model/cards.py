@@ -33,6 +33,7 @@ def heading(record: Record, paint: Paint = plain) -> str:
     kind = f"{record.kind} ({', '.join(marks)})" if marks else record.kind
     facts = [record.at.date().isoformat(), kind, _who(record), record.space]
     facts += [mark for mark, on in (("pinned", record.pinned), ("private", record.private)) if on]
+    facts += [f"as peer {record.peer} says"] if record.peer else []
     if record.valid_from > max(record.at, record.created_at):
         facts.append(f"true from {record.valid_from.date()}")
     if record.confidence_tier != "confirmed":

@@ -70,6 +70,16 @@ class EvidenceRequired(RemanentError):
     status = 422
 
 
+class GuardDenied(RemanentError):
+    code = "guard_denied"
+    status = 403
+
+
+class QuotaExceeded(RemanentError):
+    code = "quota_exceeded"
+    status = 429
+
+
 class DepthExceeded(RemanentError):
     code = "depth_exceeded"
     status = 422

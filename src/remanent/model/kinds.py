@@ -95,6 +95,7 @@ class Kind:
 TURN = "turn"
 FOCUS = "focus"
 ENTITY = "entity"
+MESSAGE = "message"
 EFFORT = "effort"
 COMPACTION = "compaction"
 
@@ -132,6 +133,15 @@ KINDS = {
             revisable=False,
             confined=True,
             unshown=("files",),
+        ),
+        Kind(
+            MESSAGE,
+            "From one principal to another.",
+            made_by="notify",
+            revisable=False,
+            told=("to",),
+            states=("unread", "read"),
+            transitions=(Transition("unread", "read"), Transition("read", "unread")),
         ),
         Kind("pattern", "A regularity that independent records show.", told=("lesson",)),
         Kind(

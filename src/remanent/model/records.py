@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from remanent.model.callers import Origin, Role
 from remanent.model.relations import Standing
 
+Attestation = Literal["store", "self_signed", "peer_attested"]
 ConfidenceTier = Literal["confirmed", "likely", "ambiguous"]
 TIERS: dict[ConfidenceTier, tuple[float, float]] = {
     "confirmed": (0.95, 2),
@@ -70,7 +71,16 @@ class Dispute(Shape):
     """The record to `transition` in order to resolve it, if consolidation opened one."""
 
 
-class Record(Shape):
+class Signed(Shape):
+    signer: str | None
+    """The key that first signed it."""
+    attestation: Attestation
+    """Whose word that is: this store's, its author's own key's, or only a peer's."""
+    peer: str | None
+    """The peer that it came through."""
+
+
+class Record(Signed):
     id: str
     ref: str | None
     key: str | None
@@ -99,6 +109,8 @@ class Record(Shape):
     contradictions: list[Dispute]
     sources: list[str]
     depth: int
+    arrival_depth: int | None
+    """Its depth when it came from a peer."""
     priority: int
     confidence: float
     confidence_tier: ConfidenceTier
@@ -131,7 +143,7 @@ class Hit(Record):
     """Each feature's share of the score."""
 
 
-class Link(Shape):
+class Link(Signed):
     id: str
     source: str
     relation: str

@@ -12,6 +12,8 @@ Ran = Literal["hybrid", "keyword", "hybrid+rerank", "keyword+rerank"]
 class Result(Shape):
     degraded: list[str] = []
     """Whatever was done in a lesser way, and why."""
+    pending: str | None = None
+    """Set if the operation was held instead of run: the id to approve. The result then has none of its own fields."""
 
     @property
     def failed(self) -> bool:
@@ -204,6 +206,12 @@ class Stats(Result):
     size: int | None
     """Bytes on disk. Like `events`, given only to a caller who may read the whole store."""
     events: int | None
+    rules: int
+    """For `check_action`, in force in these spaces."""
+    approvals: int
+    """Requests that wait, and that you can see."""
+    decisions: dict[str, int]
+    """What policy, guards and approvers have decided in the spaces that you administer."""
 
 
 class SpaceSummary(Shape):
@@ -303,7 +311,7 @@ class Consolidated(Fallible):
     status: Literal["ok", "partial", "failed"]
     answerer: str
     stages: dict[str, dict[str, int]]
-    pending: list[str]
+    waiting: list[str]
     """The stages in which records wait for an endpoint or an agent."""
     added: list[str] = []
     """For `consolidate_submit`: the records that the answer made."""
@@ -313,7 +321,7 @@ class Replayed(Fallible):
     processed: int = 0
     skipped: int = 0
     gated: int = 0
-    pending: int = 0
+    waiting: int = 0
     refused_service: int = 0
     missing: int = 0
     claims: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Limits on text, and making any string safe to store, count and print."""
 
 import difflib
+import hashlib
 import json
 import math
 import re
@@ -104,3 +105,7 @@ def cut_to_tokens(text: str, tokens: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(canonical(value).encode()).hexdigest()

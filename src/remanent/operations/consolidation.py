@@ -148,9 +148,9 @@ class Consolidation(Family):
             run.reason(name, FACTS)
             with run.writer(name) as w:
                 statuses = [work.life_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
-            result.pending += sum(status in ("received", "set_aside") for status in statuses)
+            result.waiting += sum(status in ("received", "set_aside") for status in statuses)
             result.processed += len(wanted)
-        result.processed -= result.gated + result.pending
+        result.processed -= result.gated + result.waiting
         result.errors = run.errors
         result.claims = {name: run.counts[FACTS.name][name] for name in ("admitted", "refused")}
         if result.refused_service:

@@ -101,6 +101,7 @@ class Discovery(Family):
             "rerank": rerank,
             "consolidation": engine.settings.answerer
             or (f"endpoint, with {engine.settings.llm_model}" if engine.settings.llm_url else "rules"),
+            "guards": ", ".join(guard.name for guard in engine.guards) or "none",
             "caller": f"{caller.name} ({'person' if caller.person else 'agent'})",
             "writes_to": caller.defaults[0],
             "reads": ", ".join(caller.scope(None)),

@@ -4,8 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar, Unpack, get_args
+from typing import Any, Literal, TypeVar, Unpack, get_args
+
+from pydantic_core import to_jsonable_python
 
 from remanent.formats import archive
 from remanent.formats.documents import documents
@@ -92,7 +95,12 @@ class Exchange(Family):
             caller = self._call.caller
             importer = Importer(caller.target(space), by_project=space is None and caller.bound == ROOT)
             self._in_batches(
-                source, importer.take, lambda: importer.added + importer.duplicates, dry_run, importer.finish
+                source,
+                [ROOT] if importer.by_project else [caller.target(space)],
+                importer.take,
+                lambda: importer.added + importer.duplicates,
+                dry_run,
+                importer.finish,
             )
         skipped = source.skipped + importer.skipped
         if not source.formats:
@@ -126,7 +134,13 @@ class Exchange(Family):
         intake = archiving.Intake((shared, space) if space and space != shared else None)
         for name in held:
             caller.require("write", intake.space(name))
-        self._in_batches(source, intake.take, lambda: intake.added["record"] + intake.duplicates, dry_run)
+        self._in_batches(
+            source,
+            sorted(map(intake.space, held)) or [ROOT],
+            intake.take,
+            lambda: intake.added["record"] + intake.duplicates,
+            dry_run,
+        )
         if not source.complete:
             self._call.degraded.append("The file is cut short or has lost lines. What it still holds was read.")
         if lost := source.skipped.total():
@@ -148,6 +162,7 @@ class Exchange(Family):
     def _in_batches(
         self,
         items: Iterable[T],
+        concerned: list[str],
         take: Callable[[Writer, list[T]], None],
         done: Callable[[], int],
         dry_run: bool,
@@ -162,6 +177,8 @@ class Exchange(Family):
                 return nullcontext(rehearsal) if rehearsal else self._call.write()
 
             for batch in batches(items):
+                if not dry_run:
+                    self._call.admit("import", concerned, partial(_shown, batch))
                 with writer() as w:
                     take(w, batch)
                 if self._call.progress:
@@ -169,3 +186,12 @@ class Exchange(Family):
             if finish:
                 with writer() as w:
                     finish(w)
+
+
+def _shown(batch: list[T]) -> list[dict[str, Any]]:
+    """The items that have words."""
+    items = [part for item in batch for part in getattr(item, "notes", [item]) if hasattr(part, "text")]
+    return [
+        {name: to_jsonable_python(getattr(item, name, None)) for name in ("kind", "role", "title", "text")}
+        for item in items
+    ]

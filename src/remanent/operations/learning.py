@@ -121,11 +121,11 @@ class Learning(Family):
             spans = atoms.split(source.text)
             if len(source.text) < atoms.SMALLEST_SOURCE or (run.answerer == "rules" and len(spans) < 2):
                 raise SourceTooSmall(
-                    f"{source.id} is too short to split.",
+                    f"{source.id} is too short to split, or is one statement.",
                     f"It takes {atoms.SMALLEST_SOURCE} characters, and more than one statement.",
                 )
             if run.answerer == "rules":
-                atoms.store(w, source, [(span, source.text[span[0] : span[1]]) for span in spans], "rules")
+                atoms.store(w, source, spans, "rules")
                 return Atomised(atoms=w.records(atoms.of(w, source), Record), changed=True)
         if len(source.text) > INPUT_CHARACTERS:
             raise TooLarge(f"A model is given at most {INPUT_CHARACTERS:,} characters.", "Use the answerer `rules`.")

@@ -127,6 +127,8 @@ class Lifecycle(Family):
                 preview = _affected(w, rows, dry_run).preview if dry_run else []
                 if not dry_run:
                     erasure.erase(w, rows)
+                    if id is None and filters.keys() == {"space"}:
+                        erasure.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
                     w.note_chains("erase", reason, sorted({row.chain for row in rows}))
         unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
         unreachable += [_BEYOND_IN_EFFORTS] * any(row.is_part for row in rows)

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import random
 import time
 import weakref
 from collections.abc import Mapping, Sequence
@@ -10,28 +9,34 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from remanent.formats.project import default_spaces
-from remanent.kernel.call import Call
+from remanent.kernel.call import Call, Grant
 from remanent.kernel.engine import Engine
 from remanent.model import spaces
 from remanent.model.callers import Caller
-from remanent.model.errors import Contended, InvalidArgument, NotFound, RemanentError
+from remanent.model.errors import InvalidArgument, RemanentError
+from remanent.model.guards import Guard
+from remanent.operations import running
+from remanent.operations.auditing import Auditing
 from remanent.operations.consolidation import Consolidation
 from remanent.operations.declaration import Operation, R, operation_named
+from remanent.operations.deliveries import Deliveries
 from remanent.operations.discovery import Discovery
 from remanent.operations.efforts import Efforts
 from remanent.operations.evidence import Evidencing
 from remanent.operations.exchange import Exchange
 from remanent.operations.feedback import Feedback
-from remanent.operations.governance import Governance
+from remanent.operations.governance import Governance, check_events
 from remanent.operations.graphs import Graphs
 from remanent.operations.learning import Learning
 from remanent.operations.lifecycle import Lifecycle
+from remanent.operations.messages import Messages
+from remanent.operations.peers import Peers
 from remanent.operations.reading import Reading
 from remanent.operations.recovery import Recovery
 from remanent.operations.searching import Searching
 from remanent.operations.skills import Skills
 from remanent.operations.team import Team
-from remanent.operations.timer import start_timer
+from remanent.operations.timer import MAINTAINER, start_timer
 from remanent.operations.upkeep import Upkeep
 from remanent.operations.writing import Writing
 from remanent.search.embedder import Embedder
@@ -41,13 +46,11 @@ from remanent.settings import Settings
 if TYPE_CHECKING:
     from remanent.operations.remote import Remote
 
-_ATTEMPTS = 20
-_BACK_OFF = 0.05
-
 
 class Memory(
     Writing,
     Searching,
+    Messages,
     Reading,
     Lifecycle,
     Evidencing,
@@ -58,6 +61,9 @@ class Memory(
     Skills,
     Feedback,
     Governance,
+    Auditing,
+    Deliveries,
+    Peers,
     Upkeep,
     Recovery,
     Exchange,
@@ -80,7 +86,8 @@ class Memory(
         llm_url: An OpenAI-compatible endpoint for consolidation, such as http://127.0.0.1:11434/v1.
         llm_model: The model to ask for there.
         llm_key: Its API key, if it needs one.
-        consolidate_every: Consolidate the default spaces on a thread, at this interval in seconds.
+        consolidate_every: Consolidate the default spaces and `maintain` the store, at this interval in seconds.
+        guards: To run before those of `config.toml`.
         background: Compute vectors on a thread while this is open.
         lazy: Leave the store unopened until the first call; `recover` needs this when the store is damaged.
         progress: Called with a task's name, how much is done and how much there is, during long operations.
@@ -103,6 +110,7 @@ class Memory(
         llm_model: str | None = None,
         llm_key: str | None = None,
         consolidate_every: float = 0,
+        guards: Sequence[Guard] = (),
         background: bool = True,
         lazy: bool = False,
         progress: Progress | None = None,
@@ -135,9 +143,12 @@ class Memory(
 
             if actor is not None:
                 raise InvalidArgument("On a server, the token decides who you are.", "Use that agent's token.")
+            if guards:
+                raise InvalidArgument("On a server, its operator sets the guards.", "Put them in its `config.toml`.")
             self._store = remote.Remote(settings.db, settings.token)
         else:
-            self._store = Engine(settings, embedder)
+            check_events([*guards, *settings.guards])
+            self._store = Engine(settings, embedder, guards)
         self._opener = _Opener()
         self._closer: weakref.finalize[..., Any] | None = weakref.finalize(self._opener, self._store.close)
         if self._engine:
@@ -146,7 +157,7 @@ class Memory(
             except BaseException:
                 self.close()
                 raise
-            start_timer(self._engine, self._caller, consolidate_every)
+            self._start_timer(consolidate_every)
 
     def within(self, *segments: str | int) -> Self:
         """A handle that is confined to one space and its descendants, in every operation and for ids too.
@@ -191,14 +202,16 @@ class Memory(
         """None when the store is a server's."""
         return self._store if isinstance(self._store, Engine) else None
 
-    def _run(self, operation: Operation[..., R], arguments: Mapping[str, Any]) -> R:
+    def _run(self, operation: Operation[..., R], arguments: Mapping[str, Any], grant: Grant | None = None) -> R:
         if not isinstance(engine := self._store, Engine):
             return engine.run(operation, operation.validate(arguments), self._caller)
         started, outcome = time.perf_counter(), RemanentError.code
+        caller = grant.request.caller if grant else self._caller
         try:
-            operation.authorise(self._caller)
-            result = self._perform(engine, operation, operation.validate(arguments))
-            outcome = "degraded" if result.degraded else "ok"
+            operation.authorise(caller)
+            call = Call(engine, caller, operation.name, self._progress, operation.whole_store, grant=grant)
+            result = running.run(call, self._handle, operation, operation.validate(arguments))
+            outcome = "held" if result.pending else "degraded" if result.degraded else "ok"
             return result
         except RemanentError as error:
             outcome = error.code
@@ -207,26 +220,18 @@ class Memory(
             if engine.observer:
                 engine.observer(operation.name, outcome, time.perf_counter() - started)
 
-    def _perform(self, engine: Engine, operation: Operation[..., R], arguments: dict[str, Any], attempt: int = 1) -> R:
+    def _handle(self, call: Call) -> Self:
         handle = copy.copy(self)
-        named = arguments.get("space", ())
-        named = [named] if isinstance(named, str) else named
-        handle._call = call = Call(engine, self._caller, operation.name, self._progress, operation.whole_store, named)
-        try:
-            result = operation.function(handle, **arguments)
-        except Contended:
-            if attempt == _ATTEMPTS:
-                raise
-            time.sleep(random.uniform(0, _BACK_OFF * attempt))
-            return self._perform(engine, operation, arguments, attempt + 1)
-        except NotFound as error:
-            error.hint = " ".join([error.hint, *call.warnings()])  # it may be in a file that cannot be read
-            raise
-        except RemanentError as error:
-            call.note_refusal(error)
-            raise
-        result.degraded = list(dict.fromkeys(call.degraded + call.warnings() + result.degraded))
-        return result
+        handle._call, handle._caller = call, call.caller
+        return handle
+
+    def _start_timer(self, seconds: float, caller: Caller | None = None) -> None:
+        """Its handles do not keep the store open."""
+        if self._engine and seconds > 0:
+            handles = [self._as(who) for who in (caller or self._caller, MAINTAINER)]
+            for handle in handles:
+                del handle._opener
+            start_timer(self._engine, seconds, handles[0].consolidate, handles[1].maintain)
 
 
 class _Opener:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import httpx2
@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from remanent.model import wire
 from remanent.model.callers import Caller
 from remanent.model.errors import InvalidArgument, TooLarge, Unavailable, from_json
+from remanent.model.governance import Held
 from remanent.operations.declaration import Operation, R
 
 _TIMEOUT = httpx2.Timeout(600, connect=5)
@@ -54,6 +55,8 @@ class Remote:
         try:
             if response.status_code == httpx2.codes.OK:
                 return operation.result.model_validate_json(response.content)
+            if response.status_code == httpx2.codes.ACCEPTED:
+                return cast(R, Held.model_validate_json(response.content))
             failure = from_json(response.json())
         except (ValidationError, ValueError, LookupError, TypeError):
             raise Unavailable(

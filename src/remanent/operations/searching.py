@@ -51,7 +51,7 @@ class Searching(Family):
             mode: keyword skips the embedding model.
             as_of: Answer as of this past time.
             history: Include replaced and forgotten records.
-            rerank: Slower, and a little more accurate.
+            rerank: Blend in a cross-encoder, which is slow.
             explain: Give each feature's share of the score.
             origins: Default: user, agent, derived.
         """

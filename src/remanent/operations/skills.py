@@ -62,7 +62,8 @@ class Skills(Family):
             references = {f"references/source-{n}.md": _reference(source) for n, source in enumerate(quotable, 1)}
             listed = "".join(f"\n- [{path}]({path})" for path in references)
             bundle = folders.compose(name, description, f"{body or row.text}\n\n## Sources\n{listed}", references)
-            return skills.store(w, self._call.engine.key, bundle, target, [row, *quotable])
+            w.promoted.append(row)
+            return skills.store(w, self._call.key, bundle, target, [row, *quotable])
 
     @operation("write", example={"path": "skills/safe-deploys"}, on_disk=True)
     def skill_register(self, path: File, *, digest: Name | None = None, space: Space | None = None) -> Skill:
@@ -76,7 +77,7 @@ class Skills(Family):
         target = self._call.caller.target(space)
         bundle = folders.read(Path(path))
         with self._call.write() as w:
-            return skills.store(w, self._call.engine.key, bundle, target, digest=digest)
+            return skills.store(w, self._call.key, bundle, target, digest=digest)
 
     @operation("read", example={})
     def skill_list(self, *, space: Spaces | None = None, history: bool = False) -> SkillList:

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from remanent.kernel import approvals, policy
 from remanent.kernel.reader import Reader
+from remanent.model import spaces
 from remanent.model.arguments import Name, Spaces
 from remanent.model.errors import Forbidden, ModelUnavailable, Unavailable
+from remanent.model.policy import DECISIONS
 from remanent.model.results import Indexed, Signer, Stats, Verified
 from remanent.model.spaces import ROOT
 from remanent.model.text import counted
@@ -85,6 +88,9 @@ class Upkeep(Family):
                 models=models,
                 size=engine.database.size() if whole else None,
                 events=r.tx.value("SELECT count(*) FROM events") if whole else None,
+                rules=sum(len(level.policy.rules) for level in _levels(r, where, self._call.degraded)),
+                approvals=sum(request.expires_at > r.now for request in approvals.visible(r, ["pending"])),
+                decisions=_decisions(r, where),
             )
 
     @operation("read", example={})
@@ -150,6 +156,20 @@ def _links(r: Reader, where: Where) -> int:
             [*where.params, *readable.params],
         )
     )
+
+
+def _levels(r: Reader, where: Where, notes: list[str]) -> list[policy.Level]:
+    try:
+        return [level for level in policy.everywhere(r.tx) if spaces.overlap([level.space], where.scope)]
+    except Forbidden:
+        notes.append("Some policy cannot be read, so no rule is counted.")
+        return []
+
+
+def _decisions(r: Reader, where: Where) -> dict[str, int]:
+    scope = selection.in_spaces(r.tx, spaces.overlap(where.scope, r.caller.reach("admin")))
+    sql = f"SELECT r.action, count(*) FROM acts r WHERE r.record IS NULL AND {scope.sql} AND r.action IN ? GROUP BY 1"
+    return dict(r.tx.rows(sql, [*scope.params, list(DECISIONS)]))
 
 
 def _own_chains(r: Reader) -> list[int]:

@@ -42,6 +42,7 @@ from remanent.operations.family import Family
 from remanent.search.query import Query
 from remanent.store import selection
 from remanent.store.database import Where
+from remanent.store.observations import Observation
 from remanent.store.rows import RecordRow, new_salt, pack
 
 _SIMILAR = 5
@@ -118,7 +119,7 @@ class Writing(Family):
             recall_id: The recall that led to it.
         """
         if KINDS[kind].made_by != "remember":
-            raise InvalidArgument(f"A {kind} is not written with `remember`.", f"Use `{KINDS[kind].made_by}`.")
+            raise InvalidArgument(f"The kind {kind} is not written with `remember`.", f"Use `{KINDS[kind].made_by}`.")
         if expires_at and tier != "long":
             raise InvalidArgument("Both `tier` and `expires_at` set the expiry.", "Give one of them.")
         with self._call.write() as w:
@@ -167,6 +168,8 @@ class Writing(Family):
                 row.private |= identity.updates_private(w, row)
             stored = identity.store(w, row, links, dated=valid_from is not None)
             record = w.record(stored)
+            if recall_id and not (self._call.engine.observations.find(recall_id) or Observation.find(w.tx, recall_id)):
+                self._call.degraded.append("No recall with that `recall_id` is on record here; it was kept as given.")
         similar = self._similar(stored, record.sources) if stored is row else []
         return Remembered(record=record, changed=stored is row, redacted=w.redactor.count, similar=similar)
 
@@ -354,6 +357,7 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
         recall_id=None,
         filed=None,
         feedback=None,
+        peer=None,
     )
     row.title, row.pinned = row.title or None, int(row.pinned)
     for name in changed.keys() & {"data", "tags"}:

@@ -27,7 +27,7 @@ _MAX_DEPTH = 2560
 _SAME_SUBJECT = 0.5
 _AS_RELEVANT = 0.06
 _RERANKED = 30
-_RERANK_WEIGHT = 0.3
+_RERANK_WEIGHT = 0.1
 
 
 @dataclass
@@ -80,7 +80,7 @@ def find(
         pool = gather(tx, query, where, matches, vectors, depth)
         if not len(pool.records):
             return [], []
-        scored, ranked = _ranked(tx, ranker, query, pool, limit)
+        scored, ranked = _ranked(tx, ranker, query, pool, limit, current=heads is not None)
         chosen, folded = _choose(tx, ranked, heads, limit)
         # Old versions and repeats may have used up the candidates, with other answers waiting behind them.
         if len(chosen) == limit or folded < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
@@ -103,14 +103,14 @@ def _rerank(reranker: Reranker, query: str, chosen: list[Found]) -> list[Found]:
 
 
 def _ranked(
-    tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int
+    tx: Transaction, ranker: Ranker, query: Query, pool: Pool, page: int, *, current: bool
 ) -> tuple[list[Scored], Iterator[Found]]:
     names, shares = ranker.shares(query, pool)
     own = relevance(pool)
     held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
     quoting = _stand_in_for_turns(tx, pool, shares, held, own)
     bears = relevant(pool, own)
-    quoting |= _stand_in_for_wholes(tx, pool, shares, bears)
+    quoting |= _stand_in_for_wholes(tx, pool, shares, bears, current)
     scores = shares.sum(axis=0)
     order = np.lexsort((-pool.records, -pool.at, -scores))
     scored = list(map(Scored, *(column[order].tolist() for column in (pool.records, scores, pool.retrievers))))
@@ -159,12 +159,25 @@ def _stand_in_for_turns(
     return quoting
 
 
-def _stand_in_for_wholes(tx: Transaction, pool: Pool, shares: Floats, bears: NDArray[np.bool_]) -> dict[int, set[int]]:
-    """A record gives way to its best atom, if one bears on the query. Returns the record that each atom is part of."""
+def _stand_in_for_wholes(
+    tx: Transaction, pool: Pool, shares: Floats, bears: NDArray[np.bool_], current: bool
+) -> dict[int, set[int]]:
+    """A record gives way to its best atom, if one bears on the query. Returns the record that each atom is part of.
+
+    In a search for what is `current`, the atoms of a record that has ended no longer bear on anything.
+    """
     if not (atoms := pool.records[(pool.cues & cues.ATOM > 0) & bears].tolist()):
         return {}
     row = {record: i for i, record in enumerate(pool.records.tolist())}
     wholes = dict(_quotations(tx, atoms))
+    ended = (
+        tx.column("SELECT n FROM records WHERE n IN ? AND standing <> 'live'", [list(wholes.values())])
+        if current
+        else []
+    )
+    for atom in [atom for atom, whole in wholes.items() if whole in ended]:
+        bears[row[atom]] = False
+        del wholes[atom]
     best = {wholes[atom]: atom for atom in sorted(wholes, key=lambda atom: shares[:, row[atom]].sum())}
     for whole, atom in best.items():
         if whole in row:

@@ -13,7 +13,7 @@ _PAGE = 200
 _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "meta": (("name", "value"), 1),
     "signers": (("id", "public_key"), 1),
-    "events": (("chain", "seq", "hash", "signer", "signature", "body"), 2),
+    "events": (("chain", "seq", "hash", "signer", "signature", "body", "at"), 2),
     **{name: (columns(table), 2) for name, table in JOURNALLED.items()},
     "records": (("n", *(name for name in columns(JOURNALLED["records"]) if name != "n")), 1),
     "passages": (("n", "chain", "record", "start", "stop", "terms"), 1),
@@ -28,6 +28,11 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "aliases": (("name", "record"), 2),
     "observations": (("id", "at", "asker", "scored", "candidates"), 1),
     "calibrations": (("chain", "author", "band", "held"), 3),
+    "actors": (("hash", "name"), 1),
+    "usage": (("space", "principal", "day", "records", "bytes"), 2),
+    "requests": (("id", "status", "created_at", "expires_at", "body"), 1),
+    "places": (("reader", "chain", "device", "seq", "hash"), 3),
+    "letters": (("id", "chain", "kind", "name", "at", "attempts", "due", "reason", "payload"), 1),
     "backlog": (("model", "passage", "record", "leased_until"), 2),
 }
 

@@ -61,6 +61,11 @@ def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
     return list(map(Foundation._make, found))
 
 
+def ancestors(tx: Transaction, id: str) -> list[str]:
+    """A record, and all that it supersedes at any remove."""
+    return tx.column(f"{_walk('source', 'target')} SELECT id FROM reached", [[id], "supersedes"])
+
+
 def successors(tx: Transaction, id: str) -> list[str]:
     """The records that supersede this one, at any remove, and are not themselves superseded."""
     return tx.column(

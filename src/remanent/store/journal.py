@@ -1,29 +1,20 @@
 """The signed journal: one hash chain for each top-level space. Changing a row and journalling it are one act."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from remanent.model.errors import Unavailable
+from remanent.model.signing import hash_of, signed_message
 from remanent.model.text import canonical
 from remanent.store.database import Transaction
 from remanent.store.keys import SigningKey
-from remanent.store.rows import Row
+from remanent.store.rows import Row, SignedRow
 from remanent.store.witness import Head, Witness
 
 START = Head(0, "0" * 64)
 
 R = TypeVar("R", bound=Row)
-
-
-def hash_of(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()
-
-
-def signed_message(event_hash: str) -> bytes:
-    """The hash covers the event's position, previous hash, actor and changes. The prefix stops any other use."""
-    return b"remanent event 1\0" + event_hash.encode()
 
 
 def head_of(tx: Transaction, chain: int) -> Head:
@@ -49,6 +40,9 @@ class Changes:
         self.degraded: list[str] = []
         self.touched: list[Row] = []
         """Every row that was added, changed or deleted."""
+        self.added: list[Row] = []
+        self.updated: list[tuple[Row, dict[str, Any]]] = []
+        self.deleted: list[Row] = []
 
     def lock(self, chain: int) -> bool:
         """Become a chain's only writer. True the first time, when what was read before may be out of date."""
@@ -60,8 +54,14 @@ class Changes:
 
     def insert(self, rows: Sequence[R]) -> None:
         for row in rows:
+            if isinstance(row, SignedRow) and row.peer is None:
+                row.signer, row.self_signed = (
+                    self._key.id,
+                    1 if self._key.holder == getattr(row, "author", "") else None,
+                )
             self._note(row, hash=row.digest(), **({"set": status} if (status := row.status()) else {}))
         self.touched += rows
+        self.added += rows
         if rows:
             type(rows[0]).insert(self._tx, rows)
 
@@ -74,6 +74,7 @@ class Changes:
             raise ValueError(f"the content of {row.TABLE} never changes")
         self.lock(row.chain)
         self.touched.append(row)
+        self.updated.append((row, changed))
         if shared := self._tx.view.divert(self._tx, row, changed) if self._tx.view else changed:
             self._note(row, set=shared)
             self._tx.rows(
@@ -88,6 +89,7 @@ class Changes:
         for row in rows:
             self._note(row, erased=True)
         self.touched += rows
+        self.deleted += rows
         if rows:
             self._tx.many(f"DELETE FROM {rows[0].TABLE} WHERE id = ? AND chain = ?", [(r.id, r.chain) for r in rows])
 
@@ -97,11 +99,19 @@ class Changes:
         self._rewound.add(chain)
         self._entries[chain].append({"rewound_from": lost and list(lost)})
 
+    def enclose(self, chain: int, event: dict[str, str], erased: Sequence[str]) -> None:
+        """Keep a peer's event whole, as part of ours; with the ids that it erased and that we never held."""
+        self.lock(chain)
+        self._entries[chain].append({"peer_event": event, "erased_elsewhere": list(erased)})
+
     def seal(self, operation: str, actor: str, at: int) -> None:
         """Append the events. The caller commits."""
         tx = self._tx
-        if self._entries and not tx.value("SELECT 1 FROM signers WHERE id = ?", [self._key.id]):
+        hidden = tx.keyed("actor", actor).hex()
+        known = "SELECT 1 FROM signers CROSS JOIN actors WHERE id = ? AND hash = ?"
+        if self._entries and not tx.value(known, [self._key.id, hidden]):
             tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [self._key.id, self._key.public])
+            tx.rows("INSERT INTO actors VALUES (?, ?) ON CONFLICT DO NOTHING", [hidden, actor])
         for chain, entries in self._entries.items():
             previous = head_of(tx, chain)
             event = {
@@ -109,7 +119,7 @@ class Changes:
                 "seq": previous.seq + 1,
                 "previous": previous.hash,
                 "at": at,
-                "actor": tx.keyed("actor", actor).hex(),
+                "actor": hidden,
                 "signer": self._key.id,
                 "operation": operation,
                 "changes": entries,
@@ -119,8 +129,8 @@ class Changes:
             if self._may_advance(chain, previous):
                 self._heads[chain] = head
             tx.rows(
-                "INSERT INTO events (chain, seq, hash, signer, signature, body) VALUES (?, ?, ?, ?, ?, ?)",
-                [chain, *head, self._key.id, self._key.sign(signed_message(head.hash)), body],
+                "INSERT INTO events (chain, seq, hash, signer, signature, body, at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [chain, *head, self._key.id, self._key.sign(signed_message(head.hash)), body, at],
             )
 
     def committed(self) -> None:

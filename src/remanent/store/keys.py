@@ -7,27 +7,28 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from remanent.model.errors import Unavailable
-
-
-def key_id(public_key: bytes) -> str:
-    return hashlib.sha256(public_key).hexdigest()[:16]
-
-
-def is_signed(public_key: bytes, signature: bytes, message: bytes) -> bool:
-    try:
-        Ed25519PublicKey.from_public_bytes(public_key).verify(signature, message)
-    except (InvalidSignature, ValueError):
-        return False
-    return True
+from remanent.model.signing import key_id
 
 
 class SigningKey:
-    def __init__(self, home: Path) -> None:
-        self.path = home / "keys" / "journal.key"
+    """The installation's, or with `holder`, an agent's own."""
+
+    def __init__(self, home: Path, holder: str | None = None) -> None:
+        self.holder = holder
+        name = "journal" if holder is None else f"agent-{hashlib.sha256(holder.encode()).hexdigest()[:16]}"
+        self.path = home / "keys" / f"{name}.key"
+
+    def rotate(self) -> None:
+        """Replace the file with a new key. This object goes on as the old one."""
+        try:
+            (draft := self.path.with_suffix(".new")).unlink(missing_ok=True)
+            write_secret(draft, Ed25519PrivateKey.generate().private_bytes_raw())
+            draft.replace(self.path)
+        except OSError as error:
+            raise Unavailable(f"Cannot write {self.path}: {error.strerror}.", "Check its folder.") from error
 
     @cached_property
     def public(self) -> bytes:
@@ -68,3 +69,23 @@ def write_secret(path: Path, secret: bytes) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, path)
+
+
+class Keys:
+    """Those in a home folder. A key that another process has rotated is read again."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._known: dict[str | None, tuple[SigningKey, tuple[int, int] | None]] = {}
+
+    def of(self, holder: str | None) -> SigningKey:
+        """An agent's own key if it has one, else the installation's."""
+        key, stamp = self._known.get(holder) or (SigningKey(self._home, holder), None)
+        try:
+            now = (about := key.path.stat()).st_ino, about.st_mtime_ns
+        except OSError:  # the installation's is made when it is first used, which reports any fault
+            self._known[holder] = key, None
+            return key if holder is None else self.of(None)
+        if now != stamp:
+            self._known[holder] = (key := SigningKey(self._home, holder)), now
+        return key

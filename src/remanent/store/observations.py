@@ -54,8 +54,7 @@ class Observations:
 
     def find(self, id: str) -> Observation | None:
         """One that this process has not written yet. Ask this before the store."""
-        with self._writing:
-            return next((found for found in list(self._waiting) if found.id == id), None)
+        return next((found for found in list(self._waiting) if found.id == id), None)
 
     def close(self) -> None:
         self._closed.set()

@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from operator import attrgetter
 from typing import Any, ClassVar, Literal, Self
 
@@ -18,7 +19,7 @@ from remanent.model import efforts
 from remanent.model.callers import Origin, Role
 from remanent.model.ids import new_id
 from remanent.model.relations import Standing
-from remanent.model.text import canonical
+from remanent.model.text import canonical, digest_of
 from remanent.store.database import Params, Transaction
 
 
@@ -54,11 +55,12 @@ class Row:
         sql = f"INSERT INTO {cls.TABLE} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
         tx.many(sql, map(attrgetter(*names), rows))
 
-    def digest(self) -> str:
+    def content(self) -> dict[str, Any]:
         """Null columns are left out, so that a migration can add a column without changing any digest."""
-        names = self.__dataclass_fields__.keys() - {*self.STATUS, *self.DERIVED}
-        content = {name: value for name in names if (value := getattr(self, name)) is not None}
-        return hashlib.sha256(canonical(content).encode()).hexdigest()
+        return {name: value for name in _content_columns(self.TABLE) if (value := getattr(self, name)) is not None}
+
+    def digest(self) -> str:
+        return digest_of(self.content())
 
     def status(self) -> dict[str, Any]:
         return {name: value for name in self.STATUS if (value := getattr(self, name)) is not None}
@@ -68,8 +70,21 @@ def columns(table: type[Row]) -> tuple[str, ...]:
     return tuple(column.name for column in fields(table))
 
 
+@cache
+def _content_columns(name: str) -> list[str]:
+    table = JOURNALLED[name]
+    return [column for column in columns(table) if column not in (*table.STATUS, *table.DERIVED)]
+
+
 @dataclass(kw_only=True, slots=True)
-class RecordRow(Row):
+class SignedRow(Row):
+    signer: str | None = None
+    self_signed: int | None = None
+    peer: str | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class RecordRow(SignedRow):
     """`data`, `tags`, `source_span` and `citations` hold JSON, or null when empty."""
 
     TABLE = "records"
@@ -159,7 +174,7 @@ class RecordRow(Row):
 
 
 @dataclass(kw_only=True, slots=True)
-class LinkRow(Row):
+class LinkRow(SignedRow):
     TABLE = "links"
     STATUS = ("valid_until", "filed")
 
@@ -189,6 +204,31 @@ class ActRow(Row):
     state: str | None = None
     reason: str | None = None
     recall_id: str | None = None
+    space: str | None = None
+    """For an act on no record."""
+    after: str | None = None
+    """The ids of the latest acts of its family that its author knew of, so that concurrent ones can be told."""
+
+
+@dataclass(kw_only=True, slots=True)
+class PeerRow(Row):
+    TABLE = "peers"
+
+    name: str
+    spaces: str
+    keys: str
+    """This and `spaces` are JSON lists."""
+    url: str | None
+    relay: int
+
+
+@dataclass(kw_only=True, slots=True)
+class WebhookRow(Row):
+    TABLE = "webhooks"
+
+    space: str
+    url: str
+    operations: str
 
 
 @dataclass(kw_only=True, slots=True)
@@ -201,6 +241,8 @@ class PolicyRow(Row):
     """JSON."""
     author: str
     at: int
+    public_key: str
+    signature: str
     ended_at: int | None = None
 
 
@@ -234,5 +276,5 @@ class TokenRow(Row):
 
 
 JOURNALLED: dict[str, type[Row]] = {
-    table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow, TokenRow, PolicyRow)
+    table.TABLE: table for table in (RecordRow, LinkRow, ActRow, TombstoneRow, TokenRow, PolicyRow, PeerRow, WebhookRow)
 }

@@ -1,12 +1,15 @@
 """The schema, as numbered migrations. A released migration never changes; a new one is appended."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from remanent.model.errors import NewerStore
 from remanent.model.ids import new_id
 from remanent.store.database import Transaction
+
+_EVENT_TIME = re.compile(r'"at":(\d+)')
 
 
 @dataclass(frozen=True)
@@ -163,12 +166,56 @@ def _learning(tx: Transaction, d: Dialect) -> None:
         PRIMARY KEY (chain, author, band));
     CREATE TABLE policies (
         chain BIGINT NOT NULL, id {d.name} NOT NULL, space {d.name} NOT NULL, fields TEXT NOT NULL,
-        author TEXT NOT NULL, at BIGINT NOT NULL, ended_at BIGINT, salt TEXT NOT NULL,
+        author TEXT NOT NULL, at BIGINT NOT NULL, public_key TEXT NOT NULL, signature TEXT NOT NULL, ended_at BIGINT,
+        salt TEXT NOT NULL,
         PRIMARY KEY (chain, id));
-    CREATE INDEX policies_space ON policies (space) WHERE ended_at IS NULL
+    CREATE INDEX policies_space ON policies (space)
     """
     for statement in tables.split(";"):
         tx.rows(statement)
+
+
+def _governance(tx: Transaction, d: Dialect) -> None:
+    added = {"signer": "TEXT", "self_signed": "INTEGER", "peer": "TEXT"}
+    signed = "".join(
+        f"ALTER TABLE {t} ADD COLUMN {c} {type};" for t in ("records", "links") for c, type in added.items()
+    )
+    tables = f"""{signed}
+    ALTER TABLE acts ADD COLUMN space {d.name};
+    ALTER TABLE acts ADD COLUMN after TEXT;
+    CREATE INDEX acts_decided ON acts (chain, action) WHERE record IS NULL;
+    ALTER TABLE events ADD COLUMN at BIGINT;
+    CREATE INDEX events_time ON events (at);
+    CREATE TABLE actors (hash TEXT PRIMARY KEY, name TEXT NOT NULL);
+    CREATE TABLE usage (
+        space {d.name} NOT NULL, principal TEXT NOT NULL, day BIGINT NOT NULL, records BIGINT NOT NULL,
+        bytes BIGINT NOT NULL,
+        PRIMARY KEY (space, principal));
+    CREATE TABLE requests (
+        id TEXT PRIMARY KEY, status TEXT NOT NULL, created_at BIGINT NOT NULL, expires_at BIGINT NOT NULL,
+        body TEXT NOT NULL);
+    CREATE INDEX requests_status ON requests (status, expires_at);
+    CREATE TABLE webhooks (
+        chain BIGINT NOT NULL, id {d.name} NOT NULL, space {d.name} NOT NULL, url TEXT NOT NULL,
+        operations TEXT NOT NULL, salt TEXT NOT NULL,
+        PRIMARY KEY (chain, id));
+    CREATE TABLE peers (
+        chain BIGINT NOT NULL, id {d.name} NOT NULL, name TEXT NOT NULL, spaces TEXT NOT NULL, keys TEXT NOT NULL,
+        url TEXT, relay INTEGER NOT NULL, salt TEXT NOT NULL,
+        PRIMARY KEY (chain, id));
+    CREATE TABLE places (
+        reader TEXT NOT NULL, chain BIGINT NOT NULL, device TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
+        PRIMARY KEY (reader, chain, device));
+    CREATE TABLE letters (
+        id TEXT PRIMARY KEY, chain BIGINT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, at BIGINT NOT NULL,
+        attempts INTEGER NOT NULL, due BIGINT, reason TEXT NOT NULL, payload TEXT NOT NULL);
+    CREATE INDEX letters_due ON letters (due)
+    """
+    for statement in tables.split(";"):
+        tx.rows(statement)
+    while page := tx.rows("SELECT chain, seq, body FROM events WHERE at IS NULL LIMIT 500"):
+        dated = [(int(found[1]) if (found := _EVENT_TIME.search(body)) else 0, *key) for *key, body in page]
+        tx.many("UPDATE events SET at = ? WHERE chain = ? AND seq = ?", dated)
 
 
 MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (
@@ -178,6 +225,7 @@ MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (
     _consolidation,
     _efforts,
     _learning,
+    _governance,
 )
 VERSION = len(MIGRATIONS)
 

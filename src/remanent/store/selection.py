@@ -8,7 +8,7 @@ from typing import Any
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.errors import InvalidArgument
-from remanent.model.kinds import STRUCTURAL
+from remanent.model.kinds import MESSAGE, STRUCTURAL
 from remanent.model.records import TIERS
 from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
@@ -68,8 +68,8 @@ def live(where: Where, now: int) -> Where:
 
 
 def substantive(where: Where) -> Where:
-    """Without the derived records that only organise others."""
-    return where.also("(r.origin <> 'derived' OR NOT r.kind IN ?)", STRUCTURAL)
+    """Without the derived records that only organise others, and without messages."""
+    return where.also(f"(r.origin <> 'derived' OR NOT r.kind IN ?) AND r.kind <> '{MESSAGE}'", STRUCTURAL)
 
 
 def valid_at(where: Where, moment: int) -> Where:

@@ -5,13 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
 from remanent.model.results import Problem
+from remanent.model.signing import hash_of, is_signed, key_id, signed_message
 from remanent.store.database import Transaction
-from remanent.store.journal import START, hash_of, reaches, signed_message
-from remanent.store.keys import key_id
+from remanent.store.journal import START, reaches
 from remanent.store.rows import JOURNALLED, Row
 from remanent.store.witness import Head
 
@@ -30,7 +27,7 @@ class Verifier:
         self._tx = tx
         self._only = only
         self._keys = {
-            signer: Ed25519PublicKey.from_public_bytes(key)
+            signer: key
             for signer, key in tx.rows("SELECT id, public_key FROM signers")
             if isinstance(key, bytes) and key_id(key) == signer
         }
@@ -85,9 +82,7 @@ class Verifier:
         if not isinstance(body, str) or hash_of(body) != head.hash:
             self.report("altered_event", f"{name} does not match its hash.")
             return []
-        try:
-            self._keys[signer].verify(signature, signed_message(head.hash))
-        except (KeyError, TypeError, InvalidSignature):
+        if not is_signed(self._keys.get(signer, b""), signature, signed_message(head.hash)):
             self.report("bad_signature", f"{name} does not bear a valid signature of a known key.")
             return []
         event = json.loads(body)

@@ -16,7 +16,6 @@ from remanent.model.spaces import ROOT
 from remanent.model.text import parse_json, quoted, suggest
 from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
-from remanent.operations.timer import start_timer
 from remanent.surfaces.commands import Invocation, command_for, shared_options
 from remanent.surfaces.console import Console
 from remanent.version import __version__
@@ -109,8 +108,7 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
         offering(memory, run),
         following_codex(memory, settings, console.folder, console.environ) if follow_codex else nullcontext(),
     ):
-        if memory._engine:
-            start_timer(memory._engine, memory._caller, settings.consolidate_every)
+        memory._start_timer(settings.consolidate_every)
         serve_stdio(memory._as(replace(memory._caller, person=False)), tools)
 
 
@@ -121,8 +119,16 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
 @click.option(
     "--import/--no-import", "importing", default=None, help="Import earlier conversations without asking, or do not."
 )
+@click.option("--check-actions", is_flag=True, help="Have Claude Code ask `check_action` before it uses a tool.")
 @click.pass_obj
-def setup(invocation: Invocation, clients: tuple[str, ...], remove: bool, dry_run: bool, importing: bool | None) -> int:
+def setup(
+    invocation: Invocation,
+    clients: tuple[str, ...],
+    remove: bool,
+    dry_run: bool,
+    importing: bool | None,
+    check_actions: bool,
+) -> int:
     """Connect the coding agents on this machine.
 
     CLIENT is claude-code, codex, cursor, vscode, gemini or claude-desktop; by default, each one that is installed.
@@ -130,7 +136,7 @@ def setup(invocation: Invocation, clients: tuple[str, ...], remove: bool, dry_ru
     from remanent.surfaces.agents.setup import set_up
 
     return invocation.console.show(
-        set_up(invocation, list(clients), remove=remove, dry_run=dry_run, importing=importing)
+        set_up(invocation, list(clients), remove=remove, dry_run=dry_run, importing=importing, checking=check_actions)
     )
 
 
@@ -172,7 +178,7 @@ def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, .
         if (engine := memory._engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
         app = http.application(memory, engine, [host, *allow_host], tools)
-        start_timer(engine, memory._caller.preferring([ROOT]), engine.settings.consolidate_every)
+        memory._start_timer(engine.settings.consolidate_every, memory._caller.preferring([ROOT]))
         with offering(memory, run):
             http.serve(
                 memory, engine, host, port, app, lambda line: print(line, file=invocation.console.stdout, flush=True)

@@ -20,7 +20,7 @@ _PROSE = ("text", "query", "intent", "reason")
 """Positional arguments that may be typed as several words, or sent on standard input."""
 _DOCUMENTS = ("messages", "answer")
 """Positional arguments that are JSON, and may be sent on standard input."""
-_SINGULAR = ("kinds", "tags", "origins", "citations", "grants", "relations")
+_SINGULAR = ("kinds", "tags", "origins", "citations", "grants", "relations", "operations", "keys")
 _CONFIRMED = ("forget", "erase")
 
 

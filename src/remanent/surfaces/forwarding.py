@@ -21,6 +21,10 @@ QUICK_READS = frozenset(
         "recall_log",
         "recall-log",
         "calibrate",
+        "inbox",
+        "approvals",
+        "policy_get",
+        "policy-get",
     }
 )
 FOLDER = "run"

@@ -47,7 +47,8 @@ def application(memory: Memory, engine: Engine, hosts: Sequence[str] = (), famil
         arguments = parse_json(body, "The body") if body.strip() else {}
         if not isinstance(arguments, dict):
             raise InvalidArgument("The body is not a JSON object.", 'Write the arguments as {"name": value}.')
-        return Response(memory_for(request)._run(operation, arguments).model_dump_json(), media_type="application/json")
+        result = memory_for(request)._run(operation, arguments)
+        return Response(result.model_dump_json(), 202 if result.pending else 200, media_type="application/json")
 
     async def operate(request: Request) -> Response:
         return await anyio.to_thread.run_sync(answer, request, await request.body())

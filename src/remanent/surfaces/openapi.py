@@ -7,6 +7,8 @@ from pydantic.json_schema import models_json_schema
 
 from remanent.model import wire
 from remanent.model.errors import ERRORS
+from remanent.model.governance import Held
+from remanent.model.results import Result
 from remanent.operations.declaration import OPERATIONS
 from remanent.version import __version__
 
@@ -28,8 +30,9 @@ _ERROR = {
 @cache
 def document() -> dict[str, Any]:
     served = [operation for operation in OPERATIONS.values() if not operation.on_disk]
+    shapes: list[type[Result]] = [Held, *(o.result for o in served)]
     results, definitions = models_json_schema(
-        [(result, "serialization") for result in dict.fromkeys(o.result for o in served)],
+        [(result, "serialization") for result in dict.fromkeys(shapes)],
         ref_template=_SCHEMAS + "{model}",
     )
     failure = {"description": "A failure, with a stable code.", **_json({"$ref": _SCHEMAS + "Error"})}
@@ -46,6 +49,7 @@ def document() -> dict[str, Any]:
                 },
                 "responses": {
                     "200": {"description": "The result.", **_json(results[o.result, "serialization"])},
+                    "202": {"description": "It waits for approval.", **_json(results[Held, "serialization"])},
                     "4XX": failure,
                     "503": failure,
                 },

@@ -12,6 +12,14 @@ import platformdirs
 
 NAME = "remanent"
 HOOKED = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
+CHECKED = "PreToolUse"
+TOOLS = {
+    "Bash": ("shell", "command"),
+    **dict.fromkeys(("Write", "Edit", "MultiEdit"), ("file", "file_path")),
+    "NotebookEdit": ("file", "notebook_path"),
+    "WebFetch": ("network", "url"),
+}
+"""Claude Code's tools that act: as what `check_action` knows each, and which of its inputs is the target."""
 
 _HOOK_TIMEOUT = 10
 _AS_OPTIONS = {"REMANENT_HOME": "--home", "REMANENT_DB": "--db"}
@@ -25,6 +33,7 @@ class Launch:
 
     command: list[str]
     environment: dict[str, str]
+    checking: bool = False
 
     @staticmethod
     def program() -> list[str]:
@@ -176,16 +185,17 @@ def _hooks(path: Path) -> Part:
             for word in (option, launch.environment[name])
         ]
         handler = {"type": "command", "command": command, "args": [*arguments, "hook", *options]}
-        for event in HOOKED:
+        for event in (*HOOKED, *[CHECKED] * bool(launch.checking or ours(document, CHECKED))):
             for present in ours(document, event):
                 present.update(handler)
             if not ours(document, event):
                 document.setdefault("hooks", {}).setdefault(event, []).append(
-                    {"hooks": [handler | {"timeout": _HOOK_TIMEOUT}]}
+                    ({"matcher": "|".join(TOOLS)} if event == CHECKED else {})
+                    | {"hooks": [handler | {"timeout": _HOOK_TIMEOUT}]}
                 )
 
     def remove(document: Document) -> None:
-        for event in (event for event in HOOKED if ours(document, event)):
+        for event in (event for event in (*HOOKED, CHECKED) if ours(document, event)):
             groups = document["hooks"][event]
             for group in [group for group in groups if any(map(is_ours, group.get("hooks", [])))]:
                 group["hooks"] = [handler for handler in group["hooks"] if not is_ours(handler)]

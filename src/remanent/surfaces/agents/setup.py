@@ -1,6 +1,7 @@
 """`remanent setup`: adding Remanent to the clients on this machine, or taking it out again."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -42,7 +43,9 @@ class SetUp(Result):
         return any(step.problem for step in self.steps)
 
 
-def set_up(invocation: Invocation, names: list[str], *, remove: bool, dry_run: bool, importing: bool | None) -> SetUp:
+def set_up(
+    invocation: Invocation, names: list[str], *, remove: bool, dry_run: bool, importing: bool | None, checking: bool
+) -> SetUp:
     known = clients(invocation.console.environ)
     names = [_ALIASES.get(name, name) for name in map(str.lower, names)]
     for name in set(names) - known.keys():
@@ -51,7 +54,11 @@ def set_up(invocation: Invocation, names: list[str], *, remove: bool, dry_run: b
     if not chosen:
         raise NotFound("No MCP client was found on this machine.", f"Name one: {', '.join(known)}.")
     result = SetUp(steps=[], dry_run=dry_run)
-    launch = _launch(invocation, result)
+    launch = replace(_launch(invocation, result), checking=checking)
+    if checking and (others := [client.name for client in chosen if client.name != "claude-code"]):
+        result.degraded.append(
+            f"Only Claude Code can be made to ask. For {', '.join(others)}, `check_action` is advice."
+        )
     result.steps = [
         _apply(client, part, None if remove else launch, dry_run) for client in chosen for part in client.parts
     ]

@@ -1,4 +1,4 @@
-"""Results as text, for people at a terminal and for models over MCP."""
+"""Any result as text, and the better forms that records and their lists have."""
 
 import json
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ def render(result: results.Result, paint: Paint) -> str:
     """A line for each field, for results that need nothing better."""
     fields = result.model_dump(mode="json", exclude={"degraded"})
     shown = [
-        f"{paint(name.replace('_', ' ') + ':', 'quiet')} {_value(v)}"
+        f"{paint(name.replace('_', ' ') + ':', 'quiet')} {spell(v)}"
         for name, v in fields.items()
         if v not in (None, {}, [])
     ]
@@ -78,7 +78,7 @@ def _(result: results.Fetched, paint: Paint) -> str:
         "citations",
     }
     details = [
-        f"{name}: {_cut(_value(value), 2000)}"
+        f"{name}: {cut(spell(value), 2000)}"
         for name, value in record.model_dump(mode="json", include=shown).items()
         if value
     ]
@@ -130,7 +130,7 @@ def _(result: results.Explained, paint: Paint) -> str:
     lines = [_glimpse(result.record, paint), *(paint(_act(act), "quiet") for act in result.history)]
     quotes = result.record.data.get("evidence") if result.record.origin == "derived" else None
     lines += [
-        paint(f"quote: {_cut(_value(quote), _GLIMPSE)}", "quiet")
+        paint(f"quote: {cut(spell(quote), _GLIMPSE)}", "quiet")
         for quote in (quotes if isinstance(quotes, list) else ())
     ]
     lines += _tree(result.sources, paint) or ["It rests on no other record."]
@@ -144,8 +144,8 @@ def _(result: results.Linked, paint: Paint) -> str:
 
 @render.register
 def _(result: results.Briefing, paint: Paint) -> str:
-    cut = "\n\n(Cut to fit the budget.)" * result.truncated
-    return result.text + cut if result.text else "Nothing fits the budget." if cut else "Nothing is stored here yet."
+    note = "\n\n(Cut to fit the budget.)" * result.truncated
+    return result.text + note if result.text else "Nothing fits the budget." if note else "Nothing is stored here yet."
 
 
 @render.register
@@ -162,7 +162,7 @@ def _(result: results.Imported, paint: Paint) -> str:
         f"{'Would add' if result.dry_run else 'Added'} {counted(result.added, 'record')} and"
         f" {counted(result.links, 'link')} from {result.format}; {result.duplicates:,} known already."
     ]
-    lines += [f"Spaces: {_cut(_value(result.spaces), _GLIMPSE)}"] * bool(result.spaces)
+    lines += [f"Spaces: {cut(spell(result.spaces), _GLIMPSE)}"] * bool(result.spaces)
     lines += [paint(f"Skipped {count:,}: {one_line(reason)}", "quiet") for reason, count in result.skipped.items()]
     return "\n".join(lines)
 
@@ -189,10 +189,10 @@ def _(result: results.SpaceList, paint: Paint) -> str:
 @render.register
 def _(result: results.Consolidated, paint: Paint) -> str:
     lines = [f"{paint(result.status, 'warning' if result.errors else 'good')}, by {result.answerer}"]
-    lines += [f"  {stage}: {_value(counts)}" for stage, counts in result.stages.items() if counts]
+    lines += [f"  {stage}: {spell(counts)}" for stage, counts in result.stages.items() if counts]
     lines += [f"Added: {', '.join(result.added)}"] * bool(result.added)
-    if result.pending:
-        lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(result.pending)}.")
+    if result.waiting:
+        lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(result.waiting)}.")
     return "\n".join(lines + [f"error: {one_line(error)}" for error in result.errors])
 
 
@@ -213,7 +213,7 @@ def _(result: results.Atomised | results.Portrayed, paint: Paint) -> str:
 
 @render.register
 def _(result: results.EntityFound, paint: Paint) -> str:
-    aliases = f"\naliases: {_value(result.record.data.get('aliases') or 'none')}"
+    aliases = f"\naliases: {spell(result.record.data.get('aliases') or 'none')}"
     return _paragraphs(
         [card(result.record, paint) + paint(aliases, "quiet"), *[card(p, paint) for p in [result.persona] if p]]
     )
@@ -225,7 +225,7 @@ def _(result: results.Skill, paint: Paint) -> str:
     lines = [
         card(result.record, paint, result.content or result.record.text.partition("\n\n")[0]),
         f"version {result.version}, digest {result.digest}, {signed}",
-        paint(f"files: {_value(result.files)}", "quiet"),
+        paint(f"files: {spell(result.files)}", "quiet"),
     ]
     lines += [f"Written to {one_line(result.path)}."] if result.path else []
     return "\n".join(lines + [f"Masked {counted(result.redacted, 'secret')}."] * bool(result.redacted))
@@ -268,7 +268,7 @@ def _(result: results.Calibrated, paint: Paint) -> str:
 def _(result: results.Walked, paint: Paint) -> str:
     parts = [_glimpse(result.record, paint), *(f"path: {' → '.join(path)}" for path in result.paths)]
     for hop in result.hops:
-        quotes = [f"  quote: {_cut(_value(quote), _GLIMPSE)}" for quote in hop.evidence]
+        quotes = [f"  quote: {cut(spell(quote), _GLIMPSE)}" for quote in hop.evidence]
         step = paint(f"hop {len(hop.path) - 1}: {_link(hop.link)}, {hop.method}", "quiet")
         parts.append("\n".join([step, _glimpse(hop.record, paint), *quotes]))
     return _paragraphs([*parts, _count(len(result.hops), result.total, "link", result.next_cursor)])
@@ -277,9 +277,9 @@ def _(result: results.Walked, paint: Paint) -> str:
 @render.register
 def _(result: results.GoalList, paint: Paint) -> str:
     lines = [
-        f"{'  ' * goal.level}{paint(f'[{goal.record.id}]', 'id')} {_cut(one_line(goal.record.text), 100)}"
+        f"{'  ' * goal.level}{paint(f'[{goal.record.id}]', 'id')} {cut(one_line(goal.record.text), 100)}"
         + f": {goal.record.state}"
-        + (f", {goal.progress:.0%} ({_value(goal.children)})" if goal.children else "")
+        + (f", {goal.progress:.0%} ({spell(goal.children)})" if goal.children else "")
         for goal in result.goals
     ]
     return "\n".join(lines) or "There are no goals."
@@ -299,7 +299,7 @@ def _(result: results.TokenList, paint: Paint) -> str:
 def _(result: results.PrincipalList, paint: Paint) -> str:
     lines = [
         f"{paint(one_line(found.name), 'id')} ({'person' if found.person else 'agent'}),"
-        f" {counted(found.tokens, 'working token')}: {_value(found.grants) or 'no access'}"
+        f" {counted(found.tokens, 'working token')}: {spell(found.grants) or 'no access'}"
         for found in result.principals
     ]
     return "\n".join(lines) or "Nobody has been given a token."
@@ -320,7 +320,7 @@ def _(result: results.Discovered, paint: Paint) -> str:
     for name in ("families", "kinds", "relations", "features"):
         if entries := getattr(result, name):
             parts.append(
-                "\n".join([paint(name.title(), "strong"), *(f"  {key}: {_value(v)}" for key, v in entries.items())])
+                "\n".join([paint(name.title(), "strong"), *(f"  {key}: {spell(v)}" for key, v in entries.items())])
             )
     return _paragraphs(parts) or "No operation matches."
 
@@ -340,20 +340,20 @@ def _paragraphs(parts: Iterable[str]) -> str:
     return "\n\n".join(parts)
 
 
-def _value(value: Any) -> str:
+def spell(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{one_line(key)} {_value(item)}" for key, item in value.items() if item is not None)
+        return ", ".join(f"{one_line(key)} {spell(item)}" for key, item in value.items() if item is not None)
     if isinstance(value, list):
-        return ", ".join(map(_value, value))
+        return ", ".join(map(spell, value))
     return ("yes" if value else "no") if isinstance(value, bool) else one_line(str(value))
 
 
-def _cut(text: str, length: int) -> str:
+def cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[:length] + "…"
 
 
 def _glimpse(record: Record, paint: Paint) -> str:
-    return card(record, paint, _cut(record.text, _GLIMPSE))
+    return card(record, paint, cut(record.text, _GLIMPSE))
 
 
 def _link(link: Link) -> str:
@@ -370,7 +370,7 @@ def _token(token: results.Token, paint: Paint) -> str:
         token.status,
     ]
     facts += [f"until {token.expires_at:%Y-%m-%d %H:%M} UTC"] if token.expires_at else []
-    return f"{paint(f'[{token.id}]', 'id')} {_value(facts + ([token.label] if token.label else []))}"
+    return f"{paint(f'[{token.id}]', 'id')} {spell(facts + ([token.label] if token.label else []))}"
 
 
 def _act(act: Act) -> str:

@@ -1,0 +1,48 @@
+"""Erasing records that have outlived their kind's retention. What was drawn from them stays, unflagged."""
+
+from collections.abc import Iterator
+
+from remanent.kernel import erasure, policy, standing
+from remanent.kernel.reader import Reader
+from remanent.kernel.writer import Writer
+from remanent.model import times
+from remanent.model.kinds import EFFORT, STRUCTURAL
+from remanent.store import selection
+from remanent.store.rows import RecordRow
+
+BATCH = 2000
+
+
+def due(r: Reader, *, advisory: bool) -> Iterator[RecordRow]:
+    """Age counts from when a thing happened or was stored, whichever is earlier. A bound folder's records are Git's."""
+    for level in (level for level in policy.everywhere(r.tx) if level.is_advisory == advisory):
+        where = selection.in_spaces(r.tx, [level.space]).also("r.filed IS NULL AND r.kind <> ?", EFFORT)
+        for kind, days in level.policy.retention.items():
+            before = r.now - int(days * times.DAY)
+            yield from RecordRow.select(
+                r.tx,
+                f"{where.sql} AND r.kind = ? AND (r.at < ? OR r.created_at < ?) LIMIT {BATCH}",
+                [*where.params, kind, before, before],
+            )
+
+
+def erase(w: Writer, ids: list[str]) -> int:
+    """With the episodes and summaries that are only excerpts of them. Returns how many went."""
+    doomed = {row.id: row for row in w.hold(w.rows(ids))}
+    fresh = list(doomed)
+    while fresh:
+        resting = w.rows([link.source for link in w.links("target", fresh, ["derives_from"])])
+        excerpts = {r.id: r for r in resting if r.origin == "derived" and r.kind in STRUCTURAL and r.id not in doomed}
+        doomed |= excerpts
+        fresh = list(excerpts)
+    links = [link for link in w.links("target", list(doomed), ["derives_from"]) if link.source not in doomed]
+    causes = w.support([link.source for link in links]).causes if links else {}
+    sound = [link for link in links if all(id != link.target for id, _ in causes[link.source])]
+    for link in sound:
+        standing.disconnect(w, link)
+    erasure.erase(w, list(doomed.values()))
+    survivors = {row.id: row for row in w.rows([link.source for link in sound])}
+    for link in sound:
+        standing.rest_on(w, survivors[link.source], [link.target], waiving=False)
+    w.note_chains("retention", None, sorted({row.chain for row in doomed.values()}))
+    return len(doomed)

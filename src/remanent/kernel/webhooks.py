@@ -1,0 +1,169 @@
+"""Telling other systems of the journal's events, signed as standardwebhooks.com says, until each is acknowledged."""
+
+import base64
+import hmac
+import ipaddress
+import json
+import socket
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from remanent.kernel import auditing
+from remanent.model import times
+from remanent.model.errors import Forbidden, InvalidArgument, RemanentError, Unavailable
+from remanent.model.ids import derived_id
+from remanent.model.text import quoted
+from remanent.store import letters
+from remanent.store.database import Transaction
+from remanent.store.letters import LetterRow
+from remanent.store.rows import WebhookRow
+from remanent.store.witness import Head
+
+if TYPE_CHECKING:
+    from remanent.kernel.engine import Engine
+
+USED = "webhooks"
+
+_RETRY_SECONDS = (1, 5, 60, 600, 3600, 18_000)
+_LEASE = 120 * times.SECOND
+_PAGE = 500
+_LOCK = -4
+_TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
+
+
+def resolve(host: str) -> list[str]:
+    try:
+        return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+    except (OSError, UnicodeError) as error:
+        raise Unavailable(f"The name {quoted(host)} cannot be resolved.", "Check the webhook's URL.") from error
+
+
+def address_for(url: str, *, allow_private: bool, resolver: Callable[[str], Sequence[str]] = resolve) -> str:
+    """The address to connect to. Every one that the name has must be public, unless the operator allows others."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:
+            raise ValueError(url)
+    except ValueError:
+        raise InvalidArgument(
+            "The webhook's URL is malformed.", "Write it as https://HOST/PATH, with no user."
+        ) from None
+    addresses = resolver(parts.hostname)
+    if not allow_private and not (parts.scheme == "https" and all(map(_is_public, addresses))):
+        raise Forbidden(
+            f"{quoted(parts.hostname)} is not a public address, or is not reached by HTTPS.",
+            "The operator can allow that with `private_webhooks` in config.toml.",
+        )
+    return addresses[0]
+
+
+def secret_of(tx: Transaction, hook: WebhookRow) -> str:
+    """Derived, so that no row, backup listing or audit holds it."""
+    return (
+        "whsec_" + base64.b64encode(tx.keyed("webhook", hook.id, hook.salt) + tx.keyed("webhook", hook.salt)).decode()
+    )
+
+
+def enqueue(tx: Transaction, hook: WebhookRow, condition: str, params: Sequence[object]) -> int:
+    """Make a letter of each of its space's events that meets a condition. It holds ids, and no record's words."""
+    wanted, count = json.loads(hook.operations), 0
+    bodies = tx.column(f"SELECT body FROM events WHERE chain = ? AND {condition}", [hook.chain, *params])
+    for event in auditing.show(tx, bodies, with_notes=False):
+        if not wanted or event.operation in wanted:
+            data = event.model_dump(mode="json", exclude={"notes"}) | {"space": hook.space}
+            payload = json.dumps({"type": f"remanent.{event.operation}", "timestamp": data["at"], "data": data})
+            id = derived_id(hook.id, str(event.seq))
+            LetterRow(hook.chain, "webhook", hook.id, payload, id, times.micros(event.at), due=0).save(tx)
+            count += 1
+    return count
+
+
+def deliver(engine: "Engine") -> tuple[int, list[str]]:
+    """Send all that is due. Returns how many were acknowledged, and why others were not."""
+    delivered, failures = 0, dict[str, str]()
+    while taken := _take(engine, list(failures)):
+        hook, secret, letter = taken
+        failure = _send(hook.url, secret, letter, allow_private=engine.settings.private_webhooks)
+        with engine.database.write() as tx:
+            if failure is None:
+                letter.drop(tx)
+            elif WebhookRow.select(tx, "r.id = ?", [hook.id]):
+                waits = _RETRY_SECONDS[letter.attempts :]
+                letter.attempts, letter.reason = letter.attempts + 1, failure
+                letter.due = times.now() + waits[0] * times.SECOND if waits else None
+                letter.save(tx)
+        delivered += failure is None
+        failures |= {hook.id: f"The webhook {hook.id} failed: {failure}"} if failure else {}
+    return delivered, list(failures.values())
+
+
+def _take(engine: "Engine", passed_over: list[str]) -> tuple[WebhookRow, str, LetterRow] | None:
+    """Lease the oldest letter that is due, having made letters of any new events."""
+    due = "due <= ? AND NOT name IN ? ORDER BY at, id LIMIT 1"
+    with engine.database.read() as tx:
+        if USED not in tx.meta or not (_behind(tx) or LetterRow.select(tx, due, [times.now(), passed_over])):
+            return None
+    with engine.database.write() as tx:
+        tx.lock(_LOCK)
+        for hook, done, last in _behind(tx):
+            for after in range(done, last, _PAGE):
+                enqueue(tx, hook, "seq > ? AND seq <= ?", [after, min(after + _PAGE, last)])
+            letters.move(tx, hook.id, hook.chain, Head(last, ""))
+        for letter in LetterRow.select(tx, due, [times.now(), passed_over]):
+            tx.rows("UPDATE letters SET due = ? WHERE id = ?", [times.now() + _LEASE, letter.id])
+            for hook in WebhookRow.select(tx, "r.id = ?", [letter.name]):
+                return hook, secret_of(tx, hook), letter
+    return None
+
+
+def _behind(tx: Transaction) -> list[tuple[WebhookRow, int, int]]:
+    found = [
+        (
+            hook,
+            letters.place(tx, hook.id, hook.chain).seq,
+            tx.value("SELECT max(seq) FROM events WHERE chain = ?", [hook.chain]),
+        )
+        for hook in WebhookRow.select(tx, "1 = 1")
+    ]
+    return [(hook, done, last) for hook, done, last in found if done < last]
+
+
+def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> str | None:
+    """None if it was acknowledged. It connects to the very address that was checked, and follows no redirect."""
+    import httpx2
+
+    now = str(int(time.time()))
+    key = base64.b64decode(secret.removeprefix("whsec_"))
+    signature = base64.b64encode(hmac.digest(key, f"{letter.id}.{now}.{letter.payload}".encode(), "sha256")).decode()
+    try:
+        named = httpx2.URL(url)
+        headers = {"host": named.netloc.decode(), "content-type": "application/json", "webhook-id": letter.id}
+        headers |= {"webhook-timestamp": now, "webhook-signature": f"v1,{signature}"}
+        checked = named.copy_with(host=address_for(url, allow_private=allow_private))
+        with (
+            httpx2.Client(timeout=10, trust_env=False) as client,
+            client.stream(
+                "POST", checked, content=letter.payload, headers=headers, extensions={"sni_hostname": named.host}
+            ) as response,
+        ):
+            return None if response.is_success else f"it answered with status {response.status_code}."
+    except RemanentError as error:
+        return error.message
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        return f"it cannot be reached ({type(error).__name__})."
+
+
+def _is_public(spelt: str) -> bool:
+    address = ipaddress.ip_address(spelt.partition("%")[0])
+    if isinstance(address, ipaddress.IPv6Address):  # some hold an IPv4 address, which is where they lead
+        inner = (
+            ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+            if address in _TRANSLATED or int(address) >> 32 == 0
+            else None
+        )
+        if address.is_site_local:
+            return False
+        address = address.ipv4_mapped or address.sixtofour or inner or address
+    return address.is_global and not address.is_multicast

@@ -1,0 +1,75 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from remanent import RemanentError
+from tests.helpers import eventually, note, only_sqlite, refused, texts
+
+
+def test_a_held_write_runs_once_as_its_requester_when_a_person_approves(memory, agent, opened, db):
+    memory.policy_set(write="approval")
+    held = agent.remember("Deploy on Fridays, password=hunter2abc")
+    assert held.pending == agent.call("remember", text="Deploy on Fridays, password=hunter2abc")["pending"]
+    with pytest.raises(AttributeError, match="waits for approval"):
+        _ = held.record
+    (request,) = memory.approvals().requests
+    assert "hunter2" not in str(request.arguments) and (memory.stats().records, memory.stats().approvals) == (0, 1)
+    for approver, id in (
+        (agent, held.pending),
+        (opened(db, actor="other"), held.pending),
+        (memory, memory.remember("Own").pending),
+    ):
+        with refused("forbidden"):
+            approver.approve(id)
+
+    def approve(_):
+        try:
+            return memory.approve(held.pending).request.status
+        except RemanentError as error:
+            return error.code
+
+    with ThreadPoolExecutor(4) as pool:
+        assert "done" in (outcomes := set(pool.map(approve, range(4)))) and outcomes <= {"done", "conflict"}
+    (record,) = memory.records().records
+    (request,) = agent.approvals(held.pending).requests
+    assert (record.author, record.origin, request.records, request.arguments) == ("helper", "agent", [record.id], None)
+
+
+def test_a_named_agent_and_a_quorum_are_both_needed_down_the_path(memory, agent, opened, db):
+    target = note(memory, "Keep", space="acme/api")
+    memory.policy_set(space="acme", forget="approval", quorum=2)
+    memory.policy_set(space="acme/api", approver="judge")
+    pending, (one, two, judge) = agent.forget(target).pending, (opened(db, actor=n) for n in ("one", "two", "judge"))
+    assert [voter.approve(pending).request.status for voter in (one, one, two, judge)] == ["pending"] * 3 + ["done"]
+    assert memory.get(target).record.standing == "retracted"
+    erasing = memory.erase(target).pending
+    assert one.deny(erasing).request.status == "denied" and memory.get(target)
+    with refused("conflict"):
+        judge.approve(erasing)
+
+
+def test_a_request_expires_and_one_that_no_longer_applies_fails(memory, agent):
+    first = agent.reflect("One", derives_from=[note(agent, "Seen")]).record.id
+    memory.policy_set(approval_depth=1)
+    deep = agent.reflect("Two", derives_from=[first]).pending
+    memory.erase(first)
+    assert memory.approve(deep).request.error.startswith("not_found")
+    memory.policy_set(write="approval", approval_hours=1e-5)
+    late = agent.remember("Late").pending
+    eventually(lambda: not memory.approvals().requests)
+    with refused("conflict"):
+        memory.approve(late)
+    assert memory.maintain().lapsed == 1 and memory.stats().decisions == {"held": 2, "approved": 1, "lapsed": 1}
+
+
+@only_sqlite
+def test_every_surface_answers_pending_and_a_revoked_requester_gets_nothing(memory, opened, serve, cli):
+    memory.policy_set(write="approval")
+    remote = opened(serve().url, token=memory.token_create("bot", grants=["personal=write"]).secret)
+    kept, dropped = remote.remember("Kept").pending, remote.remember("Dropped").pending
+    assert "Not done yet" in cli("--as", "coder", "remember", "Typed").stdout
+    assert json.loads(cli("--as", "coder", "remember", "Typed", "--json").stdout)["pending"] in cli("approvals").stdout
+    assert "done" in cli("approve", kept).stdout
+    memory.token_revoke(principal="bot")
+    assert memory.approve(dropped).failed and texts(memory.records()) == ["Kept"]

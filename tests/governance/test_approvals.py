@@ -53,14 +53,14 @@ def test_a_request_expires_and_one_that_no_longer_applies_fails(memory, agent):
     first = agent.reflect("One", derives_from=[note(agent, "Seen")]).record.id
     memory.policy_set(approval_depth=1)
     deep = agent.reflect("Two", derives_from=[first]).pending
-    memory.erase(first)
-    assert memory.approve(deep).request.error.startswith("not_found")
+    memory.policy_set(max_depth=1)
+    assert memory.approve(deep).request.error.startswith("depth_exceeded")
     memory.policy_set(write="approval", approval_hours=1e-5)
     late = agent.remember("Late").pending
     eventually(lambda: not memory.approvals().requests)
     with refused("conflict"):
         memory.approve(late)
-    assert memory.maintain().lapsed == 1 and memory.stats().decisions == {"held": 2, "approved": 1, "lapsed": 1}
+    assert memory.maintain().lapsed == 1 and memory.stats().decisions == {"held": 2, "approved": 1, "lapsed": 1, "depth_exceeded": 1}
 
 
 @only_sqlite
@@ -73,3 +73,13 @@ def test_every_surface_answers_pending_and_a_revoked_requester_gets_nothing(memo
     assert "done" in cli("approve", kept).stdout
     memory.token_revoke(principal="bot")
     assert memory.approve(dropped).failed and texts(memory.records()) == ["Kept"]
+
+
+def test_a_request_is_shown_only_to_those_with_a_say_and_goes_with_its_record(memory, agent, opened, db):
+    id = note(agent, "Salary")
+    memory.policy_set(write="approval")
+    pending = agent.revise(id, "Salary: a lot").pending
+    assert opened(db, actor="other").approvals().requests == [] and agent.bind("folder").pending
+    memory.erase(id)
+    (request,) = memory.approvals(pending).requests
+    assert (request.status, request.arguments) == ("failed", None)

@@ -87,6 +87,10 @@ def test_guards_hear_of_expiry_decisions_and_only_their_own_spaces(memory, opene
     owner, agent = opened(db, guards=guards), opened(db, actor="helper", guards=guards)
     with refused("guard_denied"):
         agent.forget(note(memory, "Theirs", space="acme/api"))
+    with refused("guard_denied"):
+        opened(db, guards=[Guard("pre_write", answering(action="deny"), space="acme")]).share(
+            note(memory, "Ours"), "acme"
+        )
     assert agent.forget(old := note(memory, "Old", at="2020-01-01")).affected
     memory.policy_set(write="approval", retention={"note": 1})
     agent.remember("Held")

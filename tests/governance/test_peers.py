@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from remanent import RemanentError
+from remanent import Guard, RemanentError
 from remanent.formats import bundles
 from remanent.store.keys import SigningKey
 from tests.helpers import note, only_sqlite, refused, said, stale, texts
@@ -185,3 +185,23 @@ def test_three_stores_converge_whatever_is_dropped_or_repeated(stores, seed):
     a, b, c = map(beliefs, stores.values())
     assert a == b == c and len(a) > 5
     assert all(store.verify().ok and not store.dead_letters().letters for store in stores.values())
+
+
+def test_retention_guards_and_erasure_hold_against_a_peer(stores, opened, db):
+    a, b, _ = stores.values()
+    a.policy_set(retention={"turn": 30})
+    b.capture([said("I prefer tabs. The gnu went badly.", at="2020-01-01"), said("Quite so, it did", at="2020-01-01")])
+    push(stores, "b", "a")
+    assert a.maintain().erased == 2 and b.consolidate()
+    copy = b.share(source := note(b, "The okapi is wrong", space="personal"), "acme").record.id
+    push(stores, "b", "a")
+    assert {(r.kind, bool(r.stale)) for r in a.records().records} == {("preference", False), ("note", False)}
+    for change, standing in ((b.forget, "retracted"), (b.restore, "live")):
+        change(source)
+        push(stores, "b", "a")
+        assert a.get(copy).record.standing == standing
+    b.erase(source)
+    guarded = opened(db, home="a", guards=[Guard("pre_erase", lambda event: {"action": "deny"})])
+    assert guarded.sync("b", receive=sent(stores, "b", "a")).waiting == 1 and a.get(copy)
+    assert a.dead_letter_retry().letters == []
+    assert not any(b"okapi" in path.read_bytes() for path in Path("../home").glob("memory.db*"))

@@ -32,7 +32,8 @@ def sockets(home):
 
 def test_every_read_but_the_slow_one_is_forwarded():
     assert {name for name, operation in OPERATIONS.items() if operation.access == "read"} - {
-        "verify"
+        "verify",
+        "bundle_verify",
     } == forwarding.QUICK_READS
 
 

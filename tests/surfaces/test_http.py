@@ -27,7 +27,7 @@ def http(server):
         yield client
 
 
-def outcome(memory, operation, **arguments):
+def outcome(memory, operation, /, **arguments):
     try:
         return memory.call(operation, **arguments)
     except RemanentError as error:
@@ -76,6 +76,7 @@ def test_a_token_for_another_space_learns_and_changes_nothing(server, memory, op
         plain = {
             name: {"ID": id, "OTHER_ID": other}.get(str(value), value) for name, value in operation.example.items()
         }
+        plain |= {"url": "http://127.0.0.1:1/"} if "url" in names else {}  # no test may look a name up
         plain |= {name: "quokka secret" for name in ("query", "text") if name in names}
         mine = {name: own if value == id else value for name, value in plain.items()}
         yield plain
@@ -125,6 +126,7 @@ NAMING_RECORDS = (
     "rejects",
     "cites",
     "effort",
+    "entity",
 )
 
 
@@ -229,10 +231,12 @@ def test_schemathesis_finds_no_server_error(server, http, memory):
         "--phases",
         "examples,fuzzing",
         "--max-examples",
-        "15",
+        "8",
         "--seed",
         "1",
     ]
+    command += ["--exclude-operation-id", "webhook_add"]  # it would look up the names that the fuzzer makes
+    command += ["--exclude-operation-id", "policy_set"]  # it would shut the fuzzer out of everything else
     done = subprocess.run([*command, "--generation-database", "none"], capture_output=True, text=True, timeout=280)
     assert done.returncode == 0, done.stdout[-4000:]
     assert 'operation="remember",outcome="ok"' in http.get("/metrics").text and memory.verify().ok

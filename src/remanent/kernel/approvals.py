@@ -17,6 +17,7 @@ from remanent.store.rows import RecordRow
 
 OPEN = ("pending", "approved")
 
+_ASKED = "A guard asked."
 _LOCK = -3
 _KEPT = 30 * times.DAY
 _MOST_WAITING = 200
@@ -49,7 +50,10 @@ class Stored(Shape):
         ]
 
     def save(self, tx: Transaction) -> None:
-        self.arguments = self.arguments if self.status in OPEN else None
+        if self.status not in OPEN:  # it may quote what is later erased
+            self.arguments = None
+            self.needs = [need.model_copy(update={"why": _ASKED}) if self.question else need for need in self.needs]
+            self.question = self.question and self.question.model_copy(update={"prompt": _ASKED})
         tx.rows(
             "INSERT INTO requests VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET status = excluded.status, body = excluded.body",
@@ -60,7 +64,13 @@ class Stored(Shape):
         return all(caller.may(access, space) for space in self.spaces)
 
     def is_seen_by(self, caller: Caller) -> bool:
-        return self.is_for(caller, "read" if caller.name == self.caller.name else "write")
+        """Its arguments may be private, so only those who have a say see it."""
+        if caller.name == self.caller.name:
+            return self.is_for(caller, "read")
+        return self.is_for(caller, "write" if self.is_decided_by(caller) else "admin")
+
+    def is_decided_by(self, caller: Caller) -> bool:
+        return any(need.counts(Vote(principal=caller.name, person=caller.person)) for need in self.needs)
 
     def show(self, now: int) -> Request:
         is_over = self.status == "pending" and self.expires_at <= now
@@ -80,6 +90,10 @@ def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answer
     """Asking again for the same thing gives the same request."""
     w.tx.lock(_LOCK)
     arguments = w.redactor.value(arguments)
+    for need in why.needs:
+        need.why = w.redactor.text(need.why)
+    if why.question:
+        why.question.prompt = w.redactor.text(why.question.prompt)
     own = [
         r
         for r in Stored.select(w.tx, "status = 'pending' AND expires_at > ?", [w.now])
@@ -102,7 +116,7 @@ def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answer
         answers=answers,
     )
     request.save(w.tx)
-    _note(w, "held", request, str(why))
+    _note(w, "held", request, _ASKED if why.question else str(why))
     return request
 
 
@@ -112,14 +126,15 @@ def visible(r: Reader, statuses: list[str]) -> list[Stored]:
 
 def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str | None) -> Stored:
     w.tx.lock(_LOCK)
-    request = next((r for r in Stored.select(w.tx, "id = ?", [id]) if r.is_seen_by(w.caller)), None)
+    request = next(
+        (r for r in Stored.select(w.tx, "id = ?", [id]) if r.is_seen_by(w.caller) or r.is_for(w.caller)), None
+    )
     if request is None:
         raise NotFound(f"There is no request {quoted(id)}.", "`approvals` lists them.")
     vote, is_own = Vote(principal=w.caller.name, person=w.caller.person), w.caller.name == request.caller.name
     if is_own and approve:
         raise Forbidden("Nobody approves their own request.", "Ask another.").journalled(request.spaces[0])
-    counts = any(need.counts(vote) for need in request.needs)
-    if not (counts or (not approve and (is_own or request.is_for(w.caller, "admin")))):
+    if not (request.is_decided_by(w.caller) or (not approve and (is_own or request.is_for(w.caller, "admin")))):
         who = ", ".join(dict.fromkeys(need.approver or "a person" for need in request.needs))
         raise Forbidden(f"This request is for {who} to decide.", "Ask them.").journalled(request.spaces[0])
     if request.status == "approved" and approve:  # whoever was to run it died
@@ -127,7 +142,7 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
     if request.status != "pending" or request.expires_at <= w.now:
         raise Conflict(
             f"The request is {request.status if request.status != 'pending' else 'past its time'}.",
-            "It can be made again.",
+            "`approvals` with its id shows what became of it.",
         )
     options = request.question.options if request.question else []
     if option is not None and option not in options:
@@ -157,6 +172,19 @@ def lapse(w: Writer) -> list[Stored]:
         else:
             _settle(w, request, "lapsed", None)
     return over
+
+
+def drop_naming(tx: Transaction, names: set[str]) -> None:
+    """Those that wait to change an erased record, and may quote it."""
+    for request in Stored.select(tx, "status IN ?", [list(OPEN)]):
+        values = [
+            item
+            for value in (request.arguments or {}).values()
+            for item in (value if isinstance(value, list) else [value])
+        ]
+        if request.operation != "erase" and any(isinstance(value, str) and value in names for value in values):
+            request.status, request.error = "failed", "A record that it names was erased."
+            request.save(tx)
 
 
 def use(w: Writer, id: str) -> None:

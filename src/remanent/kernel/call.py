@@ -51,6 +51,7 @@ class Call:
     degraded: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """In the files of the bound folders that it concerns."""
+    erased: list[str] = field(default_factory=list)
     principal: Caller | None = None
     """Whom policy judges, if the caller is only working for them."""
     grant: Grant | None = None
@@ -201,6 +202,7 @@ class Call:
         writer.changes.committed()
         self.degraded += writer.changes.degraded
         self.engine.indexer.notify()
+        self.erased += [row.id for row in writer.changes.deleted if isinstance(row, RecordRow)]
 
     def _changed(self, w: Writer) -> list[Checkout]:
         """Those whose files may have to change."""

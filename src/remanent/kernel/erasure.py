@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from remanent.kernel import quotas
-from remanent.kernel.approvals import Stored
+from remanent.kernel.approvals import Stored, drop_naming
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import spaces, times
@@ -60,6 +60,7 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
     work.drop(w.tx, rows)
     quotas.refund(w.tx, rows)
     letters.erase(w.tx, gone)
+    drop_naming(w.tx, gone | {row.ref for row in rows if row.ref})
     observations.erase(w.tx, {row.n for row in rows})
     w.changes.delete(rows)
     marks = {mark: row.chain for row in rows for dated in (True, False) for mark in marks_of(w.tx, row, dated=dated)}

@@ -31,7 +31,7 @@ class _Done:
 def enforce(w: Writer, principal: Caller, votes: Sequence[Vote], approved: Sequence[str]) -> list[str]:
     """Raises a refusal or a `Hold`, or returns what advisory policies say. `votes` are for the `approved` spaces."""
     advice, needs, hours = [], [], []
-    if not w.changes.touched:
+    if not (w.changes.touched or w.demands):
         return []
     for space, done in _by_space(w).items():
         path = policy.levels(w.tx, space)
@@ -75,7 +75,7 @@ def _judge(w: Writer, principal: Caller, level: Level, space: str, done: _Done) 
         yield f"In {level.space!r}, a reflection deeper than {rules.approval_depth} needs approval."
     is_counted = done.cost and (rules.records_per_day, rules.max_bytes) != (None, None)
     if is_counted and (excess := quotas.charge(w.tx, level, space, principal.name, done.added, done.cost)):
-        yield QuotaExceeded(excess, "Wait, or ask an admin to raise it or to erase some records.")
+        yield QuotaExceeded(excess, "Ask an admin. Each day, in UTC, starts afresh; bytes come back only by erasing.")
 
 
 def _may(principal: Caller, who: str | None, space: str, rows: Sequence[RecordRow]) -> bool:
@@ -120,8 +120,8 @@ def _by_space(w: Writer) -> dict[str, _Done]:
     for act in acts:
         if act.record in records:
             found[records[act.record].space].cost += quotas.size(act)
-    for row in w.promoted:
-        note("promote", row, 0, own=True)
+    for demand, row in w.demands:
+        note(demand, row, 0, own=True)
     return found
 
 

@@ -105,7 +105,8 @@ class Guarding:
             except _Failed as error:
                 notes.append(f"The guard {guard.name!r} {error}.")
                 continue
-            said = f"The guard {guard.name!r} answered `{decision.action}` afterwards. {decision.reason}".strip()
+            reason = decision.reason.rstrip(".") or "no reason given"
+            said = f"The guard {guard.name!r} answered `{decision.action}` afterwards: {reason}."
             if decision.action == "deny" and not writes and name not in OTHER_EVENTS:
                 raise GuardDenied(said, "Whoever runs this store set it up.").journalled(concerned[0])
             notes += [said] * (decision.action != "allow")

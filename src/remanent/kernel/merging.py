@@ -11,12 +11,13 @@ from pydantic import ValidationError
 
 from remanent.formats.archive import ENTRIES
 from remanent.formats.bundles import Body, Change, Event
-from remanent.kernel import archiving, disputes, erasure, standing
+from remanent.kernel import archiving, disputes, erasure, retention, standing
 from remanent.kernel.sending import UNSHARED
+from remanent.kernel.staleness import ERASED
 from remanent.kernel.writer import Writer
 from remanent.model import spaces, times
 from remanent.model.errors import Forbidden, InvalidArgument, NotFound
-from remanent.model.kinds import KINDS
+from remanent.model.kinds import KINDS, STRUCTURAL
 from remanent.model.relations import ENDING
 from remanent.model.text import MAX_NESTING, clean_all
 from remanent.store import acts, letters
@@ -71,7 +72,9 @@ class _Merge:
                 is_known = bool(w.rows([change.id]))
             if change.hash and not is_known:
                 row = w.draft(self._record(change))
-                if erasure.buried(w, [erasure.id_mark(w.tx, row.line), *erasure.marks_of(w.tx, row)]):
+                excerpted = self._sources_of(row) if row.origin == "derived" and row.kind in STRUCTURAL else []
+                marks = [erasure.id_mark(w.tx, id) for id in (row.line, *excerpted)]
+                if erasure.buried(w, marks + erasure.marks_of(w.tx, row)):
                     self._bury([row.id])
                 else:
                     new.append(row)
@@ -118,8 +121,11 @@ class _Merge:
         w, ids = self._w, list(self._acted_on)
         retracting = acts.by_record(w.tx, ids, acts.RETRACTING)
         for row in w.rows(list(retracting)):
-            if any(act.action == "forget" for act in acts.latest(retracting[row.id])):
+            ways = {act.state or "directly" for act in acts.latest(retracting[row.id]) if act.action == "forget"}
+            if "directly" in ways:
                 standing.settle(w, row, retracted="directly")
+            elif not w.links("source", [row.id], ["derives_from"]):  # its sources are in a space that is not shared
+                standing.settle(w, row, retracted="with_sources" if ways else None)
             elif row.retracted == "directly":
                 standing.settle(w, row, retracted=None)
         for id, moves in acts.by_record(w.tx, ids, acts.MOVING).items():
@@ -131,6 +137,10 @@ class _Merge:
 
     def _changes(self, table: str) -> list[Change]:
         return [c for c in self._body.changes if c.table == table and c.id in self._event.rows and not c.erased]
+
+    def _sources_of(self, row: RecordRow) -> list[str]:
+        links = [given for given in self._event.rows.values() if given.get("relation") == "derives_from"]
+        return [str(link.get("target")) for link in links if link.get("source") == row.id]
 
     def _row(self, table: type[R], kind: str, change: Change) -> R:
         """Checked as an export's entry is. Its author is whoever the peer says, and bears the peer's name."""
@@ -167,6 +177,8 @@ class _Merge:
             return None
         if link.relation in ENDING and target and target.chain != self._chain:
             raise Forbidden(f"The link {link.id} reaches out of {self._space!r}.")
+        if not target and erasure.buried(self._w, [retention.mark_of(self._w.tx, link.target)]):
+            link.target_standing, link.target_state = ERASED, None
         self._w.changes.insert([link])
         standing.settle_link(self._w, link)
         return link

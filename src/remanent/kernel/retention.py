@@ -8,7 +8,8 @@ from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.kinds import EFFORT, STRUCTURAL
 from remanent.store import selection
-from remanent.store.rows import RecordRow
+from remanent.store.database import Transaction
+from remanent.store.rows import RecordRow, TombstoneRow
 
 BATCH = 2000
 
@@ -26,6 +27,11 @@ def due(r: Reader, *, advisory: bool) -> Iterator[RecordRow]:
             )
 
 
+def mark_of(tx: Transaction, id: str) -> str:
+    """By which a peer's later fact is known to rest on something that only grew old."""
+    return tx.keyed("outlived", id).hex()
+
+
 def erase(w: Writer, ids: list[str]) -> int:
     """With the episodes and summaries that are only excerpts of them. Returns how many went."""
     doomed = {row.id: row for row in w.hold(w.rows(ids))}
@@ -41,6 +47,7 @@ def erase(w: Writer, ids: list[str]) -> int:
     for link in sound:
         standing.disconnect(w, link)
     erasure.erase(w, list(doomed.values()))
+    w.changes.insert([TombstoneRow(chain=row.chain, id=mark_of(w.tx, row.id)) for row in doomed.values()])
     survivors = {row.id: row for row in w.rows([link.source for link in sound])}
     for link in sound:
         standing.rest_on(w, survivors[link.source], [link.target], waiving=False)

@@ -58,8 +58,8 @@ def find(r: Reader, name: str, near: Sequence[str] | None, version: int | None) 
         if row.kind == "skill" and r.sees(row):
             return row
     found = [v for v in _versions(r, name, near) if (_number(v) == version if version else v.standing == "live")]
-    found.sort(key=lambda row: not row.private)  # nobody else's can stand in for one's own
-    found = [v for v in found if v.space == (near or r.caller.defaults)[0]][:1] or found
+    found = [v for v in found if v.space == (near or r.caller.defaults)[0]] or found
+    found = [v for v in found if v.private] or found  # nobody else's can stand in for one's own
     if len(found) > 1:
         choices = ", ".join(f"{row.id} in {row.space}" for row in found[:5])
         raise Conflict(f"{quoted(name)} names several skills: {choices}.", "Use the id of the one you mean.")

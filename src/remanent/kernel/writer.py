@@ -10,6 +10,7 @@ from remanent.kernel.redaction import Redactor, refuse_secret
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import InvalidArgument, NotFound
 from remanent.model.kinds import kind_named
+from remanent.model.policy import Act
 from remanent.model.text import canonical
 from remanent.search import keywords
 from remanent.store import acts
@@ -23,8 +24,8 @@ class Writer(Reader):
         super().__init__(tx, caller, anchors)
         self.changes = changes
         self.redactor = Redactor()
-        self.promoted: list[RecordRow] = []
-        """Records that are being given a wider or higher use, which policy governs apart."""
+        self.demands: list[tuple[Act, RecordRow]] = []
+        """What policy must also judge, though no changed row shows it."""
 
     def enter(self, space: str) -> int:
         """Check that the caller may write in a space, and become the only writer of its chain."""

@@ -78,6 +78,8 @@ class Operation(Generic[P, R]):
     def authorise(self, caller: Caller) -> None:
         """The check that needs no look at the store. The kernel then checks each space and record."""
         if self.whole_store or not caller.reach(self.access):
+            if not self.whole_store and caller.bound == ROOT:
+                raise Forbidden(f"{caller.name!r} has no {self.access} access to any space.", "Ask an admin.")
             caller.require(self.access, ROOT if self.whole_store else caller.defaults[0])
         if self.on_disk and caller.remote:
             raise Forbidden(

@@ -15,6 +15,7 @@ from remanent.model.results import Discovered, OperationInfo
 from remanent.model.text import quoted, suggest
 from remanent.operations.declaration import OPERATIONS, operation
 from remanent.operations.family import Family
+from remanent.operations.phrasings import PHRASINGS
 from remanent.search.models import Model
 from remanent.search.terms import content_terms
 from remanent.version import __version__
@@ -115,6 +116,7 @@ def _describe(kind: Kind) -> str:
 
 @lru_cache(maxsize=512)
 def _vectors(model: Model, name: str) -> NDArray[np.float32]:
-    """Of an operation's summary, and of its whole description."""
+    """Of an operation's summary, its whole description, and its other phrasings."""
     declared = OPERATIONS[name]
-    return model.embed([f"{name.replace('_', ' ')}: {text}" for text in (declared.summary, declared.description)])
+    described = [f"{name.replace('_', ' ')}: {text}" for text in (declared.summary, declared.description)]
+    return model.embed([*described, *PHRASINGS.get(name, ())])

@@ -1,5 +1,6 @@
 """A project's memory: summarising an effort, what blocks it, and keeping its records in a folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from remanent.kernel import briefing, checkouts, compactions, efforts
@@ -7,6 +8,7 @@ from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import File, Limit, Line, Name, Names, Space, Spaces, Text
+from remanent.model.callers import FOLDER
 from remanent.model.errors import Conflict, NotFound, Unavailable
 from remanent.model.kinds import COMPACTION, TURN
 from remanent.model.records import Record
@@ -95,6 +97,8 @@ class Efforts(Family):
                         f"The records of {earlier.space!r} are kept in {earlier.path}, and {folder} has none.",
                         "To move them, move that folder and then bind it. To copy them, `unbind` first.",
                     )
+        with replace(call, whole=True).write() as w:
+            _govern(w, checkout.space)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -126,6 +130,7 @@ class Efforts(Family):
             checkout = next((c for c in self._call.checkouts or () if c.space == space), None)
             if checkout is None:
                 raise NotFound(f"No folder is bound to {space!r}.", "Name the space that was bound.")
+            _govern(w, space)
             rows = _filed(w, checkout)
             _release(
                 w, [*rows, *LinkRow.select(w.tx, "r.source IN ? AND r.filed IS NOT NULL", [[row.id for row in rows]])]
@@ -140,6 +145,12 @@ class Efforts(Family):
                 f"The next call in this project binds {checkout.path} again, unless you remove it."
             )
         return Bound(path=checkout.path, space=space, records=len(rows))
+
+
+def _govern(w: Writer, space: str) -> None:
+    """Moving where a space's records are kept is a change to everyone's."""
+    w.enter(space)
+    w.demands.append(("write", w.new("note", space, "", author=FOLDER)))
 
 
 def _filed(r: Reader, checkout: Checkout) -> list[RecordRow]:

@@ -95,7 +95,7 @@ class Governance(Family):
 
     @operation("read", example={})
     def approvals(self, id: Name | None = None, *, history: bool = False) -> RequestList:
-        """List the held operations that wait for someone's approval: your own, and those in spaces where you may write.
+        """List the held operations that wait for someone's approval: your own, and those that you can decide.
 
         Args:
             id: Only this request, whatever became of it.
@@ -241,7 +241,6 @@ class Governance(Family):
         call.degraded += [f"An advisory retention would erase at least {counted(len(advised), 'record')}."] * bool(
             advised
         )
-        call.degraded += call.engine.database.scrub() if erased else []
         return erased
 
     def _carry_out(self, request: Stored) -> Stored:

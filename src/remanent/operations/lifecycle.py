@@ -131,11 +131,12 @@ class Lifecycle(Family):
                         erasure.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
                     w.note_chains("erase", reason, sorted({row.chain for row in rows}))
         unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
+        unreachable += ["Reasons for which guards refused calls, which the journal keeps"] * bool(
+            self._call.engine.guards
+        )
         unreachable += [_BEYOND_IN_EFFORTS] * any(row.is_part for row in rows)
         if beyond:
             self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
-        if rows and not dry_run:
-            self._call.degraded += database.scrub()
         return Erased(affected=[row.id for row in rows], dry_run=dry_run, preview=preview, unreachable=unreachable)
 
     @operation("admin", example={}, whole_store=True)

@@ -98,5 +98,5 @@ class Messages(Reading):
             )
             w.add([w.draft(row)])
             standing.rest_on(w, row, [source.id], waiving=False)
-            w.promoted.append(source)
+            w.demands.append(("promote", source))
             return Written(record=w.record(row), changed=True)

@@ -70,7 +70,7 @@ def _attempt(call: Call, handle: Callable[[Call], Any], operation: Operation[...
     attempt = 0
     while True:
         named = arguments.get("space", ())
-        own = replace(call, named=[named] if isinstance(named, str) else named, degraded=[], faults=[])
+        own = replace(call, named=[named] if isinstance(named, str) else named, degraded=[], faults=[], erased=[])
         try:
             result = operation.function(handle(own), **arguments)
         except Contended:
@@ -81,6 +81,7 @@ def _attempt(call: Call, handle: Callable[[Call], Any], operation: Operation[...
         except NotFound as error:
             error.hint = " ".join([error.hint, *own.warnings()])  # it may be in a file that cannot be read
             raise
+        own.degraded += own.engine.database.scrub() if own.erased else []
         result.degraded = list(dict.fromkeys(own.degraded + own.warnings() + result.degraded))
         return result
 
@@ -100,11 +101,12 @@ def _concerned(call: Call, operation: Operation[..., R], arguments: Mapping[str,
     """The spaces that a call names or whose records it names; else its default ones."""
     named = arguments.get("space") or []
     found = [named] if isinstance(named, str) else list(named)
+    found += [arguments["to"]] if operation.name == "share" else []
     with call.aside().read() as r:
         for key in ("id", "source", "target", "effort", "derives_from", "supersedes", "invalidates"):
             for name in [value] if isinstance(value := arguments.get(key, ()), str) else value:
                 try:
-                    found.append(r.find(name, found[:1] or None, admin=operation.access == "admin").space)
+                    found.append(r.find(name, found[:1] if named else None, admin=operation.access == "admin").space)
                 except (NotFound, Conflict):  # the operation itself says so, after the guards
                     continue
     lands_at_home = not named and not arguments.keys() & {"id", "source", "effort"}

@@ -62,7 +62,7 @@ class Skills(Family):
             references = {f"references/source-{n}.md": _reference(source) for n, source in enumerate(quotable, 1)}
             listed = "".join(f"\n- [{path}]({path})" for path in references)
             bundle = folders.compose(name, description, f"{body or row.text}\n\n## Sources\n{listed}", references)
-            w.promoted.append(row)
+            w.demands.append(("promote", row))
             return skills.store(w, self._call.key, bundle, target, [row, *quotable])
 
     @operation("write", example={"path": "skills/safe-deploys"}, on_disk=True)

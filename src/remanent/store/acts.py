@@ -11,11 +11,9 @@ MOVING = ("transition",)
 
 
 def by_record(tx: Transaction, ids: Sequence[str], family: Sequence[str]) -> dict[str, list[ActRow]]:
-    """Without the forgetting that only followed from a record's sources."""
     found = defaultdict(list)
     for act in ActRow.select(tx, "r.record IN ? AND r.action IN ? ORDER BY r.at, r.id", [list(ids), list(family)]):
-        if act.state != "with_sources":
-            found[str(act.record)].append(act)
+        found[str(act.record)].append(act)
     return found
 
 

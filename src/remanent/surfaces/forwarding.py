@@ -9,24 +9,8 @@ import time
 from remanent.home import find_home
 from remanent.version import __version__
 
-QUICK_READS = frozenset(
-    {"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals", "blockers"}
-    | {
-        "entity_get",
-        "entity-get",
-        "skill_list",
-        "skill-list",
-        "skill_get",
-        "skill-get",
-        "recall_log",
-        "recall-log",
-        "calibrate",
-        "inbox",
-        "approvals",
-        "policy_get",
-        "policy-get",
-    }
-)
+QUICK_READS = {"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals", "blockers"}
+QUICK_READS |= {"entity_get", "skill_list", "skill_get", "recall_log", "calibrate", "inbox", "approvals", "policy_get"}
 FOLDER = "run"
 
 _WITH_VALUES = ("--db", "--space", "-s", "--as")
@@ -58,7 +42,7 @@ def is_quick_read(arguments: list[str]) -> bool:
         for word, previous in zip(arguments, before, strict=False)
         if word[:1] != "-" and previous not in _WITH_VALUES
     ]
-    return not QUICK_READS.isdisjoint(words[1:2] if words[:1] == ["call"] else words[:1])
+    return any(name.replace("-", "_") in QUICK_READS for name in (words[1:2] if words[:1] == ["call"] else words[:1]))
 
 
 def forward(arguments: list[str], event: str | None = None) -> Reply | None:

@@ -1,9 +1,9 @@
-"""Reading LoCoMo and BEAM, and putting them into a store through `capture`."""
+"""Reading LoCoMo, BEAM and LongMemEval, and putting them into a store through `capture`."""
 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ class Question:
     text: str
     evidence: frozenset[str]
     """The refs of the turns that answer it."""
+    category: str = ""
+    """LoCoMo's number, BEAM's group or LongMemEval's question type."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,15 @@ class Conversation:
             memory.capture(messages, space=space or self.space, session=str(number))
 
 
-def load(folder: Path) -> list[Conversation]:
-    """Whichever of `locomo.json` and `beam/N/` the folder holds."""
-    found = list(_locomo(folder / "locomo.json")) if (folder / "locomo.json").exists() else []
-    chats = sorted(folder.glob("beam/*/chat.json"), key=lambda path: path.parent.name.zfill(4))
+def load(source: Path) -> list[Conversation]:
+    """A LongMemEval file, or whichever of `locomo.json` and `beam/N/` a folder holds."""
+    if source.is_file():
+        return _longmemeval(source)
+    found = list(_locomo(source / "locomo.json")) if (source / "locomo.json").exists() else []
+    chats = sorted(source.glob("beam/*/chat.json"), key=lambda path: path.parent.name.zfill(4))
     found += [_beam(path.parent) for path in chats]
     if not found:
-        raise SystemExit(f"{folder} holds neither locomo.json nor beam/N/chat.json. See docs/benchmarks.md.")
+        raise SystemExit(f"{source} holds neither locomo.json nor beam/N/chat.json. See docs/benchmarks.md.")
     return found
 
 
@@ -60,7 +64,9 @@ def _locomo(path: Path) -> Iterator[Conversation]:
             at = datetime.strptime(talk[f"{name}_date_time"], "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
             sessions.append([_locomo_turn(turn, at) for turn in talk[name]])
         asked = [
-            (qa["question"], re.findall(r"D\d+:\d+", str(qa["evidence"]))) for qa in sample["qa"] if qa["category"] != 5
+            Question(qa["question"], frozenset(re.findall(r"D\d+:\d+", str(qa["evidence"]))), str(qa["category"]))
+            for qa in sample["qa"]
+            if qa["category"] != 5
         ]
         yield _conversation("LoCoMo", sample["sample_id"], sessions, asked)
 
@@ -89,7 +95,9 @@ def _beam(folder: Path) -> Conversation:
         )
     probes = json.loads((folder / "probing_questions.json").read_text(encoding="utf-8"))
     asked = [
-        (probe["question"], _flatten(probe.get("source_chat_ids"))) for group in probes.values() for probe in group
+        Question(probe["question"], frozenset(_flatten(probe.get("source_chat_ids"))), category)
+        for category, group in probes.items()
+        for probe in group
     ]
     return _conversation("BEAM", folder.name, sessions, asked)
 
@@ -100,9 +108,34 @@ def _flatten(ids: Any) -> list[str]:
     return [] if ids is None else [str(ids)]
 
 
-def _conversation(
-    corpus: str, name: str, sessions: list[list[Message]], asked: list[tuple[str, list[str]]]
-) -> Conversation:
+def _longmemeval(path: Path) -> list[Conversation]:
+    try:
+        items = json.loads(path.read_text(encoding="utf-8"))
+        haystacks = [_haystack(item) for item in items if not item["question_id"].endswith("_abs")]
+    except (KeyError, TypeError, ValueError) as error:
+        raise SystemExit(f"{path} is not in LongMemEval's format: {error!r}") from error
+    found = [haystack for haystack in haystacks if haystack.questions]
+    if not found:
+        raise SystemExit(f"{path} has no question with a turn marked has_answer.")
+    return found
+
+
+def _haystack(item: dict[str, Any]) -> Conversation:
+    """One question's sessions, oldest first. Refs are positions, since a session's id can give the answer away."""
+    sessions: list[list[Message]] = []
+    evidence = set()
+    for number, (date, turns) in enumerate(zip(item["haystack_dates"], item["haystack_sessions"], strict=True)):
+        at = datetime.strptime(re.sub(r" \(\w+\)", "", date), "%Y/%m/%d %H:%M").replace(tzinfo=UTC)
+        spoken = {f"{number}:{place}": turn for place, turn in enumerate(turns) if turn["content"].strip()}
+        evidence |= {ref for ref, turn in spoken.items() if turn.get("has_answer")}
+        if spoken:
+            sessions.append([{"role": t["role"], "text": t["content"], "at": at, "ref": r} for r, t in spoken.items()])
+    sessions.sort(key=lambda session: session[0]["at"])
+    question = Question(item["question"], frozenset(evidence), item.get("question_type", ""))
+    return _conversation("LongMemEval", item["question_id"], sessions, [question])
+
+
+def _conversation(corpus: str, name: str, sessions: list[list[Message]], asked: list[Question]) -> Conversation:
     refs = {message["ref"] for session in sessions for message in session}
-    questions = [Question(text, frozenset(refs.intersection(evidence))) for text, evidence in asked]
+    questions = [replace(question, evidence=question.evidence & refs) for question in asked]
     return Conversation(corpus, name, sessions, [question for question in questions if question.evidence])

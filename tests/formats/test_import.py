@@ -118,6 +118,24 @@ def test_zips_and_zstandard_are_read_in_place(memory):
 
 
 @only_sqlite
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [
+        ("ë".encode(), b"\xc3("),  # its name is not UTF-8
+        (b"zo", b"\0o"),  # its name is empty
+        (b"\x05\x00\x5d", b"\x05\x00\xff"),  # its LZMA header
+    ],
+)
+def test_a_damaged_zip_is_unreadable_input(memory, sound, damaged):
+    with zipfile.ZipFile("chat.zip", "w") as archive:
+        archive.writestr(zipfile.ZipInfo("zoë.jsonl"), SAMPLES["messages lines"](), zipfile.ZIP_LZMA)
+    Path("damaged.zip").write_bytes(Path("chat.zip").read_bytes().replace(sound, damaged))
+    with refused("unreadable_input", "damaged.zip"):
+        memory.import_("damaged.zip")
+    assert memory.import_("chat.zip").added == 2
+
+
+@only_sqlite
 def test_a_zip_that_would_expand_too_far_is_refused_unread(memory):
     with zipfile.ZipFile("bomb.zip", "w") as archive:
         archive.writestr("conversations.json", "[]")

@@ -1,11 +1,12 @@
 """The files to import: one file, a folder's, or a zip's, each of which may be compressed with Zstandard."""
 
 import io
+import lzma
 import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -19,6 +20,8 @@ from remanent.model.errors import TooLarge, UnreadableInput
 
 MAX_EXPANDED = 4 << 30
 _PASSED_OVER = ("node_modules", "__MACOSX", "tool-results", "venv")
+_DAMAGE = (OSError, EOFError, NotImplementedError, UnicodeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+"""`zipfile` passes on whatever its decoders raise."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Document:
                 binary = io.BufferedReader(raw)
                 with io.TextIOWrapper(binary, encoding_of(binary.peek(4)), "replace") as text:
                     yield text
-        except (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, zstandard.ZstdError) as error:
+        except (*_DAMAGE, zstandard.ZstdError) as error:
             cause = getattr(error, "strerror", None) or error
             raise UnreadableInput(
                 f"Cannot read {self.name}: {cause}.", "Check the file, or export it again."
@@ -54,18 +57,19 @@ class Document:
 
 @contextmanager
 def documents(path: Path) -> Iterator[list[Document]]:
-    try:
-        if path.is_dir():
-            yield [on_disk(file) for file in _walk(path)]
-        elif not path.is_file():
-            raise UnreadableInput(f"There is no file or folder {path}.", "Check the path.")
-        elif path.suffix.lower() == ".zip" or _starts_as_zip(path):
-            with zipfile.ZipFile(path) as archive:
-                yield _members(path, archive)
-        else:
-            yield [on_disk(path)]
-    except (OSError, zipfile.BadZipFile) as error:
-        raise UnreadableInput(f"Cannot read {path}: {error}.", "Check the file, or export it again.") from error
+    with ExitStack() as stack:
+        try:
+            if path.is_dir():
+                found = [on_disk(file) for file in _walk(path)]
+            elif not path.is_file():
+                raise UnreadableInput(f"There is no file or folder {path}.", "Check the path.")
+            elif path.suffix.lower() == ".zip" or _starts_as_zip(path):
+                found = _members(path, stack.enter_context(zipfile.ZipFile(path)))
+            else:
+                found = [on_disk(path)]
+        except _DAMAGE as error:
+            raise UnreadableInput(f"Cannot read {path}: {error}.", "Check the file, or export it again.") from error
+        yield found
 
 
 def _starts_as_zip(path: Path) -> bool:
@@ -94,7 +98,8 @@ def on_disk(path: Path) -> Document:
 
 def _members(path: Path, archive: zipfile.ZipFile) -> list[Document]:
     """Members are read in place, never unpacked, and `zipfile` stops each at the size that it declares."""
-    members = [m for m in archive.infolist() if not m.is_dir() and all(map(_wanted, PurePosixPath(m.filename).parts))]
+    files = [member for member in archive.infolist() if member.filename and not member.is_dir()]
+    members = [member for member in files if all(map(_wanted, PurePosixPath(member.filename).parts))]
     if (expanded := sum(member.file_size for member in archive.infolist())) > MAX_EXPANDED:
         raise TooLarge(
             f"{path} would expand to {expanded:,} bytes; the limit is {MAX_EXPANDED:,}.",

@@ -23,7 +23,7 @@ from remanent.model.errors import Unavailable
 
 _JOURNAL = ".journal"
 _STALE_SECONDS = 120
-_FILE = re.compile(rf"(?:{'|'.join(SUBFOLDERS)})/[^/\\\x00]+\.md")
+_FILE = re.compile(rf"(?:{'|'.join(SUBFOLDERS)})/[^/\\\x00\ud800-\udfff]+\.md")
 _PROGRAM = "remanent"
 
 
@@ -150,7 +150,9 @@ class Journal:
             images = [(w["relativePath"], _decode(w["before"]), _decode(w["after"])) for w in intent["writes"]]
             if not all(_FILE.fullmatch(path) for path, _, _ in images):
                 raise ValueError("a path leads elsewhere")
-            return int(intent["targetGeneration"]), images
+            if (generation := _count(intent["targetGeneration"])) is None:
+                raise ValueError("the generation is no number")
+            return generation, images
         except (ValueError, LookupError, TypeError, AttributeError):
             raise Unavailable(
                 f"{folder / 'intent.json'} describes an unfinished write, and cannot be read.",
@@ -161,10 +163,8 @@ class Journal:
         """Proof's rule is an age of two minutes, and a dead or foreign process. One of ours need only be dead."""
         holder = _object(lock)
         try:
-            beat = holder.get("heartbeatAt")
-            old = (
-                time.time() - (beat / 1000 if isinstance(beat, int | float) else lock.stat().st_mtime) > _STALE_SECONDS
-            )
+            beat = _count(holder.get("heartbeatAt"))
+            old = time.time() - (lock.stat().st_mtime if beat is None else beat / 1000) > _STALE_SECONDS
             here = holder.get("hostname") == socket.gethostname()
             dead = here and not _is_alive(holder.get("pid"))
             if not ((old and (dead or not here)) or (dead and holder.get("program") == _PROGRAM)):
@@ -176,8 +176,7 @@ class Journal:
         return True
 
     def _generation(self) -> int:
-        found = _object(self._within(f"{_JOURNAL}/generation.json")).get("generation")
-        return found if isinstance(found, int) else 0
+        return _count(_object(self._within(f"{_JOURNAL}/generation.json")).get("generation")) or 0
 
     def _within(self, path: str) -> Path:
         if (self._root / path).resolve() != self._root.resolve() / path:
@@ -216,6 +215,11 @@ def _object(path: Path) -> dict[str, Any]:
     except (FileNotFoundError, ValueError, RecursionError):
         return {}
     return found if isinstance(found, dict) else {}
+
+
+def _count(value: object) -> int | None:
+    """A number that Proof, which is JavaScript, could have counted to. JSON also allows NaN, and any length."""
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
 
 
 def _is_alive(pid: object) -> bool:

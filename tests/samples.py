@@ -137,3 +137,52 @@ EXPORTS = {
     ],
     "messages": {"messages": LOGS["messages"]()},
 }
+MEMORIES = {
+    "server-memory": [
+        {"type": "entity", "name": "Zoë", "entityType": "person", "observations": ["Prefers NATS"]},
+        {"type": "relation", "from": "Zoë", "relationType": "works_on", "to": "Zoë"},
+    ],
+    "mem0": {
+        "results": [
+            {
+                "id": "m1",
+                "memory": "Prefers NATS",
+                "user_id": "zoe",
+                "categories": ["work"],
+                "metadata": {"team": "billing"},
+                "created_at": AT,
+                "expiration_date": "2999-01-01",
+            }
+        ]
+    },
+    "ai-memory": {
+        "memories": [
+            {"id": "a", "namespace": "acme/api", "title": "Queue", "content": "NATS", "priority": 7, "tags": ["ops"]},
+            {"id": "b", "namespace": "acme/api", "content": "Kafka", "confidence": 0.5, "valid_until": AT},
+            {"id": "c", "namespace": "global", "content": "Stay", "memory_kind": "decision", "metadata": {"a": 1}},
+        ],
+        "links": [{"source_id": "b", "target_id": "a", "relation": "supersedes", "created_at": AT}],
+    },
+}
+NOTES = """---
+tags:
+  - ops
+---
+# Queues
+NATS <private>for now</private>.
+
+Why
+---
+```sh
+# not a heading
+```
+"""
+SKILL = """---
+name: safe-deploys
+description: "Deploy with care"
+metadata:
+  version: 1.5
+  needs: [git, make]
+---
+Run the tests first.
+"""

@@ -6,7 +6,7 @@ from html import escape
 
 from benchmarks.peers.results import Mode
 
-_WIDTH, _HEIGHT = 900, 420
+_WIDTH, _HEIGHT = 920, 420
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 590, 24, 364
 _COLOURS = {"remanent": "#0b62b0", "mem0": "#b35400", "mempalace": "#00795a", "hindsight": "#9a3f86"}
 _INK, _GRID = "#24292f", "#dde1e6"

@@ -46,7 +46,7 @@ def examples(memory: Memory, conversations: Sequence[data.Conversation], mode: s
             refs = dict(tx.rows(f"SELECT r.n, r.ref FROM records r WHERE {where.sql}", where.params))
             for question in conversation.questions:
                 query = Query.read(question.text, times.now(), model)
-                pool = gather(tx, query, where, *consult(tx, query, where), DEPTH)
+                pool = gather(tx, query, where, *consult(tx, query, where, DEPTH), DEPTH)
                 answers = np.array([refs[n] in question.evidence for n in pool.records]) / len(question.evidence)
                 if answers.any():
                     columns = features(query, pool)

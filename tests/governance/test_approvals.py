@@ -60,7 +60,12 @@ def test_a_request_expires_and_one_that_no_longer_applies_fails(memory, agent):
     eventually(lambda: not memory.approvals().requests)
     with refused("conflict"):
         memory.approve(late)
-    assert memory.maintain().lapsed == 1 and memory.stats().decisions == {"held": 2, "approved": 1, "lapsed": 1, "depth_exceeded": 1}
+    assert memory.maintain().lapsed == 1 and memory.stats().decisions == {
+        "held": 2,
+        "approved": 1,
+        "lapsed": 1,
+        "depth_exceeded": 1,
+    }
 
 
 @only_sqlite

@@ -10,14 +10,14 @@ from remanent.kernel.writer import Writer
 from remanent.model import spaces
 from remanent.model.callers import RECALLED
 from remanent.model.errors import Conflict, InvalidArgument
-from remanent.model.kinds import ENTITY, TURN
+from remanent.model.kinds import ENTITY
 from remanent.model.relations import ENDING, RELATIONS
 from remanent.model.text import quoted
 from remanent.search import aliases
 from remanent.search.aliases import fold, names_of
-from remanent.search.keywords import space_tokens
+from remanent.search.lookup import Lookup
 from remanent.search.query import Query, Synonyms
-from remanent.search.terms import content_terms, terms, token
+from remanent.search.terms import content_terms, terms
 from remanent.store import selection
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow, pack
@@ -92,14 +92,10 @@ def widen(r: Reader, query: Query, scope: Sequence[str], notes: list[str]) -> Qu
 
 def about(r: Reader, entity: RecordRow, kinds: Sequence[str]) -> list[RecordRow]:
     """Live records of these kinds that name it or are linked to it; and reflections on nothing but such records."""
-    where = selection.live(r.where({"space": [entity.space], "origins": RECALLED}), r.now).also(f"r.kind <> '{TURN}'")
+    where = selection.live(r.where({"space": [entity.space], "origins": RECALLED}), r.now).without_turns()
     names = names_of(entity)
     own = {fold(name) for name in names if _holders(r, entity, name) == {entity.id}}
-    numbers = [
-        n
-        for name in names
-        for n, *_ in r.tx.postings(token(max(terms(name), key=len)), space_tokens(where.scope), where, _MOST_MENTIONS)
-    ]
+    numbers = Lookup(r.tx, [max(terms(name), key=len) for name in names], where).records(_MOST_MENTIONS)
     found = {
         row.id: row
         for row in RecordRow.select(r.tx, "r.n IN ?", [numbers])

@@ -33,7 +33,7 @@ from remanent.model.arguments import (
 from remanent.model.callers import RECALLED
 from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model.ids import new_id
-from remanent.model.kinds import EFFORT, FOCUS, KINDS, TURN
+from remanent.model.kinds import EFFORT, FOCUS, KINDS
 from remanent.model.records import Hit, Record
 from remanent.model.relations import JUSTIFYING
 from remanent.model.results import Captured, Focused, Remembered, Written
@@ -332,7 +332,7 @@ class Writing(Family):
 
         def conditions(r: Reader) -> tuple[Where, None]:
             where = selection.live(r.where({"space": [row.space], "origins": RECALLED}), r.now)
-            return selection.substantive(where).also(f"r.kind <> '{TURN}' AND r.n <> ?", row.n), None
+            return selection.substantive(where).without_turns().also("r.n <> ?", row.n), None
 
         looking = replace(self._call, degraded=[])
         try:

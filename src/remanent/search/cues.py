@@ -13,9 +13,11 @@ FROM_USER = 32
 DERIVED = 64
 """Distilled from a turn."""
 ATOM = 128
+NAME = 256
 
 _TIME_WORDS = "yesterday|today|tonight|tomorrow|ago|recently|weekend|(?:last|next|this) (?:night|week|month|year)"
 _NAMED_TIMES = "|".join(name for name in (*MONTHS, *WEEKDAYS) if name != "may")
+_GREETS = re.compile(r"(?:,|\b(?:hey|hi|hello|thanks|you|wow|bye)) \Z", re.IGNORECASE)
 _PATTERNS = {
     ASKS: re.compile(r"[?？][^.!?？\n]{0,3}(?:\s*\[[^\]]{0,300}\])?\s*\Z"),
     TIME: re.compile(rf"\b(?:{_TIME_WORDS}|{_NAMED_TIMES}|may \d+|(?:19|20)\d\d|\d+ (?:day|week|month|year)s?)\b"),
@@ -26,10 +28,23 @@ _PATTERNS = {
     ),
     NUMBER: re.compile(r"\d"),
 }
+_CAPITALISED = re.compile(r"(?<=[a-z,] )[\"'“]?([A-Z][a-z]+)")
 _READ = 2000
 
 
 def cues_of(text: str) -> int:
     """A long text is judged by its two ends: somewhere in between, it would show every sign."""
-    sample = (text if len(text) <= _READ else f"{text[: _READ // 2]}\n{text[-_READ // 2 :]}").lower()
-    return sum(cue for cue, pattern in _PATTERNS.items() if pattern.search(sample))
+    sample = text if len(text) <= _READ else f"{text[: _READ // 2]}\n{text[-_READ // 2 :]}"
+    lowered = sample.lower()
+    return sum(cue for cue, pattern in _PATTERNS.items() if pattern.search(lowered)) | NAME * _names(sample)
+
+
+def _names(text: str) -> bool:
+    """A capital inside a sentence, other than on the name of someone who is being addressed."""
+    return any(
+        not (
+            text[found.end() : found.end() + 1] in ",.!?"
+            and _GREETS.search(text, max(found.start() - 8, 0), found.start())
+        )
+        for found in _CAPITALISED.finditer(text)
+    )

@@ -13,8 +13,9 @@ OWN = frozenset(
     {
         "keywords",
         "meaning",
-        "strong_keywords",
-        "strong_meaning",
+        "keywords_of_long_query",
+        "meaning_from_user",
+        "name_when_asked",
         "keywords_and_meaning",
         "in_period",
         "after_period",
@@ -28,7 +29,7 @@ OWN = frozenset(
 
 _GOOD_COVERAGE = 0.6
 _AFTERMATH = 14 * times.DAY
-_STEPS = {-2: "two_before", -1: "before", 1: "after", 2: "two_after"}
+_STEPS = {"two_before": -2, "before": -1, "after": 1, "two_after": 2}
 
 
 def features(query: Query, pool: Pool) -> dict[str, Floats]:
@@ -39,33 +40,37 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
     trust = min(matches.coverage.max() / _GOOD_COVERAGE, 1)
     keywords = trust * matches.bm25[matched] / max(matches.bm25.max(), 1e-9)
     found, present = pool.neighbours
-    meaning = np.where(present, _meaning(pool, keywords[:, REACH.index(0)])[found], 0.0)
+    meaning = np.where(present, _meaning(pool, pool.cosines, keywords[:, REACH.index(0)])[found], 0.0)
     asked = present[:, REACH.index(-1)] & (pool.cues[found[:, REACH.index(-1)]] & cues.ASKS > 0)
 
     def cue(bit: int) -> Floats:
         return (pool.cues & bit > 0).astype(float)
 
+    from_user = np.maximum(cue(cues.FROM_USER), alone) * query.first_person
     columns: dict[str, Floats] = {}
-    for name, values in (("keywords", keywords), ("meaning", meaning)):
+    for name, values, sides in (("keywords", keywords, _STEPS), ("meaning", meaning, ["after"])):
         columns[name] = values[:, REACH.index(0)]
-        for step, side in _STEPS.items():
-            columns[f"{name}_{side}"] = values[:, REACH.index(step)]
+        for side in sides:
+            columns[f"{name}_{side}"] = values[:, REACH.index(_STEPS[side])]
         columns[f"{name}_of_question"] = values[:, REACH.index(-1)] * asked
     _, starts, session = np.unique(places >> POSITION_BITS, return_index=True, return_inverse=True)
     position = places & ((1 << POSITION_BITS) - 1)
     columns |= {
-        "strong_keywords": columns["keywords"] ** 2,
-        "strong_meaning": columns["meaning"] ** 2,
+        "keywords_of_long_query": columns["keywords"] * np.log(np.clip(len(query.terms), 2, 12) / 4),
+        "meaning_of_opening": _meaning(pool, pool.openings, columns["meaning"]),
+        "meaning_from_user": columns["meaning"] * from_user,
+        "raises_subject": matches.raised[matched[:, REACH.index(0)]],
+        "follows_question": asked.astype(float),
         "keywords_and_meaning": columns["keywords"] * columns["meaning"],
         "keywords_nearby": trust * _relative(matches.together(matched)),
         "keywords_in_session": trust * _relative(matches.sessions(places)),
         "meaning_in_session": np.maximum.reduceat(columns["meaning"], starts)[session],
         # A note may be about anyone, so it is never behind a turn for who said it.
         "speaker_named": (pool.named | (alone & pool.named.any())).astype(float),
-        "user_when_first_person": np.maximum(cue(cues.FROM_USER), alone) * query.first_person,
+        "user_when_first_person": from_user,
         "time_when_asked": cue(cues.TIME) * query.asks_when,
         "number_when_asked": cue(cues.NUMBER) * query.asks_amount,
-        "time_word": cue(cues.TIME),
+        "name_when_asked": cue(cues.NAME) * query.asks_name,
         "first_person": cue(cues.FIRST_PERSON),
         "asks": cue(cues.ASKS),
         "length": np.log1p(np.minimum(pool.words, 60)) / np.log1p(60),
@@ -75,12 +80,12 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
     return columns | _dates(query, pool)
 
 
-def _meaning(pool: Pool, keywords: Floats) -> Floats:
+def _meaning(pool: Pool, cosines: Floats, otherwise: Floats) -> Floats:
     """Cosine over the best one. A record that still waits for its vector is taken to be as close as its words are."""
-    known = ~np.isnan(pool.cosines)
+    known = ~np.isnan(cosines)
     if not known.any():
         return np.zeros(len(known))
-    return np.where(known, np.maximum(pool.cosines, 0) / max(pool.cosines[known].max(), 0.3), keywords)
+    return np.where(known, np.maximum(cosines, 0) / max(pool.cosines[known].max(), 0.3), otherwise)
 
 
 def _relative(values: Floats) -> Floats:

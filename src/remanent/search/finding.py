@@ -74,10 +74,10 @@ def find(
     if not query.terms or not where.scope:
         return [], []
     wanted, limit = limit, max(limit, _RERANKED) if query.reranker else limit
-    matches, vectors = consult(tx, query, where)
     depth = max(DEPTH, limit)
+    lookup, vectors = consult(tx, query, where, depth)
     while True:
-        pool = gather(tx, query, where, matches, vectors, depth)
+        pool = gather(tx, query, where, lookup, vectors, depth)
         if not len(pool.records):
             return [], []
         scored, ranked = _ranked(tx, ranker, query, pool, limit, current=heads is not None)

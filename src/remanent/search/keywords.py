@@ -6,20 +6,29 @@ from collections.abc import Sequence
 
 from remanent.model import spaces
 from remanent.model.callers import SPEECH
-from remanent.model.kinds import ENTITY, KINDS
+from remanent.model.kinds import ENTITY, KINDS, TURN
 from remanent.search import aliases, passages
 from remanent.search.cues import ATOM, DERIVED, FROM_USER, cues_of
 from remanent.search.terms import terms, token
-from remanent.store.database import POSITION_BITS, Transaction
+from remanent.store.database import PASSAGE_BITS, POSITION_BITS, Transaction, Where
 from remanent.store.rows import RecordRow
 from remanent.store.selection import labels_of
 
 Passage = tuple[int, int, str]
 
 
-def space_tokens(scope: Sequence[str]) -> list[str]:
-    """Each passage carries a token for its space and for those above it, so a search skips other spaces' matches."""
-    return [] if spaces.ROOT in scope else [token("/" + space) for space in scope]
+def within(where: Where) -> list[str]:
+    """Tokens of which a passage must hold one to meet a condition; none if that would spare a search nothing."""
+    if where.turns and spaces.ROOT in where.scope:
+        return []
+    return [token(("/" if where.turns else "//") + space) for space in where.scope]
+
+
+def _located(row: RecordRow) -> list[str]:
+    """A token for the record's space and for each above it, and another set unless it is a turn."""
+    lineage = spaces.lineage(row.space)
+    apart = [] if row.kind == TURN else [*lineage, spaces.ROOT]
+    return [token("/" + space) for space in lineage] + [token("//" + space) for space in apart]
 
 
 def fingerprint(tx: Transaction, row: RecordRow) -> int:
@@ -42,7 +51,7 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
         found[0] += terms(
             " ".join([row.title or "", *json.loads(row.tags or "[]"), *KINDS[row.kind].telling(fields), *named])
         )
-        located = space_tokens(spaces.lineage(row.space))
+        located = _located(row)
         prepared[row.id] = [
             (start, stop, " ".join([*map(token, dict.fromkeys(held)), *located]))
             for (start, stop), held in zip(spans, found, strict=True)
@@ -61,8 +70,12 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
 def add(tx: Transaction, rows: Sequence[RecordRow], prepared: dict[str, list[Passage]]) -> None:
     """Index stored rows, and queue their passages for every embedding model that the store has used."""
     tx.many(
-        "INSERT INTO passages (chain, record, start, stop, terms) VALUES (?, ?, ?, ?, ?)",
-        [(row.chain, row.n, *passage) for row in rows for passage in prepared[row.id]],
+        "INSERT INTO passages (n, chain, record, start, stop, terms) VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            (row.n << PASSAGE_BITS | position, row.chain, row.n, *passage)
+            for row in sorted(rows, key=lambda row: row.n)
+            for position, passage in enumerate(prepared[row.id])
+        ],
     )
     tx.rows(
         "INSERT INTO backlog SELECT m.id, p.n, p.record, 0 FROM passages p CROSS JOIN models m WHERE p.record IN ?",

@@ -1,25 +1,17 @@
 """Keyword evidence: which records hold which of a query's terms, and what BM25 makes of that."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from remanent.search.keywords import space_tokens
-from remanent.search.query import Synonyms
-from remanent.search.terms import content_terms, token
-from remanent.store.database import PLACE, POSITION_BITS, Transaction, Where
-from remanent.store.selection import in_spaces
+from remanent.search.terms import content_terms
+from remanent.store.database import POSITION_BITS
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-_POSTINGS = 2000
-"""A term in more passages than this brings only its newest. It still counts for records that a rarer term finds."""
-_PROBED = 300
 _K1 = 1.2
 _B = 0.5
 _NAME_WEIGHT = 0.2
@@ -86,65 +78,15 @@ class Matches:
         found = np.minimum(np.searchsorted(sessions, places >> POSITION_BITS), len(sessions) - 1)
         return np.where((sessions[found] == places >> POSITION_BITS) & (places >= 0), scores[found], 0.0)
 
+    @cached_property
+    def raised(self) -> Floats:
+        """The share of the query that each turn is the first of its session to hold."""
+        held, sessions = self.counts > 0, self.places >> POSITION_BITS
+        so_far = np.cumsum(held, axis=0)
+        before_session: Ints = (so_far - held)[np.searchsorted(sessions, sessions)]
+        return np.asarray((held & (so_far - before_session == 1)) @ self.topical / (self.topical.sum() or 1))
+
     def best(self, count: int) -> list[tuple[int, int]]:
         """The number and place of the best records; of equals, the newest."""
         rows = np.lexsort((-self.records[:-1], -self.bm25[:-1]))[:count]
         return list(zip(self.records[rows].tolist(), self.places[rows].tolist(), strict=True))
-
-
-def match(tx: Transaction, terms: list[str], where: Where, synonyms: Sequence[Synonyms] = ()) -> Matches:
-    scope = in_spaces(tx, where.scope)
-    total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {scope.sql}", scope.params)[0]
-    total, words = int(total or 0), int(words or 0)
-    within = space_tokens(where.scope)
-    postings = [tx.postings(token(term), within, where, _POSTINGS) if where.scope else [] for term in terms]
-    common = [column for column, rows in enumerate(postings) if len(rows) == _POSTINGS]
-    for synonym in synonyms:
-        others = _holding(tx, synonym, within, where)
-        for rows in (rows for term, rows in zip(terms, postings, strict=True) if term in synonym.terms):
-            rows += others.difference(rows)
-
-    flat = [row for rows in postings for row in rows]
-    records, places, lengths, speakers, origins = zip(*flat, strict=True) if flat else ((),) * 5
-    unique, first, row_of = np.unique(np.array(places, np.int64), return_index=True, return_inverse=True)
-    counts = np.zeros((len(unique) + 1, len(terms)))
-    np.add.at(counts, (row_of, np.repeat(np.arange(len(terms)), [len(rows) for rows in postings])), 1)
-    numbers = np.append(np.array(records, np.int64)[first], 0)
-
-    # A derived record repeats its source's words. Counting it would make them look more common than they are.
-    original = np.array([origins[row] != "derived" for row in first.tolist()], bool)
-    holders = np.count_nonzero(counts[:-1][original], axis=0).astype(float)
-    if common:
-        for column in common:
-            holders[column] *= tx.frequency(token(terms[column]), within) / _POSTINGS
-        _complete(tx, counts, numbers, {column: token(terms[column]) for column in common})
-    holders = np.minimum(holders, total)
-    named = frozenset[str]().union(*map(name_terms, set(speakers)))
-    return Matches(
-        total=total,
-        records=numbers,
-        places=np.append(unique, np.iinfo(np.int64).max),
-        counts=counts,
-        lengths=np.append(np.array(lengths, float)[first], 0) * (total / max(words, 1)),
-        rarity=np.log1p((total - holders + 0.5) / (holders + 0.5)),
-        names=np.array([term in named for term in terms], bool),
-    )
-
-
-def _holding(tx: Transaction, synonym: Synonyms, within: list[str], where: Where) -> set[tuple[Any, ...]]:
-    select = f"SELECT r.n, {PLACE}, r.words, r.speaker, r.origin FROM records r WHERE r.n IN ? AND {where.probe}"
-    found = set(tx.rows(select, [synonym.linked, *where.params]))
-    for name in synonym.names:
-        found |= set.intersection(*(set(tx.postings(token(term), within, where, _POSTINGS)) for term in name))
-    return found
-
-
-def _complete(tx: Transaction, counts: Floats, records: Ints, common: dict[int, str]) -> None:
-    """Look up the common terms in the records that did best on the others."""
-    rare = np.delete(counts, list(common), axis=1) > 0
-    merit = rare @ (1 / np.maximum(rare.sum(axis=0), 1))
-    rows = {int(records[row]): row for row in np.argsort(-merit)[:_PROBED] if merit[row] > 0}
-    counts[np.ix_(list(rows.values()), list(common))] = 0
-    for record, held in tx.rows("SELECT record, terms FROM passages WHERE record IN ?", [list(rows)]):
-        for column, wanted in common.items():
-            counts[rows[record], column] += wanted in held

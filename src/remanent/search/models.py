@@ -35,6 +35,9 @@ class Model:
         probes = self.embed(_UNRELATED)
         self.width = probes.shape[1]
         self.baseline = float(np.clip((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean(), 0, 0.95))
+        # What all its vectors share. Few probes overstate that, so their mean is shrunk to the likeness between them.
+        mean = probes.mean(axis=0)
+        self.centre: NDArray[np.float32] = mean * min(self.baseline / max(float(mean @ mean), 1e-9), 1)
         identity = f"{self.name}\0{self.revision}\0{self.width}"
         self.id = int.from_bytes(hashlib.sha256(identity.encode()).digest()[:6])
 

@@ -2,7 +2,10 @@
 
 import re
 
+from remanent.store.database import PASSAGE_BITS
+
 _BYTES = 700
+_MOST = 1 << PASSAGE_BITS
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?…]\s+|[。！？]", r"\s+")))
 
 
@@ -12,7 +15,7 @@ def split(text: str) -> list[tuple[int, int]]:
     start = 0
     while True:
         stop = start + len(text[start : start + _BYTES].encode()[:_BYTES].decode(errors="ignore"))
-        if stop >= len(text):
+        if stop >= len(text) or len(spans) == _MOST - 1:
             return [*spans, (start, len(text))]
         for pattern in _BREAKS:
             if ends := [match.end() for match in pattern.finditer(text, (start + stop) // 2, stop)]:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from remanent.search import crowds, nudges
 from remanent.search.cues import DERIVED
-from remanent.search.matches import Floats, Ints, Matches, match, name_terms
+from remanent.search.lookup import Lookup
+from remanent.search.matches import Floats, Ints, Matches, name_terms
 from remanent.search.query import Query
-from remanent.store.database import PLACE, Transaction, VectorSearch, Where
+from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, VectorSearch, Where
 
 REACH = (-2, -1, 0, 1, 2)
 BY_KEYWORD, BY_VECTOR = 1, 2
@@ -32,6 +33,8 @@ class Pool:
     """The query names its speaker."""
     cosines: Floats
     """Of its closest passage, scaled so that unrelated texts score about 0; NaN while it has no vector."""
+    openings: Floats
+    """The same for its first passage."""
     passage_cosines: dict[int, float]
     contrasts: Floats
     """NaN for those that are in no crowd."""
@@ -52,20 +55,21 @@ class Pool:
         return found, self.places[found] == around
 
 
-def consult(tx: Transaction, query: Query, where: Where) -> tuple[Matches, VectorSearch | None]:
+def consult(tx: Transaction, query: Query, where: Where, depth: int) -> tuple[Lookup, VectorSearch | None]:
     """Put a query to both indexes. Keywords go first, because they show which of its words are speakers' names."""
-    matches = match(tx, query.terms, where, query.synonyms)
+    lookup = Lookup(tx, query.terms, where, query.synonyms)
     if query.model is None:
-        return matches, None
-    names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
+        return lookup, None
+    names = [term for term, is_name in zip(query.terms, lookup.best(depth).names, strict=True) if is_name]
     (vector,) = query.model.embed([query.in_first_person(names)])
-    return matches, tx.vector_search(query.model.id, vector, where)
+    return lookup, tx.vector_search(query.model.id, vector, query.model.centre, where)
 
 
 def gather(
-    tx: Transaction, query: Query, where: Where, matches: Matches, vectors: VectorSearch | None, depth: int
+    tx: Transaction, query: Query, where: Where, lookup: Lookup, vectors: VectorSearch | None, depth: int
 ) -> Pool:
     """The first `depth` of each index that meet the condition, with their neighbours that do."""
+    matches = lookup.best(depth)
     best, nearest = matches.best(depth), vectors.nearest(depth) if vectors else []
     crowd = crowds.crowd_of(matches) if vectors else {}
     seeds = dict(best + nearest) | crowd
@@ -82,13 +86,15 @@ def gather(
     places, records, words, cues, at, feedback = np.array([row[:6] for row in rows], np.int64).reshape(-1, 6).T
     named = {speaker: not name_terms(speaker).isdisjoint(query.terms) for speaker in {row[6] for row in rows}}
 
-    cosines = np.full(len(rows), np.nan)
+    cosines, openings = np.full((2, len(rows)), np.nan)
     passage_cosines, contrasts = {}, {}
     if vectors and query.model and rows:
         owners, passages, raw = vectors.cosines(records.tolist())
         scaled = (raw - query.model.baseline) / (1 - query.model.baseline)
         order = np.argsort(records)
-        np.fmax.at(cosines, order[np.searchsorted(records[order], owners)], scaled)
+        owned, first = order[np.searchsorted(records[order], owners)], passages == owners << PASSAGE_BITS
+        np.fmax.at(cosines, owned, scaled)
+        openings[owned[first]] = scaled[first]
         passage_cosines = dict(zip(passages.tolist(), scaled.tolist(), strict=True))
         contrasts = crowds.contrasts(tx, query.model.id, vectors.query, list(crowd))
     return Pool(
@@ -102,8 +108,9 @@ def gather(
         | np.isin(records, [*dict(nearest)]) * BY_VECTOR,
         named=np.array([named[row[6]] for row in rows], bool),
         cosines=cosines,
+        openings=openings,
         passage_cosines=passage_cosines,
         contrasts=np.array([contrasts.get(record, np.nan) for record in records.tolist()]),
-        matches=matches,
+        matches=lookup.around(seeds, records),
         exhaustive=len(best) < depth and len(nearest) < depth,
     )

@@ -15,6 +15,7 @@ _ASKS_WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time)|how many (?:day|week|month|year)s)\b"
 )
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
+_ASKS_NAME = re.compile(r"\b(?:who|where|which|names?)\b")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Query:
     periods: list[Period]
     asks_when: bool
     asks_amount: bool
+    asks_name: bool
     first_person: bool
     model: Model | None
     reranker: Reranker | None = None
@@ -52,6 +54,7 @@ class Query:
             periods=periods_in(text, now),
             asks_when=bool(_ASKS_WHEN.search(lowered)),
             asks_amount=bool(_ASKS_AMOUNT.search(lowered)),
+            asks_name=bool(_ASKS_NAME.search(lowered)),
             first_person=bool(cues_of(text) & FIRST_PERSON),
             model=model if model and model.reads(text) else None,
         )

@@ -10,6 +10,7 @@ from remanent.model.errors import RemanentError
 from remanent.search.loading import Loader
 from remanent.search.models import Model
 from remanent.search.passages import wording
+from remanent.store import sketches
 from remanent.store.database import Database, Transaction, Where, as_halves
 
 log = logging.getLogger("remanent")
@@ -18,6 +19,8 @@ Progress = Callable[[str, int, int | None], None]
 """Told the task, how much of it is done, and how much there is if that is known."""
 
 _BATCH = 32
+_BULK = 128
+"""For a caller that waits. The background thread takes fewer at a time, so that closing is quick."""
 _LEASE = 60 * times.SECOND
 _POLL_SECONDS = 5.0
 _QUEUE_LOCK = -1
@@ -90,7 +93,7 @@ class Indexer:
             total = backlog(tx, model, where)
         done = 0
         for leased_before in (times.now(), 2**62):
-            while batch := self._take(model, where, leased_before, wait):
+            while batch := self._take(model, where, leased_before, _BULK, wait):
                 self._finish(model, batch, wait)
                 done += len(batch.passages)
                 if progress:
@@ -108,7 +111,7 @@ class Indexer:
                 if wanted:
                     model = self._loader.get(patience=0.01)
                     self.enrol(model, wait=1)
-                    while not self._closing and (batch := self._take(model, everything, times.now(), wait=1)):
+                    while not self._closing and (batch := self._take(model, everything, times.now(), _BATCH, wait=1)):
                         self._finish(model, batch, wait=5)
             except RemanentError as error:
                 # `recall` tells its caller that vectors are missing; this is for whoever reads the log.
@@ -116,7 +119,7 @@ class Indexer:
                     log.info("Vectors are waiting: %s", error)
             self._wake.wait(_POLL_SECONDS)
 
-    def _take(self, model: Model, where: Where, leased_before: int, wait: float | None) -> _Batch | None:
+    def _take(self, model: Model, where: Where, leased_before: int, size: int, wait: float | None) -> _Batch | None:
         find = (
             "SELECT b.passage FROM backlog b CROSS JOIN records r WHERE b.model = ? AND b.leased_until <= ?"
             f" AND r.n = b.record AND {where.probe} ORDER BY b.passage DESC LIMIT ?"
@@ -127,7 +130,7 @@ class Indexer:
                 return None
         with self._database.write(wait=wait) as tx:
             tx.lock(_QUEUE_LOCK)
-            passages = tx.column(find, [*params, _BATCH])
+            passages = tx.column(find, [*params, size])
             tx.rows(
                 "UPDATE backlog SET leased_until = ? WHERE model = ? AND passage IN ?",
                 [times.now() + _LEASE, model.id, passages],
@@ -149,11 +152,21 @@ class Indexer:
             if tx.meta["epoch"] != batch.epoch:  # the numbers may mean other passages now
                 return
             tx.lock(_QUEUE_LOCK)
-            mine = tx.column(
-                "DELETE FROM backlog WHERE model = ? AND passage IN ? RETURNING passage", [model.id, batch.passages]
+            mine = tx.rows(
+                "DELETE FROM backlog WHERE model = ? AND passage IN ? RETURNING passage, record",
+                [model.id, batch.passages],
             )
             tx.many(
-                "INSERT INTO vectors (chain, space, model, record, passage, vector) SELECT r.chain, r.space, ?, r.n,"
-                " p.n, ? FROM passages p JOIN records r ON r.n = p.record WHERE p.n = ?",
-                [(model.id, tx.pack(as_halves(vectors[passage])), passage) for passage in mine],
+                "INSERT INTO vectors (chain, space, record, is_turn, model, passage, sketch, vector)"
+                " SELECT chain, space, n, CAST(kind = 'turn' AS INTEGER), ?, ?, ?, ? FROM records WHERE n = ?",
+                [
+                    (
+                        model.id,
+                        n,
+                        sketches.stored(record, vectors[n], model.centre),
+                        tx.pack(as_halves(vectors[n])),
+                        record,
+                    )
+                    for n, record in sorted(mine)
+                ],
             )

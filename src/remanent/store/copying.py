@@ -19,7 +19,7 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "passages": (("n", "chain", "record", "start", "stop", "terms"), 1),
     "totals": (("chain", "space", "records", "words"), 2),
     "models": (("id", "name", "revision", "width"), 1),
-    "vectors": (("n", "chain", "space", "model", "record", "passage", "vector"), 1),
+    "vectors": (("n", "chain", "space", "model", "record", "passage", "is_turn", "sketch", "vector"), 1),
     "cursors": (("chain", "space", "n"), 2),
     "work": (("record", "stage", "chain", "space", "at", "status", "reason", "attempts", "since"), 2),
     "claims": (("id", "chain", "space", "stage", "holder", "until", "inputs", "context"), 1),
@@ -48,7 +48,7 @@ def copy_store(source: Transaction, target: Transaction) -> None:
             if table == "vectors":
                 page = [(*row[:-1], target.pack(source.unpack(row[-1]))) for row in page]
             target.many(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", page)
-        if names[0] == "n":
+        if table in ("records", "vectors"):
             target.resume_numbering(table)
     for model, width in target.rows("SELECT id, width FROM models"):
         target.index_vectors(model, width)

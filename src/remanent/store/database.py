@@ -24,6 +24,9 @@ LOCK_WAIT = 60.0
 POSITION_BITS = 20
 """The low bits of a slot hold a turn's position; the rest stand for its session."""
 
+PASSAGE_BITS = 13
+"""A passage's number is its record's, and below that its position there. So the keyword index names records too."""
+
 PLACE = "COALESCE(r.slot, -8 * r.n)"
 """A number for each record such that consecutive turns of a session differ by one, and other records by more."""
 
@@ -39,6 +42,8 @@ class Where:
     scope: tuple[str, ...]
     sql: str
     params: tuple[Any, ...]
+    turns: bool = True
+    """A turn may meet it. If not, a search passes over the turns, which are most of a large store."""
 
     @cached_property
     def probe(self) -> str:
@@ -46,7 +51,11 @@ class Where:
         return self.sql.replace("r.chain", "+r.chain")
 
     def also(self, sql: str, *params: Any) -> "Where":
-        return Where(self.scope, f"{self.sql} AND {sql}", (*self.params, *params))
+        return Where(self.scope, f"{self.sql} AND {sql}", (*self.params, *params), self.turns)
+
+    def without_turns(self) -> "Where":
+        """Spelt out, so that a planner sees that the partial index applies."""
+        return Where(self.scope, f"{self.sql} AND r.kind <> 'turn'", self.params, turns=False)
 
 
 class VectorSearch(Protocol):
@@ -94,18 +103,17 @@ class Transaction(ABC):
         """Exclude other writers that take the same key, until this transaction ends."""
 
     @abstractmethod
-    def postings(self, token: str, within: Sequence[str], where: Where, limit: int) -> list[tuple[Any, ...]]:
-        """Record number, place, length, speaker and origin for each of the newest passages that hold a token.
+    def postings(self, token: str, within: Sequence[str]) -> "NDArray[np.int64]":
+        """The numbers of the passages that hold a token, in order. Some may be of passages that no longer exist.
 
         `within` lists tokens of which a passage must hold one; empty means no such demand.
         """
 
     @abstractmethod
-    def frequency(self, token: str, within: Sequence[str]) -> int:
-        """How many passages hold a token."""
-
-    @abstractmethod
-    def vector_search(self, model: int, query: "NDArray[np.float32]", where: Where) -> VectorSearch: ...
+    def vector_search(
+        self, model: int, query: "NDArray[np.float32]", centre: "NDArray[np.float32]", where: Where
+    ) -> VectorSearch:
+        """`centre` is the one that the model's sketches were made with."""
 
     @abstractmethod
     def index_vectors(self, model: int, width: int) -> None:

@@ -14,16 +14,19 @@ _EVENT_TIME = re.compile(r'"at":(\d+)')
 
 @dataclass(frozen=True)
 class Dialect:
-    """The column types, and the keyword index, in which databases differ."""
+    """The column types, and the indexes, in which databases differ."""
 
     serial: str
     serial_key: str
     """Completes a table whose serial column is `n`."""
+    key: str
+    """A primary key that the writer numbers."""
     name: str
     """Text that sorts by code point."""
     blob: str
     vector: str
     keyword_index: tuple[str, ...]
+    vector_index: tuple[str, ...] = ()
 
 
 def _first(tx: Transaction, d: Dialect) -> None:
@@ -77,8 +80,8 @@ def _first(tx: Transaction, d: Dialect) -> None:
     CREATE INDEX tombstones_id ON tombstones (id);
 
     CREATE TABLE passages (
-        n {d.serial}, chain BIGINT NOT NULL, record BIGINT NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
-        terms TEXT NOT NULL{d.serial_key});
+        n {d.key}, chain BIGINT NOT NULL, record BIGINT NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
+        terms TEXT NOT NULL);
     CREATE INDEX passages_record ON passages (record);
     CREATE TABLE totals (
         chain BIGINT NOT NULL, space {d.name} NOT NULL, records BIGINT NOT NULL, words BIGINT NOT NULL,
@@ -86,15 +89,15 @@ def _first(tx: Transaction, d: Dialect) -> None:
     CREATE TABLE models (id BIGINT PRIMARY KEY, name TEXT NOT NULL, revision TEXT NOT NULL, width INTEGER NOT NULL);
     CREATE TABLE vectors (
         n {d.serial}, chain BIGINT NOT NULL, space {d.name} NOT NULL, model BIGINT NOT NULL, record BIGINT NOT NULL,
-        passage BIGINT NOT NULL, vector {d.vector} NOT NULL{d.serial_key});
+        passage BIGINT NOT NULL, is_turn INTEGER NOT NULL, sketch {d.blob} NOT NULL,
+        vector {d.vector} NOT NULL{d.serial_key});
     CREATE UNIQUE INDEX vectors_passage ON vectors (record, model, passage);
-    CREATE INDEX vectors_space ON vectors (chain, space, model);
     CREATE TABLE backlog (
         model BIGINT NOT NULL, passage BIGINT NOT NULL, record BIGINT NOT NULL, leased_until BIGINT NOT NULL,
         PRIMARY KEY (model, passage));
     CREATE INDEX backlog_record ON backlog (record)
     """
-    for statement in (*tables.split(";"), *d.keyword_index):
+    for statement in (*tables.split(";"), *d.keyword_index, *d.vector_index):
         tx.rows(statement)
     identity = {"version": "0", "store": new_id(), "secret": os.urandom(32).hex(), "epoch": new_id()}
     tx.many("INSERT INTO meta (name, value) VALUES (?, ?)", identity.items())

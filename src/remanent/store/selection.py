@@ -8,7 +8,7 @@ from typing import Any
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.errors import InvalidArgument
-from remanent.model.kinds import MESSAGE, STRUCTURAL
+from remanent.model.kinds import MESSAGE, STRUCTURAL, TURN
 from remanent.model.records import TIERS
 from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
@@ -52,6 +52,8 @@ def matching(where: Where, filters: Filters) -> Where:
     ):
         if value is not None:
             where = where.also(sql, value)
+    if TURN not in (filters.get("kinds") or [TURN]):
+        where = where.without_turns()
     if tiers := filters.get("confidence_tier"):
         either = " OR ".join(["r.confidence >= ? AND r.confidence < ?"] * len(tiers))
         where = where.also(f"({either})", *(bound for tier in tiers for bound in TIERS[tier]))

@@ -13,13 +13,12 @@ import apsw
 
 from remanent.model.errors import DamagedStore, RemanentError, Unavailable
 from remanent.store import schema
-from remanent.store.database import LOCK_WAIT, PLACE, Database, Params, Transaction, VectorSearch, Where
+from remanent.store.database import LOCK_WAIT, Database, Params, Transaction, VectorSearch, Where
 from remanent.store.pooling import Idle
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
+    from remanent.store.sketches import Vector
+    from remanent.store.sqlite_postings import Numbers, PostingsCache
     from remanent.store.sqlite_vectors import VectorCache
 
 _APPLICATION_ID = int.from_bytes(b"RMNT")
@@ -28,6 +27,7 @@ _SCRUB_WAIT = 5.0
 DIALECT = schema.Dialect(
     serial="INTEGER PRIMARY KEY AUTOINCREMENT",
     serial_key="",
+    key="INTEGER PRIMARY KEY",
     name="TEXT",
     blob="BLOB",
     vector="BLOB",
@@ -39,17 +39,13 @@ DIALECT = schema.Dialect(
         "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
         " INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', old.n, old.terms); END",
     ),
+    vector_index=("CREATE INDEX vectors_sketch ON vectors (model, chain, is_turn, n, space, sketch)",),
 )
 
 
 @lru_cache(maxsize=512)
 def _translate(sql: str) -> str:
     return sql.replace("IN ?", "IN (SELECT value FROM json_each(?))")
-
-
-def _match(token: str, within: Sequence[str]) -> str:
-    """Tokens are hexadecimal hashes, so nothing that a caller wrote reaches FTS5's query language."""
-    return f"{token} AND ({' OR '.join(within)})" if within else token
 
 
 class SQLiteTransaction(Transaction):
@@ -67,23 +63,18 @@ class SQLiteTransaction(Transaction):
     def lock(self, key: int) -> None:
         """A SQLite writer already holds the whole file."""
 
-    def postings(self, token: str, within: Sequence[str], where: Where, limit: int) -> list[tuple[Any, ...]]:
-        return self.rows(
-            f"SELECT r.n, {PLACE}, r.words, r.speaker, r.origin"
-            " FROM keywords CROSS JOIN passages p ON p.n = keywords.rowid"
-            f" CROSS JOIN records r ON r.n = p.record WHERE keywords MATCH ? AND {where.probe}"
-            " ORDER BY keywords.rowid DESC LIMIT ?",
-            [_match(token, within), *where.params, limit],
-        )
+    def postings(self, token: str, within: Sequence[str]) -> "Numbers":
+        from remanent.store import sqlite_postings
 
-    def frequency(self, token: str, within: Sequence[str]) -> int:
-        return int(self.value("SELECT count(*) FROM keywords WHERE keywords MATCH ?", [_match(token, within)]))
+        if self._connection.txn_state() == apsw.SQLITE_TXN_WRITE:  # what it sees may yet be rolled back
+            return sqlite_postings.read(self, token, within)
+        return self._database.postings.postings(self, token, within)
 
-    def vector_search(self, model: int, query: "NDArray[np.float32]", where: Where) -> VectorSearch:
-        return self._database.vectors.search(self, model, query, where)
+    def vector_search(self, model: int, query: "Vector", centre: "Vector", where: Where) -> VectorSearch:
+        return self._database.vectors.search(self, model, query, centre, where)
 
     def index_vectors(self, model: int, width: int) -> None:
-        """Every vector is scanned, so there is no index."""
+        """Every sketch is scanned, so a model needs no index of its own."""
 
     def pack(self, halves: bytes) -> bytes:
         return halves
@@ -117,6 +108,12 @@ class SQLiteDatabase(Database):
         from remanent.store.sqlite_vectors import VectorCache
 
         return VectorCache()
+
+    @cached_property
+    def postings(self) -> "PostingsCache":
+        from remanent.store.sqlite_postings import PostingsCache
+
+        return PostingsCache()
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN", LOCK_WAIT)

@@ -1,4 +1,4 @@
-"""Exact vector search for SQLite: each subtree's vectors are held in memory, and topped up as they are written."""
+"""Vector search for SQLite: a scan of the sketches, which are held in memory, then exact cosines for the best."""
 
 import threading
 from collections import OrderedDict
@@ -7,100 +7,130 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from remanent.model import spaces
+from remanent.store import sketches
 from remanent.store.database import PLACE, Transaction, Where
 from remanent.store.selection import in_spaces
+from remanent.store.sketches import Vector, Words
 
-_CACHE_BYTES = 1 << 30
+Cosines = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
+
+_CACHE_BYTES = 1 << 29
+_RESCORED = 4
+"""For each record that is wanted, so many have their whole vectors read."""
+_STRIDE = 1 << 18
+"""So many sketches are read at a time."""
 
 
 @dataclass(frozen=True)
 class _Block:
-    """The first `size` rows are filled. Rows are only ever appended, so a search can use them without a lock."""
+    """The first `size` columns are filled. Columns are only ever appended, so a search can use them without a lock."""
 
-    keys: NDArray[np.int64]
-    """Record and passage."""
-    matrix: NDArray[np.float32]
+    columns: Words
+    """A record's number, and below it the words of a sketch."""
     size: int = 0
     seen: int = 0
     """The last row of `vectors` that has been considered."""
 
-    def extended(self, rows: list[tuple[int, int, bytes]], seen: int) -> "_Block":
-        keys, matrix, size = self.keys, self.matrix, self.size + len(rows)
-        if size > len(keys):
-            room = size + size // 4
-            keys, matrix = np.empty((room, 2), np.int64), np.empty((room, matrix.shape[1]), np.float32)
-            keys[: self.size], matrix[: self.size] = self.keys[: self.size], self.matrix[: self.size]
-        if rows:
-            keys[self.size : size] = [row[:2] for row in rows]
-            matrix[self.size : size] = np.frombuffer(b"".join(row[2] for row in rows), "<f2").reshape(len(rows), -1)
-        return _Block(keys, matrix, size, seen)
+    def extended(self, packed: bytes, seen: int) -> "_Block":
+        added = np.frombuffer(packed, "<u8").reshape(-1, len(self.columns)).T
+        columns, size = self.columns, self.size + added.shape[1]
+        if size > columns.shape[1]:
+            columns = np.empty((len(columns), size + size // 4), "<u8")
+            columns[:, : self.size] = self.columns[:, : self.size]
+        columns[:, self.size : size] = added
+        return _Block(columns, size, seen)
 
 
 class VectorCache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._epoch = ""
-        self._blocks: OrderedDict[tuple[int, str], _Block] = OrderedDict()
+        self._blocks: OrderedDict[tuple[int, str, bool], _Block] = OrderedDict()
 
-    def search(self, tx: Transaction, model: int, query: NDArray[np.float32], where: Where) -> "Scan":
+    def search(self, tx: Transaction, model: int, query: Vector, centre: Vector, where: Where) -> "Scan":
         newest = tx.value("SELECT max(n) FROM vectors") or 0
         with self._lock:
             if self._epoch != tx.meta["epoch"]:
                 self._epoch = tx.meta["epoch"]
                 self._blocks.clear()
-            blocks = [self._block(tx, model, space, len(query), newest) for space in where.scope]
-        keys = np.concatenate([block.keys[: block.size] for block in blocks])
-        return Scan(tx, where, query, keys, np.concatenate([block.matrix[: block.size] @ query for block in blocks]))
+            blocks = [self._block(tx, (model, space, where.turns), len(query), newest) for space in where.scope]
+        return Scan(tx, model, query, centre, where, [block.columns[:, : block.size] for block in blocks])
 
-    def _block(self, tx: Transaction, model: int, space: str, width: int, newest: int) -> _Block:
-        block = self._blocks.pop((model, space), None) or _Block(np.empty((0, 2), np.int64), np.empty((0, width), "f4"))
-        if block.seen < newest:
-            subtree = in_spaces(tx, [space])
-            rows = tx.rows(
-                "SELECT r.record, r.passage, r.vector FROM vectors r"
-                f" WHERE {subtree.probe if block.seen else subtree.sql} AND r.model = ? AND r.n > ?",
-                [*subtree.params, model, block.seen],
+    def _block(self, tx: Transaction, key: tuple[int, str, bool], width: int, newest: int) -> _Block:
+        block = before = self._blocks.pop(key, None) or _Block(np.empty((1 + -(-width // 64), 0), "<u8"))
+        model, space, turns = key
+        subtree = in_spaces(tx, [space])
+        # Without a chain the index cannot be entered at a row's number, so the new rows are read from the table.
+        table = "vectors r NOT INDEXED" if space == spaces.ROOT and block.seen else "vectors r"
+        while block.seen < newest:
+            until = newest if space == spaces.ROOT else min(block.seen + _STRIDE, newest)
+            packed = tx.value(
+                f"SELECT CAST(group_concat(r.sketch, '') AS BLOB) FROM {table} WHERE r.model = ? AND {subtree.sql}"
+                f" AND r.is_turn IN (0, {turns:d}) AND r.n > ? AND r.n <= ?",
+                [model, *subtree.params, block.seen, until],
             )
-            block = block.extended(rows, newest)
-            while rows and sum(other.matrix.nbytes for other in self._blocks.values()) > _CACHE_BYTES:
+            block = block.extended(packed or b"", until)
+        if block.columns is not before.columns:
+            while sum(other.columns.nbytes for other in self._blocks.values()) > _CACHE_BYTES:
                 self._blocks.popitem(last=False)
-        self._blocks[model, space] = block
+        self._blocks[key] = block
         return block
 
 
 class Scan:
     def __init__(
-        self,
-        tx: Transaction,
-        where: Where,
-        query: NDArray[np.float32],
-        keys: NDArray[np.int64],
-        scores: NDArray[np.float32],
+        self, tx: Transaction, model: int, query: Vector, centre: Vector, where: Where, blocks: list[Words]
     ) -> None:
         self.query = query
         self._tx = tx
+        self._model = model
+        self._centre = centre
         self._where = where
-        self._records, self._passages = keys[:, 0], keys[:, 1]
-        self._scores = scores
+        self._blocks = blocks
+        self._asked: set[int] = set()
+        self._known: Cosines = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
 
     def nearest(self, count: int) -> list[tuple[int, int]]:
-        where, total = self._where, len(self._scores)
+        where, wanted = self._where, count * _RESCORED
         select = f"SELECT r.n, {PLACE} FROM records r WHERE"
         # Most conditions pass most records, so first ask only about the closest few.
-        for depth in (count + count // 2, count * 16):
-            closest = np.argpartition(-self._scores, depth)[:depth] if depth < total else np.arange(total)
-            ranked = self._ranked(closest)
-            places = dict(self._tx.rows(f"{select} r.n IN ? AND {where.probe}", [ranked, *where.params]))
-            if len(places) >= count or depth >= total:
+        ranked = self._ranked(self._closest(self._blocks, wanted))
+        for asked in (ranked[: count + count // 2], ranked):
+            places = dict(self._tx.rows(f"{select} r.n IN ? AND {where.probe}", [asked, *where.params]))
+            if len(places) >= count:
                 break
         else:
-            places = dict(self._tx.rows(f"{select} {where.sql}", where.params))
-            ranked = self._ranked(np.flatnonzero(np.isin(self._records, list(places))))
+            if any(block.shape[1] > wanted for block in self._blocks):
+                places = dict(self._tx.rows(*self._passing(count, wanted)))
+                passing = np.array(list(places), "<u8")
+                ranked = self._ranked(self._closest([b[:, np.isin(b[0], passing)] for b in self._blocks], wanted))
         return [(record, places[record]) for record in ranked if record in places][:count]
 
-    def cosines(self, records: list[int]) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
-        chosen = np.isin(self._records, np.array(records), kind="table")
-        return self._records[chosen], self._passages[chosen], self._scores[chosen]
+    def cosines(self, records: list[int]) -> Cosines:
+        if unknown := [record for record in records if record not in self._asked]:
+            self._asked.update(unknown)
+            select = "SELECT record, passage, vector FROM vectors WHERE record IN ? AND +model = ?"
+            if rows := self._tx.rows(select, [unknown, self._model]):
+                owners, passages, vectors = zip(*rows, strict=True)
+                scores = np.frombuffer(b"".join(vectors), "<f2").reshape(len(rows), -1).astype(np.float32) @ self.query
+                old = self._known
+                self._known = np.append(old[0], owners), np.append(old[1], passages), np.append(old[2], scores)
+        chosen = np.isin(self._known[0], records, kind="sort")
+        return self._known[0][chosen], self._known[1][chosen], self._known[2][chosen]
 
-    def _ranked(self, rows: NDArray[np.intp]) -> list[int]:
-        return list(dict.fromkeys(self._records[rows[np.argsort(-self._scores[rows], kind="stable")]].tolist()))
+    def _passing(self, count: int, wanted: int) -> tuple[str, list[object]]:
+        """The query for records that meet the condition: among many close ones if enough of those do, else all."""
+        where, closer = self._where, self._closest(self._blocks, wanted * 8)
+        among, params = f"FROM records r WHERE r.n IN ? AND {where.probe}", [closer, *where.params]
+        if self._tx.value(f"SELECT count(*) {among}", params) >= 2 * count:
+            return f"SELECT r.n, {PLACE} {among}", params
+        return f"SELECT r.n, {PLACE} FROM records r WHERE {where.sql}", list(where.params)
+
+    def _closest(self, blocks: list[Words], count: int) -> list[int]:
+        found = (block[0, sketches.closest(block[1:], self.query, self._centre, count)] for block in blocks)
+        return list({record for records in found for record in records.tolist()})
+
+    def _ranked(self, records: list[int]) -> list[int]:
+        owners, _, scores = self.cosines(records)
+        return list(dict.fromkeys(owners[np.lexsort((owners, -scores))].tolist()))

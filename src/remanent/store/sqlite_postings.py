@@ -1,0 +1,59 @@
+"""Which passages hold a token, from FTS5. The answers are held in memory, and topped up as passages are written."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from remanent.store.database import PASSAGE_BITS, Transaction
+
+Numbers = NDArray[np.int64]
+
+_CACHE_BYTES = 1 << 26
+_ENTRY_BYTES = 300
+_LARGE_SHARE = 8
+"""FTS5 intersects by walking both lists, so the list of a space that holds over an eighth of the store is kept here."""
+
+
+class PostingsCache:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._epoch = ""
+        self._bytes = 0
+        self._lists: OrderedDict[tuple[str, ...], tuple[Numbers, int]] = OrderedDict()
+
+    def postings(self, tx: Transaction, token: str, within: Sequence[str]) -> Numbers:
+        newest = tx.value("SELECT max(n) FROM passages") or 0
+        with self._lock:
+            if self._epoch != tx.meta["epoch"]:
+                self._epoch, self._bytes = tx.meta["epoch"], 0
+                self._lists.clear()
+            return self._list(tx, (token, *within), newest)
+
+    def _list(self, tx: Transaction, key: tuple[str, ...], newest: int) -> Numbers:
+        """The key is a token, or "" for any, and then those of which a passage must hold one."""
+        known, seen = self._lists.get(key) or (np.empty(0, np.int64), 0)
+        if seen < newest:
+            token, *within = key
+            among = self._list(tx, ("", *within), newest) if token and within and not seen else None
+            if among is not None and len(among) * _LARGE_SHARE > newest >> PASSAGE_BITS:
+                added = read(tx, token, [], seen)
+                added = added[among[np.minimum(np.searchsorted(among, added), len(among) - 1)] == added]
+            else:
+                added = read(tx, token, within, seen)
+            self._bytes += added.nbytes + _ENTRY_BYTES * (key not in self._lists)
+            known = np.append(known, added) if len(added) else known
+        self._lists[key] = known, max(seen, newest)
+        self._lists.move_to_end(key)
+        while self._bytes > _CACHE_BYTES and len(self._lists) > 2:
+            self._bytes -= self._lists.popitem(last=False)[1][0].nbytes + _ENTRY_BYTES
+        return known
+
+
+def read(tx: Transaction, token: str, within: Sequence[str], after: int = 0) -> Numbers:
+    """Tokens are hexadecimal hashes, so nothing that a caller wrote reaches FTS5's query language."""
+    match = " AND ".join(f"({part})" for part in (token, " OR ".join(within)) if part)
+    listed = tx.value("SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ? AND rowid > ?", [match, after])
+    return np.sort(np.fromstring(listed or "", np.int64, sep=","), kind="stable")

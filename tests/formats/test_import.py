@@ -301,3 +301,11 @@ def test_a_changed_file_supersedes_its_old_passages(memory):
     assert write(A="one", Renamed="two", C="three") == {"corrected here", "three"}
     assert write(A="one", B="new words", C="three") == {"corrected here", "new words", "three"}
     assert write() == set() and memory.verify().ok
+
+
+@only_sqlite
+@pytest.mark.parametrize("folder", ["loop", "a/" * 100_000], ids=["loop", "endless"])
+def test_a_transcript_may_name_a_folder_that_cannot_exist(memory, folder):
+    Path("loop").symlink_to("loop")
+    append("log.jsonl", claude("user", "Hello", cwd=folder))
+    assert memory.import_("log.jsonl").added == 1

@@ -33,3 +33,12 @@ def test_an_unfinished_write_that_makes_no_sense_is_named(memory, journal, gener
     (journal / "txns/1-a/intent.json").write_text(json.dumps({"targetGeneration": generation, "writes": [write]}))
     with refused("unavailable", "intent.json"):
         add(memory, "finding", "It waits")
+
+
+def test_a_link_that_loops_is_an_error_with_a_cause(memory, journal):
+    (journal / "txns").rmdir()
+    (journal / "txns").symlink_to("txns")
+    with refused("unavailable", "Cannot write in"):
+        add(memory, "finding", "It waits")
+    with refused("unreadable_input", "SKILL.md"):
+        memory.skill_register(journal / "txns")

@@ -9,6 +9,7 @@ from remanent.model.spaces import PERSONAL
 
 OPT_OUT = ".remanent-off"
 
+_LONGEST_PATH = 4096
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _ADDRESS = re.compile(
     r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/|(?:[^/@]+@)?(?P<scp>[^/:]{2,}):(?!//))(?P<path>.+)"
@@ -32,7 +33,7 @@ def default_spaces(folder: Path) -> list[str]:
 
 def opted_out(folder: Path) -> bool:
     """Whether the folder, one above it, or its repository's main worktree holds the marker."""
-    folder, git = folder.resolve(), git_folder(folder)
+    folder, git = _real(folder), git_folder(folder)
     return any(
         os.path.lexists(parent / OPT_OUT) for parent in (folder, *folder.parents, *([git.parent] if git else ()))
     )
@@ -54,13 +55,13 @@ def worktree(folder: Path) -> Path | None:
 
 
 def _repository(folder: Path) -> tuple[Path | None, Path | None]:
-    folder = folder.resolve()
+    folder = _real(folder)
     for parent in (folder, *folder.parents):
         marker = parent / ".git"
         if (pointer := _read(marker)).startswith("gitdir:"):
             marker = parent / pointer.removeprefix("gitdir:").strip()
         if _read(marker / "HEAD"):
-            return parent, (marker / _read(marker / "commondir").strip()).resolve()
+            return parent, _real(marker / _read(marker / "commondir").strip())
     return None, None
 
 
@@ -68,7 +69,12 @@ def _normalise(url: str, base: Path) -> str:
     """The same for HTTPS and SSH, with or without credentials, a port or `.git`."""
     if match := _ADDRESS.fullmatch(url.lower()):
         return f"{match['host'] or match['scp']}/{match['path'].strip('/').removesuffix('.git')}"
-    return (base / url.removeprefix("file://")).resolve().as_posix().removesuffix(".git").rstrip("/")
+    return _real(base / url.removeprefix("file://")).as_posix().removesuffix(".git").rstrip("/")
+
+
+def _real(path: Path) -> Path:
+    """A transcript may name any path: one that loops, which `resolve` refuses, or one too long to walk up."""
+    return Path(os.path.realpath(str(path)[:_LONGEST_PATH]))
 
 
 def _read(path: Path) -> str:

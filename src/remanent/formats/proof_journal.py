@@ -179,7 +179,8 @@ class Journal:
         return _count(_object(self._within(f"{_JOURNAL}/generation.json")).get("generation")) or 0
 
     def _within(self, path: str) -> Path:
-        if (self._root / path).resolve() != self._root.resolve() / path:
+        # Unlike `resolve`, `realpath` leaves a link that loops to fail with an OSError when it is used.
+        if Path(os.path.realpath(self._root / path)) != Path(os.path.realpath(self._root), path):
             raise OSError(f"{path} is reached through a symbolic link")
         return self._root / path
 

@@ -84,7 +84,7 @@ def compose(name: str, description: str, body: str, references: dict[str, str]) 
 
 def read(folder: Path) -> Bundle:
     """A symbolic link is read only if it leads to a file in the folder."""
-    root = (folder.parent if folder.name == MAIN else folder).resolve()
+    root = Path(os.path.realpath(folder.parent if folder.name == MAIN else folder))
     if not os.path.isfile(root / MAIN):  # noqa: PTH113 - never raises
         raise UnreadableInput(f"{root} holds no {MAIN}.", "Name a skill's folder.")
     files: dict[str, bytes] = {}

@@ -5,7 +5,7 @@ import json
 ODD = [
     *(None, True, 0, -1, 0.5, 2**31, 2**63, 10**400, 1e308, float("inf"), float("nan")),
     *([], {}, [[]], [{}], [None], [1, "a"], {"a": {}}, {"type": []}, [{"type": "text", "text": 1}]),
-    *("", " ", "/", ".", "..", "a/../b", "\0", "\ud800", "\n", "²", "İ", "x" * 300, "é" * 3000, "a/" * 600),
+    *("", " ", "/", ".", "..", "a/../b", "\0", "\ud800", "\n", "²", "İ", "x" * 300, "é" * 3000, "a/" * 20_000),
     *("0001-01-01T00:00:00+23:59", "0001-01-01", "9999-12-31T23:59:59.999999Z", "<private>", "password=hunter2hunter2"),
     *("user", "effort", "decision", "skill", "entity", "goal", "citation", "compaction", "supersedes", "derived"),
 ]

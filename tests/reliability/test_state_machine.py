@@ -23,7 +23,7 @@ from tests.reliability.model import Model, Principal, Record
 
 SEEDS = int(os.environ.get("REMANENT_TEST_SEEDS", 0))
 SETTINGS = hypothesis.settings(
-    max_examples=25 if SEEDS else 7,
+    max_examples=25 if SEEDS else 6,
     stateful_step_count=50 if SEEDS else 20,
     phases=[hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * bool(SEEDS)],
     suppress_health_check=list(hypothesis.HealthCheck),

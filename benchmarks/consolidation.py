@@ -1,10 +1,8 @@
 """Recall with and without consolidation by rules, at an equal token budget. A derived hit counts for the turns that it
 quotes. The shipped weights are used on both sides."""
 
-import json
 import tempfile
 from collections import defaultdict
-from pathlib import Path
 from statistics import mean
 
 from benchmarks import data, harness
@@ -18,18 +16,7 @@ def refs(memory: Memory, question: str, space: str, budget: int) -> list[list[st
     return [[memory.get(id).record.ref for id in hit.sources] if hit.origin == "derived" else [hit.ref] for hit in hits]
 
 
-def updates(folder: Path, conversation: data.Conversation) -> list[tuple[str, set[str], set[str]]]:
-    """BEAM's questions about a value that changed, with the original and the updated turns."""
-    probes = json.loads((folder / "beam" / conversation.name / "probing_questions.json").read_text(encoding="utf-8"))
-    sides = [(probe["question"], probe.get("source_chat_ids")) for probe in probes.get("knowledge_update", ())]
-    return [
-        (question, set(map(str, ids["original_info"])), set(map(str, ids["updated_info"])))
-        for question, ids in sides
-        if isinstance(ids, dict) and ids.get("original_info") and ids.get("updated_info")
-    ]
-
-
-def measure(memory: Memory, folder: Path, conversations: list[data.Conversation]) -> dict[str, list[float]]:
+def measure(memory: Memory, conversations: list[data.Conversation]) -> dict[str, list[float]]:
     found: dict[str, list[float]] = defaultdict(list)
     for c in conversations:
         for budget in BUDGETS:
@@ -37,12 +24,6 @@ def measure(memory: Memory, folder: Path, conversations: list[data.Conversation]
                 data.share_found(q, [ref for hit in refs(memory, q.text, c.space, budget) for ref in hit])
                 for q in c.questions
             ]
-    for c in (c for c in conversations if c.corpus == "BEAM"):
-        for question, old, new in updates(folder, c):
-            first = next(
-                (hit for hit in refs(memory, question, c.space, BUDGETS[-1]) if (old | new).intersection(hit)), []
-            )
-            found["BEAM: the update outranks the original"].append(float(bool(new.intersection(first))))
     return found
 
 
@@ -50,12 +31,12 @@ def main() -> None:
     arguments = harness.parser(__doc__).parse_args()
     conversations = data.load(arguments.data)
     with harness.filled(conversations, arguments.db) as (plain, _), tempfile.TemporaryDirectory() as home:
-        before = measure(plain, arguments.data, conversations)
+        before = measure(plain, conversations)
         plain.backup(f"{home}/copy.db")
         with Memory(f"{home}/copy.db", home=home, background=False) as memory:
             run = memory.consolidate(space=[c.space for c in conversations], answerer="rules")
             memory.index()
-            after = measure(memory, arguments.data, conversations)
+            after = measure(memory, conversations)
     harness.table(
         ["Evidence found", "Questions", "Turns alone", "Consolidated"],
         [[k, len(v), mean(v), mean(after[k])] for k, v in before.items()],

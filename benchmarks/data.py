@@ -18,6 +18,8 @@ class Question:
     """The refs of the turns that answer it."""
     category: str = ""
     """LoCoMo's number, BEAM's group or LongMemEval's question type."""
+    update: frozenset[str] = frozenset()
+    """Of the evidence, the turns that correct the rest."""
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,15 @@ def _beam(folder: Path) -> Conversation:
         )
     probes = json.loads((folder / "probing_questions.json").read_text(encoding="utf-8"))
     asked = [
-        Question(probe["question"], frozenset(_flatten(probe.get("source_chat_ids"))), category)
+        Question(probe["question"], frozenset(_flatten(ids := probe.get("source_chat_ids"))), category, _update(ids))
         for category, group in probes.items()
         for probe in group
     ]
     return _conversation("BEAM", folder.name, sessions, asked)
+
+
+def _update(ids: Any) -> frozenset[str]:
+    return frozenset(_flatten(ids.get("updated_info")) if isinstance(ids, dict) else ())
 
 
 def _flatten(ids: Any) -> list[str]:

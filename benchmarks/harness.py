@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median, quantiles
 
 from benchmarks.data import Conversation
 from remanent import Memory
@@ -14,7 +15,7 @@ from remanent import Memory
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("data", type=Path, help="the folder that holds locomo.json and beam/")
+    made.add_argument("data", type=Path, help="the folder that holds locomo.json and beam/, or a LongMemEval file")
     made.add_argument(
         "--db", help="a file or PostgreSQL URL to fill and keep, so that a second run need not embed again"
     )
@@ -38,6 +39,20 @@ def milliseconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return (time.perf_counter() - start) * 1000
+
+
+def by_turns(ways: Sequence[Callable[[int], object]], count: int, run: int = 10) -> list[list[float]]:
+    """Milliseconds of each way for each number. Short runs keep the processor's cache warm, yet share its moods."""
+    taken: list[list[float]] = [[] for _ in ways]
+    for start in range(0, count, run):
+        for way, times in zip(ways, taken, strict=True):
+            times += [milliseconds(way, number) for number in range(start, min(start + run, count))]
+    return taken
+
+
+def percentiles(taken: Sequence[float]) -> tuple[float, float]:
+    """p50 and p95."""
+    return median(taken), quantiles(taken, n=20)[-1]
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:

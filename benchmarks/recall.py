@@ -22,6 +22,7 @@ def main() -> None:
     ways |= {"Remanent, reranked": {"rerank": True}} if arguments.rerank else {}
     conversations = data.load(arguments.data)
     shares: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    updates: list[bool] = []
     with harness.filled(conversations, arguments.db) as (memory, address):
         examples = {mode: fit.examples(memory, conversations, mode) for mode in fit.MODES}
         weights = Path(address["home"], "weights.json")
@@ -38,6 +39,9 @@ def main() -> None:
                         if result.degraded:
                             raise SystemExit(f"Recall was degraded: {result.degraded}")
                         found[name] = [hit.ref for hit in result.hits]
+                    if question.update:
+                        versions = [ref for ref in found["Remanent"] if ref in question.evidence]
+                        updates.append(bool(versions) and versions[0] in question.update)
                     for name, refs in found.items():
                         shares[name][left_out.corpus].append(data.share_found(question, refs))
     corpora = shares["Remanent"]
@@ -45,6 +49,8 @@ def main() -> None:
         ["recall@10", *(f"{corpus} ({len(asked)} questions)" for corpus, asked in corpora.items())],
         [[name, *(mean(by_corpus[corpus]) for corpus in corpora)] for name, by_corpus in shares.items()],
     )
+    if updates:
+        print(f"The update is in the top {LIMIT} and outranks the original in {sum(updates)} of {len(updates)}.")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from remanent.model.errors import ModelUnavailable, Unavailable
 from remanent.model.records import Hit
 from remanent.model.results import Ran
 from remanent.search import vectors
-from remanent.search.finding import Found, Scored, find
+from remanent.search.finding import Scored, find
+from remanent.search.found import Found
 from remanent.search.models import Model
 from remanent.search.query import Query
 from remanent.store.database import Where

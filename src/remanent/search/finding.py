@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remanent.search import cues
+from remanent.search.found import Found
 from remanent.search.likeness import Wording
 from remanent.search.matches import Floats
 from remanent.search.models import Reranker
@@ -18,44 +18,15 @@ from remanent.search.query import Query
 from remanent.search.ranker import Ranker
 from remanent.search.relevance import relevance, relevant
 from remanent.search.terms import token
+from remanent.search.updates import AS_RELEVANT, let_later_lead
 from remanent.store import graph
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
 DEPTH = 40
 _MAX_DEPTH = 2560
-_SAME_SUBJECT = 0.5
-_AS_RELEVANT = 0.06
 _RERANKED = 30
 _RERANK_WEIGHT = 0.1
-
-
-@dataclass
-class Found:
-    wording: Wording
-    score: float
-    relevance: float
-    features: list[str]
-    shares: Floats
-    terms: bytes
-    """Which of the query's terms it holds."""
-    quotes: set[int]
-    """The turns that it was distilled from, or the record that it is an atom of."""
-    lift: float = 0.0
-    """What it gained by being the later word on a subject."""
-    reranked: float = 0.0
-    via: str | None = None
-    duplicates: list[str] = field(default_factory=list)
-    span: tuple[int, int] = (0, 0)
-
-    @property
-    def row(self) -> RecordRow:
-        return self.wording.row
-
-    def explain(self) -> dict[str, float]:
-        names = [*self.features, "rerank", "later_on_the_subject"]
-        shares = zip(names, [*self.shares.tolist(), self.reranked, self.lift], strict=True)
-        return {name: share for name, share in shares if share}
 
 
 class Scored(NamedTuple):
@@ -88,7 +59,7 @@ def find(
         depth *= 4
     _pick_passages(tx, query, pool, chosen)
     chosen = (_rerank(query.reranker, query.text, chosen) if query.reranker else chosen)[:wanted]
-    _let_later_lead(chosen)
+    let_later_lead(chosen, query, pool.matches.topical)
     return chosen, scored
 
 
@@ -151,7 +122,7 @@ def _stand_in_for_turns(
         if (
             t is not None
             and (held[f] >= held[t])[topical].all()
-            and own[f] >= own[t] - _AS_RELEVANT
+            and own[f] >= own[t] - AS_RELEVANT
             and shares[:, t].sum() > shares[:, f].sum()
         ):
             shares[:, f] = shares[:, t]
@@ -225,31 +196,6 @@ def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit
         if len(chosen) == limit:
             break
     return chosen, folded
-
-
-def _let_later_lead(chosen: list[Found]) -> None:
-    """Where two hits speak of one subject, the later takes the earlier one's place, and says so in its shares."""
-    for position in range(1, len(chosen)):
-        later = chosen[position]
-        for ahead, earlier in enumerate(chosen[:position]):
-            if _outdates(later, earlier):
-                later.lift = earlier.score - later.score
-                later.score = earlier.score
-                chosen.insert(ahead, chosen.pop(position))
-                break
-
-
-def _outdates(later: Found, earlier: Found) -> bool:
-    a, b = later.row, earlier.row
-    if (a.at, a.n) <= (b.at, b.n) or later.terms != earlier.terms or a.standing != "live" or a.cues & cues.ASKS:
-        return False
-    if (a.role and b.role and a.speaker != b.speaker) or a.is_part:  # an effort's records say what they replace
-        return False
-    if (a.feedback or 0) < min(b.feedback or 0, 0):
-        return False
-    is_note = not a.role and not a.cues & (cues.DERIVED | cues.ATOM)
-    announced = a.cues & cues.CHANGE or (is_note and later.relevance >= earlier.relevance - _AS_RELEVANT)
-    return bool(announced) and later.wording.overlap(earlier.wording) >= _SAME_SUBJECT
 
 
 def _pick_passages(tx: Transaction, query: Query, pool: Pool, chosen: list[Found]) -> None:

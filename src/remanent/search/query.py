@@ -15,6 +15,8 @@ _ASKS_WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time)|how many (?:day|week|month|year)s)\b"
 )
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
+_ASKS_VALUE = re.compile(r"(?:what|when|which|how (?:many|much|old|often|long))\b")
+_PAST = re.compile(r"\b(?:did|was|were|had|between|first time|originally|used to)\b")
 _ASKS_NAME = re.compile(r"\b(?:who|where|which|names?)\b")
 
 
@@ -37,6 +39,8 @@ class Query:
     asks_when: bool
     asks_amount: bool
     asks_name: bool
+    asks_value: bool
+    """It asks how things stand, and not how they stood."""
     first_person: bool
     model: Model | None
     reranker: Reranker | None = None
@@ -47,14 +51,15 @@ class Query:
         terms = list(dict.fromkeys(content_terms(text)))
         if len(terms) > _MAX_TERMS:  # length stands in for rarity, which would cost a look-up for each
             terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]
-        lowered = text.lower()
+        lowered, periods = text.lower(), periods_in(text, now)
         return cls(
             text=text,
             terms=terms,
-            periods=periods_in(text, now),
+            periods=periods,
             asks_when=bool(_ASKS_WHEN.search(lowered)),
             asks_amount=bool(_ASKS_AMOUNT.search(lowered)),
             asks_name=bool(_ASKS_NAME.search(lowered)),
+            asks_value=bool(_ASKS_VALUE.match(lowered.lstrip())) and not _PAST.search(lowered) and not periods,
             first_person=bool(cues_of(text) & FIRST_PERSON),
             model=model if model and model.reads(text) else None,
         )

@@ -14,7 +14,7 @@ _EVENT_TIME = re.compile(r'"at":(\d+)')
 
 @dataclass(frozen=True)
 class Dialect:
-    """The column types, and the indexes, in which databases differ."""
+    """The column types, the keyword index and the tuning in which databases differ."""
 
     serial: str
     serial_key: str
@@ -26,7 +26,7 @@ class Dialect:
     blob: str
     vector: str
     keyword_index: tuple[str, ...]
-    vector_index: tuple[str, ...] = ()
+    tuning: tuple[str, ...] = ()
 
 
 def _first(tx: Transaction, d: Dialect) -> None:
@@ -54,7 +54,8 @@ def _first(tx: Transaction, d: Dialect) -> None:
     CREATE INDEX records_time ON records (chain, at, n);
     CREATE INDEX records_space ON records (chain, space, at);
     CREATE INDEX records_knowledge ON records (chain, at, n) WHERE kind <> 'turn';
-    CREATE INDEX records_important ON records (chain) WHERE pinned = 1 OR priority > 6;
+    CREATE INDEX records_kind ON records (chain, space, kind, at, n) WHERE kind <> 'turn';
+    CREATE INDEX records_important ON records (chain, space) WHERE pinned = 1 OR priority > 6;
     CREATE INDEX records_session ON records (chain, session, at, n) WHERE session IS NOT NULL;
     CREATE INDEX records_line ON records (line) WHERE line <> id;
     CREATE INDEX records_ref ON records (ref, chain) WHERE ref IS NOT NULL;
@@ -97,7 +98,7 @@ def _first(tx: Transaction, d: Dialect) -> None:
         PRIMARY KEY (model, passage));
     CREATE INDEX backlog_record ON backlog (record)
     """
-    for statement in (*tables.split(";"), *d.keyword_index, *d.vector_index):
+    for statement in (*tables.split(";"), *d.keyword_index, *d.tuning):
         tx.rows(statement)
     identity = {"version": "0", "store": new_id(), "secret": os.urandom(32).hex(), "epoch": new_id()}
     tx.many("INSERT INTO meta (name, value) VALUES (?, ?)", identity.items())

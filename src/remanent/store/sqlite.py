@@ -24,6 +24,20 @@ if TYPE_CHECKING:
 _APPLICATION_ID = int.from_bytes(b"RMNT")
 _SCRUB_WAIT = 5.0
 
+# What the planner is told of each index: its rows, then how many share each longer prefix. Left to guess, it takes a
+# space to be as narrow as a session. https://sqlite.org/optoverview.html#manual_control_of_query_plans_using_sqlite_stat_tables
+_SHAPE = {
+    "time": "1000000 20000 10 1",
+    "space": "1000000 20000 10000 10",
+    "arrival": "1000000 20000 10000 1",
+    "knowledge": "10000 200 1 1",
+    "kind": "10000 200 100 20 1 1",
+    "important": "500 10 5",
+    "session": "1000000 20000 30 10 1",
+    "focus": "100 2 2 1",
+    "efforts": "200 4 4",
+}
+
 DIALECT = schema.Dialect(
     serial="INTEGER PRIMARY KEY AUTOINCREMENT",
     serial_key="",
@@ -39,7 +53,11 @@ DIALECT = schema.Dialect(
         "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
         " INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', old.n, old.terms); END",
     ),
-    vector_index=("CREATE INDEX vectors_sketch ON vectors (model, chain, is_turn, n, space, sketch)",),
+    tuning=(
+        "CREATE INDEX vectors_sketch ON vectors (model, chain, is_turn, n, space, sketch)",
+        "ANALYZE sqlite_schema",
+        *(f"INSERT INTO sqlite_stat1 VALUES ('records', 'records_{name}', '{rows}')" for name, rows in _SHAPE.items()),
+    ),
 )
 
 

@@ -3,7 +3,7 @@ import sys
 
 from tests.helpers import ROOT
 
-SCENARIOS = ["kills", "read-only", "lost-rows"]
+SCENARIOS = ["kills", "full-disk", "read-only", "lost-rows", "bad-pages"]
 
 
 def test_a_short_soak_loses_nothing_and_names_each_cause():

@@ -35,9 +35,14 @@ class Upkeep(Family):
         engine = self._call.engine
         if rebuild:
             self._call.caller.require("admin", ROOT)
+            with engine.database.read() as tx:  # apart, since SQLite lets no transaction write once it has met damage
+                is_damaged = bool(tx.faults())
             with engine.database.write(alone=True) as tx:
+                if is_damaged:
+                    tx.mend_index()
                 keywords.rebuild(tx)
                 schema.new_epoch(tx)
+            self._call.degraded += engine.database.scrub() if is_damaged else []
         with self._call.read() as r:
             where = selection.in_spaces(r.tx, r.caller.reach("write"))
         try:

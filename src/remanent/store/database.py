@@ -134,6 +134,9 @@ class Transaction(ABC):
     def clear_index(self) -> None:
         """Empty the keyword index and the vectors, even if they are damaged."""
 
+    def mend_index(self) -> None:  # noqa: B027 - on PostgreSQL, `clear_index` is enough
+        """Replace the derived tables and the indexes without reading them. `scrub` must follow the commit."""
+
     @abstractmethod
     def faults(self) -> list[str]:
         """What the database's own checks find wrong."""

@@ -1,10 +1,11 @@
 """The store as one SQLite file in WAL mode, with FTS5 for keywords."""
 
+import errno
 import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import apsw
 
 from remanent.model.errors import DamagedStore, RemanentError, Unavailable
-from remanent.store import schema
+from remanent.store import schema, sqlite_mending
 from remanent.store.database import LOCK_WAIT, Database, Params, Transaction, VectorSearch, Where
 from remanent.store.pooling import Idle
 
@@ -103,6 +104,9 @@ class SQLiteTransaction(Transaction):
     def resume_numbering(self, table: str) -> None:
         """AUTOINCREMENT does so by itself."""
 
+    def mend_index(self) -> None:
+        sqlite_mending.renew(self)
+
     def clear_index(self) -> None:
         self.rows("DROP TRIGGER IF EXISTS passage_added; DROP TRIGGER IF EXISTS passage_removed")
         self.rows("DROP TABLE IF EXISTS keywords; DELETE FROM passages; DELETE FROM vectors")
@@ -110,7 +114,10 @@ class SQLiteTransaction(Transaction):
             self.rows(statement)
 
     def faults(self) -> list[str]:
-        return [line for line in self.column("PRAGMA quick_check(10)") if line != "ok"]
+        try:
+            return [line for line in self.column("PRAGMA quick_check(10)") if line != "ok"]
+        except apsw.CorruptError as error:
+            return [str(error)]
 
 
 class SQLiteDatabase(Database):
@@ -134,7 +141,7 @@ class SQLiteDatabase(Database):
         return PostingsCache()
 
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction("BEGIN", LOCK_WAIT)
+        return self._transaction("BEGIN", LOCK_WAIT, "ROLLBACK")  # COMMIT would fail once a read has met damage
 
     def write(
         self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
@@ -187,6 +194,9 @@ class SQLiteDatabase(Database):
             try:
                 connection.set_busy_timeout(int(wait * 1000))
                 yield connection
+            except apsw.IOError:
+                check_room(connection, self.path)
+                raise
             finally:
                 self._idle.give(connection)
         except apsw.Error as error:
@@ -216,8 +226,10 @@ class SQLiteDatabase(Database):
                 with _atomic(connection, "BEGIN IMMEDIATE"):
                     schema.migrate(SQLiteTransaction(self, connection), DIALECT, self._version(connection))
                     connection.execute(f"PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={schema.VERSION}")
-        except BaseException:
-            connection.close()
+        except BaseException as error:
+            with closing(connection):
+                if isinstance(error, apsw.IOError):
+                    check_room(connection, self.path)
             raise
         return connection
 
@@ -245,6 +257,12 @@ class SQLiteDatabase(Database):
             f"{self.path} is damaged, or is not a Remanent store: {error}.",
             "Restore a backup with `remanent recover PATH`; if only search fails, try `remanent index --rebuild`.",
         )
+
+
+def check_room(connection: apsw.Connection, path: Path) -> None:
+    """SQLite says only "disk I/O error" when a quota stops it, or when it is the log's index that finds no room."""
+    if (number := connection.system_errno) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise Unavailable(f"Cannot write {path}: {os.strerror(number)}.", "Free some space and try again.")
 
 
 def create_private(path: Path) -> None:

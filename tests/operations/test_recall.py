@@ -277,3 +277,17 @@ def test_among_many_notes_on_one_thing_what_sets_them_apart_decides(memory):
     memory.index()
     best = memory.recall("which cloud is the tide monitor on?", explain=True).hits[0]
     assert best.id == wanted and best.explain["unlike_its_crowd"] > 0
+
+
+def test_a_later_value_for_the_same_subject_leads_and_one_for_another_subject_does_not(memory):
+    said = [
+        "The billing service listens on port 8080, behind the gateway.",
+        "Lunch was good. I ended up giving billing another port, 9090, while I fixed the tests.",
+        "The search service listens on port 7070, behind the gateway.",
+    ]
+    for day, text in enumerate(said, 1):
+        memory.capture([{"role": "user", "text": text, "at": f"2025-03-0{day}"}], session=str(day))
+    now = memory.recall("Which port does the billing service listen on?", explain=True).hits
+    assert [hit.text for hit in now[:2]] == [said[1], said[0]]
+    assert now[0].explain["later_on_the_subject"] > 0
+    assert memory.recall("Which port did the billing service listen on?").hits[0].text == said[0]

@@ -22,7 +22,7 @@ def test_a_small_space_among_large_ones_fills_its_results_through_hnsw(opened, d
 
     def nearest(text, **filters):
         with Call(engine, memory._caller, "recall").read() as r:
-            found = r.tx.vector_search(model.id, model.embed([text])[0], r.where(filters)).nearest(20)
+            found = r.tx.vector_search(model.id, model.embed([text])[0], model.centre, r.where(filters)).nearest(20)
             scans = r.tx.value("SELECT pg_stat_get_xact_numscans(?::regclass)", [f"vectors_{model.id:x}"])
             return r.tx.column("SELECT text FROM records WHERE n IN ?", [[n for n, _ in found]]), scans
 

@@ -19,8 +19,8 @@ from remanent.store.selection import in_spaces
 
 _ALL = 1500
 """With no more matching records than this, every one is read."""
-_PER_CANDIDATE = 12
-_SESSION_REACH = 20
+_PER_CANDIDATE = 8
+_SESSION_REACH = 40
 
 
 class Lookup:

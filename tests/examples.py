@@ -14,7 +14,6 @@ EARLIER = {
     "unbind": ["bind"],
     "restore": ["forget"],
     "token_revoke": ["token_create"],
-    "token_expire": ["token_create"],
     "entity_get": ["entity_register"],
     "skill_get": ["skill_promote"],
     "skill_export": ["skill_promote"],

@@ -28,9 +28,7 @@ def test_a_skill_keeps_its_bytes_and_its_versions(memory, opened, folder):
     assert memory.recall("tidy a walrus").hits[0].id == first.record.id
     (folder / "scripts/run.sh").rename(folder / "scripts/go.sh")
     second = memory.skill_register(folder)
-    assert (
-        (second.version, [s.digest for s in memory.skill_list().skills]) == (2, [second.digest]) != (2, [first.digest])
-    )
+    assert (second.version, [s.digest for s in memory.skills().skills]) == (2, [second.digest]) != (2, [first.digest])
     assert memory.skill_get("tidy-up", file="assets/logo.png").binary
     out = Path(memory.skill_export("tidy-up", "out", version=1).path)
     assert {name: (out / name).read_bytes() for name in FILES} == FILES and os.access(out / "scripts/run.sh", os.X_OK)
@@ -84,4 +82,4 @@ def test_a_secret_is_masked_before_signing_and_erasure_reaches_the_references(me
     (edited / "more.md").write_text("More")
     assert source in memory.skill_register(edited).record.sources
     memory.erase(source)
-    assert "pay" not in json.dumps(memory.call("skill_list", history=True))
+    assert "pay" not in json.dumps(memory.call("skills", history=True))

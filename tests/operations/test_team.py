@@ -22,7 +22,7 @@ def test_tokens_are_stored_hashed_listed_expired_and_revoked(memory, db):
     first, second, third = (memory.token_create("ines", grants={"acme": "write"}, person=True) for _ in range(3))
     assert first.secret not in str(sql(db, "SELECT * FROM tokens")) + str(memory.call("tokens"))
     memory.token_revoke(first.token.id)
-    memory.token_expire(second.token.id)
+    memory.token_revoke(second.token.id, at="2020-01-01")
     assert [token.status for token in memory.tokens().tokens] == ["revoked", "expired", "active"]
     assert [(p.name, p.person, p.tokens, p.grants) for p in memory.principals().principals] == [
         ("ines", True, 1, ["acme=write"])

@@ -65,7 +65,7 @@ def find(r: Reader, name: str, near: Sequence[str] | None, version: int | None) 
         raise Conflict(f"{quoted(name)} names several skills: {choices}.", "Use the id of the one you mean.")
     if not found:
         which = f"version {version} of a " if version else ""
-        raise NotFound(f"There is no {which}skill named {quoted(name)}.", "`skill_list` with `history` lists them all.")
+        raise NotFound(f"There is no {which}skill named {quoted(name)}.", "`skills` with `history` lists them all.")
     return found[0]
 
 

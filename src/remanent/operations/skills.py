@@ -80,7 +80,7 @@ class Skills(Family):
             return skills.store(w, self._call.key, bundle, target, digest=digest)
 
     @operation("read", example={})
-    def skill_list(self, *, space: Spaces | None = None, history: bool = False) -> SkillList:
+    def skills(self, *, space: Spaces | None = None, history: bool = False) -> SkillList:
         """List the skills that are available, each with its description.
 
         Args:

@@ -89,34 +89,23 @@ class Team(Family):
         return PrincipalList(principals=list(found.values()))
 
     @operation("admin", example={"principal": "ci-bot"}, whole_store=True)
-    def token_revoke(self, id: Name | None = None, *, principal: Name | None = None) -> TokenList:
-        """Stop a token, or all of a principal's, from working, at once and for good.
+    def token_revoke(
+        self, id: Name | None = None, *, principal: Name | None = None, at: EndTime | None = None
+    ) -> TokenList:
+        """Stop a token, or all of a principal's, from working, for good.
 
         Args:
             id: The token's id, as `tokens` lists it.
             principal: Revoke all of this principal's.
+            at: Let it expire then, which leaves time to change to a new one; default at once.
         """
         with self._call.write() as w:
-            rows = _chosen(w, id, principal)
+            rows, end = _chosen(w, id, principal), times.micros(at)
             for row in rows:
-                w.changes.update(row, revoked_at=row.revoked_at or w.now)
-            return TokenList(tokens=[_show(row, w.now) for row in rows])
-
-    @operation("admin", example={"principal": "ci-bot", "at": "2099-01-31"}, whole_store=True)
-    def token_expire(
-        self, id: Name | None = None, *, principal: Name | None = None, at: EndTime | None = None
-    ) -> TokenList:
-        """Bring forward when a token, or all of a principal's, stops working. This leaves time to change to a new one.
-
-        Args:
-            id: The token's id, as `tokens` lists it.
-            principal: All of this principal's.
-            at: When; default now.
-        """
-        with self._call.write() as w:
-            rows, end = _chosen(w, id, principal), w.now if at is None else times.micros(at)
-            for row in rows:
-                w.changes.update(row, expires_at=end if row.expires_at is None else min(end, row.expires_at))
+                if end is None:
+                    w.changes.update(row, revoked_at=row.revoked_at or w.now)
+                else:
+                    w.changes.update(row, expires_at=end if row.expires_at is None else min(end, row.expires_at))
             return TokenList(tokens=[_show(row, w.now) for row in rows])
 
 

@@ -10,7 +10,7 @@ from remanent.home import find_home
 from remanent.version import __version__
 
 QUICK_READS = {"recall", "brief", "get", "records", "why", "spaces", "stats", "discover", "graph", "goals", "blockers"}
-QUICK_READS |= {"entity_get", "skill_list", "skill_get", "recall_log", "calibrate", "inbox", "approvals", "policy_get"}
+QUICK_READS |= {"entity_get", "skills", "skill_get", "recall_log", "calibrate", "inbox", "approvals", "policy_get"}
 FOLDER = "run"
 
 _WITH_VALUES = ("--db", "--space", "-s", "--as")

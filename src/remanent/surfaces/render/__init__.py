@@ -1,6 +1,6 @@
 """Results as text, for people at a terminal and for models over MCP."""
 
-from remanent.surfaces.render import governance
-from remanent.surfaces.render.memory import render
+from remanent.surfaces.render import governance, learning, memory
+from remanent.surfaces.render.plainly import render
 
-__all__ = ["governance", "render"]
+__all__ = ["governance", "learning", "memory", "render"]

@@ -1,9 +1,9 @@
 """The results of governance and exchange as text."""
 
-from remanent.model import governance
+from remanent.model import governance, results
 from remanent.model.cards import Paint
-from remanent.model.text import one_line
-from remanent.surfaces.render.memory import cut, render, spell
+from remanent.model.text import counted, one_line
+from remanent.surfaces.render.plainly import cut, render, spell
 
 
 @render.register
@@ -89,3 +89,35 @@ def _(result: governance.WebhookList | governance.LetterList | governance.PeerLi
     return "\n".join(
         lines + [f"{paint(key.replace('_', ' ') + ':', 'quiet')} {v}" for key, v in fields.items() if v and key != name]
     )
+
+
+@render.register
+def _(result: results.Issued, paint: Paint) -> str:
+    return f"{_token(result.token, paint)}\nIts secret, shown this once: {paint(result.secret, 'strong')}"
+
+
+@render.register
+def _(result: results.TokenList, paint: Paint) -> str:
+    return "\n".join(_token(token, paint) for token in result.tokens) or "There are no tokens."
+
+
+@render.register
+def _(result: results.PrincipalList, paint: Paint) -> str:
+    lines = [
+        f"{paint(one_line(found.name), 'id')} ({'person' if found.person else 'agent'}),"
+        f" {counted(found.tokens, 'working token')}: {spell(found.grants) or 'no access'}"
+        for found in result.principals
+    ]
+    return "\n".join(lines) or "Nobody has been given a token."
+
+
+def _token(token: results.Token, paint: Paint) -> str:
+    facts = [
+        token.principal,
+        "person" if token.person else "agent",
+        *["relay"] * token.relay,
+        *token.grants,
+        token.status,
+    ]
+    facts += [f"until {token.expires_at:%Y-%m-%d %H:%M} UTC"] if token.expires_at else []
+    return f"{paint(f'[{token.id}]', 'id')} {spell(facts + ([token.label] if token.label else []))}"

@@ -1,33 +1,17 @@
-"""Any result as text, and the better forms that records and their lists have."""
+"""Records, their lists and their links as text."""
 
 import json
-from collections.abc import Iterable
-from functools import singledispatch
-from typing import Any
 
 from remanent.model import results
 from remanent.model.cards import Paint, card
-from remanent.model.records import Act, Link, Record
+from remanent.model.records import Act, Link
 from remanent.model.text import counted, one_line, printable
-
-_GLIMPSE = 400
-
-
-@singledispatch
-def render(result: results.Result, paint: Paint) -> str:
-    """A line for each field, for results that need nothing better."""
-    fields = result.model_dump(mode="json", exclude={"degraded"})
-    shown = [
-        f"{paint(name.replace('_', ' ') + ':', 'quiet')} {spell(v)}"
-        for name, v in fields.items()
-        if v not in (None, {}, [])
-    ]
-    return "\n".join(shown) or "Done."
+from remanent.surfaces.render.plainly import GLIMPSE, cut, glimpse, paragraphs, render, spell, tally
 
 
 @render.register
 def _(result: results.Written, paint: Paint) -> str:
-    parts = [_glimpse(result.record, paint)]
+    parts = [glimpse(result.record, paint)]
     if not result.changed:
         forgotten = " It was forgotten; `restore` brings it back." if result.record.standing == "retracted" else ""
         parts.append(f"Nothing changed: the store already had this.{forgotten}")
@@ -39,7 +23,7 @@ def _(result: results.Written, paint: Paint) -> str:
     if isinstance(result, results.Remembered) and result.similar:
         parts.append(paint("Similar records. If the new one outdates any, link it with `supersedes`:", "strong"))
         parts += [card(hit, paint) for hit in result.similar]
-    return _paragraphs(parts)
+    return paragraphs(parts)
 
 
 @render.register
@@ -58,7 +42,7 @@ def _(result: results.Recalled, paint: Paint) -> str:
         parts.append(card(hit, paint) + (paint(sums, "quiet") if shares else ""))
     if result.truncated:
         parts.append("(Cut to fit the budget or the limit.)")
-    return _paragraphs(parts) or "Nothing relevant is stored."
+    return paragraphs(parts) or "Nothing relevant is stored."
 
 
 @render.register
@@ -92,46 +76,45 @@ def _(result: results.Fetched, paint: Paint) -> str:
     if result.next_offset is not None:
         parts.append(f"(The text goes on from offset {result.next_offset}.)")
     if result.around:
-        parts += [paint("Around it:", "strong"), *(_glimpse(turn, paint) for turn in result.around)]
-    return _paragraphs(parts)
+        parts += [paint("Around it:", "strong"), *(glimpse(turn, paint) for turn in result.around)]
+    return paragraphs(parts)
 
 
 @render.register
 def _(result: results.Listed, paint: Paint) -> str:
     if not result.records:
         return "No records match."
-    count = _count(len(result.records), result.total, "record", result.next_cursor, result.retracted)
-    return _paragraphs([*(_glimpse(record, paint) for record in result.records), count])
+    count = tally(len(result.records), result.total, "record", result.next_cursor, result.retracted)
+    return paragraphs([*(glimpse(record, paint) for record in result.records), count])
 
 
 @render.register
 def _(result: results.Blocked, paint: Paint) -> str:
     parts = []
     for blocker in result.blockers:
-        parts.append(_glimpse(blocker.issue, paint))
-        parts += [paint("Proposed for it: ", "quiet") + _glimpse(decision, paint) for decision in blocker.decisions]
-    return _paragraphs([*parts, _count(len(result.blockers), result.total, "blocker", result.next_cursor)])
+        parts.append(glimpse(blocker.issue, paint))
+        parts += [paint("Proposed for it: ", "quiet") + glimpse(decision, paint) for decision in blocker.decisions]
+    return paragraphs([*parts, tally(len(result.blockers), result.total, "blocker", result.next_cursor)])
 
 
 @render.register
 def _(result: results.Affected, paint: Paint) -> str:
-    parts = [_glimpse(record, paint) for record in result.preview]
+    parts = [glimpse(record, paint) for record in result.preview]
     if result.preview and len(result.affected) > len(result.preview):
         parts.append(f"… and {len(result.affected) - len(result.preview):,} more.")
     done = "erased" if isinstance(result, results.Erased) else "changed"
     parts.append(f"{counted(len(result.affected), 'record')} {'would be ' if result.dry_run else ''}{done}.")
     if isinstance(result, results.Erased) and result.affected:
         parts.append("\n  ".join(["Erasing cannot reach:", *result.unreachable]))
-    return _paragraphs(parts)
+    return paragraphs(parts)
 
 
 @render.register
 def _(result: results.Explained, paint: Paint) -> str:
-    lines = [_glimpse(result.record, paint), *(paint(_act(act), "quiet") for act in result.history)]
+    lines = [glimpse(result.record, paint), *(paint(_act(act), "quiet") for act in result.history)]
     quotes = result.record.data.get("evidence") if result.record.origin == "derived" else None
     lines += [
-        paint(f"quote: {cut(spell(quote), _GLIMPSE)}", "quiet")
-        for quote in (quotes if isinstance(quotes, list) else ())
+        paint(f"quote: {cut(spell(quote), GLIMPSE)}", "quiet") for quote in (quotes if isinstance(quotes, list) else ())
     ]
     lines += _tree(result.sources, paint) or ["It rests on no other record."]
     return "\n".join(lines + ["(The tree goes on; ask why of a record at its edge.)"] * result.truncated)
@@ -162,7 +145,7 @@ def _(result: results.Imported, paint: Paint) -> str:
         f"{'Would add' if result.dry_run else 'Added'} {counted(result.added, 'record')} and"
         f" {counted(result.links, 'link')} from {result.format}; {result.duplicates:,} known already."
     ]
-    lines += [f"Spaces: {cut(spell(result.spaces), _GLIMPSE)}"] * bool(result.spaces)
+    lines += [f"Spaces: {cut(spell(result.spaces), GLIMPSE)}"] * bool(result.spaces)
     lines += [paint(f"Skipped {count:,}: {one_line(reason)}", "quiet") for reason, count in result.skipped.items()]
     return "\n".join(lines)
 
@@ -187,122 +170,13 @@ def _(result: results.SpaceList, paint: Paint) -> str:
 
 
 @render.register
-def _(result: results.Consolidated, paint: Paint) -> str:
-    lines = [f"{paint(result.status, 'warning' if result.errors else 'good')}, by {result.answerer}"]
-    lines += [f"  {stage}: {spell(counts)}" for stage, counts in result.stages.items() if counts]
-    lines += [f"Added: {', '.join(result.added)}"] * bool(result.added)
-    if result.waiting:
-        lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(result.waiting)}.")
-    return "\n".join(lines + [f"error: {one_line(error)}" for error in result.errors])
-
-
-@render.register(results.Handed)
-@render.register(results.Compared)
-def _(result: results.Handed | results.Compared, paint: Paint) -> str:
-    lines = [result.verdict, *map(one_line, result.errors)] if isinstance(result, results.Compared) else []
-    return "\n".join(lines + _task(result.task)) or "No task waits."
-
-
-@render.register(results.Atomised)
-@render.register(results.Portrayed)
-def _(result: results.Atomised | results.Portrayed, paint: Paint) -> str:
-    records = result.atoms if isinstance(result, results.Atomised) else filter(None, [result.record])
-    errors = [f"error: {one_line(error)}" for error in result.errors]
-    return _paragraphs([*(card(record, paint) for record in records), *errors, *_task(result.task)])
-
-
-@render.register
-def _(result: results.EntityFound, paint: Paint) -> str:
-    aliases = f"\naliases: {spell(result.record.data.get('aliases') or 'none')}"
-    return _paragraphs(
-        [card(result.record, paint) + paint(aliases, "quiet"), *[card(p, paint) for p in [result.persona] if p]]
-    )
-
-
-@render.register
-def _(result: results.Skill, paint: Paint) -> str:
-    signed = f"signed by {result.signer}" if result.signer else paint("NOT AS SIGNED", "warning")
-    lines = [
-        card(result.record, paint, result.content or result.record.text.partition("\n\n")[0]),
-        f"version {result.version}, digest {result.digest}, {signed}",
-        paint(f"files: {spell(result.files)}", "quiet"),
-    ]
-    lines += [f"Written to {one_line(result.path)}."] if result.path else []
-    return "\n".join(lines + [f"Masked {counted(result.redacted, 'secret')}."] * bool(result.redacted))
-
-
-@render.register
-def _(result: results.SkillList, paint: Paint) -> str:
-    return _paragraphs(render(skill, paint) for skill in result.skills) or "There are no skills."
-
-
-@render.register
-def _(result: results.Observed, paint: Paint) -> str:
-    lines = [f"{result.at:%Y-%m-%d %H:%M} UTC: {counted(result.scored, 'candidate')} scored"]
-    for found in result.candidates:
-        facts = [
-            *found.retrievers,
-            *["shown"] * found.shown,
-            *(f"cited by {id}" for id in found.cited_by),
-            found.feedback,
-        ]
-        lines.append(
-            f"{found.rank:3}. {paint(f'[{found.id}]', 'id')} {found.score:.2f} {', '.join(filter(None, facts))}"
-        )
-    return "\n".join(lines)
-
-
-@render.register
-def _(result: results.Calibrated, paint: Paint) -> str:
-    lines = []
-    for one in result.authors:
-        score = "" if one.brier is None else f", Brier score {one.brier:.3f}"
-        lines.append(
-            f"{paint(one_line(one.author), 'id')}: {counted(one.claims, 'claim')}{score}; {one.undecided:,} undecided"
-        )
-        lines += [f"  said {b.stated:.0%}, held {b.held:.0%}, of {b.claims:,}" for b in one.bands]
-    return "\n".join([*lines, f"Ranking {'uses' if result.applied else 'does not use'} calibration here."])
-
-
-@render.register
 def _(result: results.Walked, paint: Paint) -> str:
-    parts = [_glimpse(result.record, paint), *(f"path: {' → '.join(path)}" for path in result.paths)]
+    parts = [glimpse(result.record, paint), *(f"path: {' → '.join(path)}" for path in result.paths)]
     for hop in result.hops:
-        quotes = [f"  quote: {cut(spell(quote), _GLIMPSE)}" for quote in hop.evidence]
+        quotes = [f"  quote: {cut(spell(quote), GLIMPSE)}" for quote in hop.evidence]
         step = paint(f"hop {len(hop.path) - 1}: {_link(hop.link)}, {hop.method}", "quiet")
-        parts.append("\n".join([step, _glimpse(hop.record, paint), *quotes]))
-    return _paragraphs([*parts, _count(len(result.hops), result.total, "link", result.next_cursor)])
-
-
-@render.register
-def _(result: results.GoalList, paint: Paint) -> str:
-    lines = [
-        f"{'  ' * goal.level}{paint(f'[{goal.record.id}]', 'id')} {cut(one_line(goal.record.text), 100)}"
-        + f": {goal.record.state}"
-        + (f", {goal.progress:.0%} ({spell(goal.children)})" if goal.children else "")
-        for goal in result.goals
-    ]
-    return "\n".join(lines) or "There are no goals."
-
-
-@render.register
-def _(result: results.Issued, paint: Paint) -> str:
-    return f"{_token(result.token, paint)}\nIts secret, shown this once: {paint(result.secret, 'strong')}"
-
-
-@render.register
-def _(result: results.TokenList, paint: Paint) -> str:
-    return "\n".join(_token(token, paint) for token in result.tokens) or "There are no tokens."
-
-
-@render.register
-def _(result: results.PrincipalList, paint: Paint) -> str:
-    lines = [
-        f"{paint(one_line(found.name), 'id')} ({'person' if found.person else 'agent'}),"
-        f" {counted(found.tokens, 'working token')}: {spell(found.grants) or 'no access'}"
-        for found in result.principals
-    ]
-    return "\n".join(lines) or "Nobody has been given a token."
+        parts.append("\n".join([step, glimpse(hop.record, paint), *quotes]))
+    return paragraphs([*parts, tally(len(result.hops), result.total, "link", result.next_cursor)])
 
 
 @render.register
@@ -322,55 +196,12 @@ def _(result: results.Discovered, paint: Paint) -> str:
             parts.append(
                 "\n".join([paint(name.title(), "strong"), *(f"  {key}: {spell(v)}" for key, v in entries.items())])
             )
-    return _paragraphs(parts) or "No operation matches."
-
-
-def _task(task: results.Task | None) -> list[str]:
-    spelt = printable(json.dumps(task.model_dump(mode="json"), ensure_ascii=False)) if task else ""
-    return ["Answer this with `consolidate_submit`, giving its id as `task`:", spelt] if task else []
-
-
-def _count(shown: int, total: int | None, noun: str, cursor: str | None, retracted: int | None = 0) -> str:
-    count = counted(shown, noun) if total in (None, shown) else f"{shown:,} of {counted(total or 0, noun)}"
-    count += f", {retracted:,} of them retracted" if retracted else ""
-    return f"({count}. The list was cut; more follow with cursor {cursor})" if cursor else f"({count})"
-
-
-def _paragraphs(parts: Iterable[str]) -> str:
-    return "\n\n".join(parts)
-
-
-def spell(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{one_line(key)} {spell(item)}" for key, item in value.items() if item is not None)
-    if isinstance(value, list):
-        return ", ".join(map(spell, value))
-    return ("yes" if value else "no") if isinstance(value, bool) else one_line(str(value))
-
-
-def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[:length] + "…"
-
-
-def _glimpse(record: Record, paint: Paint) -> str:
-    return card(record, paint, cut(record.text, _GLIMPSE))
+    return paragraphs(parts) or "No operation matches."
 
 
 def _link(link: Link) -> str:
     ended = f", ended {link.valid_until.date()}" if link.valid_until else ""
     return f"{link.source} {link.relation} {link.target} (from {link.valid_from.date()}{ended})"
-
-
-def _token(token: results.Token, paint: Paint) -> str:
-    facts = [
-        token.principal,
-        "person" if token.person else "agent",
-        *["relay"] * token.relay,
-        *token.grants,
-        token.status,
-    ]
-    facts += [f"until {token.expires_at:%Y-%m-%d %H:%M} UTC"] if token.expires_at else []
-    return f"{paint(f'[{token.id}]', 'id')} {spell(facts + ([token.label] if token.label else []))}"
 
 
 def _act(act: Act) -> str:
@@ -381,7 +212,7 @@ def _act(act: Act) -> str:
 def _tree(nodes: list[results.Evidence], paint: Paint) -> list[str]:
     lines = []
     for position, node in enumerate(nodes, 1):
-        first, *rest = (_glimpse(node.record, paint) if node.record else f"[{printable(node.id)}] ERASED").split("\n")
+        first, *rest = (glimpse(node.record, paint) if node.record else f"[{printable(node.id)}] ERASED").split("\n")
         rest += (
             ["  (its sources are above)"]
             if node.repeated and node.record and node.record.sources

@@ -20,7 +20,7 @@ GROUPS = {
     "Who spoke": ("speaker", "user", "first_person"),
     "Dates that the query names": ("period",),
     "The sort of answer asked for": ("when_asked",),
-    "Length and shape": ("length", "long", "asks", "opening"),
+    "Length and shape": ("length", "long", "short", "asks", "opening"),
 }
 
 

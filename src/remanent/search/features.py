@@ -28,6 +28,7 @@ OWN = frozenset(
 """Features that a note has as well as a turn. The others describe a turn's place in a conversation."""
 
 _GOOD_COVERAGE = 0.6
+_SHORT = 40
 _AFTERMATH = 14 * times.DAY
 _STEPS = {"two_before": -2, "before": -1, "after": 1, "two_after": 2}
 
@@ -76,6 +77,11 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
         "length": np.log1p(np.minimum(pool.words, 60)) / np.log1p(60),
         "long": np.log(np.clip(pool.words, 60, 1000) / 60),
         "early_in_session": 1 / np.sqrt(1 + position),
+    }
+    # A long turn holds its own context, and what is said around it matters less.
+    columns["short"] = np.minimum(_SHORT / np.maximum(pool.words, 1), 1)
+    columns |= {
+        f"{name}_if_short": columns[name] * columns["short"] for name in ("keywords_nearby", "keywords_of_question")
     }
     return columns | _dates(query, pool)
 

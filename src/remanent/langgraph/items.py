@@ -1,0 +1,88 @@
+"""Items as records: the value is the record's `data`, and the indexed fields are its text."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from langgraph.store.base import Item, get_text_at_path
+
+from remanent.langgraph import names
+from remanent.model.errors import InvalidArgument
+from remanent.model.records import Record
+from remanent.model.text import clean_all
+
+CREATED_AT = "$created_at"
+INDEXED = "$indexed"
+
+_UNINDEXED = "(not indexed)"
+
+
+@dataclass(frozen=True)
+class Content:
+    value: dict[str, Any]
+    """As it was given, with lists for tuples. What is read back should equal it."""
+    text: str
+    data: dict[str, Any]
+
+
+def content_of(value: Mapping[str, Any], fields: Sequence[str] | Literal[False]) -> Content:
+    if not isinstance(value, Mapping):
+        raise InvalidArgument("An item's value is not a mapping.", "Put it in a dict.")
+    try:
+        storable = json.loads(json.dumps(clean_all(value), allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InvalidArgument(f"An item's value is not JSON: {error}.", "Convert it first.") from None
+    parts = [
+        part
+        for field in fields or ()
+        for part in (_lines(storable) if field == "$" else get_text_at_path(storable, field))
+    ]
+    text = "\n".join(parts).strip()
+    data = {data_key(name): part for name, part in storable.items()}
+    return Content(_plain(value), text or _UNINDEXED, data | {INDEXED: bool(text)})
+
+
+def data_key(name: str) -> str:
+    """Keys that start with a single `$` are the store's own."""
+    return "$" + name if name.startswith("$") else name
+
+
+def value_of(record: Record) -> dict[str, Any]:
+    return {name.removeprefix("$"): part for name, part in record.data.items() if name not in (CREATED_AT, INDEXED)}
+
+
+def item_of(base: str, record: Record) -> Item | None:
+    """None for a record that has ended, or that no store wrote."""
+    if record.standing != "live" or record.key is None or record.ref is None:
+        return None
+    namespace = names.namespace_of(base, record.space)
+    if namespace is None or not record.ref.startswith(names.ref_of(record.space, record.key)):
+        return None
+    created_at = datetime.fromisoformat(record.data[CREATED_AT]) if CREATED_AT in record.data else record.created_at
+    return Item(
+        namespace=namespace,
+        key=names.item_key(record.key),
+        value=value_of(record),
+        created_at=created_at,
+        updated_at=max(created_at, record.created_at),  # a client's clock may be ahead of its server's
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _plain(part) for name, part in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+def _lines(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """A whole value as `name: words`, since people and agents read this text too."""
+    if isinstance(value, dict):
+        for name in sorted(value):
+            yield from _lines(value[name], (*path, name))
+    elif isinstance(value, list):
+        for part in value:
+            yield from _lines(part, path)
+    elif value is not None:
+        yield f"{'.'.join(path)}: {value}"

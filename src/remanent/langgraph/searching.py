@@ -1,0 +1,62 @@
+"""A search: what `recall` ranks, and then every other item that passes the filter."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from langgraph.store.base import Item, SearchItem, SearchOp
+
+from remanent.langgraph import filters, items, names
+from remanent.langgraph.reports import checked, warn
+from remanent.model.records import Record
+from remanent.operations.memory import Memory
+
+_DEPTHS = (100, 1000)
+"""Fixed, so that the pages of one search are cut from the same ranking."""
+_LARGEST_PAGE = 1000
+
+
+class Search:
+    def __init__(self, memory: Memory, base: str, op: SearchOp) -> None:
+        self._memory, self._base, self._op = memory, base, op
+        self._space = [names.space_of(base, op.namespace_prefix)]
+        self._passes = filters.value_test(op.filter or {})
+        self._where = filters.narrowing(op.filter or {})
+
+    def page(self) -> list[SearchItem]:
+        return list(islice(self._found(), self._op.offset, self._op.offset + self._op.limit))
+
+    def _found(self) -> Iterator[SearchItem]:
+        seen = set()
+        for record, score in self._candidates():
+            item = items.item_of(self._base, record)
+            if item and record.ref not in seen and self._passes(item.value):
+                seen.add(record.ref)
+                yield _scored(item, score)
+
+    def _candidates(self) -> Iterator[tuple[Record, float | None]]:
+        """Lazily, so that nothing is read beyond a full page. A record may come more than once."""
+        if self._op.query:
+            yield from self._ranked(self._op.query)
+        cursor, limit = None, min(self._op.offset + self._op.limit, _LARGEST_PAGE)
+        while True:
+            page = checked(self._memory.records(space=self._space, where=self._where, limit=limit, cursor=cursor))
+            yield from ((record, None) for record in page.records)
+            if not page.next_cursor:
+                return
+            cursor, limit = page.next_cursor, min(limit * 4, _LARGEST_PAGE)
+
+    def _ranked(self, query: str) -> Iterator[tuple[Record, float]]:
+        where = self._where | {items.INDEXED: True}
+        for depth in _DEPTHS:
+            hits = checked(self._memory.recall(query, space=self._space, where=where, limit=depth)).hits
+            for hit in hits:
+                yield hit, hit.score
+                for twin in hit.duplicates:
+                    yield checked(self._memory.get(twin)).record, hit.score
+            if len(hits) < depth:
+                return
+        warn(f"Only the best {_DEPTHS[-1]:,} matches were ranked; the rest have no score. Narrow the namespace.")
+
+
+def _scored(item: Item, score: float | None) -> SearchItem:
+    return SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at, score)

@@ -1,0 +1,141 @@
+"""`RemanentStore`: LangGraph's operations in terms of a `Memory`'s public ones."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import takewhile
+
+from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
+
+from remanent.langgraph import filters, items, names
+from remanent.langgraph.names import Namespace
+from remanent.langgraph.reports import checked, warn
+from remanent.langgraph.searching import Search
+from remanent.model.errors import Conflict, InvalidArgument, NotFound
+from remanent.model.records import Record
+from remanent.operations.memory import Memory
+
+_ATTEMPTS = 5
+
+
+class RemanentStore(BaseStore):
+    """LangGraph's long-term store, kept in a `Memory`. It is safe to share between threads.
+
+    Args:
+        memory: Any `Memory`, or a handle from `within`. Closing it is up to you.
+        space: The space beneath which namespaces lie. For a handle, it lies within the handle's own.
+        fields: The paths in a value that are searched, unless a `put` has its own `index`. `$` is the whole value.
+
+    Attributes:
+        space: The full path of that space.
+    """
+
+    supports_ttl = False  # LangGraph's is renewed by reading, and no read changes a record
+
+    def __init__(self, memory: Memory, *, space: str = "langgraph", fields: Sequence[str] = ("$",)) -> None:
+        self._memory = memory.within(*space.strip("/").split("/"))
+        self._fields = [fields] if isinstance(fields, str) else list(fields)
+        self.space = checked(self._memory.spaces()).default
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Reads see the store as it was before the batch. Of several puts to one item, the last counts."""
+        results: list[Result] = []
+        writes: dict[tuple[str, str], items.Content | None] = {}
+        for op in ops:
+            if isinstance(op, PutOp):
+                writes[self._address(op)] = self._content(op)
+                results.append(None)
+            else:
+                results.append(self._read(op))
+        for (space, key), content in writes.items():
+            if content is None:
+                self._delete(space, key)
+            else:
+                self._put(space, key, content)
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def _address(self, op: GetOp | PutOp) -> tuple[str, str]:
+        return names.space_of(self.space, op.namespace), names.record_key(op.key)
+
+    def _content(self, op: PutOp) -> items.Content | None:
+        if op.ttl is not None:
+            raise NotImplementedError("TTL is not supported by RemanentStore. A space's policy can set a retention.")
+        return None if op.value is None else items.content_of(op.value, self._fields if op.index is None else op.index)
+
+    def _read(self, op: GetOp | SearchOp | ListNamespacesOp) -> Result:
+        if isinstance(op, GetOp):
+            _, record = self._latest(*self._address(op))
+            return self._item(record)
+        if not isinstance(op, SearchOp | ListNamespacesOp):
+            raise ValueError(f"Unknown operation type: {type(op)}")
+        if op.limit < 0 or op.offset < 0:
+            raise InvalidArgument("`limit` or `offset` is negative.", "Count from 0.")
+        return Search(self._memory, self.space, op).page() if isinstance(op, SearchOp) else self._namespaces(op)
+
+    def _latest(self, space: str, key: str) -> tuple[str, Record | None]:
+        """An item's ref, and its newest version of any standing. A ref is found by an index, which a key is not.
+
+        Once a record that is no item has superseded it, a ref can never be written again, so the next is used.
+        """
+        ref = names.ref_of(space, key)
+        while True:
+            try:
+                record = checked(self._memory.get(ref, space=[space])).record
+            except NotFound:
+                return ref, None
+            if record.ref == ref and record.standing != "superseded":
+                return ref, record
+            ref = names.next_ref(ref)
+
+    def _item(self, record: Record | None) -> Item | None:
+        return None if record is None else items.item_of(self.space, record)
+
+    def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
+        conditions = op.match_conditions or ()
+        prefix = next((condition.path for condition in conditions if condition.match_type == "prefix"), ())
+        beneath = names.space_of(self.space, tuple(takewhile(lambda label: label != "*", prefix)))
+        found = {
+            namespace[: op.max_depth]
+            for summary in checked(self._memory.spaces(space=[beneath])).spaces
+            if summary.live
+            and (namespace := names.namespace_of(self.space, summary.space)) is not None
+            and all(filters.namespace_matches(namespace, condition) for condition in conditions)
+        }
+        return sorted(found)[op.offset : op.offset + op.limit]
+
+    def _delete(self, space: str, key: str) -> None:
+        _, record = self._latest(space, key)
+        if record and record.standing == "live":
+            checked(self._memory.forget(record.id, reason="Deleted through LangGraph"))
+
+    def _put(self, space: str, key: str, content: items.Content) -> None:
+        conflict = None
+        for _ in range(_ATTEMPTS):
+            ref, latest = self._latest(space, key)
+            item = self._item(latest)
+            created_at = item.created_at if item else datetime.now(UTC)
+            try:
+                # A live item's key hands its ref on, so overwrites do not conflict with each other.
+                written = self._memory.remember(
+                    content.text,
+                    space=space,
+                    key=key,
+                    ref=None if item else ref,
+                    supersedes=[latest.id] if latest and not item else [],
+                    data=content.data | {items.CREATED_AT: created_at.isoformat()},
+                    private=False,
+                )
+            except Conflict as error:  # another writer made the item first
+                conflict = error
+                continue
+            if checked(written).record.ref != ref:  # it was erased meanwhile, and had no ref to hand on
+                continue
+            if written.redacted:
+                warn(f"The item {key!r} in {space!r} was stored with secrets masked or <private> text left out.")
+            elif items.value_of(written.record) != content.value:
+                warn(f"The item {key!r} in {space!r} was stored with strings for keys, or U+FFFD for bad characters.")
+            return
+        raise Conflict(f"The item {key!r} in {space!r} kept changing as it was written.", "Try again.") from conflict

@@ -13,7 +13,6 @@ from benchmarks import data, harness
 from remanent import Memory
 from remanent.model import times
 from remanent.search.features import OWN, features
-from remanent.search.finding import DEPTH
 from remanent.search.pool import consult, gather
 from remanent.search.query import Query
 from remanent.search.ranker import SHIPPED
@@ -46,7 +45,7 @@ def examples(memory: Memory, conversations: Sequence[data.Conversation], mode: s
             refs = dict(tx.rows(f"SELECT r.n, r.ref FROM records r WHERE {where.sql}", where.params))
             for question in conversation.questions:
                 query = Query.read(question.text, times.now(), model)
-                pool = gather(tx, query, where, *consult(tx, query, where, DEPTH), DEPTH)
+                pool = gather(tx, query, where, *consult(tx, query, where, query.depth), query.depth)
                 answers = np.array([refs[n] in question.evidence for n in pool.records]) / len(question.evidence)
                 if answers.any():
                     columns = features(query, pool)

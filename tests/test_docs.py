@@ -1,12 +1,18 @@
+import os
 import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
+import click
 import pytest
 
 from remanent.model.errors import ERRORS
+from remanent.surfaces import cli
 from remanent.surfaces.reference import reference
-from tests.helpers import ROOT
+from tests.helpers import REMANENT, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
@@ -14,6 +20,43 @@ EXAMPLES = {
     for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
 }
+SHELL = {page.name: "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)) for page in PAGES}
+
+
+@pytest.mark.parametrize("page", ["getting-started.md", "projects.md", "store.md"])
+def test_shell_examples_run(page, tmp_path):
+    (tmp_path / "user" / ".cursor").mkdir()
+    Path("src").mkdir()
+    Path("src/queue.py").write_text("class Queue:\n    def send(self):\n        pass\n")
+    path = f"{Path(REMANENT).parent}{os.pathsep}{os.environ['PATH']}"
+    script = (
+        f"git init -q; git add src; git -c user.name=test -c user.email=test@localhost commit -qm Start\n{SHELL[page]}"
+    )
+    done = subprocess.run(
+        ["sh", "-ec", script], input="", capture_output=True, text=True, env=os.environ | {"PATH": path}
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_command_in_the_manual_parses():
+    lines = re.findall(r"^remanent (.*)", "".join(SHELL.values()).replace("\\\n", " "), re.MULTILINE)
+    assert len(lines) > 30
+    for line in lines:
+        name, *arguments = shlex.split(re.sub(r" [<>|] .*", "", line), comments=True)
+        command = cli.remanent.get_command(click.Context(cli.remanent), name)
+        command.make_context(name, arguments, obj=SimpleNamespace(console=SimpleNamespace()))
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], (
+                    f"{page.name}: {anchor}"
+                )
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -82,10 +82,10 @@ class _Page:
 
 
 def blockers(r: Reader, where: Where) -> list[RecordRow]:
-    where = selection.matching(
-        selection.live(where, r.now), {"kinds": ["issue"], "state": ["open"], "where": {"kind": "blocker"}}
+    where = selection.matching(selection.live(where, r.now), {"state": ["open"], "where": {"kind": "blocker"}})
+    return RecordRow.select(
+        r.tx, f"{where.sql} AND r.kind <> '{TURN}' AND r.kind = 'issue' ORDER BY r.at, r.n", where.params
     )
-    return RecordRow.select(r.tx, f"{where.sql} AND r.kind <> '{TURN}' ORDER BY r.at, r.n", where.params)
 
 
 def of_space(r: Reader, where: Where, budget: int) -> Briefing:

@@ -337,7 +337,7 @@ class Writing(Family):
         looking = replace(self._call, degraded=[])
         try:
             query = Query.read(row.text[:_COMPARED_TEXT], row.at, model_for(looking, patience=0))
-            hits = search(looking, query, conditions, _SIMILAR, catch_up=32).hits
+            hits = search(looking, replace(query, depth=2 * _SIMILAR), conditions, _SIMILAR, catch_up=32).hits
         except (Unavailable, DamagedStore) as error:
             hits, looking.degraded = [], [str(error)]
         self._call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in looking.degraded]

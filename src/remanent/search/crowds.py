@@ -15,8 +15,13 @@ _MOST = 300
 
 
 def crowd_of(matches: Matches) -> dict[int, int]:
-    """The number and place of each note that holds the most telling set of the query's terms that many notes do."""
-    notes = np.flatnonzero(matches.places[:-1] < 0)
+    """The number and place of each note that holds the most telling set of the query's terms that many notes do.
+
+    Notes that are far behind the best turns crowd nothing out, and are left alone.
+    """
+    turns = np.sort(matches.bm25[:-1][matches.places[:-1] >= 0])
+    floor = turns[-_MOST] if len(turns) >= _MOST else 0
+    notes = np.flatnonzero((matches.places[:-1] < 0) & (matches.bm25[:-1] >= floor))
     if len(notes) < _LEAST:
         return {}
     notes = notes[np.argsort(-matches.bm25[notes], kind="stable")]

@@ -23,7 +23,6 @@ from remanent.store import graph
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
-DEPTH = 40
 _MAX_DEPTH = 2560
 _RERANKED = 30
 _RERANK_WEIGHT = 0.1
@@ -45,7 +44,7 @@ def find(
     if not query.terms or not where.scope:
         return [], []
     wanted, limit = limit, max(limit, _RERANKED) if query.reranker else limit
-    depth = max(DEPTH, limit)
+    depth = max(query.depth, limit)
     lookup, vectors = consult(tx, query, where, depth)
     while True:
         pool = gather(tx, query, where, lookup, vectors, depth)

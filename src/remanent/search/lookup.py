@@ -17,8 +17,8 @@ from remanent.search.terms import token
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, Where
 from remanent.store.selection import in_spaces
 
-_ALL = 1500
-"""With no more matching records than this, every one is read."""
+_ALL = 40
+"""With no more matching records than this for each candidate that is wanted, every one is read."""
 _PER_CANDIDATE = 8
 _SESSION_REACH = 40
 
@@ -46,7 +46,7 @@ class Lookup:
     def best(self, depth: int) -> Matches:
         """Enough of the matches to hold the best `depth`."""
         merits = self._merits[1]
-        step = wanted = depth * _PER_CANDIDATE if len(merits) > _ALL else _ALL
+        step = wanted = depth * (_PER_CANDIDATE if len(merits) > depth * _ALL else _ALL)
         while len(self._rows) < wanted // 2 and len(unread := np.flatnonzero(self._unread)):
             self._read(unread if len(unread) <= step else unread[np.argpartition(-merits[unread], step)[:step]])
             step *= 3

@@ -45,6 +45,8 @@ class Query:
     model: Model | None
     reranker: Reranker | None = None
     synonyms: tuple[Synonyms, ...] = ()
+    depth: int = 40
+    """How many candidates each index gives at first."""
 
     @classmethod
     def read(cls, text: str, now: int, model: Model | None) -> "Query":

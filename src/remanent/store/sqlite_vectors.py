@@ -16,7 +16,7 @@ from remanent.store.sketches import Vector, Words
 Cosines = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
 
 _CACHE_BYTES = 1 << 29
-_RESCORED = 6
+_RESCORED = 10
 """For each record that is wanted, so many have their whole vectors read."""
 _STRIDE = 1 << 18
 """So many sketches are read at a time."""

@@ -33,7 +33,7 @@ _JOURNALLED = """
     CREATE INDEX records_time ON records (chain, at, n);
     CREATE INDEX records_space ON records (chain, space, at);
     CREATE INDEX records_knowledge ON records (chain, at, n) WHERE kind <> 'turn';
-    CREATE INDEX records_kind ON records (chain, space, kind, at, n) WHERE kind <> 'turn';
+    CREATE INDEX records_kind ON records (chain, kind, space, at, n) WHERE kind <> 'turn';
     CREATE INDEX records_important ON records (chain, space) WHERE pinned = 1 OR priority > 6;
     CREATE INDEX records_session ON records (chain, session, at, n) WHERE session IS NOT NULL;
     CREATE INDEX records_line ON records (line) WHERE line <> id;

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from remanent.kernel.anchors import Anchors
@@ -9,6 +10,7 @@ from remanent.model.callers import Caller
 from remanent.model.efforts import label
 from remanent.model.kinds import COMPACTION, KINDS
 from remanent.model.relations import ENDING
+from remanent.model.spaces import ROOT
 from remanent.store import graph
 from remanent.store.database import Transaction
 
@@ -67,6 +69,24 @@ def support(tx: Transaction, caller: Caller, ids: list[str], anchors: Anchors | 
                 found.causes[source] |= inherited
                 pending.append(source)
     return found
+
+
+def suspects(tx: Transaction, scope: Sequence[str]) -> list[str]:
+    """Every record in these spaces that `support` could find stale, and some more, from one pass over the links.
+
+    A source in another chain is suspected unseen, so that no other tenant's links need be followed.
+    """
+    chains = [] if ROOT in scope else [[tx.chain(space) for space in scope]]
+    return tx.column(
+        "WITH RECURSIVE suspect (id) AS (SELECT l.source FROM links l LEFT JOIN records t ON t.id = l.target"
+        f" WHERE {'l.chain IN ? AND ' if chains else ''}l.relation IN ('derives_from', 'cites')"
+        " AND l.valid_until IS NULL AND (t.id IS NULL OR t.chain <> l.chain OR t.kind = 'citation'"
+        " OR t.standing <> 'live' OR l.target_standing <> 'live'"
+        " OR coalesce(t.state, '') <> coalesce(l.target_state, ''))"
+        " UNION SELECT l.source FROM suspect JOIN links l ON l.target = suspect.id"
+        " WHERE l.relation = 'derives_from' AND l.valid_until IS NULL) SELECT id FROM suspect",
+        chains,
+    )
 
 
 def _fate(link: graph.Foundation, missing: str) -> str | None:

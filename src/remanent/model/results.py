@@ -66,6 +66,8 @@ class Fetched(Result):
     record: Record
     links: list[Link]
     around: list[Record]
+    before: int
+    """How many of `around` came before it."""
     history: list[Act]
     stages: dict[str, Step]
     """How it has fared in consolidation; for a turn, see `facts`."""

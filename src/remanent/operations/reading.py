@@ -1,11 +1,13 @@
 """Reading records directly: one by id, a list by filter, and the spaces that hold them."""
 
 import base64
+from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
 from pydantic import Field
 
 from remanent.curate.stages import FACTS
+from remanent.kernel import staleness
 from remanent.kernel.reader import Reader, show_link
 from remanent.model import cards, times
 from remanent.model.arguments import Count, Filters, Limit, Name, Spaces
@@ -17,11 +19,11 @@ from remanent.model.text import count_tokens, cut_to_tokens
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
 from remanent.store import selection, work
+from remanent.store.database import Where
 from remanent.store.rows import LinkRow, RecordRow
 
 _MAX_LINKS = 200
 _COUNTED = 10_000
-_HAS_SOURCES = "EXISTS (SELECT 1 FROM links l WHERE l.source = r.id AND l.relation IN ('derives_from', 'cites'))"
 
 
 class Reading(Family):
@@ -49,7 +51,8 @@ class Reading(Family):
         with self._call.read() as r:
             row = r.find(id, space)
             row = r.head(row) if head else row
-            record, *beside = r.records([row, *_turns_around(r, row, around)], Record)
+            turns = _turns_around(r, row, around)
+            record, *beside = r.records([row, *turns], Record)
             links = _links(r, row)
             history = r.history(row)
             unread: dict[str, tuple[work.Status, str | None]] = (
@@ -70,6 +73,7 @@ class Reading(Family):
             record=record,
             links=links[:_MAX_LINKS],
             around=kept,
+            before=sum((turn.at, turn.n) < (row.at, row.n) for turn in turns[: len(kept)]),
             history=history,
             stages=stages,
             next_offset=offset + len(record.text) if cut else None,
@@ -113,13 +117,11 @@ class Reading(Family):
                 )
             else:
                 where = selection.live(where, r.now)
-            total, forgotten = r.tx.rows(
-                "SELECT count(*), count(*) FILTER (WHERE standing = 'retracted')"
-                f" FROM (SELECT r.standing FROM records r WHERE {where.sql} LIMIT {_COUNTED + 1}) AS counted",
-                where.params,
-            )[0]
-            is_exact = total <= _COUNTED and stale is None
-            where = where.also(_HAS_SOURCES) if stale else where
+            total, forgotten = _count(r, where) if stale is None else (None, None)
+            if stale:
+                where = replace(where, sql=where.probe).also("r.id IN ?", staleness.suspects(r.tx, where.scope))
+            elif ROOT in where.scope:  # the index by time begins with the chain, so without this all would be sorted
+                where = where.also("r.chain IN ?", _chains(r))
             while len(found) <= limit:
                 page = where.also(f"(r.at, r.n) {beyond} (?, ?)", *after) if after else where
                 rows = RecordRow.select(
@@ -136,8 +138,8 @@ class Reading(Family):
         return Listed(
             records=[record for _, record in found[:limit]],
             next_cursor=_write_cursor(found[limit - 1][0]) if len(found) > limit else None,
-            total=total if is_exact else None,
-            retracted=forgotten if is_exact else None,
+            total=total,
+            retracted=forgotten,
         )
 
     @operation("read", example={})
@@ -159,6 +161,26 @@ class Reading(Family):
                 SpaceSummary(space=name, records=n, live=live, latest=times.moment(at)) for name, n, live, at in found
             ],
             default=self._call.caller.defaults[0],
+        )
+
+
+def _count(r: Reader, where: Where) -> tuple[int, int] | tuple[None, None]:
+    """How many records there are, and how many of them are forgotten, unless there are too many to count."""
+    total, forgotten = r.tx.rows(
+        "SELECT count(*), count(*) FILTER (WHERE standing = 'retracted')"
+        f" FROM (SELECT r.standing FROM records r WHERE {where.sql} LIMIT {_COUNTED + 1}) AS counted",
+        where.params,
+    )[0]
+    return (total, forgotten) if total <= _COUNTED else (None, None)
+
+
+def _chains(r: Reader) -> list[int]:
+    """Every chain that has records, found with one step in an index for each."""
+    with r.tx.whole():
+        return r.tx.column(
+            "WITH RECURSIVE found (chain) AS (SELECT min(chain) FROM records UNION ALL"
+            " SELECT (SELECT min(r.chain) FROM records r WHERE r.chain > found.chain) FROM found"
+            " WHERE found.chain IS NOT NULL) SELECT chain FROM found WHERE chain IS NOT NULL"
         )
 
 

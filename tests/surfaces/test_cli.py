@@ -1,13 +1,20 @@
+import io
 import json
+import logging
 import os
 import pty
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from remanent.model.results import Result
 from remanent.operations.declaration import OPERATIONS
-from tests.helpers import REMANENT, note, said, texts
+from remanent.surfaces.cli import run
+from remanent.surfaces.commands import Invocation
+from remanent.surfaces.console import Console, PrintableLog
+from tests.helpers import REMANENT, note, only_sqlite, said, texts
 
 
 def test_one_process_remembers_and_the_next_recalls(cli, db):
@@ -107,6 +114,40 @@ def test_a_terminal_gets_colour_and_no_stored_escapes(memory):
         os.close(end)
     assert "\x1b[36m" in shown and "\\x1b]0;owned" in shown
     assert "\x1b]" not in shown and "\x1b[2J" not in shown and "\n[forged]" not in shown
+
+
+ESCAPES = "\x1b]52;c;aGk=\x07\x9b2J\x08\r\x7f\u202e\u2066"
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@only_sqlite
+def test_no_escape_gets_through_results_previews_or_errors(memory, agent):
+    marked = f"walrus{ESCAPES}"
+    turn = memory.capture([said(marked, name=marked)], session=marked).ids[0]
+    fields = {"title": marked, "ref": marked, "tags": [marked], "data": {marked: marked}, "source_uri": marked}
+    id = note(memory, marked, derives_from=[turn], citations=[{"uri": marked}], **fields)
+    memory.forget(turn, reason=marked)
+    memory.policy_set(space="held", write="approval")
+    agent.remember(marked, space="held")
+    for arguments in (
+        *(["get", id], ["get", turn], ["why", id], ["graph", id], ["recall", "walrus", "--mode", "keyword"]),
+        *(["records", "--history"], ["records", "--json"], ["brief"], ["audit"], ["approvals"]),
+        *(["forget", "--space", "personal"], ["get", "no" + marked], [marked], ["records", f"--{marked}"]),
+        *(["import", marked], ["remember", "x", "--kind", marked]),
+    ):
+        shown = io.StringIO()
+        run(arguments, Invocation(Console(io.StringIO("n\n"), shown, shown, os.environ, Path.cwd())))
+        assert "walrus" in shown.getvalue() and not UNSAFE.search(shown.getvalue()), arguments
+
+
+def test_escapes_are_stopped_even_if_a_renderer_or_the_log_lets_them_pass(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr("remanent.surfaces.console.render", lambda result, paint: paint("{0}\x1b[8m", "id") + ESCAPES)
+    Console(terminal, terminal, terminal, {}, Path.cwd()).show(Result())
+    assert terminal.getvalue().startswith("\x1b[36m{0}\\x1b[8m\x1b[0m")
+    assert UNSAFE.findall(terminal.getvalue()) == ["\x1b"] * 2
+    assert not UNSAFE.search(PrintableLog().format(logging.makeLogRecord({"msg": "%s", "args": (ESCAPES,)})))
 
 
 def test_help_and_completion_cover_every_operation(cli):

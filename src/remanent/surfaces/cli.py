@@ -17,7 +17,7 @@ from remanent.model.text import parse_json, quoted, suggest
 from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
 from remanent.surfaces.commands import Invocation, command_for, shared_options
-from remanent.surfaces.console import Console
+from remanent.surfaces.console import Console, PrintableLog
 from remanent.version import __version__
 
 _INTERRUPTED = 130
@@ -168,7 +168,7 @@ def hook(invocation: Invocation, options: tuple[str, ...]) -> None:
 @click.pass_obj
 def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, ...], tools: list[str]) -> None:
     """Serve a team over HTTP and MCP."""
-    from remanent.surfaces import http
+    from remanent.surfaces import server
     from remanent.surfaces.offering import offering
 
     if invocation.actor or invocation.space:
@@ -177,12 +177,23 @@ def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, .
     with invocation.open(patience=_SERVER_PATIENCE) as memory:
         if (engine := memory._engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
-        app = http.application(memory, engine, [host, *allow_host], tools)
+        app = server.application(memory, engine, [host, *allow_host], tools)
         memory._start_timer(engine.settings.consolidate_every, memory._caller.preferring([ROOT]))
         with offering(memory, run):
-            http.serve(
-                memory, engine, host, port, app, lambda line: print(line, file=invocation.console.stdout, flush=True)
-            )
+            server.serve(memory, engine, host, port, app, invocation.console.announce)
+
+
+@remanent.command(params=shared_options())
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+@click.option("--no-browser", is_flag=True, help="Only print the link.")
+@click.pass_obj
+def ui(invocation: Invocation, port: int, no_browser: bool) -> None:
+    """Look into your memory, and correct it, in a browser."""
+    from remanent.surfaces.ui.page import serve_page
+
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn passes it on once it has stopped
+    with invocation.open(patience=_SERVER_PATIENCE) as memory:
+        serve_page(memory, invocation.console, port, invocation.space, browser=not no_browser)
 
 
 @remanent.command()
@@ -216,7 +227,9 @@ def run(arguments: list[str], invocation: Invocation) -> int:
 def run_here(arguments: list[str]) -> int:
     """Run on this process's own terminal."""
     log = logging.getLogger("remanent")
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableLog())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         folder = Path.cwd()

@@ -1,6 +1,8 @@
 """The terminal that a command talks to."""
 
 import json
+import logging
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +25,11 @@ _STYLES: dict[str, dict[str, Any]] = {
 _MAX_INPUT = 256 << 20
 
 
+class PrintableLog(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 @dataclass
 class Console:
     stdin: TextIO
@@ -33,9 +40,15 @@ class Console:
     json: bool = False
     _bars: dict[str, Any] = field(default_factory=dict)
 
-    def paint(self, text: str, part: str) -> str:
+    def _rendered(self, result: Result) -> str:
+        """The only escapes that get through are our own colours, whatever a renderer may have let pass."""
         coloured = self.stdout.isatty() and not self.environ.get("NO_COLOR") and self.environ.get("TERM") != "dumb"
-        return click.style(text, **_STYLES[part]) if coloured else text
+        escape = os.urandom(16).hex()  # stands in for ours meanwhile; no stored text can guess it
+
+        def paint(text: str, part: str) -> str:
+            return click.style("{}", **_STYLES[part]).replace("\x1b", escape).format(text) if coloured else text
+
+        return printable(render(result, paint)).replace(escape, "\x1b")
 
     def show(self, result: Result) -> int:
         """Returns the exit status."""
@@ -43,7 +56,7 @@ class Console:
         if self.json:
             self._print_json(result.model_dump(mode="json"))
         else:
-            print(render(result, self.paint), file=self.stdout)
+            print(self._rendered(result), file=self.stdout)
             for note in result.degraded:
                 self.say(f"warning: {note}")
         return int(result.failed)
@@ -57,6 +70,10 @@ class Console:
 
     def say(self, text: str) -> None:
         print(printable(text), file=self.stderr, flush=True)
+
+    def announce(self, text: str) -> None:
+        """A line of output from a command that goes on running."""
+        print(printable(text), file=self.stdout, flush=True)
 
     def ask(self, question: str) -> bool:
         print(f"{printable(question)} [y/N] ", end="", file=self.stderr, flush=True)
@@ -85,7 +102,7 @@ class Console:
         if task not in self._bars:
             from tqdm import tqdm
 
-            self._bars[task] = tqdm(desc=task, file=self.stderr, leave=False, unit="", delay=0.5)
+            self._bars[task] = tqdm(desc=printable(task), file=self.stderr, leave=False, unit="", delay=0.5)
         self._bars[task].total = total
         self._bars[task].update(done - self._bars[task].n)
 

@@ -1,8 +1,7 @@
 """What every HTTP request passes first: its Host and Origin, its token, and its size."""
 
 import ipaddress
-import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
@@ -11,14 +10,13 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from remanent.kernel.tokens import authenticate
 from remanent.model import spaces, wire
 from remanent.model.callers import Caller
 from remanent.model.errors import Forbidden, RemanentError, TooLarge, Unauthenticated
 from remanent.model.text import mend_json, quoted
-from remanent.store.database import Database
 
-log = logging.getLogger("remanent")
+Authenticate = Callable[[str], Caller]
+"""Says whose a bearer secret is, or raises `Unauthenticated`."""
 
 
 def failure(error: RemanentError, status: int | None = None, headers: dict[str, str] | None = None) -> JSONResponse:
@@ -30,13 +28,21 @@ def failure(error: RemanentError, status: int | None = None, headers: dict[str, 
     return JSONResponse(error.to_json(), status or error.status, headers)
 
 
-class Gate:
-    """Puts the request's `Caller` in its scope, under "caller"."""
+def secret_in(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
-    def __init__(self, app: ASGIApp, database: Database, hosts: Collection[str]) -> None:
+
+class Gate:
+    """Puts the request's `Caller` in its scope, under "caller". A request for a `public` path has none."""
+
+    def __init__(
+        self, app: ASGIApp, authenticate: Authenticate, hosts: Collection[str], public: Collection[str]
+    ) -> None:
         self._app = app
-        self._database = database
+        self._authenticate = authenticate
         self._hosts = {"localhost", *(_hostname(host) for host in hosts)} - {""}
+        self._public = public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -45,27 +51,14 @@ class Gate:
         headers = Headers(scope=scope)
         try:
             self._check_source(headers)
-            if scope["path"] != "/health":
-                scheme, _, secret = headers.get("authorization", "").partition(" ")
-                secret = secret.strip() if scheme.lower() == "bearer" else ""
-                caller = await anyio.to_thread.run_sync(self._authenticate, secret)
+            if scope["path"] not in self._public:
+                caller = await anyio.to_thread.run_sync(self._authenticate, secret_in(headers))
                 scope["caller"] = _narrowed(caller, headers)
                 receive = await _buffered(headers, receive)
         except RemanentError as error:
             await failure(error)(scope, receive, send)
             return
         await self._app(scope, receive, send)
-
-    def _authenticate(self, secret: str) -> Caller:
-        try:
-            return authenticate(self._database, secret)
-        except Unauthenticated:
-            raise
-        except RemanentError as error:  # its details name the database's address, and this caller may be anyone
-            log.warning("%s", error)
-            raise type(error)(
-                f"The server cannot use its {self._database.name} database.", "Try again; its log says why."
-            ) from error
 
     def _check_source(self, headers: Headers) -> None:
         """A hostile page can point its own name at this machine, but cannot make a browser call it by ours."""

@@ -1,43 +1,41 @@
-"""`remanent serve`: every operation over HTTP and MCP. All that a server knows is in the database."""
+"""Every operation as an HTTP route. `serve` and `ui` each add routes of their own, and a way to sign in."""
 
 import socket
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import replace
 
 import anyio
 import uvicorn
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
-from remanent.kernel.call import Call
-from remanent.kernel.engine import Engine
-from remanent.model import wire
 from remanent.model.errors import InvalidArgument, NotFound, RemanentError, Unavailable
-from remanent.model.spaces import ROOT
 from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import operation_named
 from remanent.operations.memory import Memory
-from remanent.operations.team import first_token
-from remanent.surfaces import mcp, openapi
-from remanent.surfaces.gate import Gate, failure, log
-from remanent.surfaces.metrics import Metrics
+from remanent.surfaces import openapi
+from remanent.surfaces.gate import Authenticate, Gate, failure
 
 _THREADS = 16
 """Also the most database connections that requests hold."""
 
 
-def application(memory: Memory, engine: Engine, hosts: Sequence[str] = (), families: Sequence[str] = ()) -> Starlette:
-    metrics = Metrics()
-    engine.observer = metrics.observe
-
-    def memory_for(request: Any) -> Memory:
-        return memory._as(request.scope["caller"])
+def application(
+    memory: Memory,
+    authenticate: Authenticate,
+    *,
+    public: Sequence[Route] = (),
+    guarded: Sequence[Route] = (),
+    hosts: Collection[str] = (),
+    running: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
+) -> Starlette:
+    """`public` routes need no sign-in. `running` is held for as long as the application is."""
 
     def answer(request: Request, body: bytes) -> Response:
         try:
@@ -47,77 +45,57 @@ def application(memory: Memory, engine: Engine, hosts: Sequence[str] = (), famil
         arguments = parse_json(body, "The body") if body.strip() else {}
         if not isinstance(arguments, dict):
             raise InvalidArgument("The body is not a JSON object.", 'Write the arguments as {"name": value}.')
-        result = memory_for(request)._run(operation, arguments)
+        caller = request.scope["caller"]
+        if not caller.remote:  # one who signed in without a token is kept from the disk all the same
+            operation.authorise(replace(caller, remote=True))
+        result = memory._as(caller)._run(operation, arguments)
         return Response(result.model_dump_json(), 202 if result.pending else 200, media_type="application/json")
 
     async def operate(request: Request) -> Response:
         return await anyio.to_thread.run_sync(answer, request, await request.body())
 
-    def health(request: Request) -> Response:
-        try:
-            with engine.database.read():
-                return JSONResponse({"status": "ok"})
-        except RemanentError as error:  # anyone may ask, so the cause goes to the log
-            log.warning("%s", error)
-            return failure(Unavailable("The server cannot use its database.", "Its log says why."))
-
-    def scrape(request: Request) -> Response:
-        request.scope["caller"].require("read", ROOT)
-        return Response(metrics.text(), media_type=metrics.content_type)
-
-    sessions = StreamableHTTPSessionManager(
-        mcp.server(lambda context: memory_for(context.request), families),
-        stateless=True,
-        json_response=True,
-        max_request_body_size=wire.MAX_BODY,
-    )
-
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
-        async with sessions.run():
+        async with running():
             yield
 
     return Starlette(
         routes=[
             Route("/v1/{operation}", operate, methods=["POST"]),
-            Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]),
-            Route("/health", health),
-            Route("/metrics", scrape),
             Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
+            *guarded,
+            *public,
         ],
-        middleware=[Middleware(Gate, engine.database, hosts)],
+        middleware=[Middleware(Gate, authenticate, hosts, {route.path for route in public})],
         exception_handlers=dict.fromkeys((RemanentError, HTTPException, ClientDisconnect, Exception), _explain),
         lifespan=lifespan,
     )
 
 
-def serve(
-    memory: Memory, engine: Engine, host: str, port: int, app: Starlette, announce: Callable[[str], None]
-) -> None:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise Unavailable(
-            f"Cannot listen on {host}, port {port}: {error.strerror}.", "Choose another --host or --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}.", "Choose another address or --port."
         ) from error
-    with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with Call(engine, memory._caller, "token_create").write() as w:
-            secret = first_token(w)
-        if secret:
-            announce(f"The owner's token, shown this once: {secret}")
-        announce(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-        engine.indexer.start()
-        config = uvicorn.Config(
-            app,
-            log_level="warning",
-            server_header=False,
-            ws="none",
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=10,
-        )
-        uvicorn.Server(config).run([listener])
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(app: ASGIApp, listener: socket.socket, headers: Sequence[tuple[str, str]] = ()) -> None:
+    """Until a signal stops it. `headers` go with every response."""
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        headers=list(headers),
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+    )
+    uvicorn.Server(config).run([listener])
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -1,0 +1,86 @@
+"""`remanent serve`: a team's server, over HTTP and MCP. All that it knows is in the database."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from remanent.kernel import tokens
+from remanent.kernel.call import Call
+from remanent.kernel.engine import Engine
+from remanent.model import wire
+from remanent.model.callers import Caller
+from remanent.model.errors import RemanentError, Unauthenticated, Unavailable
+from remanent.model.spaces import ROOT
+from remanent.operations.memory import Memory
+from remanent.operations.team import first_token
+from remanent.surfaces import http, mcp
+from remanent.surfaces.gate import failure
+from remanent.surfaces.metrics import Metrics
+
+log = logging.getLogger("remanent")
+
+
+def application(memory: Memory, engine: Engine, hosts: Sequence[str] = (), families: Sequence[str] = ()) -> Starlette:
+    metrics = Metrics()
+    engine.observer = metrics.observe
+    database = engine.database
+
+    def authenticate(secret: str) -> Caller:
+        try:
+            return tokens.authenticate(database, secret)
+        except Unauthenticated:
+            raise
+        except RemanentError as error:  # its details name the database's address, and this caller may be anyone
+            log.warning("%s", error)
+            raise type(error)(
+                f"The server cannot use its {database.name} database.", "Try again; its log says why."
+            ) from error
+
+    def memory_for(request: Any) -> Memory:
+        return memory._as(request.scope["caller"])
+
+    def health(request: Request) -> Response:
+        try:
+            with engine.database.read():
+                return JSONResponse({"status": "ok"})
+        except RemanentError as error:  # anyone may ask, so the cause goes to the log
+            log.warning("%s", error)
+            return failure(Unavailable("The server cannot use its database.", "Its log says why."))
+
+    def scrape(request: Request) -> Response:
+        request.scope["caller"].require("read", ROOT)
+        return Response(metrics.text(), media_type=metrics.content_type)
+
+    sessions = StreamableHTTPSessionManager(
+        mcp.server(lambda context: memory_for(context.request), families),
+        stateless=True,
+        json_response=True,
+        max_request_body_size=wire.MAX_BODY,
+    )
+    return http.application(
+        memory,
+        authenticate,
+        public=[Route("/health", health)],
+        guarded=[Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]), Route("/metrics", scrape)],
+        hosts=hosts,
+        running=sessions.run,
+    )
+
+
+def serve(
+    memory: Memory, engine: Engine, host: str, port: int, app: Starlette, announce: Callable[[str], None]
+) -> None:
+    with http.listen(host, port) as listener:
+        with Call(engine, memory._caller, "token_create").write() as w:
+            secret = first_token(w)
+        if secret:
+            announce(f"The owner's token, shown this once: {secret}")
+        announce(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        engine.indexer.start()
+        http.run(app, listener)

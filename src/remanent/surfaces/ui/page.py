@@ -1,0 +1,88 @@
+"""Serving the page on loopback, and handing out links to it."""
+
+import os
+import signal
+import threading
+import webbrowser
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from remanent.operations.memory import Memory
+from remanent.surfaces import http
+from remanent.surfaces.console import Console
+from remanent.surfaces.gate import secret_in
+from remanent.surfaces.ui.sessions import LINK_MINUTES, Sessions
+
+_HOST = "127.0.0.1"
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; base-uri 'none';"
+    " form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+_HEADERS = (
+    ("content-security-policy", _POLICY),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+)
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+def serve_page(memory: Memory, console: Console, port: int, spaces: Sequence[str], *, browser: bool) -> None:
+    """The page opens on `spaces`; if there are none, on all that the caller may read."""
+    memory.approvals()  # a store that cannot be opened, or a token that does not work, is reported in the terminal
+    sessions = Sessions(memory._caller)
+
+    def sign_in(request: Request) -> Response:
+        return JSONResponse({"secret": sessions.trade(secret_in(request.headers))})
+
+    public = [Route("/session", sign_in, methods=["POST"]), *_static_routes()]
+    app = http.application(memory, sessions.authenticate, public=public)
+    with http.listen(_HOST, port) as listener:
+        address = f"http://{_HOST}:{listener.getsockname()[1]}"
+
+        def new_link() -> str:
+            link = f"{address}/#/search?{urlencode({'space': spaces, 'code': sessions.new_code()}, doseq=True)}"
+            console.announce(link)
+            return link
+
+        link = new_link()
+        console.say(f"The link works once, within {LINK_MINUTES} minutes. Press Enter for another, or Ctrl+C to stop.")
+        if browser:
+            threading.Thread(target=_open, args=[link, console], daemon=True).start()
+        if hasattr(signal, "SIGTTIN"):  # or reading the terminal would suspend `remanent ui &`
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        threading.Thread(target=_on_enter, args=[console, new_link], daemon=True).start()
+        if memory._engine:
+            memory._engine.indexer.start()
+        http.run(app, listener, _HEADERS)
+
+
+def _static_routes() -> list[Route]:
+    def route(name: str, content: bytes, media_type: str) -> Route:
+        return Route("/" + name.removesuffix("index.html"), lambda request: Response(content, media_type=media_type))
+
+    return [
+        route(file.name, file.read_bytes(), media_type)
+        for file in (files(__package__) / "static").iterdir()
+        if (media_type := _TYPES.get(file.name.rpartition(".")[2]))
+    ]
+
+
+def _open(link: str, console: Console) -> None:
+    if not webbrowser.open(link):
+        console.say("No browser could be started here. Open the link yourself.")
+
+
+def _on_enter(console: Console, act: Callable[[], object]) -> None:
+    """Unbuffered, since Python aborts at exit if a thread still waits inside a buffered stream."""
+    try:
+        while typed := os.read(console.stdin.fileno(), 1024):
+            if b"\n" in typed:
+                act()
+    except OSError as error:
+        console.say(f"Enter gives no new link, since standard input cannot be read: {error.strerror}.")

@@ -1,5 +1,6 @@
 """What each group of the ranker's features adds to recall@10. Each conversation is ranked by weights fitted without it.
 
+A feature that is a product is left out with either of its groups, and the candidates stay the same.
 This ranks the candidates that fitting sees, before the relevance floor, so its figures are a little above recall's.
 """
 
@@ -20,7 +21,7 @@ GROUPS = {
     "Who spoke": ("speaker", "user", "first_person"),
     "Dates that the query names": ("period",),
     "The sort of answer asked for": ("when_asked",),
-    "Length and shape": ("length", "long", "short", "asks", "opening"),
+    "Lengths, of the turn and the query": ("length", "long", "short"),
 }
 
 

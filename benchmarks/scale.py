@@ -141,6 +141,10 @@ def operations(memories: dict[int, Memory], embedder: large.Perturbed, parts: li
             [{"role": "user", "text": embedder.text(fresh + CALLS + n)}], session="new"
         ),
     }
+    ways["`capture` of a turn, then `recall`"] = lambda size, n: (
+        memories[size].capture([{"role": "user", "text": embedder.text(fresh + CALLS + n)}], session="newer"),
+        memories[size].recall(embedder.sentences[n]),
+    )
     rows = [compare(name, way) for name, way in ways.items() if "operations" in parts]
     if "consolidate" in parts:
         for size, memory in memories.items():

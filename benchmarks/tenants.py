@@ -5,16 +5,24 @@ import random
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import data, harness, large
 from remanent import Memory
 
 EACH, WRITERS, QUESTIONS = 100, 4, 300
+
+
+class Written(NamedTuple):
+    records: int
+    start: float
+    end: float
+    captures: list[float]
 
 
 @contextmanager
@@ -25,19 +33,27 @@ def opened(source: Path, home: Path, db: str) -> Iterator[tuple[Memory, large.Pe
 
 
 def fill(memory: Memory, embedder: large.Perturbed, tenant: int) -> list[float]:
-    """The milliseconds of each capture."""
-    return [
-        harness.milliseconds(partial(memory.capture, messages, space=f"tenant-{tenant}", session=str(session)))
+    """Write one space, vectors included. Returns the milliseconds of each capture."""
+    own = memory.within(f"tenant-{tenant}")
+    taken = [
+        harness.milliseconds(partial(own.capture, messages, session=str(session)))
         for session, messages in large.sessions(embedder, tenant * EACH, (tenant + 1) * EACH)
     ]
+    own.index()
+    return taken
 
 
-def write(source: Path, home: Path, db: str, tenants: range) -> tuple[list[float], float]:
-    """One writer's captures, and its records a second."""
+def write(source: Path, home: Path, db: str, tenants: range) -> Written:
     with opened(source, home, db) as (memory, embedder):
-        start = time.perf_counter()
+        start = time.monotonic()
         taken = [ms for tenant in tenants for ms in fill(memory, embedder, tenant)]
-        return taken, len(tenants) * EACH / (time.perf_counter() - start)
+        return Written(len(tenants) * EACH, start, time.monotonic(), taken)
+
+
+def summary(writers: list[Written]) -> tuple[float, float, float]:
+    """Records a second, from the first one's start to the last one's end, and the percentiles of a capture."""
+    seconds = max(writer.end for writer in writers) - min(writer.start for writer in writers)
+    return sum(w.records for w in writers) / seconds, *harness.percentiles([ms for w in writers for ms in w.captures])
 
 
 def main() -> None:
@@ -55,23 +71,22 @@ def main() -> None:
         if memory.stats().records:
             raise SystemExit("The database is not empty.")
         writer = partial(write, arguments.data, Path(folder), arguments.db)
-        alone = writer(range(spaces // 5))
+        alone, meanwhile = summary([writer(range(spaces // 5))]), []
         with ProcessPoolExecutor(WRITERS, get_context("spawn")) as pool:
-            several = list(pool.map(writer, [range(spaces // 5 + n, spaces, WRITERS) for n in range(WRITERS)]))
-        rate = sum(rate for _, rate in several)
+            running = [pool.submit(writer, range(spaces // 5 + n, spaces, WRITERS)) for n in range(WRITERS)]
+            while wait(running, timeout=0.25).not_done:
+                space = f"tenant-{pick.randrange(spaces // 5)}"
+                meanwhile.append(harness.milliseconds(partial(memory.recall, pick.choice(questions), space=space)))
+            several = summary([future.result() for future in running])
         harness.table(
-            ["Writers", "Records a second", "Ratio", "`capture` of a session, p50 ms", "p95"],
-            [
-                [1, round(alone[1]), 1.0, *harness.percentiles(alone[0])],
-                [WRITERS, round(rate), rate / alone[1], *harness.percentiles([t for ts, _ in several for t in ts])],
-            ],
+            ["Writers", "Records a second, with vectors", "Ratio", "`capture` of a session, p50 ms", "p95"],
+            [[count, round(row[0]), row[0] / alone[0], *row[1:]] for count, row in ((1, alone), (WRITERS, several))],
         )
-        seconds = harness.milliseconds(memory.index) / 1000
-        print(f"`index` added {spaces * EACH / seconds:.0f} vectors a second. `verify`: {memory.verify().ok}.\n")
+        if (stats := memory.stats()).backlog or stats.records != spaces * EACH or not memory.verify().ok:
+            raise SystemExit("The store is not what was written.")
 
         with Memory(f"{folder}/one.db", home=folder, model=embedder, background=False) as local:
             fill(local, embedder, 0)
-            local.index()
             asked = pick.choices(questions, k=QUESTIONS)
             ways = {
                 "One space alone, in SQLite": lambda n: local.recall(asked[n], space="tenant-0"),
@@ -79,9 +94,11 @@ def main() -> None:
                 "All of the spaces": lambda n: memory.recall(asked[n], space="/"),
             }
             taken = list(map(harness.percentiles, harness.by_turns(list(ways.values()), QUESTIONS)))
+        taken.append(harness.percentiles(meanwhile))
+        names = [*ways, "One of the spaces, beside the writers"]
         harness.table(
             ["Recall", "p50, ms", "p95", "p50 ratio"],
-            [[name, *times, times[0] / taken[0][0]] for name, times in zip(ways, taken, strict=True)],
+            [[name, *times, times[0] / taken[0][0]] for name, times in zip(names, taken, strict=True)],
         )
 
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tests.helpers import note, refused, said, small_talk, texts
+from tests.helpers import note, only_sqlite, refused, said, small_talk, texts
 
 PARAPHRASES = {
     "The dentist appointment is on the ninth at noon": "when am I getting my teeth checked?",
@@ -291,3 +291,41 @@ def test_a_later_value_for_the_same_subject_leads_and_one_for_another_subject_do
     assert [hit.text for hit in now[:2]] == [said[1], said[0]]
     assert now[0].explain["later_on_the_subject"] > 0
     assert memory.recall("Which port did the billing service listen on?").hits[0].text == said[0]
+
+
+@pytest.mark.parametrize(
+    ("query", "earlier", "later", "leads"),
+    [
+        ("What is my rent?", "My rent is $1500.", "The landlord put my rent up to $1700 for the coming year.", True),
+        (
+            "When is the project deadline?",
+            "The project deadline is March 15.",
+            "They want the project deadline to be April 15.",
+            True,
+        ),
+        ("What is my monthly rent?", "My monthly rent is $1500.", "My brother's monthly rent is $900.", False),
+        ("What is the API rate limit?", "The API rate limit is 100.", "Should the API rate limit be 500?", False),
+        (
+            "What is my flight number?",
+            "My flight number is UA 212.",
+            "I forgot my flight number and waited 45 minutes.",
+            False,
+        ),
+    ],
+)
+@only_sqlite
+def test_only_a_stated_value_of_the_same_thing_is_lifted(memory, query, earlier, later, leads):
+    for day, text in enumerate((earlier, later), 1):
+        memory.capture([{"role": "user", "text": text, "at": f"2025-03-0{day}"}], session=str(day))
+    (hit,) = memory.recall(query, limit=1).hits
+    assert hit.text == (later if leads else earlier)
+
+
+@only_sqlite
+def test_a_later_note_on_another_subject_is_not_lifted(memory):
+    for text in ("The staging database uses port 5433.", "The production database uses port 5432, unlike staging."):
+        memory.remember(text)
+    for text in ("The timeout of service A is 30 s.", "The timeout of service B is 5 s."):
+        memory.remember(text)
+    for query in ("What port does the staging database use?", "What is the timeout of service A?"):
+        assert not any("later_on_the_subject" in hit.explain for hit in memory.recall(query, explain=True).hits)

@@ -24,6 +24,8 @@ from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
 _MAX_DEPTH = 2560
+_COMPARED = 10
+"""However few hits are wanted, so many are compared, so that an update behind the limit can still lead."""
 _RERANKED = 30
 _RERANK_WEIGHT = 0.1
 
@@ -43,7 +45,7 @@ def find(
     """
     if not query.terms or not where.scope:
         return [], []
-    wanted, limit = limit, max(limit, _RERANKED) if query.reranker else limit
+    wanted, limit = limit, max(limit, _RERANKED if query.reranker else _COMPARED)
     depth = max(query.depth, limit)
     lookup, vectors = consult(tx, query, where, depth)
     while True:
@@ -57,14 +59,14 @@ def find(
             break
         depth *= 4
     _pick_passages(tx, query, pool, chosen)
-    chosen = (_rerank(query.reranker, query.text, chosen) if query.reranker else chosen)[:wanted]
+    chosen = (_rerank(query.reranker, query.text, chosen) if query.reranker else chosen)[: max(wanted, _COMPARED)]
     let_later_lead(chosen, query, pool.matches.topical)
-    return chosen, scored
+    return chosen[:wanted], scored
 
 
 def _rerank(reranker: Reranker, query: str, chosen: list[Found]) -> list[Found]:
     best, rest = chosen[:_RERANKED], chosen[_RERANKED:]
-    rows = [(found.row, found.row.text[slice(*found.span)]) for found in best]
+    rows = [(found.row, found.passage) for found in best]
     scores = reranker.scores(query, [wording(row.role, row.speaker, row.title, passage) for row, passage in rows])
     for found, score in zip(best, scores, strict=True):
         found.reranked = _RERANK_WEIGHT * (score - min(scores))  # never negative, so the rest stay behind

@@ -29,6 +29,10 @@ class Found:
     def row(self) -> RecordRow:
         return self.wording.row
 
+    @property
+    def passage(self) -> str:
+        return self.row.text[slice(*self.span)]
+
     def explain(self) -> dict[str, float]:
         names = [*self.features, "rerank", "later_on_the_subject"]
         shares = zip(names, [*self.shares.tolist(), self.reranked, self.lift], strict=True)

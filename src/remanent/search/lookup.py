@@ -47,9 +47,13 @@ class Lookup:
         """Enough of the matches to hold the best `depth`."""
         merits = self._merits[1]
         step = wanted = depth * (_PER_CANDIDATE if len(merits) > depth * _ALL else _ALL)
+        is_first = self._unread.all()
         while len(self._rows) < wanted // 2 and len(unread := np.flatnonzero(self._unread)):
-            self._read(unread if len(unread) <= step else unread[np.argpartition(-merits[unread], step)[:step]])
+            self._read(unread, step)
             step *= 3
+        if is_first and self._where.turns and self._unread.any():  # a note must not lose a tie to any number of turns
+            apart = self._where.without_turns()
+            self._read_records(np.concatenate([self._holding(term, apart) for term in self._terms]), 2 * depth)
         return self.matches
 
     def around(self, candidates: dict[int, int], neighbours: Ints) -> Matches:
@@ -58,8 +62,7 @@ class Lookup:
             # Turns are mostly numbered as they were said, so a range of numbers stands in for the session.
             turns = np.array([record for record, place in candidates.items() if place >= 0], np.int64)
             near = np.union1d(turns[:, None] + np.arange(-_SESSION_REACH, _SESSION_REACH + 1), neighbours)
-            found = _positions(self._merits[0], near)
-            self._read(found[(found >= 0) & self._unread[found]])
+            self._read_records(near, len(near))
         return self.matches
 
     def records(self, limit: int) -> list[int]:
@@ -71,10 +74,10 @@ class Lookup:
         self._matches = self._matches or self._tabulate()
         return self._matches
 
-    def _holding(self, term: str) -> Ints:
+    def _holding(self, term: str, where: Where | None = None) -> Ints:
         if not self._where.scope:
             return np.empty(0, np.int64)
-        return self._tx.postings(token(term), keywords.within(self._where)) >> PASSAGE_BITS
+        return self._tx.postings(token(term), keywords.within(where or self._where)) >> PASSAGE_BITS
 
     @cached_property
     def _merits(self) -> tuple[Ints, Floats]:
@@ -90,7 +93,13 @@ class Lookup:
         holders = np.minimum(holders, self._total)
         return np.log1p((self._total - holders + 0.5) / (holders + 0.5))
 
-    def _read(self, positions: Ints) -> None:
+    def _read_records(self, records: Ints, most: int) -> None:
+        found = np.unique(_positions(self._merits[0], records))
+        self._read(found[(found >= 0) & self._unread[found]], most)
+
+    def _read(self, positions: Ints, most: int) -> None:
+        if len(positions) > most:
+            positions = positions[np.argpartition(-self._merits[1][positions], most)[:most]]
         self._unread[positions] = False
         self._matches = None
         self._rows += self._tx.rows(

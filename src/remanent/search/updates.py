@@ -1,37 +1,37 @@
 """Where two hits say different things about one subject, the later leads. Both stay, since wording can mislead."""
 
-import re
-from typing import NamedTuple
+from functools import cache
 
 from remanent.search import cues
 from remanent.search.found import Found
 from remanent.search.matches import Floats
 from remanent.search.query import Query
-from remanent.search.terms import terms
+from remanent.search.terms import terms, words
+from remanent.search.values import Value, value_in
 
 AS_RELEVANT = 0.06
 _SAME_SUBJECT = 0.5
-_CLAUSE = 15
-_NUMBER = re.compile(r"\d|^(?:two|three|four|five|six|seven|eight|nine|ten)$")
-
-
-class _Value(NamedTuple):
-    """The numbers in a passage that lie closest to a query's terms."""
-
-    weight: float
-    subject: frozenset[int]
-    """The positions of those terms in the query."""
-    numbers: frozenset[str]
 
 
 def let_later_lead(chosen: list[Found], query: Query, weights: Floats) -> None:
     """The later takes the earlier one's place, and says so in its shares."""
-    spoken = [found for found in chosen if found.row.speaker and query.asks_value]
-    values = {found.row.n: value for found in spoken if (value := _value(found, query.terms, weights))}
+    by_number = {found.row.n: found for found in chosen}
+
+    @cache
+    def value(n: int) -> Value | None:
+        return value_in(by_number[n].passage, query.terms, weights) if query.asks_value else None
+
+    def outdates(later: Found, earlier: Found) -> bool:
+        if not _follows(later, earlier):
+            return False
+        new, old = value(later.row.n), value(earlier.row.n)
+        differs = _restates(later, earlier) or (new and old and _revalues(later, new, earlier, old, query, weights))
+        return bool(differs) and _about_the_same(later, earlier, query)
+
     for position in range(1, len(chosen)):
         later = chosen[position]
         for ahead, earlier in enumerate(chosen[:position]):
-            if _follows(later, earlier) and (_restates(later, earlier) or _revalues(later, earlier, values, weights)):
+            if outdates(later, earlier):
                 later.lift = earlier.score - later.score
                 later.score = earlier.score
                 chosen.insert(ahead, chosen.pop(position))
@@ -55,21 +55,23 @@ def _restates(later: Found, earlier: Found) -> bool:
     return bool(announced) and later.wording.overlap(earlier.wording) >= _SAME_SUBJECT
 
 
-def _revalues(later: Found, earlier: Found, values: dict[int, _Value], weights: Floats) -> bool:
+def _revalues(later: Found, new: Value, earlier: Found, old: Value, query: Query, weights: Floats) -> bool:
     """Another number for the same subject. One that lacks the subject's rarest term is about something else."""
-    new, old = values.get(later.row.n), values.get(earlier.row.n)
-    if not new or not old or later.row.speaker != earlier.row.speaker or new.numbers <= old.numbers:
+    if later.row.speaker != earlier.row.speaker or new.owners != old.owners:
         return False
-    return len(new.subject & old.subject) > 1 and bool(later.terms[max(old.subject, key=weights.__getitem__)])
+    if len(new.subject & old.subject) < min(len(query.terms), 2):
+        return False
+    needed = [max(old.subject, key=weights.__getitem__)] if later.row.speaker else old.subject
+    known, units = {number for number, _ in old.figures}, {None, *query.terms, *terms(earlier.passage)}
+    return all(later.terms[term] for term in needed) and any(n not in known and of in units for n, of in new.figures)
 
 
-def _value(found: Found, asked: list[str], weights: Floats) -> _Value | None:
-    said = terms(found.row.text[slice(*found.span)])
-    numbers = [(at, term) for at, term in enumerate(said) if _NUMBER.search(term) and term not in asked]
-    held = [(at, asked.index(term)) for at, term in enumerate(said) if term in asked]
-    values = []
-    for place, _ in numbers:
-        subject = frozenset(term for at, term in held if abs(at - place) <= _CLAUSE)
-        near = frozenset(number for at, number in numbers if abs(at - place) <= _CLAUSE)
-        values.append(_Value(sum(weights[term] for term in subject), subject, near))
-    return max(values, key=lambda value: value.weight, default=None)
+def _about_the_same(later: Found, earlier: Found, query: Query) -> bool:
+    """Shared terms are not enough: a letter may name the subject, and a note may mention it only in passing."""
+    letters = {word for word in words(query.text)[1:] if len(word) == 1 and word.isupper() and word != "I"}
+    if not letters.intersection(words(earlier.passage)) <= set(words(later.passage)):
+        return False
+    if later.row.speaker or later.row.cues & cues.CHANGE:
+        return True
+    opening = [next((term for term in terms(found.passage) if term in query.terms), None) for found in (later, earlier)]
+    return opening[0] == opening[1]

@@ -128,8 +128,14 @@ class Scan:
         return f"SELECT r.n, {PLACE} FROM records r WHERE {where.sql}", list(where.params)
 
     def _closest(self, blocks: list[Words], count: int) -> list[int]:
-        found = (block[0, sketches.closest(block[1:], self.query, self._centre, count)] for block in blocks)
-        return list({record for records in found for record in records.tolist()})
+        """The records of the closest `count` passages, or of more if a few long records hold most of those."""
+        passages = count
+        while True:
+            found = (block[0, sketches.closest(block[1:], self.query, self._centre, passages)] for block in blocks)
+            records = {record for records in found for record in records.tolist()}
+            if len(records) >= count // 4 or all(block.shape[1] <= passages for block in blocks):
+                return list(records)
+            passages *= 4
 
     def _ranked(self, records: list[int]) -> list[int]:
         owners, _, scores = self.cosines(records)

@@ -127,7 +127,7 @@ def test_calls_are_capped_and_prompts_are_bounded(endpoint, opened, db, monkeypa
     for day in range(1, 5):
         tell(memory, "garden shed " * 2000, day)
     run = memory.consolidate()
-    assert (len(endpoint.requests), run.stages["facts"]["pending"]) == (2, 2) and "cap" in run.degraded[0]
+    assert (len(endpoint.requests), run.stages["facts"]["waiting"]) == (2, 2) and "cap" in run.degraded[0]
     prompt = endpoint.requests[0]["messages"][1]["content"]
     assert len(prompt) < 9000 and '"truncated": true' in prompt
 

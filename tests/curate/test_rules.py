@@ -287,3 +287,15 @@ def test_a_timer_runs_it_in_a_memory_that_asks_and_in_a_server(opened, db, serve
     tell(memory, "The office is in Rome", space="team")
     serve(REMANENT_CONSOLIDATE_EVERY="1")
     eventually(lambda: derived(memory, space="team"))
+
+
+def test_settling_leaves_nothing_stale_and_a_correction_drops_the_old_quotations(memory):
+    tell(memory, "The build cache is 40 GB.")
+    tell(memory, "The build cache is 90 GB.", day=2)
+    memory.consolidate()
+    memory.transition(derived(memory, "contradiction")[0].id, "new")
+    assert memory.records(stale=True).records == []
+    (fact,) = derived(memory, "fact")
+    assert fact.data["evidence"] and fact.confidence < 1
+    corrected = memory.revise(fact.id, "The build cache is 9 GB.").record
+    assert "evidence" not in corrected.data and (corrected.confidence, corrected.sources) == (1, fact.sources)

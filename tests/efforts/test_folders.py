@@ -284,3 +284,12 @@ def test_what_a_merge_or_a_deletion_breaks_is_reported(bound):
     assert bound.import_("all.jsonl").added == 0
     with refused("conflict", "still has records"):
         bound.erase("billing")
+
+
+def test_revising_a_teammates_decision_does_not_keep_its_old_words_as_the_title(bound, opened):
+    bound.remember("Use SQS", kind="decision", effort="billing")
+    teammate = opened("teammate.db")
+    teammate.bind("folder")
+    teammate.revise(teammate.records(kinds=["decision"]).records[0].id, "Use NATS")
+    for memory in (bound, teammate):
+        assert "decision (proposed): Use NATS" in memory.brief("billing").text

@@ -188,3 +188,9 @@ def test_a_project_is_its_repository(cli):
     git("-C", "x/api", "remote", "add", "origin", "https://example.org/x/api")
     assert "project X" in cli("recall", "walrus", cwd="x/api").stdout
     assert cli("recall", "walrus", cwd="y/api").stdout.count("walrus") == 1
+
+
+def test_a_likely_slip_is_pointed_out(cli):
+    assert "Did you mean 'forget'?" in cli("delete", status=1).stderr
+    assert "Nothing is stored in shop" in cli("recall", "staging", "--space", "shop", "--mode", "keyword").stderr
+    assert "REMANENT_DB" in cli("migrate", "moved.db").stdout

@@ -198,14 +198,14 @@ class Run:
     def tally(self, space: str) -> None:
         with self.writer(space) as w:
             queue = Queue(w.tx, space)
-            for name, waiting in (("pending", queue.count("received")), ("set_aside", queue.count("set_aside"))):
+            for name, waiting in (("waiting", queue.count("received")), ("set_aside", queue.count("set_aside"))):
                 for stage in REASONED:
                     self.counts[stage.name][name] += waiting.get(stage.name, 0)
 
     def result(self) -> Consolidated:
         stages = {name: dict(+counts) for name, counts in self.counts.items()}
         pending, aside = (
-            [name for name, counts in stages.items() if counts.get(key)] for key in ("pending", "set_aside")
+            [name for name, counts in stages.items() if counts.get(key)] for key in ("waiting", "set_aside")
         )
         if aside:
             self._call.degraded.append(

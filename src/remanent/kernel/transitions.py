@@ -124,6 +124,9 @@ def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> 
     for source, relation, target in endings.get(row.state or "", ()):
         if target.standing == "live":
             standing.connect(w, source, relation, target)
+    for link in w.links("source", [row.id], ["derives_from"]) if row.state in ("old", "new") else ():
+        standing.disconnect(w, link)  # that the losing side has ended is its outcome, and makes it no staler
+        standing.rest_on(w, row, [link.target])
 
 
 _CONSEQUENCES: dict[str, Callable[[Writer, RecordRow, Sequence[RecordRow]], None]] = {

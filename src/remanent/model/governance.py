@@ -151,6 +151,11 @@ class PeerList(Result):
     """This installation's, for a peer to enrol."""
 
 
+class Bundled(Result):
+    path: str
+    events: int
+
+
 class Synced(Result):
     sent: int = 0
     applied: int = 0

@@ -62,7 +62,12 @@ class Kind:
     def check_data(self, data: Mapping[str, Any]) -> None:
         for name in self.required:
             if not data.get(name):
-                raise InvalidArgument(f"A {self.name} needs data.{name}.", f"Give: {', '.join(self.required)}.")
+                choices = self.fields.get(name)
+                example = "|".join(choices) if isinstance(choices, tuple) else "…"
+                raise InvalidArgument(
+                    f"The kind {self.name} needs data.{name}.",
+                    f"Its `data` must have {', '.join(self.required)}; on the command line, --data {name}={example}.",
+                )
         for name, expected in self.fields.items():
             if name in data and isinstance(expected, tuple) and data[name] not in expected:
                 raise InvalidArgument(

@@ -9,7 +9,7 @@ from remanent.kernel import auditing, sending
 from remanent.model import spaces, times
 from remanent.model.arguments import EndTime, File, Limit, Name, Names, PrincipalName, Space, Spaces, Time
 from remanent.model.errors import Forbidden, InvalidArgument
-from remanent.model.governance import Audited, Key, Synced
+from remanent.model.governance import Audited, Bundled, Key
 from remanent.model.results import Problem, Signer, Verified
 from remanent.model.text import canonical
 from remanent.operations.declaration import operation, operation_named
@@ -89,7 +89,7 @@ class Auditing(Family):
         return Audited(events=events, next_cursor="_".join(map(str, found[limit - 1][:3])) if found[limit:] else None)
 
     @operation("admin", example={"path": "personal.bundle"}, on_disk=True)
-    def bundle_export(self, path: File, *, space: Space | None = None, overwrite: bool = False) -> Synced:
+    def bundle_export(self, path: File, *, space: Space | None = None, overwrite: bool = False) -> Bundled:
         """Write a top-level space's signed journal, with its records, to a file that an auditor can check offline.
 
         Args:
@@ -104,7 +104,9 @@ class Auditing(Family):
             draft.open("w", encoding="utf-8") as file,
             self._call.aside().read() as r,
         ):
-            return Synced(sent=sending.write_all(r, engine.key, file, {top: START}, {}))
+            return Bundled(
+                path=str(Path(path).absolute()), events=sending.write_all(r, engine.key, file, {top: START}, {})
+            )
 
     @operation("read", example={"path": "personal.bundle", "keys": ["PUBLIC_KEY"]}, on_disk=True)
     def bundle_verify(self, path: File, *, keys: Names) -> Verified:

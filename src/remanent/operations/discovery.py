@@ -105,7 +105,7 @@ class Discovery(Family):
             "guards": ", ".join(guard.name for guard in engine.guards) or "none",
             "caller": f"{caller.name} ({'person' if caller.person else 'agent'})",
             "writes_to": caller.defaults[0],
-            "reads": ", ".join(caller.scope(None)),
+            "reads": ", ".join(space for space in caller.defaults if caller.may("read", space)),
         }
 
 

@@ -14,7 +14,7 @@ from remanent.model.results import Copied, Migrated, Recovered, Rewound
 from remanent.model.spaces import ROOT
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
-from remanent.store import journal
+from remanent.store import journal, manifest
 from remanent.store.copying import copy_store
 from remanent.store.database import Transaction
 from remanent.store.sqlite import SQLiteDatabase
@@ -82,9 +82,9 @@ class Recovery(Family):
 
     @operation("admin", example={"to": "moved.db"}, on_disk=True, whole_store=True)
     def migrate(self, to: Line) -> Migrated:
-        """Move the whole store, with its journal, tokens and vectors, to an empty file or PostgreSQL database.
+        """Copy the whole store, with its journal, tokens and vectors, to an empty file or PostgreSQL database.
 
-        The old store is left as it is. Stop its writers first.
+        The old store is left as it is, and stays in use until `db` names the new one. Stop its writers first.
 
         Args:
             to: A path, or a postgresql:// URL.
@@ -102,6 +102,11 @@ class Recovery(Family):
             if _counts(r.tx) != counts:
                 self._call.degraded.append(
                     "The store was written to meanwhile, and the copy lacks that. Migrate again."
+                )
+            if bound := sorted({checkout.path for checkout in manifest.checkouts(r.tx)}):
+                self._call.degraded.append(
+                    f"The copy is still bound to {', '.join(bound)}. A server on this machine would write its callers'"
+                    " records there; `unbind` prevents that."
                 )
         return Migrated(database=database.name, **counts)
 

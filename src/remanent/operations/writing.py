@@ -31,6 +31,7 @@ from remanent.model.arguments import (
     Time,
 )
 from remanent.model.callers import RECALLED
+from remanent.model.efforts import title_of
 from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model.ids import new_id
 from remanent.model.kinds import EFFORT, FOCUS, KINDS
@@ -48,6 +49,7 @@ from remanent.store.rows import RecordRow, new_salt, pack
 _SIMILAR = 5
 _SIMILAR_RELEVANCE = 0.55
 _COMPARED_TEXT = 1000
+_DRAWN = ("evidence", "value", "method", "label")
 
 
 class Writing(Family):
@@ -362,6 +364,11 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
     row.title, row.pinned = row.title or None, int(row.pinned)
     for name in changed.keys() & {"data", "tags"}:
         setattr(row, name, pack(changed[name]))
+    if row.text != old.text and "title" not in changed and old.title == title_of(None, old.text):
+        row.title = None  # it was made from the old words, as a file's is
+    if row.text != old.text and old.origin == "derived":  # the new words were not drawn from those quotations
+        row.data = row.data if "data" in changed else pack({k: v for k, v in old.fields.items() if k not in _DRAWN})
+        row.confidence = changed.get("confidence", 1.0)
     if row.text != old.text and row.kind != EFFORT:  # whoever accepted or rejected the old words has not seen these
         row.state = KINDS[row.kind].first_state
     row.origin, row.author = w.caller.origin(), w.caller.name

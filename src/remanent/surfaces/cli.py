@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import click
@@ -13,7 +14,7 @@ from click.shell_completion import get_completion_class
 
 from remanent.model.errors import InvalidArgument, RemanentError
 from remanent.model.spaces import ROOT
-from remanent.model.text import parse_json, quoted, suggest
+from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
 from remanent.surfaces.commands import Invocation, command_for, shared_options
@@ -21,6 +22,9 @@ from remanent.surfaces.console import Console, PrintableLog
 from remanent.version import __version__
 
 _INTERRUPTED = 130
+_OTHER_NAMES = {"search": "recall", "find": "recall", "add": "remember", "list": "records", "show": "get"}
+_OTHER_NAMES |= {"delete": "forget", "remove": "forget", "update": "revise", "edit": "revise", "help": "--help"}
+_WHERE_TO_LOOK = "`remanent --help` lists them, and `remanent discover WORDS` finds the one for a job."
 _SERVER_PATIENCE = 5.0
 
 
@@ -34,17 +38,17 @@ class _Commands(click.Group):
         if operation := OPERATIONS.get(cmd_name.replace("-", "_")):
             return command_for(operation)
         if cmd_name not in self.commands and not ctx.resilient_parsing:
-            raise InvalidArgument(
-                f"There is no command {quoted(cmd_name)}.", suggest(cmd_name, self.list_commands(ctx))
-            )
+            meant = get_close_matches(cmd_name[:100], [*self.list_commands(ctx), *_OTHER_NAMES], n=1, cutoff=0.7)
+            hint = f"Did you mean {_OTHER_NAMES.get(meant[0], meant[0])!r}?" if meant else _WHERE_TO_LOOK
+            raise InvalidArgument(f"There is no command {quoted(cmd_name)}.", hint)
         return self.commands.get(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Setting up and serving"):
+            formatter.write_dl([(name, command.get_short_help_str(100)) for name, command in self.commands.items()])
         for family, names in families().items():
             with formatter.section(family.title()):
                 formatter.write_dl([(name.replace("_", "-"), OPERATIONS[name].summary) for name in names])
-        with formatter.section("Other commands"):
-            formatter.write_dl([(name, command.get_short_help_str(100)) for name, command in self.commands.items()])
 
 
 @click.group(

@@ -9,7 +9,7 @@ import click
 
 from remanent.formats.project import default_spaces
 from remanent.model.errors import InvalidArgument
-from remanent.model.results import Affected, Result
+from remanent.model.results import Affected, Recalled, Result
 from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import Operation
 from remanent.operations.memory import Memory
@@ -73,6 +73,15 @@ class Invocation:
                 if isinstance(preview, Affected) and preview.affected:
                     self.console.confirm(preview, f"{operation.name.title()} them?")
             result = memory._run(operation, arguments)
+            if (
+                self.space
+                and isinstance(result, Recalled)
+                and not result.hits
+                and not memory.records(space=self.space, limit=1).records
+            ):
+                self.console.say(
+                    f"warning: Nothing is stored in {', '.join(self.space)}. `remanent spaces` lists the spaces."
+                )
         return self.console.show(result)
 
 

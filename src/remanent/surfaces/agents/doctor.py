@@ -70,6 +70,7 @@ def _store(memory: Memory) -> Check:
         return Check(name="store", status="ok", message=f"The first write will make {path}.")
     try:
         stats = memory.stats()
+        memory.records(limit=1)  # a token may not cover this project's space
         checked = memory.verify() if memory._engine else None
     except RemanentError as error:
         return Check(name="store", status="fault", message=error.message, remedy=error.hint)

@@ -170,6 +170,12 @@ def _(result: results.SpaceList, paint: Paint) -> str:
 
 
 @render.register
+def _(result: results.Migrated, paint: Paint) -> str:
+    copied = f"Copied {counted(result.records, 'record')} and {counted(result.events, 'event')} to {result.database}."
+    return f"{copied}\nTo use the copy, set REMANENT_DB to its address, or `db` in config.toml."
+
+
+@render.register
 def _(result: results.Walked, paint: Paint) -> str:
     parts = [glimpse(result.record, paint), *(f"path: {' → '.join(path)}" for path in result.paths)]
     for hop in result.hops:

@@ -55,7 +55,8 @@ export function actions(record) {
     standing === "live" && record.stale.length > 0 && button("Reaffirm", reaffirm, announce, "button.primary"),
     ["retracted", "expired"].includes(standing) && button("Restore", restore, announce, "button.primary"),
     ["live", "expired"].includes(standing) && h("button", { onclick: askToRevise }, "Revise"),
-    standing !== "retracted" && h("button.danger", { onclick: askToForget }, "Forget"),
+    kind === "contradiction" && record.state === "open" && h("a", { href: "#/review" }, "Settle it in Review"),
+    standing !== "retracted" && kind !== "effort" && h("button.danger", { onclick: askToForget }, "Forget"),
   );
 }
 

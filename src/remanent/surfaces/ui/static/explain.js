@@ -15,7 +15,7 @@ const GROUPS = [
   ["Is from the time you named", /_period$/],
   ["Is itself a question", /^asks$/],
   ["Its length", /^(length|long|short)$/],
-  ["Its match as a record on its own", /^stands_alone$/],
+  ["Written as a note, which counts like a well-placed turn", /^stands_alone$/],
   ["Differs from similar records", /^unlike_its_crowd$/],
   ["Is the later word on the subject", /^later_on_the_subject$/],
   ["Was marked helpful or harmful", /^feedback$/],

@@ -146,6 +146,7 @@ function fields({ record, stages }) {
       record.citations.length > 0 &&
       record.citations.map(({ uri, title }) => h("div", title && [h("bdi", title), " "], code(uri))),
     Consolidation: Object.entries(stages)
+      .filter(([, { status }]) => status !== "received" && status !== "done")
       .map(([stage, { status, reason }]) => `${stage}: ${status}${reason ? ` (${reason})` : ""}`)
       .join("\n"),
     Signed: record.signer && [code(record.signer), ` (${record.attestation.replace("_", " ")})`],

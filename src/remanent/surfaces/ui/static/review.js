@@ -26,7 +26,7 @@ export function review() {
     section("Approvals", later(approvals)),
     section(
       "Contradictions",
-      listing({ kinds: ["contradiction"], state: ["open"] }, contradiction, "No records contradict each other."),
+      listing({ kinds: ["contradiction"], state: ["open"] }, contradiction, "No contradiction is open."),
     ),
     section(
       "Stale records",

@@ -99,8 +99,12 @@ def write(path: Path, training: dict[str, list[Example]]) -> None:
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--out", type=Path, default=SHIPPED)
+    parser.add_argument("--without", nargs="+", default=[], metavar="NAME", help="conversations to leave out")
     arguments = parser.parse_args()
     conversations = data.load(arguments.data)
+    if unknown := set(arguments.without) - {conversation.space for conversation in conversations}:
+        parser.error(f"there is no conversation {min(unknown)}")
+    conversations = [conversation for conversation in conversations if conversation.space not in arguments.without]
     with harness.filled(conversations, arguments.db) as (memory, _):
         write(arguments.out, {mode: examples(memory, conversations, mode) for mode in MODES})
     print(arguments.out.read_text())

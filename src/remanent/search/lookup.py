@@ -14,6 +14,7 @@ from remanent.search import keywords
 from remanent.search.matches import Floats, Ints, Matches, name_terms
 from remanent.search.query import Synonyms
 from remanent.search.terms import token
+from remanent.store import arrays
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, Where
 from remanent.store.selection import in_spaces
 
@@ -38,7 +39,7 @@ class Lookup:
                 np.sort(np.append(held, np.setdiff1d(others, held))) if term in synonym.terms else held
                 for term, held in zip(terms, self._postings, strict=True)
             ]
-        self._holders = [held[np.diff(held, prepend=-1) > 0] for held in self._postings]
+        self._holders = [held[arrays.firsts(held)] for held in self._postings]
         self._unread = np.ones(len(self._merits[0]), bool)
         self._rows: list[tuple[Any, ...]] = []
         self._matches: Matches | None = None
@@ -86,7 +87,7 @@ class Lookup:
         records = np.concatenate([np.empty(0, np.int64), *self._holders])
         order = np.argsort(records, kind="stable")
         records, worth = records[order], np.repeat(self._rarity(sizes), sizes)[order]
-        starts = np.flatnonzero(np.diff(records, prepend=-1))
+        starts = np.flatnonzero(arrays.firsts(records))
         return records[starts], np.add.reduceat(worth, starts) + np.linspace(0, 1e-3, len(starts))
 
     def _rarity(self, holders: Ints) -> Floats:
@@ -94,7 +95,7 @@ class Lookup:
         return np.log1p((self._total - holders + 0.5) / (holders + 0.5))
 
     def _read_records(self, records: Ints, most: int) -> None:
-        found = np.unique(_positions(self._merits[0], records))
+        found = np.unique(arrays.positions(self._merits[0], records))
         self._read(found[(found >= 0) & self._unread[found]], most)
 
     def _read(self, positions: Ints, most: int) -> None:
@@ -129,11 +130,3 @@ class Lookup:
             rarity=self._rarity(holders),
             names=np.array([term in named for term in self._terms], bool),
         )
-
-
-def _positions(ordered: Ints, wanted: Ints) -> Ints:
-    """Where each is, or -1."""
-    if not len(ordered):
-        return np.full(len(wanted), -1)
-    found = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
-    return np.where(ordered[found] == wanted, found, -1)

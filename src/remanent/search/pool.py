@@ -11,6 +11,7 @@ from remanent.search.cues import DERIVED
 from remanent.search.lookup import Lookup
 from remanent.search.matches import Floats, Ints, Matches, name_terms
 from remanent.search.query import Query
+from remanent.store.arrays import among
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, VectorSearch, Where
 
 REACH = (-2, -1, 0, 1, 2)
@@ -104,8 +105,7 @@ def gather(
         cues=cues,
         at=at,
         nudges=nudges.of(tx, records, feedback),
-        retrievers=np.isin(records, [*dict(best), *crowd]) * BY_KEYWORD
-        | np.isin(records, [*dict(nearest)]) * BY_VECTOR,
+        retrievers=among(records, dict(best) | crowd) * BY_KEYWORD | among(records, dict(nearest)) * BY_VECTOR,
         named=np.array([named[row[6]] for row in rows], bool),
         cosines=cosines,
         openings=openings,

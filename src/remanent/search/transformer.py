@@ -34,7 +34,9 @@ class Transformer:
         if len(texts) < 4 or not self._is_onnx:  # NumPy has threads of its own
             return [self._run(text) for text in texts]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            return list(pool.map(self._run, texts))
+            # The longest go first, so that the threads finish together.
+            runs = {text: pool.submit(self._run, text) for text in sorted(set(texts), key=len, reverse=True)}
+            return [runs[text].result() for text in texts]
 
     def _run(self, text: str | tuple[str, str]) -> Array:
         encoded = self._tokenizer.encode(text, padding=None, truncation=self._truncation)

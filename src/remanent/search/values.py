@@ -31,6 +31,9 @@ class Value(NamedTuple):
 
 def value_in(passage: str, asked: list[str], weights: Floats) -> Value | None:
     words = _WORD.findall(_UNSTATED.sub(" ", passage))
+    numbers = [at for at, (word, _, _) in enumerate(words) if _VALUE.search(word.lower())]
+    if not numbers:
+        return None
     stems = [terms(word) for word, _, _ in words]
     held = [(at, asked.index(term)) for at, own in enumerate(stems) for term in own if term in asked]
 
@@ -38,11 +41,7 @@ def value_in(passage: str, asked: list[str], weights: Floats) -> Value | None:
         follows = words[at + 1][0] if words[at][2] == " " and at + 1 < len(words) else ""
         return stems[at + 1][0] if follows.isalpha() and follows.islower() and not is_stop_word(follows) else None
 
-    figures = [
-        (at, (word.lower(), counted(at)))
-        for at, (word, _, _) in enumerate(words)
-        if _VALUE.search(word.lower()) and not set(stems[at]) <= set(asked)
-    ]
+    figures = [(at, (words[at][0].lower(), counted(at))) for at in numbers if not set(stems[at]) <= set(asked)]
     owners = frozenset(
         stems[at - 1][0] for at, _ in held if at and words[at - 1][1] and not is_stop_word(words[at - 1][0])
     ).difference(asked)

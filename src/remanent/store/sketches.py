@@ -17,7 +17,7 @@ _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0).astype(np.fl
 
 
 def words_of(vector: Vector, centre: Vector) -> Words:
-    return np.packbits(np.pad(vector > centre, (0, -len(vector) % 64))).view("<u8")
+    return np.packbits(_in_words(vector - centre) > 0).view("<u8")
 
 
 def stored(record: int, vector: Vector, centre: Vector) -> bytes:
@@ -28,10 +28,14 @@ def stored(record: int, vector: Vector, centre: Vector) -> bytes:
 def closest(sketches: Words, query: Vector, centre: Vector, count: int) -> NDArray[np.intp]:
     """About the best `count` columns, best first: many by how few bits differ, then those by the query's own values."""
     columns = _fewest_differences(sketches, words_of(query, centre), count * _SHORTLIST)
-    worth = np.pad(query - centre, (0, -len(query) % 64)).reshape(-1, 8) @ _BITS
+    worth = _in_words(query - centre).reshape(-1, 8) @ _BITS
     values = np.ascontiguousarray(sketches[:, columns].T).view(np.uint8)
     scores = worth.ravel().take(values + np.arange(0, worth.size, 256)).sum(axis=1)
     return columns[np.argsort(-scores)[:count]]
+
+
+def _in_words(vector: Vector) -> Vector:
+    return np.concatenate([vector, np.zeros(-len(vector) % 64, np.float32)])
 
 
 def _fewest_differences(sketches: Words, wanted: Words, count: int) -> NDArray[np.intp]:

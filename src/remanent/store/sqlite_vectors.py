@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from remanent.model import spaces
 from remanent.store import sketches
+from remanent.store.arrays import among
 from remanent.store.database import PLACE, Transaction, Where
 from remanent.store.selection import in_spaces
 from remanent.store.sketches import Vector, Words
@@ -116,15 +117,15 @@ class Scan:
                 scores = np.frombuffer(b"".join(vectors), "<f2").reshape(len(rows), -1).astype(np.float32) @ self.query
                 old = self._known
                 self._known = np.append(old[0], owners), np.append(old[1], passages), np.append(old[2], scores)
-        chosen = np.isin(self._known[0], records, kind="sort")
+        chosen = among(self._known[0], records)
         return self._known[0][chosen], self._known[1][chosen], self._known[2][chosen]
 
     def _passing(self, count: int, wanted: int) -> tuple[str, list[object]]:
         """The query for records that meet the condition: among many close ones if enough of those do, else all."""
         where, closer = self._where, self._closest(self._blocks, wanted * 8)
-        among, params = f"FROM records r WHERE r.n IN ? AND {where.probe}", [closer, *where.params]
-        if self._tx.value(f"SELECT count(*) {among}", params) >= 2 * count:
-            return f"SELECT r.n, {PLACE} {among}", params
+        close, params = f"FROM records r WHERE r.n IN ? AND {where.probe}", [closer, *where.params]
+        if self._tx.value(f"SELECT count(*) {close}", params) >= 2 * count:
+            return f"SELECT r.n, {PLACE} {close}", params
         return f"SELECT r.n, {PLACE} FROM records r WHERE {where.sql}", list(where.params)
 
     def _closest(self, blocks: list[Words], count: int) -> list[int]:

@@ -16,7 +16,6 @@ from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.callers import RECALLED
 from remanent.model.kinds import TURN
-from remanent.model.records import Record
 from remanent.model.results import Task as Shown
 from remanent.model.schemas import portable
 from remanent.search.aliases import names_of
@@ -170,11 +169,11 @@ def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False) ->
 
 
 def _no_longer_wanted(w: Writer, stage: Stage, rows: list[RecordRow]) -> list[tuple[RecordRow, str]]:
-    closed = []
-    for row, record in zip(rows, w.records(rows, Record), strict=True):
-        if record.standing != "live" or not stage.takes(row):
+    closed, corrections = [], w.corrections([row.id for row in rows if row.kind == TURN])
+    for row in rows:
+        if row.standing_at(w.now) != "live" or not stage.takes(row):
             closed.append((row, "no longer live"))
-        elif record.corrections:
+        elif corrections[row.id]:
             closed.append((row, "what was drawn from it has been corrected"))
         elif row.kind == stage.subject and row.state not in stage.open_states:
             closed.append((row, "no longer open"))

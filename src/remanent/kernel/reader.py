@@ -164,7 +164,7 @@ class Reader:
             return []
         rests = self.support([row.id for row in rows])
         retractions = self.retractions(rows)
-        corrections = self._corrections([row.id for row in rows if row.kind == TURN])
+        corrections = self.corrections([row.id for row in rows if row.kind == TURN])
         disputes = self._disputes([row.id for row in rows])
         return [
             view.model_validate(
@@ -225,7 +225,7 @@ class Reader:
                 )
         return found
 
-    def _corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
+    def corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
         """Corrections reach back: a turn is shown with the fate of what was drawn from it."""
         found: dict[str, list[Correction]] = defaultdict(list)
         quoting = defaultdict(list)

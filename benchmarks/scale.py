@@ -54,6 +54,13 @@ def build(folder: Path, embedder: large.Perturbed, sizes: list[int]) -> dict[int
     return stores
 
 
+def cache(store: Path) -> None:
+    """Read the file through, so that it is in memory as the baseline's matrix is, and the disk is not what is timed."""
+    with (store / "memory.db").open("rb") as file:
+        while file.read(1 << 24):
+            pass
+
+
 def recalling(store: Path, size: int, embedder: large.Perturbed, questions: list[str]) -> list[str | float]:
     matrix = np.empty((size, len(embedder.embed(["width"])[0])), np.float32)
     for number in range(size):
@@ -73,6 +80,7 @@ def recalling(store: Path, size: int, embedder: large.Perturbed, questions: list
     closest, found = Scan._closest, {}
     with opened(store, embedder) as memory:
         memory.recall("Open the store and read its sketches")
+        cache(store)
 
         def recall(number: int) -> None:
             found[number] = {hit.id for hit in memory.recall(questions[number]).hits}
@@ -106,17 +114,15 @@ def footprint(store: Path, size: int, questions: list[str]) -> list[str | float]
 
 
 @contextmanager
-def copies(stores: dict[int, Path], embedder: large.Perturbed) -> Iterator[dict[int, Memory]]:
+def copies(stores: dict[int, Path]) -> Iterator[dict[int, Path]]:
     """Of the smallest store and the largest, to be written to."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=stores[min(stores)].parent)))
-        yield {
-            size: stack.enter_context(opened(shutil.copytree(stores[size], folder / str(size)), embedder))
-            for size in (min(stores), max(stores))
-        }
+    with tempfile.TemporaryDirectory(dir=stores[min(stores)].parent) as folder:
+        yield {size: shutil.copytree(stores[size], Path(folder, str(size))) for size in (min(stores), max(stores))}
 
 
-def operations(memories: dict[int, Memory], embedder: large.Perturbed, parts: list[str]) -> None:
+def operations(
+    stores: dict[int, Path], memories: dict[int, Memory], embedder: large.Perturbed, parts: list[str]
+) -> None:
     fresh = max(memories)  # the first number whose text no store holds
     ids = {}
     for size, memory in memories.items():
@@ -130,6 +136,8 @@ def operations(memories: dict[int, Memory], embedder: large.Perturbed, parts: li
         memories[size].consolidate(answerer="rules")
 
     def compare(name: str, way: Callable[[int, int], object]) -> list[str | float]:
+        for store in stores.values():
+            cache(store)
         small, big = map(median, harness.by_turns([lambda n, s=size: way(s, n) for size in memories], CALLS, 5))
         return [name, small, big, big / small]
 
@@ -188,8 +196,9 @@ def main() -> None:
                 [footprint(store, size, questions) for size, store in stores.items()],
             )
         if {"operations", "consolidate"}.intersection(arguments.parts):
-            with copies(stores, embedder) as memories:
-                operations(memories, embedder, arguments.parts)
+            with copies(stores) as copied, ExitStack() as stack:
+                memories = {size: stack.enter_context(opened(store, embedder)) for size, store in copied.items()}
+                operations(copied, memories, embedder, arguments.parts)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
 from remanent.surfaces.commands import Invocation, command_for, shared_options
 from remanent.surfaces.console import Console, PrintableLog
+from remanent.surfaces.starting import uncollected
 from remanent.version import __version__
 
 _INTERRUPTED = 130
@@ -97,9 +98,10 @@ _tools = click.option(
 @click.pass_obj
 def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_codex: bool) -> None:
     """Serve an agent over MCP on standard input and output."""
-    from remanent.surfaces.agents.codex import following_codex
-    from remanent.surfaces.mcp import serve_stdio
-    from remanent.surfaces.offering import offering
+    with uncollected():
+        from remanent.surfaces.agents.codex import following_codex
+        from remanent.surfaces.mcp import serve_stdio
+        from remanent.surfaces.offering import offering
 
     console, settings = invocation.console, invocation.settings()
     console.json = False  # standard output carries the protocol and nothing else

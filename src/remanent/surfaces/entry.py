@@ -1,9 +1,9 @@
 """Where the `remanent` command starts. Whatever is imported here, every run pays for."""
 
-import gc
 import sys
 
 from remanent.surfaces.forwarding import forward, is_quick_read
+from remanent.surfaces.starting import uncollected
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     if is_quick_read(arguments) and (reply := forward(arguments)):
         sys.exit(reply.show())
 
-    gc.set_threshold(100_000)  # imports make no garbage, and collecting as usual takes a fifth of their time
-    from remanent.surfaces.cli import run_here
+    with uncollected():
+        from remanent.surfaces.cli import run_here
 
     sys.exit(run_here(arguments))

@@ -33,28 +33,56 @@ def test_a_small_space_among_large_ones_fills_its_results_through_hnsw(opened, d
     assert texts(memory.recall("small 7", space="small"))[0] == "small 7"
 
 
+def hold_inserts(db, table, condition):
+    """Rows that meet the condition wait for whoever has locked the table `gate`."""
+    sql(db, "CREATE TABLE gate (); CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS"
+        f" $$BEGIN IF {condition} THEN LOCK TABLE gate; END IF; RETURN new; END$$;"
+        f" CREATE TRIGGER hold BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION hold()")  # fmt: skip
+
+
+def waiting(db):
+    held = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    return sql(db, held)[0][0]
+
+
 @only_postgres
 def test_writers_wait_for_their_own_top_level_space_only(memory, db):
     memory.remember("first", space="busy")
     memory.index()
-    sql(db, "CREATE TABLE gate (); CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS"
-        " 'BEGIN IF new.text = ''held'' THEN LOCK TABLE gate; END IF; RETURN new; END';"
-        " CREATE TRIGGER hold BEFORE INSERT ON records FOR EACH ROW EXECUTE FUNCTION hold()")  # fmt: skip
-
-    def waiting():
-        return sql(
-            db, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-        )[0][0]
-
+    hold_inserts(db, "records", "new.text = 'held'")
     with ThreadPoolExecutor() as pool, psycopg.connect(db) as keeper:
         keeper.execute("LOCK TABLE gate")
         held = pool.submit(memory.capture, [said("held")], space="busy/a")
-        eventually(lambda: waiting() == 1)
+        eventually(lambda: waiting(db) == 1)
         behind = pool.submit(memory.capture, [said("behind")], space="busy/b")
-        eventually(lambda: waiting() == 2)
+        eventually(lambda: waiting(db) == 2)
         assert pool.submit(memory.remember, "free", space="other").result(timeout=30).changed
         assert not held.done() and not behind.done()
     assert held.result().added == behind.result().added == 1 and memory.verify().ok
+
+
+@only_postgres
+def test_one_space_gets_its_vectors_while_those_of_another_are_being_stored(memory, db):
+    memory.remember("first", space="other")
+    memory.index()
+    for space in ("busy", "other"):
+        memory.capture([said(f"Said in {space}")], space=space)
+    hold_inserts(db, "vectors", "new.space LIKE '%busy%'")
+    with ThreadPoolExecutor() as pool, psycopg.connect(db) as keeper:
+        keeper.execute("LOCK TABLE gate")
+        held = pool.submit(memory.within("busy").index)
+        eventually(lambda: waiting(db) == 1)
+        assert pool.submit(memory.within("other").index).result(timeout=30).indexed == 1
+        assert not held.done()
+    assert held.result().indexed == 1 and memory.stats().backlog == 0
+
+
+def test_racing_indexers_give_each_passage_one_vector(opened, db):
+    memory = opened(db, model=Scrambler())
+    memory.capture([said(f"turn {i}") for i in range(600)])
+    with ThreadPoolExecutor(6) as pool:
+        assert [done.degraded for done in pool.map(lambda _: memory.index(), range(6))] == [[]] * 6
+    assert memory.stats().backlog == 0 and sql(db, "SELECT count(*) FROM vectors") == [(600,)]
 
 
 def test_racing_writers_leave_one_head_and_one_record_for_a_ref(memory):

@@ -1,4 +1,8 @@
-"""Giving passages their vectors after the commit. Processes share the work through leases on a queue."""
+"""Giving passages their vectors after the commit. Processes share the work through leases on a queue.
+
+Only leasing is done one process at a time, since inserting into an HNSW index is slow. The queue's rows are always
+changed in the order of their passages, so two processes that hold the same ones cannot deadlock.
+"""
 
 import logging
 import threading
@@ -131,9 +135,10 @@ class Indexer:
         with self._database.write(wait=wait) as tx:
             tx.lock(_QUEUE_LOCK)
             passages = tx.column(find, [*params, size])
-            tx.rows(
-                "UPDATE backlog SET leased_until = ? WHERE model = ? AND passage IN ?",
-                [times.now() + _LEASE, model.id, passages],
+            until = times.now() + _LEASE
+            tx.many(
+                "UPDATE backlog SET leased_until = ? WHERE model = ? AND passage = ?",
+                [(until, model.id, passage) for passage in sorted(passages)],
             )
             found = tx.rows(
                 "SELECT p.n, r.role, r.speaker, r.title, substr(r.text, p.start + 1, p.stop - p.start)"
@@ -151,11 +156,8 @@ class Indexer:
         with self._database.write(wait=wait) as tx:
             if tx.meta["epoch"] != batch.epoch:  # the numbers may mean other passages now
                 return
-            tx.lock(_QUEUE_LOCK)
-            mine = tx.rows(
-                "DELETE FROM backlog WHERE model = ? AND passage IN ? RETURNING passage, record",
-                [model.id, batch.passages],
-            )
+            claim = "DELETE FROM backlog WHERE model = ? AND passage = ? RETURNING passage, record"
+            mine = [row for passage in sorted(batch.passages) for row in tx.rows(claim, [model.id, passage])]
             tx.many(
                 "INSERT INTO vectors (chain, space, record, is_turn, model, passage, sketch, vector)"
                 " SELECT chain, space, n, CAST(kind = 'turn' AS INTEGER), ?, ?, ?, ? FROM records WHERE n = ?",
@@ -167,6 +169,6 @@ class Indexer:
                         tx.pack(as_halves(vectors[n])),
                         record,
                     )
-                    for n, record in sorted(mine)
+                    for n, record in mine
                 ],
             )

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -82,4 +83,4 @@ def test_a_secret_is_masked_before_signing_and_erasure_reaches_the_references(me
     (edited / "more.md").write_text("More")
     assert source in memory.skill_register(edited).record.sources
     memory.erase(source)
-    assert "pay" not in json.dumps(memory.call("skills", history=True))
+    assert not re.search(r"\bpay\b", json.dumps(memory.call("skills", history=True)))

@@ -62,7 +62,7 @@ def test_a_server_gives_the_same_results_and_errors_as_the_store(server, memory,
 def test_a_token_for_another_space_learns_and_changes_nothing(server, memory, opened):
     """Each operation is aimed at a real record and space, then at imagined ones. The answers must agree."""
     ids = [
-        note(memory, f"Quokka secret {i}", space="theirs", kind="decision", ref=f"ref{i}", key=f"key{i}")
+        note(memory, f"Quokka secret {i}", space="theirs", kind="decision", ref=f"ref.{i}", key=f"key.{i}")
         for i in range(2)
     ]
     memory.link(ids[0], "related_to", ids[1])
@@ -97,13 +97,13 @@ def test_a_token_for_another_space_learns_and_changes_nothing(server, memory, op
             outcome(outsider, operation.name, **{k: v for k, v in a.items() if v is not None})
             for a in attempts(operation, *aims)
         ]
-        assert not re.search(r"secret \d|ref\d|key\d", re.sub("|".join(aims), "", str(found))), operation.name
+        assert not re.search(r"secret \d|(ref|key)\.\d", re.sub("|".join(aims), "", str(found))), operation.name
         assert not any(name in str(answer) for answer in found if isinstance(answer, dict) for name in (*ids, "theirs"))
         return [re.sub("|".join(aims), "X", str(answer)) for answer in found if not isinstance(answer, dict)]
 
     for operation in OPERATIONS.values():
         imagined = answers(operation, "zzzzzzzzzzzz", "yyyyyyyyyyyy", "nobodys")
-        assert answers(operation, *ids, "theirs") == answers(operation, "ref0", "ref1", "theirs") == imagined
+        assert answers(operation, *ids, "theirs") == answers(operation, "ref.0", "ref.1", "theirs") == imagined
     assert (
         memory.call("records", space="theirs", history=True),
         memory.call("get", id=ids[0]),

@@ -59,7 +59,10 @@ def test_a_session_acts_as_the_command_line_would_but_never_on_the_disk(memory, 
     assert server.process.wait(60) == 0
 
 
-def test_it_hands_the_link_to_a_browser_and_stops_quietly(tmp_path, monkeypatch):
+def test_it_hands_the_link_to_a_browser_and_stops_quietly(tmp_path, monkeypatch, request):
+    # A shell's background job ignores SIGINT, and so would the child.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     opened, program = tmp_path / "opened", tmp_path / "browser"
     program.write_text(f"#!{sys.executable}\nimport sys\nopen({str(opened)!r}, 'w').write(sys.argv[1])\n")
     program.chmod(0o700)

@@ -3,7 +3,6 @@
 import sys
 
 from remanent.surfaces.forwarding import forward, is_quick_read
-from remanent.surfaces.starting import uncollected
 
 
 def main() -> None:
@@ -17,6 +16,8 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     if is_quick_read(arguments) and (reply := forward(arguments)):
         sys.exit(reply.show())
+
+    from remanent.surfaces.starting import uncollected
 
     with uncollected():
         from remanent.surfaces.cli import run_here

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -77,10 +76,10 @@ def test_a_secret_is_masked_before_signing_and_erasure_reaches_the_references(me
     exported = memory.skill_export("tidy-up", "out").path
     assert masked.redacted == 1 and opened("other.db").skill_register(exported).digest == masked.digest
     source = note(memory, "Ines earns a lot")
-    memory.skill_promote(memory.reflect("Pay well", derives_from=[source]).record.id, name="pay", description="Pay")
-    assert "Ines" in memory.skill_get("pay", file="references/source-1.md").content
-    edited = Path(memory.skill_export("pay", "out").path)
+    memory.skill_promote(memory.reflect("Pay well", derives_from=[source]).record.id, name="payroll", description="Pay")
+    assert "Ines" in memory.skill_get("payroll", file="references/source-1.md").content
+    edited = Path(memory.skill_export("payroll", "out").path)
     (edited / "more.md").write_text("More")
     assert source in memory.skill_register(edited).record.sources
     memory.erase(source)
-    assert not re.search(r"\bpay\b", json.dumps(memory.call("skills", history=True)))
+    assert "payroll" not in json.dumps(memory.call("skills", history=True))

@@ -1,7 +1,7 @@
 """Giving passages their vectors after the commit. Processes share the work through leases on a queue.
 
-Only leasing is done one process at a time, since inserting into an HNSW index is slow. The queue's rows are always
-changed in the order of their passages, so two processes that hold the same ones cannot deadlock.
+Only leasing is done one process at a time, since inserting into an HNSW index is slow. Indexers change the queue's
+rows in the order of their passages, so two that hold the same ones cannot deadlock.
 """
 
 import logging

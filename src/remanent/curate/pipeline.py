@@ -1,6 +1,5 @@
 """A run of consolidation. Every step is one transaction that holds its output and its place in the queue."""
 
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from remanent.background.supervisor import Job
 from remanent.curate import structure
 from remanent.curate.deriving import curator
 from remanent.curate.gate import why_unimportant
@@ -18,7 +18,7 @@ from remanent.kernel.call import Call
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Answerer
-from remanent.model.errors import Conflict, Unavailable
+from remanent.model.errors import Conflict
 from remanent.model.ids import new_id
 from remanent.model.results import Consolidated
 from remanent.model.results import Task as Shown
@@ -48,7 +48,7 @@ class Run:
         if self.answerer == "endpoint":
             from remanent.curate import endpoint
 
-            self.endpoint = endpoint.Endpoint(settings, call.engine.closed.wait)
+            self.endpoint = endpoint.Endpoint(settings, call.engine.supervisor.sleep)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.errors: list[str] = []
         self.added: list[str] = []
@@ -241,25 +241,14 @@ class Run:
         if self._call.progress:
             self._call.progress(f"Consolidating: {stage}", self.counts[stage]["processed"], None)
 
-    @contextmanager
-    def _renewing(self, claim: Claim) -> Iterator[None]:
-        done = threading.Event()
+    def _renewing(self, claim: Claim) -> AbstractContextManager[None]:
+        engine = self._call.engine
 
         def renew() -> None:
-            while not done.wait(LEASE_SECONDS / 3):
-                try:
-                    with self._call.engine.database.write() as tx:
-                        work.renew(tx, claim, times.now() + int(LEASE_SECONDS * times.SECOND))
-                except Unavailable:  # if the claim is lost for this, submitting the answer says so
-                    continue
+            with engine.database.write() as tx:
+                work.renew(tx, claim, times.now() + int(LEASE_SECONDS * times.SECOND))
 
-        thread = threading.Thread(target=renew, name="remanent-claim", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+        return engine.supervisor.running(Job("task_lease", renew, LEASE_SECONDS / 3, inherited=False))
 
 
 def holder_of(w: Writer, space: str, stage: Stage) -> Claim | None:

@@ -59,7 +59,7 @@ class Call:
     """Chosen once, at the first transaction that needs them."""
 
     def __post_init__(self) -> None:
-        if self.engine.closed.is_set():
+        if self.engine.supervisor.is_closed:
             raise Unavailable("This Memory has been closed.", "Open a new one.")
 
     @contextmanager
@@ -90,7 +90,7 @@ class Call:
         self.degraded += advice
         self._committed(writer)
 
-    @cached_property
+    @property
     def guarding(self) -> Guarding:
         answers = self.grant.request.answers if self.grant else {}
         return Guarding(self.engine.guards, self.principal or self.caller, self.engine.settings.home, answers)

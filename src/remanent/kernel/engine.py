@@ -1,11 +1,11 @@
 """The parts that one open store shares between all of its callers."""
 
 import re
-import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from remanent.background.supervisor import Job, Supervisor
 from remanent.kernel.checkouts import Folders
 from remanent.model.errors import InvalidArgument, Unavailable
 from remanent.model.guards import Guard
@@ -20,6 +20,7 @@ from remanent.store.observations import Observations
 from remanent.store.sqlite import SQLiteDatabase
 from remanent.store.witness import Witness
 
+_IDLE_SECONDS = 0.75
 # A mistyped URL, a host and port, or libpq's other notation must not become the name of a file.
 _NO_PATH = re.compile(
     r"://|^(?:postgres(?:ql)?|https?):|^[\w.-]+:\d+$|^(?:host|dbname|user|service)=|^(?::memory:)?$", re.IGNORECASE
@@ -48,8 +49,11 @@ def witness_for(database: Database, home: Path) -> Witness:
 
 
 class Engine:
-    def __init__(self, settings: Settings, embedder: Embedder | None = None, guards: Sequence[Guard] = ()) -> None:
+    def __init__(
+        self, settings: Settings, supervisor: Supervisor, embedder: Embedder | None = None, guards: Sequence[Guard] = ()
+    ) -> None:
         self.settings = settings
+        self.supervisor = supervisor
         self.database = open_database(settings.db)
         self.keys = Keys(settings.home)
         self.guards = [*guards, *settings.guards]
@@ -57,14 +61,13 @@ class Engine:
         self.identity = settings.identity(Path())
         self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
         self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
-        self.indexer = Indexer(self.database, self.loader)
+        self.indexer = Indexer(self.database, self.loader, supervisor)
         self.patience: float | None = 20.0
         """How long a recall waits for the model's first download before it answers by keyword."""
         self.observer: Callable[[str, str, float], None] | None = None
         """Told each operation's name, outcome and seconds."""
-        self.closed = threading.Event()
         self.folders = Folders(self.database)
-        self.observations = Observations(self.database)
+        self.observations = Observations(self.database, supervisor)
 
     def start(self, *, check: bool, background: bool) -> None:
         if check:
@@ -72,6 +75,8 @@ class Engine:
                 pass
         if self.settings.require_model:
             self.loader.get(patience=None)
+        if isinstance(self.database, SQLiteDatabase):
+            self.supervisor.start(Job("checkpoint", self.database.checkpoint_if_idle, _IDLE_SECONDS))
         if background:
             self.indexer.start()
 
@@ -90,8 +95,6 @@ class Engine:
         return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys
 
     def close(self) -> None:
-        self.closed.set()
-        self.indexer.close()
-        self.observations.close()
+        self.supervisor.close()
         self.database.close()
         self.witness.close()

@@ -112,7 +112,11 @@ class Unavailable(RemanentError):
     status = 503
 
 
-class Contended(Unavailable):
+class Busy(Unavailable):
+    """Another writer holds the lock."""
+
+
+class Contended(Busy):
     """A write lost a race and was rolled back. Running it again is safe."""
 
 
@@ -129,3 +133,14 @@ def from_json(failure: Any) -> RemanentError:
     code, message, hint = (str(failure["error"][name]) for name in ("code", "message", "hint"))
     kind: type[RemanentError] = ERRORS.get(code) or type("RemoteError", (RemanentError,), {"code": code})
     return kind(message, hint)
+
+
+def describe(error: BaseException) -> str:
+    """Our own errors name their cause and remedy. Any other gets its type and place: its text may quote a record."""
+    if isinstance(error, RemanentError | OSError):
+        return str(error)
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    place = f" in {trace.tb_frame.f_globals.get('__name__')}, line {trace.tb_lineno}" if trace else ""
+    return f"{type(error).__name__}{place}."

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from remanent.background import forking
 from remanent.model.arguments import CLOSED
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import Forbidden, InvalidArgument
@@ -99,7 +100,8 @@ class Operation(Generic[P, R]):
             if name not in given:
                 raise InvalidArgument(f"`{self.name}` needs `{name}`.", self._arguments[name][1])
         try:
-            return self._adapter.validate_python(given)
+            with forking.delayed():  # the first use builds the validator, under a lock
+                return self._adapter.validate_python(given)
         except ValidationError as error:
             first = error.errors(include_url=False, include_input=False)[0]
             name, path = str(first["loc"][0]), first["loc"][1:]

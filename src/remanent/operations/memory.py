@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from remanent.background.failures import FailureNotes
+from remanent.background.supervisor import Supervisor
 from remanent.formats.project import default_spaces
 from remanent.kernel.call import Call, Grant
 from remanent.kernel.engine import Engine
@@ -137,6 +139,7 @@ class Memory(
         defaults = [space] if isinstance(space, str) else space or (default_spaces(folder) if folder else ())
         self._caller = Caller.local(actor, defaults, folder)
         self._progress = progress
+        self._supervisor = Supervisor(FailureNotes(settings.home, settings.identity(Path())[0]))
         self._store: Engine | Remote
         if settings.is_remote:
             from remanent.operations import remote
@@ -148,7 +151,7 @@ class Memory(
             self._store = remote.Remote(settings.db, settings.token)
         else:
             check_events([*guards, *settings.guards])
-            self._store = Engine(settings, embedder, guards)
+            self._store = Engine(settings, self._supervisor, embedder, guards)
         self._opener = _Opener()
         self._closer: weakref.finalize[..., Any] | None = weakref.finalize(self._opener, self._store.close)
         if self._engine:
@@ -203,6 +206,7 @@ class Memory(
         return self._store if isinstance(self._store, Engine) else None
 
     def _run(self, operation: Operation[..., R], arguments: Mapping[str, Any], grant: Grant | None = None) -> R:
+        self._supervisor.resume()
         if not isinstance(engine := self._store, Engine):
             return engine.run(operation, operation.validate(arguments), self._caller)
         started, outcome = time.perf_counter(), RemanentError.code
@@ -226,7 +230,7 @@ class Memory(
         return handle
 
     def _start_timer(self, seconds: float, caller: Caller | None = None) -> None:
-        """Its handles do not keep the store open."""
+        """Start periodic consolidation and maintenance. They do not stop the store from closing."""
         if self._engine and seconds > 0:
             handles = [self._as(who) for who in (caller or self._caller, MAINTAINER)]
             for handle in handles:

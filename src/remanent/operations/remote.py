@@ -1,5 +1,6 @@
 """Running operations on a server."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, cast
@@ -32,7 +33,10 @@ class Remote:
                 "The server's URL is malformed.", "Write it as https://HOST:PORT, and give the token apart."
             )
         self._url = url.rstrip("/")
-        self._client = httpx2.Client(headers={"authorization": f"Bearer {token}"} if token else {}, timeout=_TIMEOUT)
+        self._headers = {"authorization": f"Bearer {token}"} if token else {}
+        self._clients: dict[int, httpx2.Client] = {}
+        self._client()
+        self._is_closed = False
 
     def run(self, operation: Operation[..., R], arguments: Mapping[str, Any], caller: Caller) -> R:
         body = to_json(arguments)
@@ -43,10 +47,10 @@ class Remote:
             wire.WITHIN: quote(caller.bound, safe=""),
             wire.SPACES: ",".join(quote(space, safe="") for space in caller.defaults),
         } | ({} if caller.person else {wire.AGENT: "1"})
-        if self._client.is_closed:
+        if self._is_closed:
             raise Unavailable("This Memory has been closed.", "Open a new one.")
         try:
-            response = self._client.post(f"{self._url}/v1/{operation.name}", content=body, headers=headers)
+            response = self._client().post(f"{self._url}/v1/{operation.name}", content=body, headers=headers)
         except httpx2.HTTPError as error:
             raise Unavailable(
                 f"Cannot reach {self._url}: {error or type(error).__name__}.",
@@ -66,4 +70,11 @@ class Remote:
         raise failure
 
     def close(self) -> None:
-        self._client.close()
+        self._is_closed = True
+        self._client().close()
+
+    def _client(self) -> httpx2.Client:
+        """Each process has its own, since a child must not use its parent's sockets."""
+        if os.getpid() not in self._clients:
+            self._clients[os.getpid()] = httpx2.Client(headers=self._headers, timeout=_TIMEOUT)
+        return self._clients[os.getpid()]

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from remanent.background import forking
 from remanent.model.errors import ModelUnavailable
 from remanent.settings import DEFAULT_MODEL
 
@@ -50,8 +51,9 @@ def locate(name: str) -> Files | None:
 def download(name: str) -> None:
     """Fetch a model into the hub's local cache, with progress on standard error."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import HfHubHTTPError
+    with forking.delayed():  # a child would wait for ever on a module that its parent was importing
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+        from huggingface_hub.errors import HfHubHTTPError
 
     def fetch(file: str) -> bool:
         try:  # a download retries for half a minute; this fails at once when there is no network

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from remanent.background import forking
 from remanent.model.errors import ModelUnavailable
 from remanent.search import hub
 
@@ -32,7 +33,7 @@ class Loader(Generic[T]):
         None waits to the end, and 0 does not even start it."""
         if self.loaded:
             return self.loaded
-        with self._lock:
+        with forking.delayed(), self._lock:
             if not (self._download and self._download.is_alive()):
                 if model := self._load():
                     return model
@@ -45,7 +46,7 @@ class Loader(Generic[T]):
                 self._download.start()
             download = self._download
         download.join(patience)
-        with self._lock:
+        with forking.delayed(), self._lock:
             if not download.is_alive() and (model := self._load()):
                 return model
         raise ModelUnavailable(f"The {self._what} {self.name} is still downloading.")

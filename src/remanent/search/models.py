@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from remanent.background import forking
 from remanent.model.errors import ModelUnavailable
 from remanent.search import hub
 from remanent.search.embedder import Embedder, find_model, is_endpoint
@@ -50,7 +51,8 @@ class Model:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Unit vectors."""
         try:
-            vectors = np.asarray(self._embedder.embed(texts), np.float32)
+            with forking.delayed():
+                vectors = np.asarray(self._embedder.embed(texts), np.float32)
         except Exception as error:  # an embedder is other people's code, and may raise anything
             raise ModelUnavailable(f"The embedding model {self.name} failed: {error}") from error
         shaped = vectors.ndim == 2 and len(vectors) == len(texts) and self.width in (0, vectors.shape[1])
@@ -72,7 +74,10 @@ class Reranker:
             )
 
     def scores(self, query: str, passages: Sequence[str]) -> list[float]:
-        return [float(score[0]) for score in self._transformer.run([(query[:500], passage) for passage in passages])]
+        with forking.delayed():
+            return [
+                float(score[0]) for score in self._transformer.run([(query[:500], passage) for passage in passages])
+            ]
 
 
 def model_loader(source: str | Embedder, key: str | None, *, offline: bool) -> Loader[Model]:

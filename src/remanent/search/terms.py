@@ -22,8 +22,7 @@ _ACCENTS = re.compile("(?<![иИ])[\u0300-\u036f]")  # й is a letter of its own
 _LANGUAGES = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _LONGEST_WORD = 128
 
-_stemming = threading.Lock()  # a Stemmer keeps state between calls
-_stemmer = lru_cache(Stemmer.Stemmer)
+_stemmers = threading.local()  # a Stemmer keeps state between calls
 
 
 def words(text: str) -> list[str]:
@@ -73,5 +72,6 @@ def _stem(word: str) -> str:
     language = _LANGUAGES.get(unicodedata.name(word[0], "").partition(" ")[0])
     if language is None:
         return word
-    with _stemming:
-        return str(_stemmer(language).stemWord(IRREGULAR.get(word, word)))
+    if not hasattr(_stemmers, language):
+        setattr(_stemmers, language, Stemmer.Stemmer(language))
+    return str(getattr(_stemmers, language).stemWord(IRREGULAR.get(word, word)))

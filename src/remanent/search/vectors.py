@@ -5,12 +5,12 @@ rows in the order of their passages, so two that hold the same ones cannot deadl
 """
 
 import logging
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from remanent.background.supervisor import Job, Supervisor
 from remanent.model import times
-from remanent.model.errors import RemanentError
+from remanent.model.errors import ModelUnavailable
 from remanent.search.loading import Loader
 from remanent.search.models import Model
 from remanent.search.passages import wording
@@ -28,6 +28,7 @@ _BULK = 128
 _LEASE = 60 * times.SECOND
 _POLL_SECONDS = 5.0
 _QUEUE_LOCK = -1
+_EVERYTHING = Where(("/",), "1 = 1", ())
 
 
 @dataclass(frozen=True)
@@ -54,29 +55,25 @@ def is_known(tx: Transaction, model: Model) -> bool:
 
 
 class Indexer:
-    def __init__(self, database: Database, loader: Loader[Model]) -> None:
-        self._database = database
-        self._loader = loader
-        self._wake = threading.Event()
-        self._closing = False
-        self._started = threading.Lock()
-        self._thread: threading.Thread | None = None
+    def __init__(self, database: Database, loader: Loader[Model], supervisor: Supervisor) -> None:
+        self._database, self._loader, self._supervisor = database, loader, supervisor
+        self._job = Job("vectors", self._embed_a_batch, _POLL_SECONDS, at_once=True)
+        self._reported = ""
+        self._failure: ModelUnavailable | None = None
 
     def start(self) -> None:
         """Begin working in the background, unless that has begun."""
-        if self._started.acquire(blocking=False):
-            thread = threading.Thread(target=self._work, name="remanent-vectors", daemon=True)
-            thread.start()
-            self._thread = thread
+        # The hub's library imports this, which has fork hooks. If the background thread did so while a fork waited for
+        # it, the hook for after the fork would run without the one for before.
+        import filelock  # noqa: F401
+
+        self._supervisor.start(self._job)
 
     def notify(self) -> None:
-        self._wake.set()
+        self._supervisor.wake(self._job)
 
-    def close(self) -> None:
-        self._closing = True
-        self._wake.set()
-        if self._thread and self._thread is not threading.current_thread():  # a finaliser may run on any thread
-            self._thread.join()
+    def stop(self) -> None:
+        self._supervisor.stop(self._job)
 
     def enrol(self, model: Model, wait: float | None = None) -> None:
         """Queue every passage for a model that the store has not used before."""
@@ -104,24 +101,29 @@ class Indexer:
                     progress("Embedding", done, max(total, done))
         return done
 
-    def _work(self) -> None:
-        everything = Where(("/",), "1 = 1", ())
-        reported = ""
-        while not self._closing:
-            self._wake.clear()
+    def _embed_a_batch(self) -> None:
+        with self._database.read() as tx:
+            if not tx.value("SELECT 1 FROM passages LIMIT 1"):
+                return
+        try:
+            model = self._loader.get(patience=0.01)
+        except ModelUnavailable as error:  # a store may run without a model; `recall` and `doctor` say so
+            if self._reported != str(error):
+                log.info("Vectors are waiting: %s", error)
+            self._reported = str(error)
+            return
+        self.enrol(model, wait=1)
+        if batch := self._take(model, _EVERYTHING, times.now(), _BATCH, wait=1):
             try:
-                with self._database.read() as tx:
-                    wanted = tx.value("SELECT 1 FROM passages LIMIT 1")
-                if wanted:
-                    model = self._loader.get(patience=0.01)
-                    self.enrol(model, wait=1)
-                    while not self._closing and (batch := self._take(model, everything, times.now(), _BATCH, wait=1)):
-                        self._finish(model, batch, wait=5)
-            except RemanentError as error:
-                # `recall` tells its caller that vectors are missing; this is for whoever reads the log.
-                if reported != (reported := str(error)):
-                    log.info("Vectors are waiting: %s", error)
-            self._wake.wait(_POLL_SECONDS)
+                self._finish(model, batch, wait=5)
+                self.notify()
+            except ModelUnavailable as error:  # what it leased is tried again when the lease ends
+                self._failure = error
+        if self._failure:
+            with self._database.read() as tx:
+                if backlog(tx, model, _EVERYTHING, 1):
+                    raise self._failure.with_traceback(None)
+            self._failure = None
 
     def _take(self, model: Model, where: Where, leased_before: int, size: int, wait: float | None) -> _Batch | None:
         find = (
@@ -152,7 +154,14 @@ class Indexer:
             )
 
     def _finish(self, model: Model, batch: _Batch, wait: float | None) -> None:
-        vectors = dict(zip(batch.passages, model.embed(batch.texts), strict=True))
+        try:
+            vectors = dict(zip(batch.passages, model.embed(batch.texts), strict=True))
+        except ModelUnavailable:
+            if len(batch.passages) == 1:
+                raise
+            model.embed(["Is it the model that fails, or one of the passages?"])
+            self._finish_singly(model, batch, wait)
+            return
         with self._database.write(wait=wait) as tx:
             if tx.meta["epoch"] != batch.epoch:  # the numbers may mean other passages now
                 return
@@ -172,3 +181,14 @@ class Indexer:
                     for n, record in mine
                 ],
             )
+
+    def _finish_singly(self, model: Model, batch: _Batch, wait: float | None) -> None:
+        """A passage that the model refuses must not hold back the others, which may be another tenant's."""
+        failure = None
+        for passage, text in zip(batch.passages, batch.texts, strict=True):
+            try:
+                self._finish(model, _Batch(batch.epoch, [passage], [text]), wait)
+            except ModelUnavailable as error:
+                failure = error
+        if failure:
+            raise failure

@@ -1,18 +1,14 @@
 """What each recall considered. It is kept for a week outside the journal, and written when the lock is free."""
 
 import json
-import logging
-import threading
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
+from remanent.background.supervisor import Job, Supervisor
 from remanent.model import times
-from remanent.model.errors import RemanentError
 from remanent.store.database import Database, Transaction
-
-log = logging.getLogger("remanent")
 
 KEPT = 7 * times.DAY
 _MOST_WAITING = 10_000
@@ -40,57 +36,34 @@ class Observation:
 
 
 class Observations:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, supervisor: Supervisor) -> None:
+        self._database, self._supervisor = database, supervisor
         self._waiting: deque[Observation] = deque(maxlen=_MOST_WAITING)
-        self._writing = threading.Lock()
-        self._started = threading.Lock()
-        self._closed = threading.Event()
+        self._job = Job("recall_log", self._write, _PAUSE, at_stop=True)
 
     def add(self, observation: Observation) -> None:
         self._waiting.append(observation)
-        if self._started.acquire(blocking=False):
-            threading.Thread(target=self._work, name="remanent-observations", daemon=True).start()
+        self._supervisor.start(self._job)
 
     def find(self, id: str) -> Observation | None:
         """One that this process has not written yet. Ask this before the store."""
         return next((found for found in list(self._waiting) if found.id == id), None)
 
-    def close(self) -> None:
-        self._closed.set()
-        if not threading.current_thread().name.startswith("remanent-observations"):  # a finaliser runs on any thread
-            self._write()
-
-    def _work(self) -> None:
-        while not self._closed.wait(_PAUSE):
-            self._write()
-
     def _write(self) -> None:
-        with self._writing:
-            if not (batch := list(self._waiting)):
-                return
-            try:
-                with self._database.write(wait=0.001) as tx:
-                    stored = _existing(tx, {candidate[0] for seen in batch for candidate in seen.candidates})
-                    tx.many(
-                        "INSERT INTO observations VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                        [
-                            (
-                                seen.id,
-                                seen.at,
-                                seen.asker,
-                                seen.scored,
-                                _packed([c for c in seen.candidates if c[0] in stored]),
-                            )
-                            for seen in batch
-                        ],
-                    )
-                    tx.rows("DELETE FROM observations WHERE at <= ?", [times.now() - KEPT])
-            except RemanentError as error:  # `recall_log` tells whoever asks for one of these
-                log.debug("%d recalls have not been noted: %s", len(batch), error)
-                return
-            for _ in batch:
-                self._waiting.popleft()
+        if not (batch := list(self._waiting)):
+            return
+        with self._database.write(wait=0.001) as tx:
+            stored = _existing(tx, {candidate[0] for seen in batch for candidate in seen.candidates})
+            tx.many(
+                "INSERT INTO observations VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                [
+                    (seen.id, seen.at, seen.asker, seen.scored, _packed([c for c in seen.candidates if c[0] in stored]))
+                    for seen in batch
+                ],
+            )
+            tx.rows("DELETE FROM observations WHERE at <= ?", [times.now() - KEPT])
+        for _ in batch:
+            self._waiting.popleft()
 
 
 def erase(tx: Transaction, records: Collection[int]) -> None:

@@ -1,5 +1,6 @@
 """The store in PostgreSQL, with a GIN index on our own terms and pgvector for meaning."""
 
+import os
 import selectors
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,10 +15,10 @@ from pgvector.psycopg import register_vector
 from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict
 
-from remanent.model.errors import Contended, DamagedStore, InvalidArgument, RemanentError, Unavailable
+from remanent.model.errors import Busy, Contended, DamagedStore, InvalidArgument, RemanentError, Unavailable
 from remanent.store import postgres_vectors, schema
 from remanent.store.database import LOCK_WAIT, Database, Params, Transaction, VectorSearch, Where
-from remanent.store.pooling import Idle
+from remanent.store.pooling import Connections
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -120,7 +121,7 @@ class PostgresDatabase(Database):
             raise InvalidArgument(
                 "The PostgreSQL URL is malformed.", "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
             ) from None
-        self._idle: Idle[Connection] = Idle()
+        self._pool = Connections(self._connect, _disown, is_sound=_answers)
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "COMMIT")
@@ -138,7 +139,9 @@ class PostgresDatabase(Database):
     def scrub(self) -> list[str]:
         try:
             # Analysing also replaces the sample values that the planner keeps.
-            with self._connection("VACUUM (ANALYZE) records, acts, links, passages, vectors, totals"):
+            with self._connection(
+                "VACUUM (ANALYZE) records, acts, links, passages, vectors, totals, requests, letters"
+            ):
                 return []
         except Unavailable as error:
             return [f"Erased rows have not been vacuumed: {error.message} Run `scrub` later to finish."]
@@ -148,7 +151,7 @@ class PostgresDatabase(Database):
             return int(tx.value("SELECT pg_database_size(current_database())"))
 
     def close(self) -> None:
-        self._idle.close()
+        self._pool.close()
 
     @contextmanager
     def _transaction(self, begin: str, end: str) -> Iterator[Transaction]:
@@ -160,32 +163,19 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def _connection(self, first: str) -> Iterator[Connection]:
-        """A connection that has run its first statement. A kept one may have died since, and is then replaced."""
-        connection = self._idle.take()
+        """A connection that has run its first statement."""
         try:
-            if connection and not _answers(connection):
-                connection.close()
-                self._idle.clear()
-            if connection is None or connection.closed:
-                connection = self._connect()
-            connection.execute(first.encode(), prepare=False)
-            yield connection
+            with self._pool.lend() as connection:
+                try:
+                    connection.execute(first.encode(), prepare=False)
+                    yield connection
+                except errors.ReadOnlySqlTransaction:  # the primary may be elsewhere by now
+                    self._pool.clear()
+                    raise
+                finally:
+                    _roll_back(connection)
         except psycopg.Error as error:
-            if connection and isinstance(error, errors.ReadOnlySqlTransaction):  # the primary may be elsewhere by now
-                connection.close()
-                self._idle.clear()
             raise _explain(error) from error
-        finally:
-            if connection and not connection.closed:
-                self._release(connection)
-
-    def _release(self, connection: Connection) -> None:
-        try:
-            connection.rollback()
-        except psycopg.Error:  # the error that matters is already on its way to the caller
-            connection.close()
-        else:
-            self._idle.give(connection)
 
     def _connect(self) -> Connection:
         connection = psycopg.connect(**self._parameters, autocommit=True)
@@ -205,9 +195,26 @@ class PostgresDatabase(Database):
         return connection
 
 
+def _roll_back(connection: Connection) -> None:
+    try:
+        connection.rollback()
+    except psycopg.Error:  # the error that matters is already on its way to the caller
+        connection.close()
+
+
+def _disown(connection: Connection) -> None:
+    """Closing tells the server goodbye, so the child first points its copy of the socket elsewhere."""
+    if not connection.closed:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), connection.fileno())
+        connection.close()
+
+
 def _answers(connection: Connection) -> bool:
     """Send an empty query. A server that is frozen, unlike one that is gone, would keep us waiting for ever."""
     wire = connection.pgconn
+    if connection.closed:
+        return False
     try:
         wire.send_query(b"")
         with selectors.DefaultSelector() as waiting:
@@ -247,7 +254,7 @@ def _explain(error: psycopg.Error) -> RemanentError:
     if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure | errors.UniqueViolation):
         return Contended("The write collided with another, and was not made.", "Try again.")
     if isinstance(error, errors.LockNotAvailable):
-        return Unavailable("Another writer is holding this space.", "Try again once it has finished.")
+        return Busy("Another writer is holding this space.", "Try again once it has finished.")
     if isinstance(error, errors.ReadOnlySqlTransaction | errors.InsufficientPrivilege):
         return Unavailable(
             f"PostgreSQL refused: {cause}.",

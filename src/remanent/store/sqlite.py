@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import apsw
 
-from remanent.model.errors import DamagedStore, RemanentError, Unavailable
+from remanent.model.errors import Busy, DamagedStore, RemanentError, Unavailable
 from remanent.store import schema, sqlite_mending
 from remanent.store.database import LOCK_WAIT, Database, Params, Transaction, VectorSearch, Where
-from remanent.store.pooling import Idle
+from remanent.store.pooling import Connections
 
 if TYPE_CHECKING:
     from remanent.store.sketches import Vector
@@ -115,6 +115,9 @@ class SQLiteTransaction(Transaction):
 
     def faults(self) -> list[str]:
         try:
+            # FTS5 checks its index against the layout that this connection last saw. A search brings that up to date.
+            if self.value("SELECT 1 FROM sqlite_schema WHERE name = 'keywords'"):
+                self.rows("SELECT rowid FROM keywords WHERE keywords MATCH '0'")
             return [line for line in self.column("PRAGMA quick_check(10)") if line != "ok"]
         except apsw.CorruptError as error:
             return [str(error)]
@@ -126,7 +129,9 @@ class SQLiteDatabase(Database):
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
-        self._idle: Idle[apsw.Connection] = Idle()
+        self._pool = Connections(self._connect, disown, file=self.path)
+        self._log_seen: tuple[int, int] | None = None
+        self._log_copied: tuple[int, int] | None = None
 
     @cached_property
     def vectors(self) -> "VectorCache":
@@ -164,18 +169,30 @@ class SQLiteDatabase(Database):
             return [f"Erased text may remain in the store's files: {error.message} Run `scrub` later to finish."]
         return []
 
+    def checkpoint_if_idle(self) -> None:
+        """Copy the write-ahead log into the main file, if no process has written since the last call."""
+        log = Path(f"{self.path}-wal")
+        if not (self._pool.is_connected and log.exists()):
+            return
+        about = log.stat()
+        before, self._log_seen = self._log_seen, (about.st_mtime_ns, about.st_size)
+        if self._log_copied != self._log_seen == before:
+            with self._connection(0) as connection:
+                pages, copied = connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            self._log_copied = self._log_seen if pages == copied else None  # a long read holds some pages back
+
     def size(self) -> int:
         return sum(file.stat().st_size for file in self._files() if file.exists())
 
     def set_aside(self, target: Path) -> None:
         """Move a damaged store out of the way, so that the next use starts an empty one."""
-        self._idle.clear()
+        self._pool.clear()
         for file in self._files():
             if file.exists():
                 file.rename(f"{target}{file.name.removeprefix(self.path.name)}")
 
     def close(self) -> None:
-        self._idle.close()
+        self._pool.close()
 
     def _files(self) -> list[Path]:
         return [Path(f"{self.path}{suffix}") for suffix in ("", "-wal", "-shm")]
@@ -190,15 +207,13 @@ class SQLiteDatabase(Database):
     @contextmanager
     def _connection(self, wait: float) -> Iterator[apsw.Connection]:
         try:
-            connection = self._idle.take() or self._connect()
-            try:
-                connection.set_busy_timeout(int(wait * 1000))
-                yield connection
-            except apsw.IOError:
-                check_room(connection, self.path)
-                raise
-            finally:
-                self._idle.give(connection)
+            with self._pool.lend() as connection:
+                try:
+                    connection.set_busy_timeout(int(wait * 1000))
+                    yield connection
+                except apsw.IOError:
+                    check_room(connection, self.path)
+                    raise
         except apsw.Error as error:
             raise self._explain(error) from error
 
@@ -246,7 +261,7 @@ class SQLiteDatabase(Database):
 
     def _explain(self, error: apsw.Error) -> RemanentError:
         if isinstance(error, apsw.BusyError | apsw.LockedError):
-            return Unavailable(f"Another process is holding {self.path}.", "Try again once it has finished.")
+            return Busy(f"Another process is holding {self.path}.", "Try again once it has finished.")
         if isinstance(error, apsw.FullError):
             return Unavailable(f"The disk that holds {self.path} is full.", "Free some space and try again.")
         if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | apsw.PermissionsError | apsw.IOError):
@@ -263,6 +278,17 @@ def check_room(connection: apsw.Connection, path: Path) -> None:
     """SQLite says only "disk I/O error" when a quota stops it, or when it is the log's index that finds no room."""
     if (number := connection.system_errno) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         raise Unavailable(f"Cannot write {path}: {os.strerror(number)}.", "Free some space and try again.")
+
+
+def disown(connection: apsw.Connection) -> None:
+    """Close a connection that was inherited from the parent process.
+
+    While one is open, SQLite believes that this process holds the parent's locks, and takes none of its own:
+    https://sqlite.org/howtocorrupt.html#_carrying_an_open_database_connection_across_a_fork_
+    Without a checkpoint, closing it leaves the files alone.
+    """
+    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    connection.close()
 
 
 def create_private(path: Path) -> None:

@@ -1,7 +1,5 @@
 """A lower bound on each chain, kept outside the database. A chain that ends before its bound has been cut."""
 
-import os
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +7,8 @@ from typing import Any, NamedTuple
 import apsw
 
 from remanent.model.errors import Unavailable
-from remanent.store.sqlite import create_private, use_wal
+from remanent.store.pooling import Connections
+from remanent.store.sqlite import create_private, disown, use_wal
 
 
 class Head(NamedTuple):
@@ -22,8 +21,7 @@ class Witness:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.Lock()
-        self._connections: dict[int, apsw.Connection] = {}
+        self._pool = Connections(self._connect, disown, file=path)
 
     def bound(self, store: str, chain: int) -> Head | None:
         found = self._run("SELECT seq, hash FROM heads WHERE store = ? AND chain = ?", [store, chain])
@@ -48,21 +46,17 @@ class Witness:
         self._run("DELETE FROM heads WHERE store <> ?", [store])
 
     def close(self) -> None:
-        with self._lock:
-            if connection := self._connections.pop(os.getpid(), None):
-                connection.close()
+        self._pool.close()
 
     def _run(self, sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
-        with self._lock:
-            try:
-                if os.getpid() not in self._connections:
-                    self._connections[os.getpid()] = self._connect()
-                return self._connections[os.getpid()].execute(sql, params).fetchall()
-            except (apsw.Error, OSError) as error:
-                raise Unavailable(
-                    f"Cannot use the journal's lower bound in {self.path}: {error}.",
-                    "If the file is damaged, remove it; later writes start a new one.",
-                ) from error
+        try:
+            with self._pool.lend() as connection:
+                return connection.execute(sql, params).fetchall()
+        except (apsw.Error, OSError) as error:
+            raise Unavailable(
+                f"Cannot use the journal's lower bound in {self.path}: {error}.",
+                "If the file is damaged, remove it; later writes start a new one.",
+            ) from error
 
     def _connect(self) -> apsw.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

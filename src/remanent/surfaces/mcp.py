@@ -95,7 +95,7 @@ def serve_stdio(memory: Memory, families: Sequence[str]) -> None:
         async with stdio_server(anyio.wrap_file(_Mended(sys.stdin.buffer, "utf-8", "replace"))) as (incoming, outgoing):
             await made.run(incoming, outgoing, made.create_initialization_options())
             if engine:
-                await anyio.to_thread.run_sync(engine.indexer.close)  # while stray output is still diverted
+                await anyio.to_thread.run_sync(engine.indexer.stop)  # while stray output is still diverted
             sys.stdout.flush()
 
     anyio.run(serve)

@@ -8,11 +8,12 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from remanent.background.supervisor import Job
 from remanent.kernel.engine import Engine
 from remanent.model.callers import Caller
 from remanent.model.errors import ModelUnavailable, RemanentError
@@ -76,13 +77,8 @@ def offering(memory: Memory, run: Run) -> Iterator[None]:
         yield
         return
     offer = _Offer(memory, memory._engine, run)
-    thread = threading.Thread(target=offer.keep, name="remanent-socket", daemon=True)
-    thread.start()
-    try:
+    with closing(offer), memory._supervisor.running(offer.job):
         yield
-    finally:
-        offer.withdrawn.set()
-        thread.join()
 
 
 class _Offer:
@@ -90,20 +86,20 @@ class _Offer:
         self._memory, self._engine, self._run = memory, engine, run
         name = hashlib.sha256(repr(engine.identity).encode()).hexdigest()[:12]
         self._path = engine.settings.home / forwarding.FOLDER / f"{name}.sock"
-        self.withdrawn = threading.Event()
+        self._held = ExitStack()
+        self._listener: socket.socket | None = None
+        self.job = Job("socket", self._accept, _POLL_SECONDS * 2, at_once=True, inherited=False)
 
-    def keep(self) -> None:
-        try:
-            self._engine.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._path.parent.mkdir(mode=0o700, exist_ok=True)
-            self._path.parent.chmod(0o700)
-            with self._path.with_suffix(".lock").open("w") as lock:
-                while not self._is_free(lock):
-                    if self.withdrawn.wait(_POLL_SECONDS * 2):
-                        return
-                self._listen()
-        except OSError as error:
-            log.warning("Reads from the command line will load their own model: cannot offer %s: %s", self._path, error)
+    def close(self) -> None:
+        self._held.close()
+
+    def _accept(self) -> None:
+        self._listener = self._listener or self._listen()
+        if self._listener:
+            with suppress(TimeoutError):
+                connection, _ = self._listener.accept()
+                threading.Thread(target=self._converse, args=[connection], daemon=True).start()
+            self._memory._supervisor.wake(self.job)
 
     def _is_free(self, lock: io.TextIOBase) -> bool:
         """The lock ends with the process that holds it, however that dies."""
@@ -121,22 +117,23 @@ class _Offer:
                 return isinstance(error, FileNotFoundError | ConnectionRefusedError)
         return False
 
-    def _listen(self) -> None:
-        self._path.unlink(missing_ok=True)
-        with socket.socket(socket.AF_UNIX) as listener:
+    def _listen(self) -> socket.socket | None:
+        """None while another process is answering."""
+        self._engine.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        self._path.parent.chmod(0o700)
+        with ExitStack() as held:
+            if not self._is_free(held.enter_context(self._path.with_suffix(".lock").open("w"))):
+                return None
+            self._path.unlink(missing_ok=True)
+            listener = held.enter_context(socket.socket(socket.AF_UNIX))
             forwarding.attach(listener, str(self._path.parent), self._path.name, listen=True)
-            try:
-                self._path.chmod(0o600)
-                listener.listen()
-                listener.settimeout(_POLL_SECONDS)
-                while not self.withdrawn.is_set():
-                    try:
-                        connection, _ = listener.accept()
-                    except TimeoutError:
-                        continue
-                    threading.Thread(target=self._converse, args=[connection], daemon=True).start()
-            finally:
-                self._path.unlink(missing_ok=True)
+            held.callback(self._path.unlink, missing_ok=True)
+            self._path.chmod(0o600)
+            listener.listen()
+            listener.settimeout(_POLL_SECONDS)
+            self._held = held.pop_all()
+        return listener
 
     def _converse(self, connection: socket.socket) -> None:
         """Closing without a word tells the caller to do the work itself."""

@@ -48,7 +48,9 @@ def application(memory: Memory, engine: Engine, hosts: Sequence[str] = (), famil
     def health(request: Request) -> Response:
         try:
             with engine.database.read():
-                return JSONResponse({"status": "ok"})
+                failing = engine.supervisor.failing()
+            # Requests are still served, so a load balancer should keep sending them.
+            return JSONResponse({"status": "degraded", "failing": failing} if failing else {"status": "ok"})
         except RemanentError as error:  # anyone may ask, so the cause goes to the log
             log.warning("%s", error)
             return failure(Unavailable("The server cannot use its database.", "Its log says why."))

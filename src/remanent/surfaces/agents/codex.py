@@ -1,6 +1,5 @@
 """Automatic capture for Codex: while `mcp --follow-codex` runs, it reads the project's rollouts as they grow."""
 
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,18 +7,17 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from remanent.background.supervisor import Job
 from remanent.formats import project
 from remanent.formats.documents import on_disk
 from remanent.formats.items import Skipped
 from remanent.formats.json_stream import objects
 from remanent.formats.transcripts import Codex
-from remanent.model.errors import RemanentError
 from remanent.operations.memory import Memory
 from remanent.settings import Settings
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import codex_home
 from remanent.surfaces.agents.following import as_relay, follow, pass_over
-from remanent.surfaces.agents.hook import describe, log_fault
 
 _POLL_SECONDS = 2.0
 _JUST_BEFORE = 300
@@ -29,34 +27,23 @@ _JUST_BEFORE = 300
 @contextmanager
 def following_codex(memory: Memory, settings: Settings, folder: Path, environ: Mapping[str, str]) -> Iterator[None]:
     follower = _Follower(memory, settings, folder, codex_home(environ) / "sessions")
-    thread = threading.Thread(target=follower.run, name="remanent-codex", daemon=True)
-    thread.start()
-    try:
+    job = Job("codex_capture", follower.look, _POLL_SECONDS, at_once=True, at_stop=True, inherited=False)
+    with memory._supervisor.running(job):
         yield
-    finally:
-        follower.stopping.set()
-        thread.join()
 
 
 class _Follower:
     def __init__(self, memory: Memory, settings: Settings, folder: Path, sessions: Path) -> None:
         self._memory = as_relay(memory, "codex", list(memory._caller.defaults))
-        self._home = settings.home
         self._project = project.default_spaces(folder)[0]
         self._sessions = sessions
         self._bookmarks = Bookmarks(settings, "read")
         self._since = time.time() - _JUST_BEFORE
         self._sizes: dict[Path, int] = {}
-        self._faults: set[str] = set()
-        self.stopping = threading.Event()
 
-    def run(self) -> None:
-        self._look()
-        while not self.stopping.wait(_POLL_SECONDS):
-            self._look()
-        self._look()
-
-    def _look(self) -> None:
+    def look(self) -> None:
+        """A rollout that fails keeps no other waiting, and is tried again at the next look."""
+        failures = []
         for path in self._sessions.glob("*/*/*/rollout-*.jsonl"):
             try:
                 about = path.stat()
@@ -66,10 +53,10 @@ class _Follower:
                 if (begun or about.st_mtime > self._since) and (start := self._opening(path)):
                     follow(self._memory, self._bookmarks, path, start)
                 self._sizes[path] = about.st_size
-            except (RemanentError, OSError) as error:  # it is tried again at the next look
-                if (fault := f"Following Codex: {describe(error)}") not in self._faults:
-                    self._faults.add(fault)
-                    log_fault(str(self._home), fault)
+            except Exception as error:  # noqa: BLE001 - raised below
+                failures.append(error)
+        if failures:
+            raise failures[0]
 
     def _opening(self, path: Path) -> Codex | None:
         """A reader that knows the rollout's session, if it is one of this project's."""

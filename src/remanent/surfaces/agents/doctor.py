@@ -4,8 +4,10 @@ import json
 import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
+from remanent.background.failures import FailureNotes
 from remanent.formats import project
 from remanent.kernel.engine import Engine
 from remanent.model.cards import Paint
@@ -61,7 +63,7 @@ def diagnose(invocation: Invocation) -> Diagnosis:
         checks.append(
             Check(name="project", status="warning", message=message, remedy=f"Remove {project.OPT_OUT} to opt in.")
         )
-    return Diagnosis(checks=[*checks, _hooks(settings)])
+    return Diagnosis(checks=[*checks, *_jobs(settings), _hooks(settings)])
 
 
 def _store(memory: Memory) -> Check:
@@ -160,6 +162,14 @@ def _client(client: Client) -> Iterator[Check]:
             yield Check(name=client.name, status="ok", message=f"{where}.")
         else:
             yield Check(name=client.name, status="warning", message=f"No {where}.", remedy=again)
+
+
+def _jobs(settings: Settings) -> list[Check]:
+    remedy = "It is tried again by itself, and this clears once it works."
+    return [
+        Check(name="background", status="fault", message=f"The job {job} is failing. {why}", remedy=remedy)
+        for job, why in FailureNotes(settings.home, settings.identity(Path())[0]).recent().items()
+    ] or [Check(name="background", status="ok", message="No background job is failing.")]
 
 
 def _hooks(settings: Settings) -> Check:

@@ -39,19 +39,10 @@ def main(arguments: list[str]) -> None:
             output = respond_here(event)
         os.write(1, output.encode())
     except BaseException as error:  # noqa: BLE001 - no fault of ours may block the editor; `doctor` reports it
+        from remanent.model.errors import describe
+
         log_fault(home(), describe(error))
     os._exit(0)  # every write has been committed, and tidying up the interpreter would only keep the editor waiting
-
-
-def describe(error: BaseException) -> str:
-    """Our own errors name their cause and remedy. Any other gets its type and place."""
-    if hasattr(error, "hint"):
-        return str(error)
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    place = f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}" if trace else ""
-    return f"{type(error).__name__}{place}: {str(error)[:200]}"
 
 
 def log_fault(home: str, fault: str) -> None:

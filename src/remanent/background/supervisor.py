@@ -1,0 +1,155 @@
+"""The one supervisor of background work. It outlives any fault in a job, reports it, and handles fork and shutdown."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from remanent.background import forking
+from remanent.background.failures import FailureNotes
+from remanent.model.errors import Busy, describe
+
+log = logging.getLogger("remanent")
+
+_BUSY_SECONDS = 120.0
+"""A job that has found the store locked for this long counts as failing."""
+_PAUSE_AFTER_FAULT = 1.0
+
+
+@dataclass(eq=False)
+class Job:
+    """A step that is repeated on a thread of its own."""
+
+    name: str
+    step: Callable[[], Sequence[str] | None]
+    """It raises if it fails. What it returns is logged as warnings."""
+    every: float
+    """Seconds between steps."""
+    at_once: bool = False
+    """Take the first step without a pause."""
+    at_stop: bool = False
+    """Take one more step when it is stopped."""
+    awaited: bool = True
+    """Stopping waits for the step in hand. Turn this off for a step that may wait long for a network."""
+    inherited: bool = True
+    """A child process runs it too."""
+
+
+class Supervisor:
+    def __init__(self, notes: FailureNotes) -> None:
+        self._notes = notes
+        self._workers: dict[Job, _Worker] = {}
+        self._to_resume: list[Job] = []
+        self._closed = threading.Event()
+        forking.register(self)
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
+
+    def sleep(self, seconds: float) -> None:
+        """Returns early if the supervisor is closed."""
+        self._closed.wait(seconds)
+
+    def start(self, job: Job) -> None:
+        """Does nothing if the job is running."""
+        if job not in self._workers and not self.is_closed:
+            worker = _Worker(job, self._notes, self._closed)
+            if self._workers.setdefault(job, worker) is worker:
+                worker.start()
+
+    def wake(self, job: Job) -> None:
+        """Cut a running job's pause short."""
+        if worker := self._workers.get(job):
+            worker.woken.set()
+
+    def stop(self, job: Job) -> None:
+        forking.notice()
+        if worker := self._workers.pop(job, None):
+            worker.stop()
+
+    @contextmanager
+    def running(self, job: Job) -> Iterator[None]:
+        self.start(job)
+        try:
+            yield
+        finally:
+            self.stop(job)
+
+    def failing(self) -> list[str]:
+        """The names of the jobs whose last step failed."""
+        return sorted({job.name for job, worker in list(self._workers.items()) if worker.is_failing})
+
+    def resume(self) -> None:
+        """In a child process, start the parent's jobs again. A child that never uses the store starts no thread."""
+        forking.notice()
+        jobs, self._to_resume = self._to_resume, []
+        for job in jobs:
+            self.start(job)
+
+    def close(self) -> None:
+        forking.notice()
+        self._closed.set()
+        for job in reversed(list(self._workers)):
+            self.stop(job)
+
+    def after_fork(self) -> None:
+        self._to_resume += [job for job in self._workers if job.inherited]
+        self._workers = {}
+        was_closed, self._closed = self.is_closed, threading.Event()
+        if was_closed:
+            self._closed.set()
+
+
+class _Worker(threading.Thread):
+    def __init__(self, job: Job, notes: FailureNotes, closed: threading.Event) -> None:
+        super().__init__(name=f"remanent-{job.name}", daemon=True)
+        self._job, self._notes, self._closed = job, notes, closed
+        self._is_stopping = False
+        self._busy_since: float | None = None
+        self._logged: Sequence[str] = ()
+        self.woken = threading.Event()
+        self.is_failing: bool | None = None
+        """None until the first step has ended."""
+
+    def run(self) -> None:
+        if not self._job.at_once:
+            self.woken.wait(self._job.every)
+        while True:
+            self.woken.clear()
+            if self._is_stopping:
+                return
+            self._take_step()
+            self.woken.wait(max(self._job.every, _PAUSE_AFTER_FAULT if self.is_failing else 0))
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self.woken.set()
+        if self is threading.current_thread():  # a finaliser may run on any thread
+            return
+        if self._job.awaited and self.is_alive():
+            self.join()
+        if self._job.at_stop:
+            self._take_step()
+
+    def _take_step(self) -> None:
+        failure = None
+        try:
+            warnings = self._job.step() or ()
+            self._busy_since = None
+        except BaseException as error:  # noqa: BLE001 - reported below; nothing may end the job
+            if self._closed.is_set() and not self._job.at_stop:  # closing cut it short, and it was rolled back
+                return
+            if isinstance(error, Busy):
+                self._busy_since = self._busy_since or time.monotonic()
+                if time.monotonic() - self._busy_since < _BUSY_SECONDS:
+                    return
+            warnings = [failure := describe(error)]
+        for warning in (warning for warning in warnings if warning not in self._logged):
+            log.warning("Background job %s: %s", self._job.name, warning)
+        self._logged = warnings
+        if failure or self.is_failing is not False:
+            self._notes.put(self._job.name, failure)
+        self.is_failing = bool(failure)

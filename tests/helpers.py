@@ -80,6 +80,15 @@ def sql(db, statement):
         return connection.execute(statement).fetchall()
 
 
+def everything_stored(db):
+    """All of a store as text: a SQLite store's very files, or every row of every table in PostgreSQL."""
+    if "://" not in db:  # another process reads them: closing a file here would drop SQLite's locks on it
+        files = Path(db).parent.glob(f"{Path(db).name}*")
+        return subprocess.run(["cat", *files], capture_output=True, check=True).stdout.decode(errors="replace")
+    tables = sql(db, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    return "\n".join(row for (table,) in tables for (row,) in sql(db, f"SELECT t::text FROM {table} t"))
+
+
 class Scrambler:
     """An embedder of the default model's width whose vectors mean nothing."""
 

@@ -1,6 +1,8 @@
 """The benchmarks' readers and metrics, on small inputs."""
 
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
@@ -8,6 +10,7 @@ import pytest
 
 from benchmarks import data
 from benchmarks.peers import plot, report, results, selection
+from tests.helpers import ROOT
 
 
 def haystack(id, *, has_answer=True):
@@ -95,3 +98,22 @@ def test_ratios_pass_over_peers_that_find_too_little_or_failed(capsys):
     assert "hindsight failed: no database" in shown
     assert "hindsight, quick" not in shown
     assert "mem0, blind" in ElementTree.fromstring(plot.draw(results.modes(measured))).itertext()
+
+
+def test_a_history_goes_through_the_hooks_and_is_measured(db, tmp_path):
+    decision = "We decided to use NATS as the message queue for billing."
+    turns = [
+        {"role": "user", "text": decision},
+        {"role": "tool", "name": "Bash", "input": {"command": "ls"}, "output": "queue.py"},
+        {"role": "assistant", "text": "The cost of this was too high."},
+    ]
+    prompts = [
+        {"prompt": "Which queue for billing?", "needles": [needle], "outdated": []} for needle in ("NATS", "Kafka")
+    ]
+    (path := tmp_path / "history.json").write_text(
+        json.dumps({"sessions": [{"date": "2025-03-01", "turns": turns}], "prompts": prompts})
+    )
+    command = [sys.executable, "-m", "benchmarks.sessions", path, "--db", db]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "| Arrived | 2 | 0.500 |" in done.stdout and "'turn': 2" in done.stdout

@@ -311,3 +311,10 @@ def test_without_the_extra_the_import_says_what_to_install():
     program = "import sys; sys.modules['langgraph'] = None; import remanent.langgraph"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert "its `langgraph` extra" in done.stderr.splitlines()[-1]
+
+
+def test_the_words_of_an_overwritten_value_no_longer_lead_to_the_item(store):
+    store.put(("u",), "pet", {"text": "I keep a walrus in the garden"})
+    store.put(("u",), "pet", {"text": "Invoices are due on Fridays"})
+    assert [item.score for item in store.search(("u",), query="walrus")] == [None]
+    assert store.search(("u",), query="invoices")[0].score is not None

@@ -30,8 +30,8 @@ def test_each_chat_format_is_detected_and_gives_only_speech(memory, name):
     imported = memory.import_("input")
     assert (imported.format, imported.added, imported.degraded) == (name.split()[0], 2, [])
     assert speech(memory) == SPEECH
-    assert {record["at"] for record in memory.call("records")["records"]} == {AT}
-    asked, answered = memory.records(order="oldest").records
+    assert {record["at"] for record in memory.call("records", space="/")["records"]} == {AT}
+    asked, answered = memory.records(space="/", order="oldest").records
     memory.forget(asked.id)
     memory.erase(answered.id)
     again = memory.import_("input")

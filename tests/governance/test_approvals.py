@@ -9,6 +9,7 @@ from tests.helpers import eventually, note, only_sqlite, refused, texts
 
 def test_a_held_write_runs_once_as_its_requester_when_a_person_approves(memory, agent, opened, db):
     memory.policy_set(write="approval")
+    memory.token_create("ines", grants=["personal=write"], person=True)
     held = agent.remember("Deploy on Fridays, password=hunter2abc")
     assert held.pending == agent.call("remember", text="Deploy on Fridays, password=hunter2abc")["pending"]
     with pytest.raises(AttributeError, match="waits for approval"):

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -61,7 +62,11 @@ def receiver():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.posts.append((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
+            if self.path == "/slow":
+                server.released.wait(30)
             self.send_response(server.status)
+            for name, value in server.headers.items():
+                self.send_header(name, value)
             self.end_headers()
 
         def log_message(self, *arguments):
@@ -69,6 +74,7 @@ def receiver():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.posts, server.status, server.url = [], 204, f"http://127.0.0.1:{server.server_port}/in"
+        server.headers, server.released = {}, threading.Event()
         thread = threading.Thread(target=server.serve_forever, args=[0.05])
         thread.start()
         yield server
@@ -102,3 +108,38 @@ def test_webhooks_are_signed_retried_given_up_and_replayed(opened, db, receiver,
     note(opened(db, consolidate_every=0.05), "By itself")
     eventually(lambda: len(receiver.posts) == 12)
     assert memory.webhook_remove(added.webhooks[0].id).webhooks == [] and memory.verify().ok
+
+
+@pytest.fixture
+def hooked(opened, db, monkeypatch):
+    monkeypatch.setenv("REMANENT_PRIVATE_WEBHOOKS", "1")
+    return opened(db)
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after"), [(410, None), (503, "3600"), (429, "Fri, 01 Jan 2100 00:00:00 GMT")]
+)
+def test_a_receiver_that_says_stop_or_wait_is_left_alone(hooked, db, receiver, status, retry_after):
+    receiver.status, receiver.headers = status, {"retry-after": retry_after} if retry_after else {}
+    hooked.webhook_add(receiver.url, operations=["remember"])
+    for text in ("One", "Two", "Three"):
+        note(hooked, text)
+        hooked.maintain()
+        sql(db, "UPDATE letters SET due = 0 WHERE due IS NOT NULL")
+    (hook,) = hooked.webhooks().webhooks
+    assert (len(receiver.posts), hook.stopped, hook.paused_until is None) == (1, status == 410, status == 410)
+    receiver.status, receiver.headers = 204, {}
+    assert hooked.dead_letter_retry().letters == [] and len(receiver.posts) == 4
+
+
+def test_a_slow_receiver_keeps_no_other_tenants_waiting(hooked, receiver):
+    hooked.webhook_add(receiver.url.replace("/in", "/slow"), space="a")
+    hooked.webhook_add(receiver.url, space="b")
+    note(hooked, "First", space="a")
+    with ThreadPoolExecutor() as pool:
+        done = pool.submit(hooked.maintain)
+        eventually(lambda: receiver.posts)
+        note(hooked, "Second", space="b")
+        eventually(lambda: len(receiver.posts) == 2)
+        receiver.released.set()
+    assert (done.result().delivered, done.result().undelivered) == (2, 0)

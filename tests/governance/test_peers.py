@@ -8,7 +8,7 @@ import pytest
 from remanent import Guard, RemanentError
 from remanent.formats import bundles
 from remanent.store.keys import SigningKey
-from tests.helpers import note, only_sqlite, refused, said, stale, texts
+from tests.helpers import everything_stored, note, only_sqlite, refused, said, stale, texts
 
 NUMBERS = count()
 
@@ -205,3 +205,54 @@ def test_retention_guards_and_erasure_hold_against_a_peer(stores, opened, db):
     assert guarded.sync("b", receive=sent(stores, "b", "a")).waiting == 1 and a.get(copy)
     assert a.dead_letter_retry().letters == []
     assert not any(b"okapi" in path.read_bytes() for path in Path("../home").glob("memory.db*"))
+
+
+@pytest.mark.parametrize("kept", [{"space": "personal"}, {"private": True}])
+def test_peers_learn_that_a_record_is_stale_through_a_source_they_lack(stores, kept):
+    a, b, c = stores.values()
+    source = note(a, "The secret budget is large", **kept)
+    shared = note(a, "We can hire", derives_from=[source])
+    above = note(a, "Post the advert", derives_from=[shared])
+
+    def seen_elsewhere():
+        push(stores, "a", "b"), push(stores, "b", "c")
+        (seen,) = {frozenset(stale(memory, id)) for memory in (b, c) for id in (shared, above)}
+        assert len(c.records(stale=True).records) == 2 * len(seen)
+        return seen
+
+    assert seen_elsewhere() == set()
+    a.forget(source)
+    assert seen_elsewhere() == {(None, "retracted")}
+    a.restore(source)
+    assert seen_elsewhere() == set()
+    for _ in range(2):
+        source = a.revise(source, "The secret budget is small").record.id
+        assert seen_elsewhere() == {(None, "superseded")}
+        a.reaffirm(shared)
+        assert seen_elsewhere() == set()
+    a.erase(source)
+    assert seen_elsewhere() == {(None, "erased")}
+    assert b.reaffirm(shared).record.stale == []
+    settle(stores)
+    assert "secret" not in "".join(path.read_text() for path in Path().glob("*.bundle"))
+    assert all(memory.verify().ok for memory in stores.values())
+
+
+@pytest.mark.parametrize("had_it", [False, True])
+def test_peers_agree_on_what_an_erasure_leaves(stores, had_it):
+    a, b, _ = stores.values()
+    turns = [a.capture([said("The office is in Oslo.", at=f"2025-03-0{n}")], session=str(n)).ids[0] for n in (1, 2)]
+    a.consolidate()
+    note(a, "Billing", kind="effort", ref="billing")
+    finding = note(a, "Zephyrine broke the ledger on a Friday night", kind="finding", effort="billing")
+    a.compact("billing", "One thing was found.")
+    a.revise(note(a, "Zephyrine broke the ledger on a Friday night!", derives_from=[finding]), "Mend the books")
+    a.forget(note(a, "All is well"), reason="Zephyrine broke the ledger")
+    if had_it:
+        settle(stores)
+    for id in (turns[0], finding):
+        a.erase(id)
+    settle(stores)
+    assert beliefs(a) == beliefs(b) and {"Mend the books", "One thing was found."} < set(texts(b.records()))
+    assert b.records(kinds=["fact"]).total == 1 and b.dead_letters().letters == []
+    assert "zephyrine" not in everything_stored("b.db").lower() and b.verify().ok

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import refused, said
+from tests.helpers import only_sqlite, refused, said
 
 # Assembled here, so that no scanner takes this file for a leak.
 SECRET = "Zq8" + "vT3mK9xW" * 4
@@ -43,6 +43,17 @@ KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + SECRET + "\n" + SECRET
                 "postgres://app:{}@db.example/x": "ab/cd+EF12",
                 "curl -s -u admin:{} https://h": "Tr0ub4dor3",
                 "mysql -u root -p{} orders": "Tr0ub4dor3",
+                "aws configure set aws_secret_access_key {}": "wJalr/XUtnFEMI+bPxRfiCYzz",
+                "aws configure set profile.dev.aws_session_token {} --profile x": "abcdefghijklmnopqrstuvwx",
+                "npm config set //example.test/:_authToken {}": "abc123def456",
+                "git config --global github.token {}": "abc123def456",
+                "setx DB_PASSWORD {}": "Tr0ub4dor3",
+                "set -x API_TOKEN '{}'": "abc123def456",
+                "sshpass -p {} ssh host": "swordfish",
+                "docker login -u me -p {} host": "swordfish",
+                "redis-cli -h cache -a {} ping": "swordfish",
+                "gh secret set DEPLOY --body '{}'": "swordfish",
+                "API_TOKEN={}": "a1" * 5000,
             }.items()
         ),
         ("id AKIA" + "ABCDEFGH23456789", "id [redacted]"),
@@ -116,3 +127,18 @@ def test_what_is_marked_private_is_never_stored(memory, text, kept):
     assert memory.remember(text, title=text).record.title == kept
     assert memory.capture([said(text), said("<private>all of it</private>")]).empty == 1
     assert {record.text for record in memory.records().records} == {kept}
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    "talk",
+    [
+        "set DB_PASSWORD before running it",
+        "set the password policy first",
+        "run aws configure set aws_secret_access_key and paste it",
+        "the access_token expiration_timestamp is checked",
+        "docker run -p 8080:80 web",
+    ],
+)
+def test_talk_about_setting_a_secret_is_kept(memory, talk):
+    assert memory.remember(talk).record.text == talk

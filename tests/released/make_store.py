@@ -14,7 +14,7 @@ from tests.curate.support import answer, claim, tell
 from tests.helpers import note
 
 HERE = Path(__file__).parent
-_DATA = {
+DATA = {
     "failure": {"reason": "no batching", "lesson": "Batch updates"},
     "issue": {"kind": "blocker"},
     "risk": {"likelihood": "low", "severity": "high"},
@@ -47,7 +47,7 @@ def fill(memory, agent):
     for name, kind in KINDS.items():
         if kind.made_by == "remember" and name not in ("effort", "goal"):
             text = "https://example.com/spec" if name == "citation" else f"A {name} about the billing queue"
-            note(memory, text, kind=name, data=_DATA.get(name), effort=effort if kind.prefix else None, ref=name)
+            note(memory, text, kind=name, data=DATA.get(name), effort=effort if kind.prefix else None, ref=name)
     memory.transition("decision", "accepted")
     memory.compact(effort, "The queue is chosen.", derives_from=["decision"])
     memory.focus("Draining the old queue", expires_at="2999-01-01")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from remanent.model import times
 from remanent.store.schema import VERSION
 from tests.helpers import texts
 from tests.released import interface
@@ -18,6 +19,14 @@ def unpacked(version, suffix):
     path = Path(f"released.{suffix}")
     path.write_bytes(gzip.decompress((HERE / f"format-{version}.{suffix}.gz").read_bytes()))
     return path
+
+
+@pytest.fixture
+def as_then(version, monkeypatch):
+    """Sets the clock to an hour after the store was made, since its facts fade."""
+    made = max(event["at"] for event in json.loads(unpacked(version, "json").read_text())["audit"])
+    now, gap = times.now, times.now() - times.micros(made) - times.HOUR
+    monkeypatch.setattr(times, "now", lambda: now() - gap)
 
 
 def as_in(model, found):
@@ -36,7 +45,7 @@ def test_the_interface_only_grows():
 
 
 @formats
-def test_a_released_store_opens_whole(version, db, opened):
+def test_a_released_store_opens_whole(version, db, opened, as_then):
     expected, store = json.loads(unpacked(version, "json").read_text()), unpacked(version, "db")
     if db.startswith("postgres"):
         opened(store).migrate(db)
@@ -54,7 +63,7 @@ def test_a_released_store_opens_whole(version, db, opened):
 
 
 @formats
-def test_a_released_export_is_imported_whole(version, opened):
+def test_a_released_export_is_imported_whole(version, opened, as_then):
     memory, expected = opened(), json.loads(unpacked(version, "json").read_text())["records"]
     assert memory.import_(unpacked(version, "jsonl")).added == len(expected)
     for id, was in expected.items():

@@ -65,6 +65,8 @@ class Link:
     accepted: set
     """What had died beneath the target when the source was revised or reaffirmed."""
     current: bool = True
+    known: set = field(default_factory=set)
+    """The newest versions, at that time, of the sources whose supersession it accepted."""
 
 
 class Model:
@@ -87,6 +89,26 @@ class Model:
     def standing(self, record):
         return "expired" if record.expired and self.fate(record) == "live" else self.fate(record)
 
+    def death(self, record):
+        if self.fate(record) != "live":
+            return self.fate(record)
+        return record.state if record.state in ("rejected", "deprecated") else None
+
+    def end_outdated_acceptances(self):
+        """An acceptance of a death lasts only until the source comes back from it."""
+
+        def holds(record, death):
+            endings = [ended for relation, ended in ENDS.items() if self.into(record, relation)]
+            return record.erased or death in ("live", record.state, record.retracted and "retracted", *endings)
+
+        for link in self.links:
+            link.accepted = {(record, death) for record, death in link.accepted if holds(record, death)}
+            standing, state = link.was
+            link.was = (
+                standing if holds(link.target, standing) else "live",
+                state if holds(link.target, state) else None,
+            )
+
     def stale(self, record):
         """Pairs of a source, at any depth, and what has become of it."""
         replaced = [link.target for link in self.out_of(record, *ENDS)]
@@ -100,6 +122,10 @@ class Model:
             elif not source.erased and source.state in ("rejected", "deprecated") and source.state != link.was[1]:
                 causes.add((source, source.state))
             causes |= self.stale(source) - link.accepted
+        for link in self.out_of(record, "derives_from"):
+            causes |= {
+                (head, self.death(head)) for head in link.known if not head.erased and self.death(head)
+            } - link.accepted
         return {(source, why) for source, why in causes if source not in replaced}
 
     def evidence(self, who, record):
@@ -140,10 +166,10 @@ class Model:
 
     def revise(self, who, old, text):
         new = replace(old, text=text, author=who.name, origin=who.origin, expired=False, state=old.state and "proposed")
+        sources = self._current_sources(who, old)
         self.records.append(new)
         self.link(who, new, "supersedes", old)
-        for link in self.out_of(old, "derives_from"):
-            self._connect(who, new, "derives_from", link.target, self.stale(link.target))
+        self._settle(who, new, sources)
         return new
 
     def transition_refusals(self, who, record, to):
@@ -153,9 +179,34 @@ class Model:
         return {code for code, applies in broken.items() if applies}
 
     def reaffirm(self, who, record):
-        for link in self.out_of(record, "derives_from") if self.stale(record) else ():
-            link.current = False
-            self._connect(who, record, "derives_from", link.target, self.stale(link.target))
+        if self.stale(record):
+            sources = self._current_sources(who, record)
+            for link in self.out_of(record, "derives_from"):
+                link.current = False
+            self._settle(who, record, sources)
+
+    def _current_sources(self, who, record):
+        """Each source's newest version, unless the record replaces it, or was given it as a dead one on purpose."""
+        replaced, sources = [link.target for link in self.out_of(record, *ENDS)], []
+        for link in self.out_of(record, "derives_from"):
+            old, head = link.target, self.head(who, link.target)
+            stays = (
+                old in replaced
+                or not who.sees(old)
+                or (link.was[0] == "superseded" and not (link.accepted or link.known))
+            )
+            circular = head.line is record.line or self._reaches(head, "derives_from", record)
+            sources.append(old if stays or circular else head)
+        return list(dict.fromkeys(sources))
+
+    def _settle(self, who, record, sources):
+        for source, accepted in [(source, self.stale(source)) for source in sources]:
+            later = {r for dead in (source, *(r for r, _ in accepted)) for r in self._successors(dead) if not r.erased}
+            known = {r for r in later if not self.into(r, "supersedes") and r.line is not record.line}
+            self._connect(
+                who, record, "derives_from", source, accepted | {(r, self.death(r)) for r in known if self.death(r)}
+            )
+            self.links[-1].known = known
 
     def link_refusals(self, who, source, relation, target):
         refusals = who.refusals("write", source) | who.refusals("write" if relation in ENDS else "read", target)

@@ -41,6 +41,7 @@ WHO = st.sampled_from(["owner", "helper", "ines", "bot", "steward", "tenant", "o
 SPACE = st.sampled_from(["acme/api", "acme/api", "acme/api", "acme", "acme/api-docs", "beta"])
 PICK = st.integers(0, 30)
 RARELY = st.sampled_from([False, False, False, False, True])
+SETTLING = st.sampled_from(["revise", "reaffirm", "forget", "restore"])
 RELATION = st.sampled_from(["derives_from", "derives_from", "supersedes", "invalidates", "related_to"])
 
 
@@ -172,7 +173,9 @@ class Machine(RuleBasedStateMachine):
 
     @rule(who=WHO, number=PICK)
     def restore(self, who, number):
-        record = self.pick(number, [record for record in self.model.records if record.retracted or record.expired])
+        self.restore_one(who, self.pick(number, [r for r in self.model.records if r.retracted or r.expired]))
+
+    def restore_one(self, who, record):
         if done := self.attempt(who, self.principals[who].refusals("write", record), "restore", record.id):
             assert done.affected == [record.id] * (record.retracted or record.expired)
             record.retracted = record.expired = False
@@ -185,10 +188,34 @@ class Machine(RuleBasedStateMachine):
 
     @rule(who=WHO, number=PICK)
     def reaffirm(self, who, number):
-        principal, record = self.principals[who], self.pick(number, list(filter(self.model.stale, self.model.records)))
+        self.reaffirm_one(who, self.pick(number, list(filter(self.model.stale, self.model.records))))
+
+    def reaffirm_one(self, who, record):
+        principal = self.principals[who]
         if done := self.attempt(who, principal.refusals("write", record), "reaffirm", record.id):
             assert done.changed == bool(self.model.stale(record))
             self.model.reaffirm(principal, record)
+
+    @rule(number=PICK, steps=st.lists(st.tuples(SETTLING, st.integers(0, 2)), min_size=4, max_size=10))
+    def change_and_settle_one_chain_in_any_order(self, number, steps):
+        """Picks spread over all records seldom change a source, settle what rests on it, and change it again."""
+        chain = [self.pick(number)]
+        for _ in range(2):
+            self.remember("owner", "acme/api", "note", [self.number_of(chain[-1])])
+            chain.append(self.model.records[-1])
+        for operation, level in steps:
+            record = self.model.head(self.principals["owner"], chain[level])
+            if operation == "restore":
+                self.restore_one("owner", record)
+            elif operation == "reaffirm":
+                self.reaffirm_one("owner", record)
+            else:
+                getattr(self, operation)("owner", self.number_of(record))
+            self.model.end_outdated_acceptances()
+            self.check_list("owner")
+
+    def number_of(self, record):
+        return next(number for number in count() if self.pick(number) is record)
 
     @rule(who=WHO, first=PICK, relation=RELATION, second=PICK)
     def link(self, who, first, relation, second):
@@ -222,6 +249,7 @@ class Machine(RuleBasedStateMachine):
     def the_store_agrees_with_the_model(self):
         """The owner's list is checked at every step. Everyone takes turns at the other reads."""
         self.outcomes["steps"] += 1
+        self.model.end_outdated_acceptances()
         turn = next(self.turns)
         who = list(self.principals)[turn % len(self.principals)]
         for reader in {"owner", who}:

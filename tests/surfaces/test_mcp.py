@@ -8,7 +8,7 @@ import jsonschema
 from mcp import Client, StdioServerParameters
 
 from remanent.operations.declaration import OPERATIONS
-from tests.helpers import REMANENT, note, said
+from tests.helpers import REMANENT, note, only_sqlite, said
 
 
 def converse(talk, *arguments, **environment):
@@ -128,3 +128,19 @@ def test_standard_output_carries_only_the_protocol():
         rest, noise = server.communicate(timeout=60)
     assert reply["result"]["structuredContent"]["record"]["text"] == "cut \ufffd"
     assert rest == "" and "loading weights" in noise
+
+
+@only_sqlite
+def test_a_list_sent_as_a_string_is_read_as_the_list_or_refused(db):
+    async def talk(client):
+        found = []
+        for tags in ('["home", "shed"]', "home,shed", "home, shed"):
+            stored = await client.call_tool("remember", {"text": f"The rake is in the shed: {tags}", "tags": tags})
+            assert stored.structured_content["record"]["tags"] == ["home", "shed"]
+            listed = {"operation": "records", "arguments": {"tags": tags, "kinds": '["note", "fact"]'}}
+            found.append((await client.call_tool("inspect", listed)).structured_content["total"])
+        for unclear in ({"tags": "['home', 'shed']"}, {"space": "a,b"}):
+            assert (await client.call_tool("recall", {"query": "rake", **unclear})).is_error
+        return found
+
+    assert converse(talk) == [1, 2, 3]

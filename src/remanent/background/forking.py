@@ -4,14 +4,14 @@ A fork waits until no other thread is inside `delayed`, so the child inherits no
 Each registered object then drops what it inherited. Nothing here uses a lock, since that would be inherited too.
 """
 
-import concurrent.futures.thread
-import logging
 import os
 import threading
 import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import Protocol
 
 _LONGEST_WAIT = 90.0
@@ -73,13 +73,20 @@ def _wait_for_other_threads() -> None:
         time.sleep(_POLL_SECONDS)
 
 
-# Hooks run before a fork in reverse order of registration. These modules' hooks take locks that the threads we wait
-# for may need, so they are imported first.
-_WITH_EARLIER_HOOKS = (concurrent.futures.thread, logging)
+@cache
+def run_before_hooks_of(*modules: str) -> None:
+    """Import modules that have fork hooks, and have our wait run before theirs, as the last one registered does.
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_wait_for_other_threads,
-        after_in_parent=lambda: _forking.discard(threading.get_ident()),
-        after_in_child=notice,
-    )
+    Their hooks take locks, which the threads that we wait for may need. Nor may they be imported during that wait.
+    """
+    for module in modules:
+        import_module(module)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=_wait_for_other_threads,
+            after_in_parent=lambda: _forking.discard(threading.get_ident()),
+            after_in_child=notice,
+        )
+
+
+run_before_hooks_of("concurrent.futures.thread", "logging")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from remanent.curate.answers import Claim
-from remanent.curate.deriving import derive
 from remanent.curate.grounding import Grounds
 from remanent.curate.rules import SENTENCE
+from remanent.kernel.deriving import derive
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.ids import derived_id

@@ -2,14 +2,13 @@
 
 import json
 import re
-import time
 from collections.abc import Callable
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
 
 from remanent.curate.tasks import BadAnswer
+from remanent.model import times
 from remanent.model.errors import InvalidArgument, RemanentError
 from remanent.model.results import Task
 from remanent.model.text import clean_all, parse_json
@@ -104,12 +103,5 @@ class TimedOut(BadAnswer):
 
 
 def _retry_after(response: httpx2.Response, waits: int) -> float:
-    asked = response.headers.get("retry-after", "")
-    try:
-        return (
-            float(asked)
-            if asked.replace(".", "", 1).isdigit()
-            else max(parsedate_to_datetime(asked).timestamp() - time.time(), 0)
-        )
-    except ValueError:
-        return float(2**waits)
+    asked = times.retry_after(response.headers.get("retry-after", ""))
+    return float(2**waits) if asked is None else asked

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from remanent.curate.answers import Claim, FactClaim
 from remanent.search.terms import content_terms, is_stop_word, terms, words
@@ -59,7 +60,8 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
     check_ids(claim, offered)
     quotes: list[dict[str, str | int]] = []
     for cited in claim.evidence:
-        found = re.search(_as_pattern(cited.quote), offered[cited.id].text, re.IGNORECASE)
+        pattern, text = re.compile(_as_pattern(cited.quote), re.IGNORECASE), offered[cited.id].text
+        found = pattern.match(text, max(text.find(cited.quote), 0)) or pattern.search(text)
         if not found or not words(cited.quote):
             raise Refused(f"its quote does not occur in {cited.id}")
         quotes.append({"id": cited.id, "quote": found[0], "start": found.start(), "end": found.end()})
@@ -68,12 +70,13 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
     grounds = Grounds(sources, quotes, stated=" ".join(claim.text.lower().split()) in " ".join(quoted.lower().split()))
 
     about = [offered[id].text for id in claim.mentions()]
-    known = "\n".join([*about, *names, *(f"{s.speaker or ''} {s.title or ''} {s.text}" for s in sources)])
-    vocabulary = {*terms(known), *_ANYONE}
+    vocabulary, numbers = _known(
+        *about, *names, *(part or "" for s in sources for part in (s.speaker, s.title, s.text))
+    )
     for word in words(claim.text):
         if word != word.lower() and not is_stop_word(word) and not vocabulary.issuperset(terms(word)):
             raise Refused(f"it adds the name {word!r}, which its sources lack")
-    for number in set(_NUMBER.findall(claim.text.lower())) - set(_NUMBER.findall(known.lower())):
+    for number in set(_NUMBER.findall(claim.text.lower())) - numbers:
         raise Refused(f"it adds the number {number}, which its sources lack")
     if negated(claim.text) and not negated("\n".join([quoted, *about])):
         raise Refused("it adds a negation that its quotes lack")
@@ -88,12 +91,24 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
     return grounds
 
 
+@lru_cache(maxsize=4)
+def _known(*texts: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The terms and the numbers that a claim may use. Kept, since one long turn may be the source of many claims."""
+    text = "\n".join(texts)
+    return _ANYONE.union(terms(text)), frozenset(_NUMBER.findall(text.lower()))
+
+
 def _check_fact(claim: FactClaim, grounds: Grounds, quoted: str, offered: Mapping[str, RecordRow]) -> None:
     # A quote may have been cut out from under a "not" earlier in its clause.
-    lead_ins = [_CLAUSE_BREAK.split(offered[str(q["id"])].text[: int(q["start"])][-200:])[-1] for q in grounds.quotes]
+    lead_ins = [
+        _CLAUSE_BREAK.split(offered[str(q["id"])].text[max(int(q["start"]) - 200, 0) : int(q["start"])])[-1]
+        for q in grounds.quotes
+    ]
     if any(map(negated, [quoted, *lead_ins])) and not negated(claim.text):
         raise Refused("it drops a negation that its quotes have")
-    known = {*_ANYONE, *(term for source in grounds.sources for term in terms(f"{source.speaker} {source.text}"))}
+    known, _ = _known(
+        *(part or "" for source in grounds.sources for part in (source.speaker, source.title, source.text))
+    )
     own = set(content_terms(claim.text)) - _ANYONE
     if own.isdisjoint(terms(quoted)) or len(own - known) * 2 > len(own):
         raise Refused("most of its words are not in its sources")

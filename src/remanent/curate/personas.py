@@ -57,7 +57,7 @@ def _write(w: Writer, entity: RecordRow, lines: Sequence[tuple[str, list[RecordR
         key=_key(entity),
         line=before.line if before else "",
         data=pack({"about": entity.line, "version": version, "method": method}),
-        confidence=min(source.confidence for source in sources),
+        confidence=min(source.confidence_at(w.now) for source in sources),
     )
     derivation.admit(w, w.draft(row), sources)
     w.add([row])

@@ -2,27 +2,41 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
+from remanent.background import forking
 from remanent.background.supervisor import Job
-from remanent.curate import structure
-from remanent.curate.deriving import curator
+from remanent.curate import answers, structure
 from remanent.curate.gate import why_unimportant
 from remanent.curate.stages import FACTS, REASONED, Stage
 from remanent.curate.structure import CHORES, EPISODES, Chore
 from remanent.curate.tasks import BadAnswer, Task, next_task
 from remanent.kernel.call import Call
+from remanent.kernel.deriving import curator
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Answerer
-from remanent.model.errors import Conflict
+from remanent.model.errors import (
+    Conflict,
+    DamagedStore,
+    DepthExceeded,
+    Forbidden,
+    GuardDenied,
+    NewerStore,
+    QuotaExceeded,
+    RemanentError,
+    Unavailable,
+    describe,
+)
 from remanent.model.ids import new_id
+from remanent.model.policy import Hold
 from remanent.model.results import Consolidated
 from remanent.model.results import Task as Shown
-from remanent.store import selection, work
+from remanent.store import agenda, work
 from remanent.store.rows import RecordRow
 from remanent.store.work import Claim, Queue
 
@@ -34,29 +48,50 @@ LEASE_SECONDS = 6.0
 AGENT_LEASE = times.HOUR // 6
 _PAGE = 1000
 _RUN = "a run"
+_CHORES = "chores"
+_SET_ASIDE = "set_aside"
+"""These two are rows of the agenda, beside one for each stage that takes judgement."""
+_ROUNDS = 3
+_MOST_CLAIMS_BY_RULES = 1000
+"""From one turn. Rules run under the write lock, which other spaces wait for."""
+REFUSALS = (Hold, Forbidden, GuardDenied, QuotaExceeded, DepthExceeded)
+"""How a space's policy or guards stop a run there."""
 
 
 class Run:
     def __init__(self, call: Call, answerer: Answerer | None = None, *, gate: bool = True) -> None:
-        settings = call.engine.settings
         self._call = call
-        self._gate = gate
         self.holder = f"agent {call.caller.name}"
         self._rehearsal: Writer | None = None
-        self.answerer = answerer or settings.answerer or ("endpoint" if settings.llm_url else "rules")
-        self.endpoint: Endpoint | None = None
-        if self.answerer == "endpoint":
-            from remanent.curate import endpoint
-
-            self.endpoint = endpoint.Endpoint(settings, call.engine.supervisor.sleep)
+        self._endpoint: Endpoint | None = None
+        self._may_call = True
+        self._batch_limits: dict[tuple[str, str], int] = {}
+        """By space and stage, while a record that breaks the stage is being sought."""
+        self._lacking_context: dict[str, set[str]] = defaultdict(set)
+        """By space: the stages whose waiting records have nothing yet to be compared with."""
+        self._tallied: set[str] = set()
+        self.configure(answerer, gate=gate)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.errors: list[str] = []
         self.added: list[str] = []
 
+    def configure(self, answerer: Answerer | None, *, gate: bool) -> None:
+        settings = self._call.engine.settings
+        self._gate = gate
+        self.answerer = answerer or settings.answerer or ("endpoint" if settings.llm_url else "rules")
+        if self.answerer == "endpoint" and not self._endpoint:
+            with forking.delayed():
+                from remanent.curate import endpoint
+            self._endpoint = endpoint.Endpoint(settings, self._call.engine.supervisor.sleep)
+
+    @property
+    def endpoint(self) -> "Endpoint | None":
+        return self._endpoint if self.answerer == "endpoint" and self._may_call else None
+
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
         """Everything in the block is one transaction that is rolled back. No endpoint is called."""
-        self.endpoint = None
+        self._may_call = False
         with self._call.write(dry_run=True) as self._rehearsal:
             yield
 
@@ -74,11 +109,21 @@ class Run:
             w.enter(space)
             yield w
 
-    def spaces(self, named: Sequence[str] | None) -> list[str]:
-        """Those that hold records, among the named ones and their descendants."""
+    def spaces(self, scope: Sequence[str], *, retry: bool = False, for_agent: bool = False) -> Iterator[str]:
+        """The spaces in which this run has something to do. Finding that there are none takes no lock."""
         with self._call.read() as r:
-            where = selection.in_spaces(r.tx, r.caller.scope(named, "write"))
-            return r.tx.column(f"SELECT r.space FROM totals r WHERE {where.sql} ORDER BY r.space", where.params)
+            due = agenda.due(r.tx, scope, self._doable(for_agent), r.now)
+            aside = agenda.due(r.tx, scope, [_SET_ASIDE], agenda.NEVER) if retry else {}
+        for space in sorted(due | aside):
+            if space in aside or due[space].intersection(self._doable(for_agent)):  # the endpoint may have stopped
+                yield space
+
+    def _doable(self, for_agent: bool) -> list[str]:
+        if for_agent:
+            return [agenda.NEW, *(stage.name for stage in REASONED)]
+        has_model = self.endpoint and not self.endpoint.spent
+        answered = [stage.name for stage in REASONED if has_model or (stage.rules and self.answerer == "rules")]
+        return [agenda.NEW, _CHORES, *answered]
 
     def consolidate(self, space: str) -> None:
         self.receive(space)
@@ -86,33 +131,36 @@ class Run:
         for stage in REASONED:
             self.reason(space, stage)
             self.receive(space)
-        for chore in CHORES:
-            self._chore(space, chore)
         with self.writer(space) as w:
             self.counts["sweep"] += structure.sweep(w, space)
-        self.tally(space)
+        for _ in range(_ROUNDS):  # chores write records too
+            for chore in CHORES:
+                self._chore(space, chore)
+            if not self.receive(space):
+                break
+        self.schedule(space)
 
-    def receive(self, space: str) -> None:
-        """Offer each new record to every stage. The gate judges turns here, once."""
+    def receive(self, space: str) -> bool:
+        """Offer each new record to every stage, and say whether there were any. The gate judges turns here, once."""
+        any_new = False
         while True:
-            with self.writer(space) as w:
+            with self._isolating(space, FACTS.name, is_offering=True) as in_hand, self.writer(space) as w:
                 queue = Queue(w.tx, space)
-                rows = RecordRow.select(
-                    w.tx,
-                    f"r.chain = ? AND r.space = ? AND r.n > ? ORDER BY r.n LIMIT {_PAGE}",
-                    [w.tx.chain(space), space, queue.cursor()],
-                )
-                if not rows:
-                    return
+                in_hand += queue.unoffered(self._batch_limits.get((space, FACTS.name), _PAGE))
+                if not in_hand:
+                    return any_new
                 for stage in (*REASONED[1:], EPISODES, *CHORES):
-                    queue.put(stage.name, list(filter(stage.takes, rows)), w.now)
-                self.counts[FACTS.name]["gated"] += self.offer(w, list(filter(FACTS.takes, rows)), gate=self._gate)
-                queue.advance(rows[-1].n)
+                    queue.put(stage.name, taken := list(filter(stage.takes, in_hand)), w.now)
+                    self._lacking_context[space] -= {stage.name} if taken else set()
+                self.counts[FACTS.name]["gated"] += self.offer(w, list(filter(FACTS.takes, in_hand)), gate=self._gate)
+                queue.advance(in_hand[-1].n)
+            any_new = True
 
     def offer(self, w: Writer, turns: list[RecordRow], *, gate: bool) -> int:
         """Queue one space's turns for the facts stage. Returns how many the gate dropped."""
         by_reason = defaultdict(list)
         for turn in turns:
+            self._lacking_context[turn.space].discard(FACTS.name)
             by_reason[why_unimportant(turn.text) if gate else None].append(turn)
         for reason, rows in by_reason.items():
             Queue(w.tx, rows[0].space).put(FACTS.name, rows, w.now, "gated_out" if reason else "received", reason)
@@ -123,25 +171,63 @@ class Run:
         rules = stage.rules if self.answerer == "rules" else None
         deadline = time.monotonic() + LEASE_SECONDS + 1
         while True:
-            counts: Counter[str] = Counter()
-            with self.writer(space) as w:
-                held = holder_of(w, space, stage)
-                task = None if held else next_task(w, space, stage, by_rules=bool(rules))
-                if task and rules:
-                    counts = task.complete(
-                        w, [claim for turn in task.inputs for claim in rules(turn)], "rules", strict=False
-                    )
-                elif task and self.endpoint and not self.endpoint.spent:
-                    Queue(w.tx, space).hold(
-                        claim := task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
-                    )
-                elif not (held and held.holder == _RUN and time.monotonic() < deadline and not self._rehearsal):
+            with self._isolating(space, stage.name) as in_hand:
+                counts: Counter[str] = Counter()
+                with self.writer(space) as w:
+                    held = holder_of(w, space, stage)
+                    task = None if held else self.next_task(w, space, stage, by_rules=bool(rules))
+                    in_hand += task.inputs if task else []
+                    if task and rules:
+                        claims = [claim for turn in task.inputs for claim in self._at_most(rules(turn), turn)]
+                        counts = task.complete(w, claims, "rules", strict=False)
+                    elif task and self.endpoint and not self.endpoint.spent:
+                        claim = task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
+                        Queue(w.tx, space).hold(claim)
+                    elif not (held and held.holder == _RUN and time.monotonic() < deadline and not self._rehearsal):
+                        return
+                if task is None:  # another run holds it, and may have died
+                    time.sleep(0.25)
+                elif not rules and not self.ask(task, claim):
                     return
-            if task is None:  # another run holds it, and may have died
-                time.sleep(0.25)
-            elif not rules and not self.ask(task, claim):
-                return
-            self._count(stage.name, counts)
+                self._count(stage.name, counts)
+
+    def next_task(self, w: Writer, space: str, stage: Stage, *, by_rules: bool = False) -> Task | None:
+        task = next_task(w, space, stage, by_rules=by_rules, most=self._batch_limits.get((space, stage.name)))
+        if task is None:
+            self._lacking_context[space].add(stage.name)
+        return task
+
+    def _at_most(self, claims: Iterable[answers.Claim], turn: RecordRow) -> list[answers.Claim]:
+        taken = list(islice(claims, _MOST_CLAIMS_BY_RULES + 1))
+        if len(taken) > _MOST_CLAIMS_BY_RULES:
+            self._call.degraded.append(f"Only the first {_MOST_CLAIMS_BY_RULES:,} statements of {turn.id} were read.")
+        return taken[:_MOST_CLAIMS_BY_RULES]
+
+    @contextmanager
+    def _isolating(self, space: str, stage: str, *, is_offering: bool = False) -> Iterator[list[RecordRow]]:
+        """The block adds the records that it works on to the list. If it breaks on them, the next try takes half as
+        many. A record that breaks it alone is set aside."""
+        in_hand: list[RecordRow] = []
+        try:
+            yield in_hand
+        except (*REFUSALS, Unavailable, DamagedStore, NewerStore):
+            raise
+        except Exception as error:
+            if not in_hand:
+                raise
+            self._batch_limits[space, stage] = len(in_hand) // 2
+            with self.writer(space) as w:
+                queue = Queue(w.tx, space)
+                for claim in queue.claims():
+                    if (claim.stage, claim.holder, claim.inputs) == (stage, _RUN, [row.id for row in in_hand]):
+                        work.release(w.tx, claim)
+                if len(in_hand) == 1:
+                    del self._batch_limits[space, stage]
+                    why = error.code if isinstance(error, RemanentError) else describe(error)  # no words of its own
+                    queue.put(stage, in_hand, w.now, "set_aside", f"it broke the stage: {why}")
+                    if is_offering:
+                        queue.advance(in_hand[0].n)
+                    self.errors.append(f"{stage} in {space}: {in_hand[0].id} was set aside. {describe(error)}")
 
     def ask(self, task: Task, claim: Claim) -> bool:
         """Put a claimed task to the endpoint, with one chance to correct its answer. False if it is still open."""
@@ -164,7 +250,7 @@ class Run:
                     self.submit(claim, endpoint.ask(messages, shown.answer_schema), endpoint.method, strict=False)
         except (BadAnswer, Stopped, Conflict) as error:
             self.fail(claim, error, release=True)
-            self.endpoint = None if isinstance(error, Stopped) else endpoint
+            self._may_call = not isinstance(error, Stopped)
             return False
         return True
 
@@ -195,27 +281,55 @@ class Run:
             if release:
                 work.release(w.tx, claim)
 
-    def tally(self, space: str) -> None:
+    def schedule(self, space: str) -> None:
+        """Put on the agenda what is left to do in a space, and from when."""
         with self.writer(space) as w:
             queue = Queue(w.tx, space)
-            for name, waiting in (("waiting", queue.count("received")), ("set_aside", queue.count("set_aside"))):
-                for stage in REASONED:
-                    self.counts[stage.name][name] += waiting.get(stage.name, 0)
+            waiting, aside = self._tally(queue, space)
+            later = [queue.earliest(chore.name) for chore in (EPISODES, *CHORES) if chore.name in waiting]
+            later += [claim.until + structure.STRANDED for claim in queue.claims()]
+            if unread := queue.earliest(FACTS.name):
+                later.append(unread + structure.OVERDUE)
+            due: dict[str, int | None] = {
+                agenda.NEW: 0 if queue.unoffered(1) else None,
+                _CHORES: min(filter(None, later), default=None),
+                _SET_ASIDE: agenda.NEVER if aside else None,
+            }
+            for stage in (stage.name for stage in REASONED):
+                is_stuck = stage in self._lacking_context[space]
+                due[stage] = None if stage not in waiting else agenda.NEVER if is_stuck else 0
+            agenda.replace(w.tx, space, due)
 
-    def result(self) -> Consolidated:
+    def _tally(self, queue: Queue, space: str) -> tuple[dict[str, int], dict[str, int]]:
+        """How many records wait in each stage, and how many are set aside. The result counts a space once."""
+        waiting, aside = queue.count("received"), queue.count("set_aside")
+        if space not in self._tallied:
+            self._tallied.add(space)
+            for stage in REASONED:
+                self.counts[stage.name]["waiting"] += waiting.get(stage.name, 0)
+            for name, count in aside.items():
+                self.counts[name]["set_aside"] += count
+        return waiting, aside
+
+    def result(self, scope: Sequence[str], *, refused: bool = False) -> Consolidated:
+        """The counts cover the spaces that were named or worked on. `waiting` covers their descendants too."""
+        with self._call.read() as r:
+            for space in set(scope) - self._tallied:
+                self._tally(Queue(r.tx, space), space)
+            listed = agenda.stages_with_work(r.tx, scope, [*(stage.name for stage in REASONED), _SET_ASIDE])
         stages = {name: dict(+counts) for name, counts in self.counts.items()}
-        pending, aside = (
-            [name for name, counts in stages.items() if counts.get(key)] for key in ("waiting", "set_aside")
-        )
-        if aside:
+        pending = [stage.name for stage in REASONED if stage.name in listed or stages[stage.name].get("waiting")]
+        aside = [name for name, counts in stages.items() if counts.get("set_aside")]
+        if aside or _SET_ASIDE in listed:
             self._call.degraded.append(
-                f"Tasks that kept failing were set aside in: {', '.join(aside)}. `retry` takes them up again."
+                f"Records that kept failing were set aside{' in: ' * bool(aside)}{', '.join(aside)}."
+                " `retry` takes them up again."
             )
         if self.endpoint and self.endpoint.spent and pending:
             self._call.degraded.append("The cap on calls was reached. The next run goes on from here.")
         progressed = any(counts.get("tasks") for counts in stages.values())
         return Consolidated(
-            status="ok" if not self.errors else "partial" if progressed else "failed",
+            status="ok" if not (self.errors or refused) else "partial" if progressed or not self.errors else "failed",
             answerer=self.answerer,
             stages=stages,
             waiting=pending,
@@ -224,17 +338,17 @@ class Run:
 
     def _chore(self, space: str, chore: Chore) -> None:
         while True:
-            with self.writer(space) as w:
-                queue = Queue(w.tx, space)
-                if not (
-                    rows := queue.waiting(chore.name, chore.batch, before=w.now - chore.every if chore.every else 2**62)
-                ):
-                    return
-                live = [row for row in rows if row.standing_at(w.now) == "live"]
-                counts = chore.do(w, live) if live else Counter()
-                queue.put(chore.name, rows, w.now, "done")
-                queue.put(chore.name, live if chore.every else [], w.now)
-            self._count(chore.name, counts + Counter(processed=len(rows)))
+            with self._isolating(space, chore.name) as in_hand:
+                with self.writer(space) as w:
+                    queue = Queue(w.tx, space)
+                    most = self._batch_limits.get((space, chore.name), chore.batch)
+                    in_hand += queue.waiting(chore.name, most, before=w.now + 1)
+                    if not in_hand:
+                        return
+                    queue.put(chore.name, in_hand, w.now, "done")
+                    live = [row for row in in_hand if row.standing_at(w.now) == "live"]
+                    counts = chore.do(w, live) if live else Counter()
+                self._count(chore.name, counts + Counter(processed=len(in_hand)))
 
     def _count(self, stage: str, counts: Counter[str]) -> None:
         self.counts[stage] += counts

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from remanent.curate.answers import FactClaim, Quote
+from remanent.model.subjects import plain
 from remanent.search.cues import CHANGE, TIME, cues_of
 from remanent.store.rows import RecordRow
 
@@ -76,7 +77,8 @@ _NOT_A_SUBJECT = (
 )
 _STATEMENT = re.compile(
     rf"{_NOT_A_SUBJECT}(?P<subject>(?i:the|our|my)(?: [\w'’./-]+){{1,4}}?|(?i:i|we)"
-    rf"|[A-Z][\w'’./-]*(?: [\w./-]+){{0,2}}?)"
+    # An article alone is no subject: in "The cost of this", `cost` is no verb.
+    rf"|(?!(?i:the|our|my|an?) (?:use|cost|run|live|work)s? )[A-Z][\w'’./-]*(?: [\w./-]+){{0,2}}?)"
     rf"(?:['’]ve| ha(?:s|ve)(?: been)?| was| were| got)?(?: |(?=['’]m)){_ADVERB}"
     r"(?P<verb>(?:is|are|am|['’]m)(?: now| not| no longer| still)*(?: (?:located|based|hosted|stored"
     r"|kept))?(?: (?:in|at|on|called|named|allergic to)\b)?"
@@ -105,8 +107,7 @@ def extract(turn: RecordRow) -> Iterator[FactClaim]:
         sentence = match[0].strip()
         if len(sentence) > _LONGEST or _UNSURE.search(sentence):
             continue
-        opening = _OPENING.match(sentence)
-        core = sentence[opening.end() if opening else 0 :]
+        core = _core(sentence)
         kind = next((kind for kind, pattern in _STATED if pattern.match(core)), "fact")
         triple = _triple(core, turn.speaker or "user", kind)
         if turn.role != "user":
@@ -126,10 +127,21 @@ def extract(turn: RecordRow) -> Iterator[FactClaim]:
             )
 
 
+def subject_in(statement: RecordRow) -> dict[str, Any]:
+    """The entity, property and value that a statement's own text gives, as a distilled record's `data` has them."""
+    triple = _triple(_core(statement.text.strip()[:_LONGEST]), statement.speaker or "user", statement.kind)
+    return {name: plain(triple[name]) for name in ("entity", "property")} | {"value": triple["value"]} if triple else {}
+
+
+def _core(sentence: str) -> str:
+    opening = _OPENING.match(sentence)
+    return sentence[opening.end() if opening else 0 :]
+
+
 def _triple(sentence: str, speaker: str, kind: str) -> dict[str, Any]:
     """Entity, property and value, and whether only one value can hold at a time. Empty if it states none."""
-    speaker = speaker[:80]
-    if kind == "preference" and (choice := _CHOICE.search(sentence)):
+    speaker = speaker.strip()[:80]
+    if kind == "preference" and (choice := _CHOICE.search(sentence)) and choice["chosen"].strip():
         rivals = " or ".join(sorted(choice[name].lower() for name in ("chosen", "other")))
         return {"entity": speaker, "property": rivals, "value": choice["chosen"], "exclusive": True}
     if kind != "fact" and not sentence.lower().startswith("my favo"):
@@ -171,7 +183,7 @@ def _triple(sentence: str, speaker: str, kind: str) -> dict[str, Any]:
         or (property == "employer" and not particular)
         or value in ("NULL", "None", "OK")
         or (first in ("i", "we") and re.match(r"(?:\w+ly |so )?\w+ing\b", value))
-        or len(entity) > 200
+        or not 0 < len(entity.strip()) <= 200
     ):
         return {}
     return {

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from remanent.curate import answers, atoms, facts, personas, rules
-from remanent.curate.deriving import derive
 from remanent.curate.grounding import Grounds, Refused
 from remanent.kernel import standing, transitions
+from remanent.kernel.deriving import derive
 from remanent.kernel.writer import Writer
 from remanent.model.callers import RECALLED, SPEECH
 from remanent.model.ids import cause_id
@@ -34,9 +34,8 @@ class Admitted:
     def derive(self, kind: str, text: str, data: dict[str, Any], **columns: Any) -> RecordRow | None:
         sources = self.grounds.sources
         data = data | {"label": "inferred", "method": self.method, "evidence": self.grounds.quotes}
-        row = derive(
-            self.w, kind, text, sources, data, confidence=min(0.7, *(s.confidence for s in sources)), **columns
-        )
+        confidence = min(0.7, *(source.confidence_at(self.w.now) for source in sources))
+        row = derive(self.w, kind, text, sources, data, confidence=confidence, **columns)
         self.counts["added"] += bool(row)
         return row
 
@@ -62,8 +61,8 @@ class Stage:
     least: int = 1
     """How many records it takes to have anything to say."""
     rules: Callable[[RecordRow], Iterable[answers.Claim]] | None = None
-    claims: range = range(101)
-    """How many an answer may hold."""
+    claims: range | None = None
+    """How many an answer must hold, if that matters to the stage."""
     store_all: Callable[[Writer, Sequence[tuple[answers.Claim, Grounds]], Sequence[RecordRow], str], None] | None = None
     """For an answer that is one whole: given every claim and the context, or never called."""
 

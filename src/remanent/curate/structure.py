@@ -1,16 +1,16 @@
-"""The stages that need no judgement: episodes, session summaries, mined links, decay, and the sweep."""
+"""The stages that need no judgement: episodes, session summaries, mined links, junk, and the sweep."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from remanent.curate.deriving import derive, note_service
 from remanent.curate.gate import why_unimportant
 from remanent.curate.stages import FACTS, KNOWLEDGE
 from remanent.kernel import standing
+from remanent.kernel.deriving import derive, note_service
 from remanent.kernel.writer import Writer
-from remanent.model import times
+from remanent.model import spaces, times
 from remanent.model.callers import RECALLED
 from remanent.model.kinds import TURN
 from remanent.model.text import counted
@@ -19,12 +19,14 @@ from remanent.store import selection, work
 from remanent.store.rows import RecordRow
 from remanent.store.work import Queue
 
+SUMMARIES = "summaries"
 _PAUSE = times.HOUR // 2
 _EPISODE_TURNS = range(4, 13)
 _GIST = 160
 _FAN_OUT, _MOST_LINKS, _COMPARED = 3, 8, 200
-_WEEK = 7 * times.DAY
-_DECAY, _FADED = 0.95, 0.1
+_SUMMED_UP = 20
+OVERDUE = 7 * times.DAY
+STRANDED = times.HOUR
 
 
 @dataclass(frozen=True)
@@ -32,21 +34,17 @@ class Chore:
     name: str
     takes: Callable[[RecordRow], bool]
     do: Callable[[Writer, list[RecordRow]], Counter[str]]
+    """It may put a record back in the queue, for a later time."""
     batch: int = 100
-    every: int | None = None
-    """It comes back to each record at this interval."""
 
 
 def _episodes(w: Writer, turns: list[RecordRow]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for session, together in groupby(sorted(turns, key=lambda turn: turn.session or ""), key=lambda turn: turn.session):
-        made: list[RecordRow] = []
+    for _, together in groupby(sorted(turns, key=lambda turn: turn.session or ""), key=lambda turn: turn.session):
         for run in _segments(list(together)):
             if telling := [turn for turn in run if not why_unimportant(turn.text)]:
                 gist = "\n".join(f"{turn.speaker}: {' '.join(turn.text.split())[:_GIST]}" for turn in telling[:2])
-                made += filter(None, [derive(w, "episode", gist, run, {"method": "rules", "turns": len(run)})])
-        counts["added"] += len(made)
-        counts["summaries"] += bool(made and session and _summarise(w, made[0].space, session))
+                counts["added"] += bool(derive(w, "episode", gist, run, {"method": "rules", "turns": len(run)}))
     return counts
 
 
@@ -71,21 +69,51 @@ def _segments(turns: list[RecordRow]) -> list[list[RecordRow]]:
     return runs
 
 
-def _summarise(w: Writer, space: str, session: str) -> bool:
-    """A session's summary is the opening of each of its episodes. It is superseded as the session grows."""
-    where = selection.live(w.where({"space": [space], "session": session, "origins": ["derived"]}), w.now)
-    rows = RecordRow.select(
-        w.tx,
-        f"{where.sql} AND r.space = ? AND r.kind IN ? ORDER BY r.at, r.n",
-        [*where.params, space, ["episode", "conversation"]],
-    )
-    episodes = [row for row in rows if row.kind == "episode"]
-    earlier = [row for row in rows if row.kind == "conversation"]
-    text = "\n".join(episode.text.partition("\n")[0] for episode in episodes[:20])
+def _summaries(w: Writer, episodes: list[RecordRow]) -> Counter[str]:
+    """Sum up each session that has gone quiet. Of one that has not, only the last episode waits, until it may have."""
+    counts: Counter[str] = Counter()
+    for episode in {episode.session: episode for episode in episodes}.values():
+        (last,) = _in_session(w, episode, "episode", 1, order="DESC")
+        quiet_at = min(last.at, last.created_at) + _PAUSE
+        earlier = _in_session(w, last, "conversation", 1) if quiet_at <= w.now else []
+        if earlier and not _was_resumed(w, earlier[0]):  # a past session is arriving in parts, and more may follow
+            quiet_at = last.created_at + _PAUSE
+        if quiet_at > w.now:
+            Queue(w.tx, last.space).put(SUMMARIES, [last], quiet_at)
+        else:
+            counts["added"] += _summarise(w, last, earlier)
+    return counts
+
+
+def _summarise(w: Writer, last: RecordRow, earlier: list[RecordRow]) -> bool:
+    """A summary is the opening of each of the session's first episodes, and rests on just those."""
+    episodes = _in_session(w, last, "episode", _SUMMED_UP)
+    text = "\n".join(episode.text.partition("\n")[0] for episode in episodes)
     summary = derive(w, "conversation", text, episodes, {"method": "rules"}, line=earlier[0].line if earlier else "")
     for old in earlier if summary else ():
         standing.connect(w, summary or old, "supersedes", old, new=True)
     return bool(summary)
+
+
+def _was_resumed(w: Writer, summary: RecordRow) -> bool:
+    return any(turn.at - summary.at > _PAUSE for turn in _in_session(w, summary, TURN, 1, after=summary.at))
+
+
+def _in_session(
+    w: Writer, member: RecordRow, kind: str, most: int, *, after: int = -(2**62), order: str = "ASC"
+) -> list[RecordRow]:
+    """Live records of a kind in a record's session: its turns, or what consolidation made of them."""
+    where = selection.live(selection.in_spaces(w.tx, [spaces.top(member.space)]), w.now)
+    # Comparing with `||` keeps a planner on the index of sessions.
+    where = where.also(
+        "r.session = ? AND r.at > ? AND r.space || '' = ? AND r.kind || '' = ?",
+        member.session,
+        after,
+        member.space,
+        kind,
+    )
+    where = where if kind == TURN else where.also("r.origin = 'derived'")
+    return RecordRow.select(w.tx, f"{where.sql} ORDER BY r.at {order}, r.n {order} LIMIT ?", [*where.params, most])
 
 
 def _is_knowledge(row: RecordRow) -> bool:
@@ -138,11 +166,6 @@ def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     return counts
 
 
-def _is_distilled(row: RecordRow) -> bool:
-    """A confirmed hypothesis was tested, perhaps by a tool's output, and neither decays nor counts as junk."""
-    return row.origin == "derived" and not row.private and row.fields.get("label") not in ("confirmed", "shared")
-
-
 def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     """Nothing here writes such records; an import can bring them."""
 
@@ -165,22 +188,13 @@ def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     return Counter(retracted=len(junk))
 
 
-def _decay(w: Writer, rows: list[RecordRow]) -> Counter[str]:
-    """Each week that nobody repeats it, a derived fact loses a twentieth. Faded, it expires, and can be restored."""
-    for row in rows:
-        confidence = round(row.confidence * _DECAY, 4)
-        faded = {"expires_at": w.now} if confidence < _FADED <= row.confidence else {}
-        w.changes.update(row, confidence=confidence, **faded)
-    return Counter(decayed=len(rows))
-
-
 def sweep(w: Writer, space: str) -> Counter[str]:
     """Free what a dead process or a departed agent left claimed, and close turns that have waited for a week."""
     queue = Queue(w.tx, space)
     stranded = sum(
-        len(claim.inputs) for claim in queue.claims() if claim.until < w.now - times.HOUR and work.release(w.tx, claim)
+        len(claim.inputs) for claim in queue.claims() if claim.until < w.now - STRANDED and work.release(w.tx, claim)
     )
-    overdue = queue.waiting(FACTS.name, 10_000, before=w.now - _WEEK)
+    overdue = queue.waiting(FACTS.name, 10_000, before=w.now - OVERDUE)
     queue.put(FACTS.name, overdue, w.now, "gated_out", "overdue: nothing answered for a week")
     if stranded or overdue:
         note_service(
@@ -193,12 +207,9 @@ def sweep(w: Writer, space: str) -> Counter[str]:
 
 EPISODES = Chore("episodes", FACTS.takes, _episodes, batch=500)
 CHORES = (
-    Chore("junk", lambda row: _is_distilled(row) and row.kind in KNOWLEDGE, _junk),
-    Chore("miners", _is_knowledge, _mine),
     Chore(
-        "decay",
-        lambda row: _is_distilled(row) and row.kind == "fact",
-        _decay,
-        every=_WEEK,
+        SUMMARIES, lambda row: row.kind == "episode" and row.is_distilled and bool(row.session), _summaries, batch=500
     ),
+    Chore("junk", lambda row: row.kind in KNOWLEDGE and row.is_distilled, _junk),
+    Chore("miners", _is_knowledge, _mine),
 )

@@ -121,7 +121,7 @@ class Task:
             cited |= {source.id for source in grounds.sources}
         if problems and (strict or (not cited and method != "rules")):
             raise BadAnswer(problems, len(problems))
-        if len(claims) not in (allowed := self.stage.claims):
+        if (allowed := self.stage.claims) and len(claims) not in allowed:
             raise BadAnswer(["give exactly one claim" if allowed[-1] == 1 else f"give at least {allowed[0]} claims"])
         if self.stage is PERSONA and not (self.context and cited <= position.keys()):
             raise BadAnswer(
@@ -145,17 +145,17 @@ class Task:
         return counts
 
 
-def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False) -> Task | None:
+def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False, most: int | None = None) -> Task | None:
     """Closes, on the way, the records about which there is nothing to ask."""
     queue = Queue(w.tx, space)
-    while waiting := queue.waiting(stage.name, _INPUTS * (10 if by_rules else 1)):
+    while waiting := queue.waiting(stage.name, most or _INPUTS * (10 if by_rules else 1)):
         if closed := _no_longer_wanted(w, stage, waiting):
             for row, reason in closed:
                 queue.put(stage.name, [row], w.now, "gated_out", reason)
             continue
         if queue.attempts(stage.name, waiting[0].id) >= MOST_ATTEMPTS - 1:  # find the one that is to blame
             waiting = waiting[:1]
-        room = INPUT_CHARACTERS * (100 if by_rules else 1)
+        room = INPUT_CHARACTERS * (2 if by_rules else 1)  # rules answer under the write lock
         inputs = [row for place, row in enumerate(waiting) if (room := room - len(row.text)) >= 0 or place == 0]
         context = [] if by_rules else [row for row in _context(w, space, stage) if row.id not in {i.id for i in inputs}]
         rows = [*inputs, *context]

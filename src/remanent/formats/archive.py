@@ -63,6 +63,7 @@ class RecordEntry(SignedEntry):
     valid_until: Time | None = None
     ended_at: Time | None = None
     expires_at: Time | None = None
+    fades_from: Time | None = None
     ref: Name | None = None
     key: Name | None = None
     title: str | None = None

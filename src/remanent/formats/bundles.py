@@ -27,6 +27,8 @@ class Change(Shape):
     hash: str | None = None
     set: dict[str, Any] = {}
     erased: bool = False
+    alone: bool = False
+    """The erased record's other versions stay."""
     erased_elsewhere: list[str] = []
     peer_event: dict[str, str] | None = None
 

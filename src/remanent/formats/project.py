@@ -16,27 +16,38 @@ _ADDRESS = re.compile(
 )
 
 
-def default_spaces(folder: Path) -> list[str]:
-    """Where to write, and then what else to read.
+def conversation_spaces(folder: Path) -> list[str]:
+    """Where a conversation in this folder is stored, and then what else it reads.
 
     A project's space is its name and a hash of its remote, else of its path: clones, worktrees and subfolders agree,
-    and namesakes differ. What it remembered before it had a remote is still read.
+    and namesakes differ. What it remembered before it had a remote is still read. A folder outside any Git project is a
+    project of its own.
     """
     git = git_folder(folder)
-    if git is None:  # a folder that is gone, named by an old transcript, is taken to have been a project
-        return [PERSONAL] if os.path.isdir(folder) else [_space(folder.as_posix()), PERSONAL]  # noqa: PTH112 - never raises
+    if git is None:
+        return [_space(_real(folder).as_posix()), PERSONAL]
     identities = [(git.parent if git.name == ".git" else git).as_posix()]
     if remotes := dict(reversed(_REMOTE.findall(_read(git / "config")))):
         identities.insert(0, _normalise(remotes.get("origin") or remotes[min(remotes)], git.parent))
     return [*map(_space, identities), PERSONAL]
 
 
+def default_spaces(folder: Path) -> list[str]:
+    """The same for what is remembered on purpose, which outside any Git project goes to `personal`."""
+    spaces = conversation_spaces(folder)
+    return spaces if git_folder(folder) or not os.path.isdir(folder) else spaces[::-1]  # noqa: PTH112 - never raises
+
+
 def opted_out(folder: Path) -> bool:
     """Whether the folder, one above it, or its repository's main worktree holds the marker."""
+    return opted_out_since(folder) is not None
+
+
+def opted_out_since(folder: Path) -> float | None:
+    """When the oldest such marker was written."""
     folder, git = _real(folder), git_folder(folder)
-    return any(
-        os.path.lexists(parent / OPT_OUT) for parent in (folder, *folder.parents, *([git.parent] if git else ()))
-    )
+    markers = [parent / OPT_OUT for parent in (folder, *folder.parents, *([git.parent] if git else ()))]
+    return min((marker.lstat().st_mtime for marker in markers if os.path.lexists(marker)), default=None)
 
 
 def _space(identity: str) -> str:

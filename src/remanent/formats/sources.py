@@ -9,6 +9,7 @@ from remanent.formats import archive, chats, markdown, memories
 from remanent.formats.documents import Document
 from remanent.formats.items import Item, Json, Skipped
 from remanent.formats.json_stream import objects
+from remanent.formats.opting_out import OptedOutLines
 from remanent.formats.transcripts import ClaudeCode, Codex
 from remanent.model.errors import UnreadableInput
 
@@ -52,10 +53,13 @@ _SIGNS: dict[Format, Callable[[Json], bool]] = {
 class Source:
     """The documents of one import. With `only`, a lone file is read as that format, and of many only those in it."""
 
-    def __init__(self, documents: Sequence[Document], only: Format | None, *, lone: bool) -> None:
+    def __init__(
+        self, documents: Sequence[Document], only: Format | None, opted_out: OptedOutLines, *, lone: bool
+    ) -> None:
         self._documents = documents
         self._only = only
         self._lone = lone
+        self._opted_out = opted_out
         self.skipped = Skipped()
         self.formats: list[Format] = []
 
@@ -91,14 +95,14 @@ class Source:
         match format:
             case "claude-code":
                 transcript = ClaudeCode()
-                yield from transcript.read(entries)
+                yield from transcript.read(entries, self._opted_out)
                 skipped += transcript.skipped
             case "codex":
                 rollout = Codex()
-                yield from rollout.read(entries)
+                yield from rollout.read(entries, self._opted_out)
                 if not rollout.counts:
                     rollout = Codex(from_responses=True)
-                    yield from rollout.read(objects(document.text, Skipped()))
+                    yield from rollout.read(objects(document.text, Skipped()), self._opted_out)
                 skipped += rollout.skipped
             case "slack":
                 yield from chats.slack(entries, skipped, document.name, self._slack_names)

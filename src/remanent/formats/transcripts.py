@@ -5,14 +5,15 @@ of one turn, from a hook's event, the log or a resumed copy of it, then has the 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from remanent.formats import project
 from remanent.formats.items import OPTED_OUT, Json, Said, Skipped, digest, label, listing, mapping, moment, words_of
+from remanent.formats.opting_out import OptedOutLines
 from remanent.model import speech
 from remanent.model.callers import Role
 from remanent.model.text import clean
@@ -28,10 +29,13 @@ class Transcript(ABC):
     counts: dict[str, int] = field(default_factory=dict)
     last_reply: str | None = None
     """The key of the last turn that was counted, if that was a reply and nobody has spoken since."""
+    is_off: bool = False
+    """The user last spoke under the opt-out marker, so the reply stays out too."""
 
     def __post_init__(self) -> None:
         self.skipped = Skipped()
-        self.opted_out = cache(lambda folder: project.opted_out(Path(clean(folder))))
+        self.opted_out_since = cache(lambda folder: project.opted_out_since(Path(clean(folder))))
+        self.opted_out_lines: OptedOutLines | None = None
         self.pending: Said | None = None
         """A reply that may go on in the next line."""
 
@@ -43,8 +47,9 @@ class Transcript(ABC):
         """The pending reply, if this line shows that it is complete."""
         return None
 
-    def read(self, lines: Iterable[Json]) -> Iterator[Said]:
-        for line in lines:
+    def read(self, lines: Iterable[Json], opted_out: OptedOutLines) -> Iterator[Said]:
+        self.opted_out_lines = opted_out
+        for line in with_senders(lines, lambda line: line):
             yield from filter(None, (self.ended(line), self.feed(line)))
         if self.pending:
             yield self.named(self.pending)
@@ -62,6 +67,21 @@ class Transcript(ABC):
     def key(self, said: Said) -> str:
         return digest(self.beginning or said.session, said.role, "".join(said.text.split()))[:12]
 
+    def _is_opted_out(self, line: Json, role: Role, folder: str | None) -> bool:
+        """Whether a turn falls under the marker now, or did when it was said."""
+        since, lines = self.opted_out_since(folder) if folder else None, self.opted_out_lines
+        if (
+            lines is not None
+            and since is not None
+            and ((at := moment(line.get("timestamp"))) is None or at.timestamp() >= since)
+        ):
+            lines.add([line])
+        was_off = lines is not None and line in lines
+        self.is_off = was_off if role == "user" else self.is_off or was_off
+        if self.is_off or since is not None:
+            self.skipped[OPTED_OUT] += 1
+        return self.is_off or since is not None
+
     def _said(self, role: Role, content: Any, line: Json) -> Said | None:
         text = words_of(content, role, self.skipped)
         return Said(role, text, "", self.session, moment(line.get("timestamp")), folder=self.folder) if text else None
@@ -71,6 +91,8 @@ def _type_of(line: Json) -> str:
     return f"a line of type {name}" if (name := label(line.get("type"))) else "a line with no type"
 
 
+T = TypeVar("T")
+_REMEMBERED = 200
 _NOT_THE_USERS = {
     "isMeta": "a meta line",
     "isSidechain": "a subagent's line",
@@ -110,8 +132,10 @@ class ClaudeCode(Transcript):
         kind, message = line.get("type"), mapping(line.get("message"))
         folder = line["cwd"] if isinstance(line.get("cwd"), str) else None
         content = _typed_meanwhile(line) or message.get("content")
-        if reason := self._why_not_speech(line, content, folder):
+        if reason := self._why_not_speech(line, content):
             self.skipped[reason] += 1
+            return None
+        if self._is_opted_out(line, "assistant" if kind == "assistant" else "user", folder):
             return None
         self.session, self.folder = label(line.get("sessionId")) or self.session, self.folder or folder
         if kind == "assistant":
@@ -127,7 +151,7 @@ class ClaudeCode(Transcript):
         self.beginning = self.beginning or said.ref
         return said
 
-    def _why_not_speech(self, line: Json, content: Any, folder: str | None) -> str | None:
+    def _why_not_speech(self, line: Json, content: Any) -> str | None:
         if reason := next((why for flag, why in _NOT_THE_USERS.items() if line.get(flag)), None):
             return reason
         if line.get("type") not in ("user", "assistant") and not _typed_meanwhile(line):
@@ -137,7 +161,8 @@ class ClaudeCode(Transcript):
         blocks = {str(mapping(block).get("type")) for block in listing(content)}
         if blocks == {"tool_result"} or (line.get("toolUseResult") and "tool_result" not in blocks):
             return "a tool result"
-        return OPTED_OUT if folder and self.opted_out(folder) else None
+        is_typed = line.get("type") == "assistant" or _sender(line) in (None, "human")
+        return None if is_typed else "a message from another agent or a program"
 
     def _reply(self, message: Json, line: Json) -> None:
         blocks = listing(message.get("content")) or [{"type": "text", "text": message.get("content")}]
@@ -148,6 +173,40 @@ class ClaudeCode(Transcript):
         self._message, self._hiding = message.get("id"), speech.ends_in_private(text)
         if said := self._said("assistant", text, line):
             self.pending = replace(self.pending, text=f"{self.pending.text}\n\n{said.text}") if self.pending else said
+
+
+def _sender(line: Json) -> Any:
+    """Who put a message in the user's place: `human`, or such as `peer` for another session. Older logs do not say."""
+    attachment = mapping(line.get("attachment"))
+    origin = attachment.get("origin") or line.get("origin")
+    if attachment.get("isMeta") or attachment.get("commandMode", "prompt") != "prompt":
+        return "client"
+    return origin.get("kind") if isinstance(origin, dict) else origin
+
+
+def with_senders(entries: Iterable[T], line_of: Callable[[T], Json]) -> Iterator[T]:
+    """Give each line of Claude Code's queue its sender, which only an attachment before or after it names."""
+    held: list[T] = []
+    others: list[str] = []
+
+    def release() -> Iterator[T]:
+        for line in map(line_of, held):
+            words = words_of(_typed_meanwhile(line), "user", Skipped()) if line.get("type") == "queue-operation" else ""
+            if words and any(words == other or (len(words) > 20 and words in other) for other in others):
+                line["origin"] = "other"
+        yield from held
+        held.clear()
+
+    for entry in entries:
+        line = line_of(entry)
+        if _sender(line) not in (None, "human"):
+            sent = mapping(line.get("attachment")).get("prompt") or mapping(line.get("message")).get("content")
+            others[:] = [*others[-_REMEMBERED:], *filter(None, [words_of(sent, "tool", Skipped())])]
+        held.append(entry)
+        is_waiting = line_of(held[0]).get("type") == "queue-operation" and len(held) < _REMEMBERED
+        if not is_waiting or line.get("type") == "assistant":
+            yield from release()
+    yield from release()
 
 
 def _typed_meanwhile(line: Json) -> Any:
@@ -186,6 +245,8 @@ class Codex(Transcript):
         role = _CODEX_ROLES.get(str(item.get("role" if self.from_responses else "type")))
         if self.subagent or role is None or kind != ("response_item" if self.from_responses else "event_msg"):
             self.skipped["a subagent's line" if self.subagent else _type_of(line)] += 1
+            return None
+        if self._is_opted_out(line, role, self.folder):
             return None
         said = self._said(role, item.get("message", item.get("content")), line)
         # Each generation of event is counted apart, so a turn that both report gets one ref.

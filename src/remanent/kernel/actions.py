@@ -3,10 +3,13 @@
 import os
 import re
 import shlex
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from remanent.kernel import patterns
 from remanent.model.errors import InvalidArgument
 from remanent.model.policy import Action, Rule
 from remanent.model.text import quoted
@@ -16,27 +19,45 @@ _WRAPPERS = ("sudo", "env", "command", "exec", "nohup", "time", "xargs", "nice",
 
 
 def check_pattern(action: Action, pattern: str) -> None:
-    try:
-        re.compile(pattern if action == "shell" else "")
-    except re.error as error:
-        raise InvalidArgument(
-            f"{quoted(pattern)} is no regular expression: {error}.", "Escape its special characters."
-        ) from None
-
-
-def matches(rule: Rule, action: Action, target: str, folder: Path | None, *, on_disk: bool) -> bool:
-    """`on_disk`: the caller's paths are this machine's, so symbolic links can be followed."""
-    if rule.action == "process" and action in ("process", "shell"):
-        return any(
-            fnmatchcase(part, rule.pattern)
-            for command in _commands(target)
-            for part in (command.partition(" ")[0], command)
-        )
-    if rule.action != action:
-        return False
     if action == "shell":
-        return bool(re.search(rule.pattern, target))
-    if action == "network":
+        patterns.check(pattern)
+
+
+@dataclass
+class Intended:
+    """What an agent means to do."""
+
+    action: Action
+    target: str
+    folder: Path | None
+    """Where relative paths start. None if the caller's paths are not this machine's."""
+    warnings: list[str]
+
+    def matches(self, rule: Rule) -> bool:
+        if rule.action == "process" and self.action in ("process", "shell"):
+            return any(
+                fnmatchcase(part, rule.pattern)
+                for command in self._commands
+                for part in (command.partition(" ")[0], command)
+            )
+        if rule.action != self.action:
+            return False
+        return {"shell": self._is_command, "network": self._is_host, "file": self._is_file}[self.action](rule)
+
+    @cached_property
+    def _commands(self) -> set[str]:
+        # In PowerShell a backslash parts folders, where in other shells it escapes a character.
+        return {*_commands(self.target), *_commands(self.target.replace("\\", "/"))}
+
+    def _is_command(self, rule: Rule) -> bool:
+        if (found := patterns.search(rule.pattern, self.target)) is None:
+            self.warnings.append(
+                f"The rule {rule.id} took too long, and counts as matched. Add it anew in RE2's syntax."
+            )
+        return found is not False
+
+    def _is_host(self, rule: Rule) -> bool:
+        target = self.target
         try:
             host = urlsplit(target.replace("\\", "/") if "://" in target else f"//{target}").hostname or ""
         except ValueError:
@@ -44,10 +65,13 @@ def matches(rule: Rule, action: Action, target: str, folder: Path | None, *, on_
                 f"{quoted(target)} is no URL or host.", "Give one such as https://example.com."
             ) from None
         return fnmatchcase(unquote(host).lower().rstrip("."), rule.pattern.lower())
-    path = os.path.normpath((folder or Path()) / os.path.expanduser(target) if on_disk else target)  # noqa: PTH111 - never raises
-    pattern = os.path.expanduser(rule.pattern) if on_disk else rule.pattern  # noqa: PTH111
-    spellings = {"/" + path.lstrip("/"), os.path.realpath(path) if on_disk else path}
-    return any(fnmatchcase(spelt, pattern if pattern[:1] in "/*" else f"*/{pattern}") for spelt in spellings)
+
+    def _is_file(self, rule: Rule) -> bool:
+        folder, target = self.folder, self.target
+        path = os.path.normpath(folder / os.path.expanduser(target) if folder else target)  # noqa: PTH111 - never raises
+        pattern = os.path.expanduser(rule.pattern) if folder else rule.pattern  # noqa: PTH111
+        spellings = {"/" + path.lstrip("/"), os.path.realpath(path) if folder else path}
+        return any(fnmatchcase(spelt, pattern if pattern[:1] in "/*" else f"*/{pattern}") for spelt in spellings)
 
 
 def _commands(line: str) -> list[str]:
@@ -58,8 +82,12 @@ def _commands(line: str) -> list[str]:
             words = shlex.split(part)
         except ValueError:  # a quotation that spans a separator
             words = part.replace('"', " ").replace("'", " ").split()
-        while words and (words[0] in _WRAPPERS or "=" in words[0] or words[0].startswith("-")):
-            found += [" ".join(words)] * (words[0] in _WRAPPERS)
-            words = words[1:]
-        found += [" ".join([words[0].rpartition("/")[2], *words[1:]])] if words else []
+        start = next(
+            (i for i, word in enumerate(words) if not (word in _WRAPPERS or "=" in word or word[:1] == "-")), len(words)
+        )
+        found += [" ".join(words[words.index(wrapper) :]) for wrapper in _WRAPPERS if wrapper in words[:start]]
+        for program in words[start : start + 1]:
+            name = program.rpartition("/")[2]
+            spellings = {name, name.lower().removesuffix(".exe") if name.lower().endswith(".exe") else name}
+            found += [" ".join([spelt, *words[start + 1 :]]) for spelt in spellings]
     return found

@@ -129,7 +129,7 @@ class Anchors:
 
     @cached_property
     def _spaces(self) -> list[str]:
-        return project.default_spaces(self._folder)[:-1] if self._folder else []
+        return project.conversation_spaces(self._folder)[:-1] if self._folder else []
 
     def _worktree(self, folder: Path | None) -> Worktree | None:
         if folder and folder not in self._worktrees:

@@ -1,10 +1,12 @@
 """Operations that wait for approval. Each runs once: its request is used up in the transaction that does its work."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
+from remanent.kernel import tokens
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
-from remanent.model import times
+from remanent.model import spaces, times
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import Conflict, Forbidden, InvalidArgument, NotFound
 from remanent.model.governance import Request
@@ -13,7 +15,7 @@ from remanent.model.policy import Hold, Need, Question, Vote
 from remanent.model.records import Shape
 from remanent.model.text import quoted
 from remanent.store.database import Params, Transaction
-from remanent.store.rows import RecordRow
+from remanent.store.rows import RecordRow, TokenRow
 
 OPEN = ("pending", "approved")
 
@@ -21,6 +23,9 @@ _ASKED = "A guard asked."
 _LOCK = -3
 _KEPT = 30 * times.DAY
 _MOST_WAITING = 200
+"""For one requester in one top-level space."""
+_NAMING = ("id", "source", "target", "effort", "derives_from", "supersedes", "invalidates", "cites", "evidence")
+"""The arguments that name records."""
 
 
 class Stored(Shape):
@@ -98,6 +103,8 @@ def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answer
         r
         for r in Stored.select(w.tx, "status = 'pending' AND expires_at > ?", [w.now])
         if r.caller.name == w.caller.name
+        and r.caller.bound == w.caller.bound
+        and spaces.top(r.spaces[0]) == spaces.top(why.needs[0].space)
     ]
     for request in own:
         if (request.operation, request.arguments, request.needs) == (operation, arguments, why.needs):
@@ -132,7 +139,7 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
     if request is None:
         raise NotFound(f"There is no request {quoted(id)}.", "`approvals` lists them.")
     vote, is_own = Vote(principal=w.caller.name, person=w.caller.person), w.caller.name == request.caller.name
-    if is_own and approve:
+    if is_own and approve and not has_no_other_approver(w, request):
         raise Forbidden("Nobody approves their own request.", "Ask another.").journalled(request.spaces[0])
     if not (request.is_decided_by(w.caller) or (not approve and (is_own or request.is_for(w.caller, "admin")))):
         who = ", ".join(dict.fromkeys(need.approver or "a person" for need in request.needs))
@@ -151,12 +158,32 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
         return _settle(w, request, "denied", reason)
     if vote not in request.votes:
         request.votes.append(vote)
-        _note(w, "approved", request, reason)
+        alone = "by its requester, since nobody else could" if is_own else None
+        _note(w, "approved", request, "; ".join(filter(None, (alone, reason))))
     if request.question:
         request.answers[request.question.guard] = option or next((o for o in options if o != "deny"), "allow")
     request.status = "approved" if all(need.is_met(request.votes) for need in request.needs) else "pending"
     request.save(w.tx)
     return request
+
+
+def has_no_other_approver(r: Reader, request: Stored) -> bool:
+    """Whether the caller administers the whole store, and is the one person whose approval could settle the request."""
+    vote = Vote(principal=r.caller.name, person=r.caller.person)
+    if not (vote.person and r.caller.may("admin", spaces.ROOT) and all(need.is_met([vote]) for need in request.needs)):
+        return False
+    active = [
+        token
+        for token in TokenRow.select(r.tx, "r.principal <> ?", [vote.principal])
+        if token.status_at(r.now) == "active"
+    ]
+    return not any(request.is_decided_by(other) and request.is_for(other) for other in map(tokens.caller_of, active))
+
+
+def names_in(arguments: Mapping[str, Any]) -> list[str]:
+    """The ids and refs by which an operation's arguments name records."""
+    values = [arguments.get(key) or () for key in _NAMING]
+    return [name for value in values for name in ([value] if isinstance(value, str) else value)]
 
 
 def lapse(w: Writer) -> list[Stored]:
@@ -174,17 +201,20 @@ def lapse(w: Writer) -> list[Stored]:
     return over
 
 
-def drop_naming(tx: Transaction, names: set[str]) -> None:
-    """Those that wait to change an erased record, and may quote it."""
+def drop_naming(tx: Transaction, erased: Sequence[RecordRow]) -> None:
+    """Fail the requests that wait to change an erased record, and may quote it. A ref names one only in its space."""
+    ids, refs = {row.id for row in erased}, {(row.space, row.ref) for row in erased}
     for request in Stored.select(tx, "status IN ?", [list(OPEN)]):
-        values = [
-            item
-            for value in (request.arguments or {}).values()
-            for item in (value if isinstance(value, list) else [value])
-        ]
-        if request.operation != "erase" and any(isinstance(value, str) and value in names for value in values):
-            request.status, request.error = "failed", "A record that it names was erased."
-            request.save(tx)
+        arguments = request.arguments or {}
+        names = [*names_in(arguments), *filter(None, [arguments.get("ref")])]
+        if any(name in ids or any((space, name) in refs for space in request.spaces) for name in names):
+            fail_as_erased(tx, request)
+
+
+def fail_as_erased(tx: Transaction, request: Stored) -> None:
+    if request.operation != "erase":
+        request.status, request.error = "failed", "A record that it names or quotes was erased."
+        request.save(tx)
 
 
 def use(w: Writer, id: str) -> None:

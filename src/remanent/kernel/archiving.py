@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from remanent.formats.archive import ENTRIES, ActEntry, Entry, LinkEntry, RecordEntry
-from remanent.kernel import erasure, standing
+from remanent.kernel import standing, tombstones
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import spaces, times
@@ -20,7 +20,7 @@ from remanent.store.database import Where
 from remanent.store.rows import ActRow, LinkRow, RecordRow, Row, pack
 
 _PAGE = 500
-_TIMES = ("at", "created_at", "valid_from", "valid_until", "ended_at", "expires_at")
+_TIMES = ("at", "created_at", "valid_from", "valid_until", "ended_at", "expires_at", "fades_from")
 _JSON = ("data", "tags", "source_span", "citations", "waived")
 _FLAGS = ("pinned", "private")
 
@@ -124,10 +124,10 @@ class Intake:
                 self.skipped["a record that is not valid (invalid_argument)"] += 1
                 continue
             self.duplicates += row.id in drafts
-            drafts[row.id] = row, [erasure.id_mark(w.tx, entry.id), *erasure.marks_of(w.tx, row)]
+            drafts[row.id] = row, [tombstones.id_mark(w.tx, entry.id), *tombstones.marks_of(w.tx, row)]
         with w.tx.whole():
             present = set(w.tx.column("SELECT id FROM records WHERE id IN ?", [list(drafts)]))
-        erased = erasure.buried(w, [mark for _, marks in drafts.values() for mark in marks])
+        erased = tombstones.buried(w.tx, [mark for _, marks in drafts.values() for mark in marks])
         refs = w.tx.rows(
             "SELECT space, ref, line FROM records WHERE ref IN ? AND private = 0",
             [[row.ref for row, _ in drafts.values() if row.ref]],

@@ -17,7 +17,8 @@ def show(tx: Transaction, bodies: Sequence[str], *, with_notes: bool) -> list[Ev
     for event in events:
         changes = defaultdict(list)
         for entry in (entry for entry in event["changes"] if "table" in entry):
-            what = "added" if "hash" in entry else "erased" if entry.get("erased") else "changed"
+            is_new = "hash" in entry and not entry.get("redacted")
+            what = "added" if is_new else "erased" if entry.get("erased") else "changed"
             changes[f"{entry['table']} {what}"].append(entry["id"])
         noted = changes.pop("acts added", [])[:100] if with_notes else []
         acts = ActRow.select(tx, "r.chain = ? AND r.id IN ?", [int(event["chain"], 16), noted]) if noted else []

@@ -24,7 +24,7 @@ _TURNS = 10
 _TURN_WORDS = 4
 _RECOMPACT_AT = 5
 _LINEAGE = 5
-_NEWEST = "r.at DESC, r.n DESC"
+_NEWEST = selection.ordered("DESC")
 
 
 class _Page:

@@ -7,14 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from remanent.kernel import approvals, checkouts, governing
+from pydantic_core import to_jsonable_python
+
+from remanent.kernel import approvals, checkouts, contradictions, equivalents, governing, settling
 from remanent.kernel.anchors import Anchors
+from remanent.kernel.checkouts import Admit
 from remanent.kernel.engine import Engine
 from remanent.kernel.guards import Guarding
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import spaces
-from remanent.model.callers import FOLDER, Caller
+from remanent.model.callers import FOLDER, SYNC, Caller
 from remanent.model.errors import DepthExceeded, Forbidden, GuardDenied, QuotaExceeded, RemanentError, Unavailable
 from remanent.model.policy import Hold
 from remanent.search.vectors import Progress
@@ -28,6 +31,8 @@ from remanent.store.rows import LinkRow, RecordRow
 _INTAKE_WAIT = 5.0
 _SHOWN_FAULTS = 5
 _FOLDER = Caller(FOLDER, person=False, grants=((spaces.ROOT, "write"),))
+_CONSEQUENCES = (settling.end_outdated_acceptances, contradictions.review_changed)
+"""These keep other records in step with what a transaction did. They follow policy's judgement, and have none."""
 
 
 @dataclass
@@ -79,6 +84,8 @@ class Call:
             if dry_run:
                 return
             advice = self._govern(writer)
+            for consequence in _CONSEQUENCES:
+                consequence(writer)
             for checkout in self._changed(writer):
                 files.enter_context(self.engine.folders.filing(writer, checkout))
             uses_grant = self.grant is not None and not self.grant.used and bool(writer.changes.touched)
@@ -101,22 +108,46 @@ class Call:
         is_local_agent = not (self.caller.person or self.caller.remote)
         return self.engine.keys.of(self.caller.name if is_local_agent else None)
 
-    def admit(self, source: str, concerned: Sequence[str], records: Callable[[], list[dict[str, Any]]]) -> None:
-        """Show the guards records that no argument holds, before the transaction that takes them in."""
-        if self.guarding.hears("intake", writes=True):
-            self.guarding.before("intake", concerned, {"source": source, "records": records()}, writes=True)
+    def admit(
+        self,
+        source: str,
+        concerned: Sequence[str],
+        records: Callable[[], list[dict[str, Any]]] | None,
+        rehearse: Callable[[Writer], object],
+    ) -> None:
+        """Ask the guards about what an import, a folder or a peer brings, before the transaction that takes it in.
+
+        `rehearse` does the same as that transaction will, and is rolled back: no guard may run under the write lock.
+        """
+        guarding = self.guarding
+        if records and guarding.hears("intake", writes=True):
+            guarding.before("intake", concerned, {"source": source, "records": records()}, writes=True)
+        if not any(guard.hears(f"pre_{name}") for guard in self.engine.guards for name in equivalents.OPERATIONS):
+            return
+        with self.write(dry_run=True) as w:
+            rehearse(w)
+            changes = list(equivalents.of(w))
+        for operation, space, arguments in changes:
+            event = {"operation": operation, "arguments": arguments, "source": source}
+            try:
+                guarding.before(operation, [space], event, writes=False, modify=_unchanged(arguments), can_wait=True)
+            except GuardDenied as denial:
+                denial.about = [arguments["id"]] if "id" in arguments else []
+                raise
 
     def aside(self) -> "Call":
         """For bookkeeping that must stand whatever becomes of the call's own work."""
         return replace(self, whole=True, checkouts=None, grant=None)
 
-    def note_refusal(self, error: RemanentError) -> None:
+    def note_refusal(self, error: RemanentError, about: Sequence[str] = ()) -> None:
         """The refused transaction was rolled back, so this has one of its own."""
         if error.refused_in is None or not spaces.overlap([error.refused_in], self.caller.reach("read")):
             return
         try:
             with self.aside().write() as w:
-                w.note_space(error.code, error.message, error.refused_in)
+                w.note_space(
+                    error.code, error.message, error.refused_in, about=" ".join([*about, *error.about]) or None
+                )
         except Unavailable as failure:
             error.hint += f" This refusal could not be journalled: {failure.message}"
 
@@ -182,13 +213,15 @@ class Call:
             writer.changes.seal("bind", self.caller.name if self.operation == "bind" else FOLDER, writer.now)
         self._committed(writer)
 
-    def _admitter(self, checkout: Checkout) -> Callable[[list[dict[str, Any]]], None] | None:
-        if not self.guarding.hears("intake", writes=True):
+    def _admitter(self, checkout: Checkout) -> Admit | None:
+        if not self.engine.guards:
             return None
-        return lambda records: self.admit("folder", [checkout.space], lambda: records)
+        return lambda records, rehearse: self.aside().admit(
+            "folder", [checkout.space], (lambda: records) if records else None, rehearse
+        )
 
     def _govern(self, w: Writer) -> list[str]:
-        if self.operation == "maintain":  # it only carries out policy
+        if self.operation == "maintain" or self.caller.name == SYNC:  # they carry out policy, or keep peers in step
             return []
         request = self.grant.request if self.grant else None
         return governing.enforce(
@@ -212,3 +245,15 @@ class Call:
         rows += w.rows([link.source for link in w.changes.touched if isinstance(link, LinkRow)])
         touched = {row.space for row in rows if row.is_part and not row.private}
         return [checkout for checkout in self.checkouts if checkout.space in touched]
+
+
+def _unchanged(arguments: dict[str, Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """A file or a signed event is taken as it is. So a guard that would change its words keeps it out."""
+
+    def check(modified: dict[str, Any]) -> dict[str, Any]:
+        given = to_jsonable_python(arguments)
+        if any(to_jsonable_python(modified.get(name)) != given.get(name) for name in ("text", "title", "messages")):
+            raise Forbidden("Words from an import, a folder or a peer are stored as they are, or not at all.")
+        return arguments
+
+    return check

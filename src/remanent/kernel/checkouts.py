@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,9 @@ from remanent.store.manifest import Checkout
 
 _READ_WAIT = 1.0
 _WRITE_WAIT = 5.0
+
+Admit = Callable[[list[dict[str, Any]], Callable[[Writer], object]], None]
+"""Asks the guards, given the content of the new files and a way to rehearse taking them in."""
 
 
 def describe(tx: Transaction, path: Path, space: str, bound_at: int = 0) -> Checkout:
@@ -109,7 +113,7 @@ class Folders:
         self,
         checkout: Checkout,
         write: Callable[[], AbstractContextManager[Writer]],
-        admit: Callable[[list[dict[str, Any]]], None] | None,
+        admit: Admit | None,
         *,
         force: bool = False,
     ) -> None:
@@ -124,8 +128,7 @@ class Folders:
         if admit:
             with self._database.read() as tx:
                 new = new_in(tx, checkout.space, folder.files(listing)[0])
-            if new:
-                admit(new)
+            admit(new, lambda w: take_in(w, replace(checkout), folder, listing))
         with write() as w, ExitStack() as stack:
             w.changes.lock(w.tx.chain(checkout.space))
             if proof_journal.is_unfinished(folder.root):

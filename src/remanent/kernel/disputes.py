@@ -1,20 +1,16 @@
 """Concurrent revisions and transitions become contradictions. Each store finds the same ones, under the same ids."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from remanent.kernel import erasure, standing
+from remanent.kernel import standing, tombstones
 from remanent.kernel.writer import Writer
-from remanent.model import spaces
 from remanent.model.callers import SYNC
 from remanent.model.ids import contradiction_id, derived_id
 from remanent.model.kinds import COMPACTION, KINDS, TURN
 from remanent.store import acts, graph
 from remanent.store.rows import ActRow, RecordRow, pack
-
-PEERED = "peers"
 
 _MOST_HEADS = 12
 
@@ -28,11 +24,7 @@ def agreed_state(row: RecordRow, moves: Sequence[ActRow]) -> str | None:
 
 def reconcile(writer: Writer, rows: Sequence[RecordRow]) -> None:
     """Open the disputes that these records are in, and end those that are over."""
-    w = Writer(
-        writer.tx,
-        replace(writer.caller, name=SYNC, grants=((spaces.ROOT, "write"),), bound=spaces.ROOT),
-        writer.changes,
-    )
+    w = writer.acting_as(SYNC)
     for row in (row for row in rows if row.kind != COMPACTION and not (row.kind == TURN and row.line == row.id)):
         if row.author == SYNC:
             _review(w, row)
@@ -72,7 +64,7 @@ def _parted(w: Writer, row: RecordRow) -> tuple[str, list[str]] | None:
 
 
 def _open(w: Writer, id: str, text: str, sides: Sequence[RecordRow], data: dict[str, Any]) -> None:
-    if w.rows([id]) or erasure.buried(w, [erasure.id_mark(w.tx, id)]):
+    if w.rows([id]) or tombstones.buried(w.tx, [tombstones.id_mark(w.tx, id)]):
         return
     row = w.new(
         "contradiction", sides[0].space, text, id=id, origin="derived", state="open", data=pack(data | {"method": SYNC})

@@ -66,6 +66,8 @@ class Engine:
         """How long a recall waits for the model's first download before it answers by keyword."""
         self.observer: Callable[[str, str, float], None] | None = None
         """Told each operation's name, outcome and seconds."""
+        self.is_upgraded = False
+        """This process has seen that no upgrade is left to finish."""
         self.folders = Folders(self.database)
         self.observations = Observations(self.database, supervisor)
 

@@ -2,43 +2,42 @@
 
 from collections.abc import Sequence
 
-from remanent.kernel import quotas
-from remanent.kernel.approvals import Stored, drop_naming
+from remanent.kernel import approvals, quotas, regrounding, tombstones, traces
+from remanent.kernel.approvals import Stored
+from remanent.kernel.copies import Doomed
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
-from remanent.model import spaces, times
+from remanent.model import spaces
 from remanent.model.policy import DECISIONS
 from remanent.model.relations import ENDING
 from remanent.search import keywords
-from remanent.search.terms import words
-from remanent.store import letters, observations, selection, work
-from remanent.store.database import Transaction
+from remanent.store import agenda, letters, observations, selection, work
 from remanent.store.rows import ActRow, LinkRow, RecordRow, TombstoneRow
 
-_QUOTATION_WORDS = 8
+
+def erase(w: Writer, doomed: Doomed, *, reground: bool) -> list[RecordRow]:
+    """Erase records and every trace of their words. Returns the facts that were written anew from other turns."""
+    rows = list(doomed.rows.values())
+    linked = neighbours(w, doomed)
+    plans = regrounding.plan(w, doomed) if reground else []
+    _group_again(w, doomed)
+    remove(w, rows)
+    rewritten = regrounding.write(w, plans, doomed.rows)
+    # What was erased only to be written anew has no words of its own to seek.
+    kept = {id for plan in plans for id in plan.old_ids}
+    traces.clear_reasons(w, [row for row in rows if row.id not in kept], [*linked, *rewritten])
+    return rewritten
 
 
-def with_copies(w: Writer, rows: list[RecordRow]) -> tuple[list[RecordRow], int]:
-    """These records, their other versions and whatever quotes them; and how many lie beyond the caller's rights."""
-    doomed: dict[str, RecordRow] = {}
-    beyond: set[str] = set()
-    while rows:
-        lines = list({row.line for row in rows})
-        versions = w.rows(lines) + RecordRow.select(w.tx, "r.line IN ? AND r.line <> r.id", [lines])
-        beyond |= {row.id for row in versions if not w.caller.may("admin", row.space)}
-        found = {row.id: row for row in w.hold(versions) if row.id not in doomed and row.id not in beyond}
-        doomed |= found
-        links = LinkRow.select(w.tx, "r.target IN ? AND r.relation = 'derives_from'", [list(found)])
-        dependants = {row.id: row for row in w.rows([link.source for link in links if link.source not in doomed])}
-        rows = [
-            row
-            for link in links
-            if (row := dependants.get(link.source)) and (row.origin == "derived" or _quotes(row, found[link.target]))
-        ]
-    return list(doomed.values()), len(beyond)
+def neighbours(r: Reader, doomed: Doomed) -> list[RecordRow]:
+    """The records that stay, of those linked to the ones that go."""
+    ids = list(doomed.rows)
+    ends = r.tx.rows("SELECT source, target FROM links WHERE source IN ? OR target IN ?", [ids, ids])
+    return r.rows(list({end for pair in ends for end in pair} - doomed.rows.keys()))
 
 
-def erase(w: Writer, rows: list[RecordRow]) -> None:
+def remove(w: Writer, rows: list[RecordRow]) -> None:
+    """Delete just these records, with their links, history and index entries, and leave tombstones."""
     ids = [row.id for row in rows]
     gone = set(ids)
     links = LinkRow.select(w.tx, "r.source IN ? OR r.target IN ?", [ids, ids])
@@ -60,43 +59,36 @@ def erase(w: Writer, rows: list[RecordRow]) -> None:
     work.drop(w.tx, rows)
     quotas.refund(w.tx, rows)
     letters.erase(w.tx, gone)
-    drop_naming(w.tx, gone | {row.ref for row in rows if row.ref})
+    approvals.drop_naming(w.tx, rows)
     observations.erase(w.tx, {row.n for row in rows})
-    w.changes.delete(rows)
-    marks = {mark: row.chain for row in rows for dated in (True, False) for mark in marks_of(w.tx, row, dated=dated)}
-    standing = buried(w, list(marks))
+    continued = {row.line for row in w.versions([row.line for row in rows]) if row.id not in gone}
+    w.changes.delete(rows, alone={row.id for row in rows if row.line in continued})
+
+    marks = {mark: row.chain for row in rows for mark in tombstones.all_marks(w.tx, row)}
+    standing = tombstones.buried(w.tx, list(marks))
     w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in standing])
+    traces.clear_names(w, rows)
+    traces.clear_refusals(w, rows)
 
 
 def clear_decisions(w: Writer, scope: Sequence[str]) -> None:
     """When whole spaces are erased, so are the commands that were checked there and the requests that wait there."""
     where = selection.in_spaces(w.tx, scope).also("r.record IS NULL AND r.action IN ?", list(DECISIONS))
     w.changes.delete(ActRow.select(w.tx, where.sql, where.params))
-    held = [request.id for request in Stored.select(w.tx, "1 = 1") if spaces.overlap(request.spaces, scope)]
+    held = [
+        request.id
+        for request in Stored.select(w.tx, "1 = 1")
+        if any(spaces.contains(erased, space) for erased in scope for space in request.spaces)
+    ]
     w.tx.rows("DELETE FROM requests WHERE id IN ?", [held])
 
 
-def marks_of(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:
-    """Keyed hashes by which a record is known again. One that comes without a time is known by its day."""
-    when = f"at {row.at}" if dated else f"day {row.at // times.DAY}"
-    marks = [id_mark(tx, row.id), tx.keyed("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
-    return marks + ([tx.keyed("erased file", row.space, row.name).hex()] if row.is_part else [])
-
-
-def id_mark(tx: Transaction, id: str) -> str:
-    return tx.keyed("erased id", id).hex()
-
-
-def buried(r: Reader, marks: Sequence[str]) -> set[str]:
-    return set(r.tx.column("SELECT id FROM tombstones WHERE id IN ?", [list(marks)]))
-
-
-def _quotes(row: RecordRow, source: RecordRow) -> bool:
-    """It has a run of the source's words; or one of the two, if short, is wholly within the other."""
-    own, theirs = (words(text.casefold()) for text in (f"{row.title or ''} {row.text}", source.text))
-    length = min(_QUOTATION_WORDS, len(own), len(theirs))
-
-    def runs(found: list[str]) -> set[tuple[str, ...]]:
-        return {tuple(found[i : i + length]) for i in range(len(found) - length + 1)}
-
-    return length > 0 and not runs(own).isdisjoint(runs(theirs))
+def _group_again(w: Writer, doomed: Doomed) -> None:
+    """An episode goes with any of its turns. The next consolidation makes a new one of those that stay."""
+    episodes = [row.id for row in doomed.rows.values() if row.kind == "episode" and row.id not in doomed.asked]
+    turns = w.rows(
+        [link.target for link in w.links("source", episodes, ["derives_from"]) if link.target not in doomed.rows]
+    )
+    for turn in turns:
+        work.Queue(w.tx, turn.space).put("episodes", [turn], w.now)
+    agenda.add_new(w.tx, [(turn.chain, turn.space) for turn in turns])

@@ -10,7 +10,7 @@ from typing import Any
 from remanent.formats import proof
 from remanent.formats.proof import File
 from remanent.formats.proof_folder import Fault, Folder, Listing
-from remanent.kernel import erasure
+from remanent.kernel import tombstones
 from remanent.kernel.writer import Writer
 from remanent.model import efforts, times
 from remanent.model.callers import FOLDER, Caller
@@ -35,6 +35,15 @@ def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing
     files, faults = folder.files(listing)
     with w.tx.whole():
         entries = _Intake(w, checkout.space, files, faults).entries()
+        before = manifest.entries_of(w.tx, checkout)
+        changed = {
+            id: state for id, (_, state, *_) in entries.items() if state and state != before.get(id, (None, None))[1]
+        }
+        w.changes.moved += [
+            (row.id, changed[row.id])
+            for row in w.rows(list(changed))
+            if row.id in before or changed[row.id] != KINDS[row.kind].first_state
+        ]
         checkout.stamp = listing.stamp
         checkout.faults = json.dumps(sorted((clean(path), fault) for path, fault in set(faults)))
         manifest.save(w.tx, checkout, entries)
@@ -191,8 +200,8 @@ class _Intake:
                 drafts[name] = w.draft(self._row(self._files[name], versions[name]))
             except InvalidArgument as error:
                 self._faults.append((self._files[name].path, f"is not valid: {error.message.rstrip('.')}"))
-        marks = {name: erasure.marks_of(w.tx, row) for name, row in drafts.items()}
-        erased = erasure.buried(w, [mark for found in marks.values() for mark in found])
+        marks = {name: tombstones.marks_of(w.tx, row) for name, row in drafts.items()}
+        erased = tombstones.buried(w.tx, [mark for found in marks.values() for mark in found])
         for name in (name for name in marks if not erased.isdisjoint(marks[name])):
             self._faults.append((self._files[name].path, "holds a record that was erased here, and is not read"))
             del drafts[name]

@@ -46,15 +46,16 @@ class Output:
             if bool(self._files[name].status.retraction) != (name in retracted)
         }
         for name, file in self._files.items() if moved else ():
-            if name not in own and name not in erased and any(other in moved for _, other in file.status.links):
+            named = {other for _, other in file.status.links} | {other for other, _ in file.status.acknowledged}
+            if name not in own and name not in erased and not named.isdisjoint(moved):
                 links = {link for link in file.status.links if link[1] not in erased}
-                wanted[name] = replace(file.status, links=links)
-
+                acknowledged = {pair for pair in file.status.acknowledged if pair[0] not in erased}
+                wanted[name] = replace(file.status, links=links, acknowledged=acknowledged)
         output: dict[str, bytes | None] = {self._files[name].path: None for name in erased}
         written = {}
         for name, status in wanted.items():
             old, row = self._files.get(name), own.get(name)
-            is_new = row is not None and row.filed is None
+            is_new = row is not None and (row.filed is None or row.id in w.changes.redacted)
             content = self._content(name, row, old) if row and is_new else self._files[name].content
             path = old.path if old else proof.path_of(content.kind, name)
             if not old and path in self._listing.stamps:

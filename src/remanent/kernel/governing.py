@@ -106,7 +106,7 @@ def _by_space(w: Writer) -> dict[str, _Done]:
             found[row.space].added.append(row)
             note("write", row, quotas.size(row), own=False)
     for row, status in changes.updated:
-        if isinstance(row, RecordRow) and status.keys() != {"filed"}:
+        if isinstance(row, RecordRow) and status.keys() != {"filed"} and row.id not in w.followers:
             if "retracted" in status:
                 note("forget", row, quotas.ROW_BYTES, own=row.origin != "derived" or status["retracted"] == "directly")
             else:
@@ -118,7 +118,7 @@ def _by_space(w: Writer) -> dict[str, _Done]:
         if (source := records.get(link.source)) and link.source not in gone:
             note("write", source, quotas.ROW_BYTES, own=link.relation in (*ENDING, "derives_from"))
     for act in acts:
-        if act.record in records:
+        if act.record in records and act.record not in w.followers:
             found[records[act.record].space].cost += quotas.size(act)
     for demand, row in w.demands:
         note(demand, row, 0, own=True)

@@ -45,6 +45,7 @@ class Guarding:
     home: Path
     answers: dict[str, str] = field(default_factory=dict)
     """What each guard's question was answered with, if the call is one that was approved."""
+    only: Callable[[Guard], bool] = lambda guard: True
 
     def hears(self, name: str, *, writes: bool) -> bool:
         return any(self._chosen(phase, name, [spaces.ROOT], writes) for phase in ("pre", "post"))
@@ -118,6 +119,7 @@ class Guarding:
             for position, guard in enumerate(self.guards, 1)
             if (guard.hears(f"{phase}_{name}") or (writes and guard.hears(f"{phase}_write")))
             and spaces.overlap([guard.space], concerned)
+            and self.only(guard)
         ]
 
     def _event(self, phase: str, name: str, concerned: Sequence[str], payload: dict[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
-from remanent.kernel import derivation, efforts, erasure, standing
+from remanent.kernel import derivation, efforts, standing, tombstones
 from remanent.kernel.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Message
@@ -12,6 +13,7 @@ from remanent.model.efforts import REASONING
 from remanent.model.errors import Conflict, InvalidArgument
 from remanent.model.kinds import COMPACTION, TURN
 from remanent.model.text import quoted
+from remanent.search import keywords
 from remanent.store.rows import RecordRow, pack
 
 _SETTINGS = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
@@ -106,11 +108,12 @@ def turn(w: Writer, message: Message, space: str, session: str | None) -> Record
 
 
 def recognise(
-    w: Writer, drafts: list[RecordRow], dated: list[bool], *, strict: bool
+    w: Writer, drafts: list[RecordRow], dated: list[bool], *, strict: bool, also: Sequence[str] = ()
 ) -> tuple[list[str | None], list[RecordRow]]:
     """Each draft's id, which is that of an earlier turn if it repeats one; and the drafts that are new.
 
-    When `strict`, a ref that is stored with other content is an error.
+    When `strict`, a ref that is stored with other content is an error. `also` lists spaces where the same
+    conversation may have been stored before.
     """
     if not drafts:
         return [], []
@@ -121,6 +124,10 @@ def recognise(
         [[row.ref for row in drafts if row.ref], drafts[0].chain, drafts[0].space],
     ):
         by_ref[row.ref].append(row)
+    words = {row.ref: row.text for row in drafts if row.ref}
+    for row in RecordRow.select(w.tx, "r.ref IN ? AND r.space IN ?", [list(words), list(also)]) if also else ():
+        by_ref[row.ref] += [row] * (row.role is not None and row.text == words[str(row.ref)] and w.sees(row))
+
     # A message that comes without a time repeats any with its words on the same day. Said again later in one
     # call, as a second "yes" is, it is another turn, so the nth time in a call repeats the nth that is stored.
     said: dict[tuple[int, bool, int], list[str]] = defaultdict(list)
@@ -141,12 +148,20 @@ def recognise(
     ):
         if origin == "user" or fingerprint not in firsthand:  # an agent's report does not stand in for the user's words
             hear(id, fingerprint, at)
-    marks = [erasure.marks_of(w.tx, row, dated=exact)[1] for row, exact in zip(drafts, dated, strict=True)]
-    erased = erasure.buried(w, marks)
-
+    # A forked conversation repeats the turns of another session, and a tombstone may know a turn only with that one.
+    forked_from = {row.session for rows in by_ref.values() for row in rows} - {drafts[0].session}
+    marks = [
+        [
+            mark
+            for twin in _as_said_in(w, row, also, forked_from)
+            for mark in tombstones.content_marks(w.tx, twin, dated=exact)
+        ]
+        for row, exact in zip(drafts, dated, strict=True)
+    ]
+    erased = tombstones.buried(w.tx, [mark for found in marks for mark in found])
     ids: list[str | None] = []
     new = []
-    for row, exact, mark in zip(drafts, dated, marks, strict=True):
+    for row, exact, own_marks in zip(drafts, dated, marks, strict=True):
         if row.ref and by_ref[row.ref]:
             earlier = next((other.id for other in by_ref[row.ref] if _same(other, row) or not strict), None)
             if earlier is None:
@@ -156,7 +171,7 @@ def recognise(
             nth = 0 if exact else max(occurrences[row.fingerprint] - 1, 0)
             earlier = None if row.ref else next(iter(said[moment(row.fingerprint, row.at, exact)][nth:]), None)
         previous = row.fingerprint
-        if earlier or mark in erased:
+        if earlier or not erased.isdisjoint(own_marks):
             ids.append(earlier)
             continue
         ids.append(row.id)
@@ -164,3 +179,14 @@ def recognise(
         by_ref[row.ref].append(row)
         hear(row.id, row.fingerprint, row.at)
     return ids, new
+
+
+def _as_said_in(w: Writer, row: RecordRow, spaces: Sequence[str], sessions: set[str | None]) -> list[RecordRow]:
+    """A draft, and if it has a ref, the same turn as it would be in these other spaces and sessions."""
+    places = {(space, session) for space in (row.space, *spaces) for session in (row.session, *islice(sessions, 8))}
+    twins = [
+        replace(row, space=space, session=session) for space, session in places - {(row.space, row.session)} if row.ref
+    ]
+    for twin in twins:
+        twin.fingerprint = keywords.fingerprint(w.tx, twin)
+    return [row, *twins]

@@ -9,7 +9,7 @@ from pathlib import Path
 from remanent.formats import project
 from remanent.formats.archive import LinkEntry
 from remanent.formats.items import OPTED_OUT, Item, Noted, Passages, Related, Said, Skipped, parts_of
-from remanent.kernel import archiving, erasure, identity, standing
+from remanent.kernel import archiving, identity, standing, strays, tombstones
 from remanent.kernel.writer import Writer
 from remanent.model import spaces, speech, times
 from remanent.model.errors import InvalidArgument, TooLarge
@@ -80,7 +80,7 @@ class Importer:
     def _find_project(self, folder: str | None) -> str | None:
         if folder and project.opted_out(Path(clean(folder))):
             return None
-        return project.default_spaces(Path(clean(folder)))[0] if folder and self.by_project else self._space
+        return project.conversation_spaces(Path(clean(folder)))[0] if folder and self.by_project else self._space
 
     def _turns(self, w: Writer, space: str, said: list[Said]) -> None:
         drafts = []
@@ -98,7 +98,10 @@ class Importer:
                     )
                 except InvalidArgument:
                     self.skipped[_INVALID] += 1
-        ids, new = identity.recognise(w, drafts, [True] * len(drafts), strict=False)
+        earlier = [spaces.PERSONAL] * (self.by_project and any(item.folder for item in said))
+        ids, new = identity.recognise(w, drafts, [True] * len(drafts), strict=False, also=earlier)
+        for row in new if space == spaces.PERSONAL else ():
+            row.source_uri = strays.ON_PURPOSE
         w.add(new)
         self.added += len(new)
         self.duplicates += len(ids) - len(new) - ids.count(None)
@@ -148,7 +151,9 @@ class Importer:
         imported = [version for version, id in zip(versions, ids, strict=False) if version.id == id]
         head = versions[-1] if versions else None
         forgotten = any(version.retracted and version.text == row.text for version in versions)
-        if forgotten or erasure.buried(w, [erasure.id_mark(w.tx, ids[0]), erasure.marks_of(w.tx, row)[1]]):
+        if forgotten or tombstones.buried(
+            w.tx, [tombstones.id_mark(w.tx, ids[0]), *tombstones.content_marks(w.tx, row)]
+        ):
             self.skipped[_FORGOTTEN] += 1
             return None
         self.spaces.add(row.space)

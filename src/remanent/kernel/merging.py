@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from remanent.formats.archive import ENTRIES
 from remanent.formats.bundles import Body, Change, Event
-from remanent.kernel import archiving, disputes, erasure, retention, standing
+from remanent.kernel import archiving, copies, disputes, erasure, retention, standing, tombstones
 from remanent.kernel.sending import UNSHARED
 from remanent.kernel.staleness import ERASED
 from remanent.kernel.writer import Writer
@@ -26,7 +26,7 @@ from remanent.store.rows import ActRow, LinkRow, PeerRow, RecordRow, TombstoneRo
 R = TypeVar("R", RecordRow, LinkRow, ActRow)
 
 _LATEST = 1900 * 365 * times.DAY
-_ACTIONS = (*acts.RETRACTING, *acts.MOVING, "revise", "reaffirm")
+_ACTIONS = (*acts.RETRACTING, *acts.MOVING, *acts.NOTICES, "revise")
 
 
 def apply(w: Writer, peer: PeerRow, space: str, event: Event) -> bool:
@@ -60,8 +60,11 @@ class _Merge:
         }
         with w.tx.whole():
             held = w.rows(list(ids))
-            if rows := erasure.with_copies(w, [row for row in held if row.chain == self._chain and not row.private])[0]:
-                erasure.erase(w, rows)
+            ours = [row for row in held if row.chain == self._chain and not row.private]
+            alone = {change.id for change in changes if change.alone}
+            if ours:  # the peer sends what it has written anew
+                doomed = copies.find(w, [r for r in ours if r.id not in alone], [r for r in ours if r.id in alone])
+                erasure.erase(w, doomed, reground=False)
         return self._bury(sorted(ids - {row.id for row in held}))
 
     def records(self) -> None:
@@ -73,8 +76,9 @@ class _Merge:
             if change.hash and not is_known:
                 row = w.draft(self._record(change))
                 excerpted = self._sources_of(row) if row.origin == "derived" and row.kind in STRUCTURAL else []
-                marks = [erasure.id_mark(w.tx, id) for id in (row.line, *excerpted)]
-                if erasure.buried(w, marks + erasure.marks_of(w.tx, row)):
+                first = [] if w.versions([row.line]) else [row.line]  # a first version may have been erased alone
+                marks = [tombstones.id_mark(w.tx, id) for id in (*first, *excerpted)]
+                if tombstones.buried(w.tx, marks + tombstones.marks_of(w.tx, row)):
                     self._bury([row.id])
                 else:
                     new.append(row)
@@ -177,7 +181,7 @@ class _Merge:
             return None
         if link.relation in ENDING and target and target.chain != self._chain:
             raise Forbidden(f"The link {link.id} reaches out of {self._space!r}.")
-        if not target and erasure.buried(self._w, [retention.mark_of(self._w.tx, link.target)]):
+        if not target and tombstones.buried(self._w.tx, [retention.mark_of(self._w.tx, link.target)]):
             link.target_standing, link.target_state = ERASED, None
         self._w.changes.insert([link])
         standing.settle_link(self._w, link)
@@ -189,13 +193,13 @@ class _Merge:
             if row.private or spaces.top(row.space) not in ([self._space] if own else json.loads(self._peer.spaces)):
                 raise Forbidden(f"It names {row.id}, which is beyond the peer's reach.")
             return row
-        if id in self._event.lacking or erasure.buried(self._w, [erasure.id_mark(self._w.tx, id)]):
+        if id in self._event.lacking or tombstones.buried(self._w.tx, [tombstones.id_mark(self._w.tx, id)]):
             return None
         raise NotFound(f"It names the record {id[:20]}, which has not come yet.")
 
     def _bury(self, ids: list[str]) -> list[str]:
-        marks = {erasure.id_mark(self._w.tx, id): id for id in ids}
-        fresh = marks.keys() - erasure.buried(self._w, list(marks))
+        marks = {tombstones.id_mark(self._w.tx, id): id for id in ids}
+        fresh = marks.keys() - tombstones.buried(self._w.tx, list(marks))
         self._w.changes.insert([TombstoneRow(chain=self._chain, id=mark) for mark in sorted(fresh)])
         if fresh:
             letters.erase(self._w.tx, set(ids))

@@ -1,5 +1,6 @@
 """The policy of a space: what it and each space above it have set. Every level holds, so a child can only tighten."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, get_args
@@ -37,8 +38,15 @@ def levels(tx: Transaction, space: str) -> list[Level]:
     return _read(tx, "r.space IN ?", [spaces.ROOT, *spaces.lineage(space)])
 
 
-def everywhere(tx: Transaction) -> list[Level]:
-    return _read(tx, "1 = ?", 1)
+def within(tx: Transaction, scope: Sequence[str], unreadable: list[str]) -> list[Level]:
+    """Every level that holds somewhere in these subtrees. The spaces of those that cannot be read go in the list."""
+    found = []
+    for space in tx.column("SELECT DISTINCT space FROM policies WHERE ended_at IS NULL ORDER BY space"):
+        try:
+            found += _read(tx, "r.space = ?", space) if spaces.overlap([space], scope) else []
+        except Forbidden:
+            unreadable.append(space)
+    return found
 
 
 def max_depth(tx: Transaction, space: str) -> int:

@@ -127,6 +127,11 @@ class Reader:
             return row
         return next(filter(self.sees, reversed(self.rows(graph.successors(self.tx, row.id)))), row)
 
+    def versions(self, lines: Sequence[str]) -> list[RecordRow]:
+        """Every version in these lines, oldest first, whoever may see them."""
+        later = RecordRow.select(self.tx, "r.line IN ? AND r.line <> r.id", [list(lines)])
+        return sorted(self.rows(lines) + later, key=lambda row: row.n)
+
     def links(self, end: str, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
         """Current links whose `source` or `target` is one of these records."""
         return LinkRow.select(
@@ -184,7 +189,9 @@ class Reader:
                     "valid_until": times.moment(row.end),
                     "expires_at": times.moment(row.expires_at),
                     "standing": row.standing_at(self.now),
-                    "confidence_tier": confidence_tier(row.confidence),
+                    "confidence": row.confidence_at(self.now),
+                    "confidence_tier": confidence_tier(row.confidence_at(self.now)),
+                    "edited": row.kind == TURN and row.line != row.id,
                     "sources": [id for id in rests.sources[row.id] if id not in rests.hidden],
                     "stale": [
                         Stale(id=None if id in rests.hidden else id, why=why)
@@ -220,7 +227,7 @@ class Reader:
                     Dispute(
                         id=other,
                         text=rows[other].text[:_CORRECTION_LENGTH],
-                        contradiction=opened if opened in rows else None,
+                        contradiction=opened if opened in rows and rows[opened].state == "open" else None,
                     )
                 )
         return found
@@ -247,7 +254,7 @@ class Reader:
 
 _AS_STORED = (
     *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
-    *("state", "depth", "priority", "confidence", "pinned", "private", "source_uri", "recall_id"),
+    *("state", "depth", "priority", "pinned", "private", "source_uri", "recall_id"),
 )
 
 

@@ -13,7 +13,7 @@ from remanent.model.callers import Access, Caller
 from remanent.model.errors import DamagedStore, RemanentError, Unavailable
 from remanent.model.governance import Synced
 from remanent.model.policy import Hold
-from remanent.store import acts, letters
+from remanent.store import letters
 from remanent.store.database import Transaction
 from remanent.store.journal import START
 from remanent.store.letters import LetterRow
@@ -148,14 +148,13 @@ def _acting(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) 
         operation="sync",
         grant=call.grant if vouched else None,
     )
-    erased = [c.id for c in Body.model_validate_json(event.body).changes if c.erased and c.table == "records"]
-    noted = [(row["action"], row.get("record")) for row in event.rows.values() if row.get("action") in acts.RETRACTING]
-    for name, id in [("erase", id) for id in erased] + noted:  # a guard on these holds for a peer's doing too
-        acting.guarding.before(name, [space], {"operation": name, "arguments": {"id": id}}, writes=False)
-    if event.rows or erased:
+    if event.rows or any(change.erased for change in Body.model_validate_json(event.body).changes):
         shown = ("id", "space", "kind", "role", "title", "text")
         acting.admit(
-            "peer", [space], lambda: [{n: row.get(n) for n in shown} for row in event.rows.values() if "text" in row]
+            "peer",
+            [space],
+            lambda: [{name: row.get(name) for name in shown} for row in event.rows.values() if "text" in row],
+            lambda w: merging.apply(w, peer, space, event),
         )
     return acting
 

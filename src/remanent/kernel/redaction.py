@@ -5,6 +5,7 @@ Every pattern runs in time linear in the text.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -15,6 +16,14 @@ MASK = "[redacted]"
 
 Guards = Literal["password", "token", "key"]
 """What a name says that its value is. A password can be any word, a token less so, and most keys are no secret."""
+
+
+def _option(program: str, option: str) -> re.Pattern[str]:
+    """The value of a program's option. The search ends where the program is named again, which keeps it linear."""
+    return re.compile(
+        rf"\b(?:{program}) (?:(?!\b(?:{program}) )[^\n]){{0,300}}?(?<= ){option}(?P<value>[^\s\"']{{1,256}})"
+    )
+
 
 # Secrets that are known by their own shape, or by what must stand around them.
 _SHAPED = (
@@ -40,19 +49,27 @@ _SHAPED = (
         r" (?P<value>(?=[\w.~+/-]{0,200}[0-9A-Z])[\w.~+/=-]{12,})"
     ),
     re.compile(r"://hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
-    re.compile(r"\bcurl [^\n]{0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,64}:(?P<value>[^\s\"']{1,256})"),
-    re.compile(r"\bmysql\w{0,8} [^\n]{0,300}?(?<= )-p[\"']?(?P<value>[^\s\"']{1,256})"),
+    _option("curl", r"(?:-u|--user) ?[\"']?[^\s:]{1,64}:"),
+    _option(r"mysql\w{0,8}|mariadb", r"-p[\"']?"),
+    _option(r"sshpass|(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?", r"-p [\"']?"),
+    _option("redis-cli", r"(?:-a|--pass) [\"']?"),
+    _option("gh secret set", r"(?:-b|--body)[ =][\"']?"),
 )
-
 _NAME = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?(?:pass|pwd|secret|token|credential|key))[\w-]{1,100}+", re.IGNORECASE)
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# A bare value ends at white space, a closing quote or tag, or the next field of a URL or connection string.
+_BARE_CHARACTER = r"(?![&;][A-Za-z_][\w ]{0,30}=|</|\\n|[\"'`](?!\w))\S"
 _ASSIGNED = re.compile(
     r"[\\\"'`*\]]{0,3}(?:: ?(?:str|string|String)(?= ?=))?"
     r"(?P<sign>[ \t]{0,40}(?:=>|:=|=(?!=)|:)\*{0,2}[ \t]{0,40}| (?:is|was):? |>| )"
-    r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)"
-    # A bare value ends at white space, a closing quote or tag, or the next field of a URL or connection string.
-    r"|(?P<bare>(?:(?![&;][A-Za-z_][\w ]{0,30}=|</|\\n|[\"'`](?!\w))\S){1,4096}))"
+    r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)|(?P<bare>(?=" + _BARE_CHARACTER + ")))"
 )
+_BARE = re.compile(f"(?:{_BARE_CHARACTER})++")
+_JUDGED = 120
+"""A bare value is judged by so many of its first characters."""
+_SETS = re.compile(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
+"""What comes before the name in a command such as `aws configure set NAME VALUE`."""
+
 _SECRET_KEYS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
 _ABOUT_A_SECRET = {"max", "min", "num", "count", "limit", "length", "type", "name", "file", "path", "url", "uri", "id"}
 _ABOUT_A_SECRET |= {"field", "header", "endpoint", "ttl", "expiry", "timeout", "policy", "eos", "bos", "pad", "public"}
@@ -82,7 +99,7 @@ class Redactor:
         for pattern in _SHAPED:
             found = [match.span("value") for match in pattern.finditer(text) if not _PLACEHOLDER.match(match["value"])]
             text = self._masked(text, found)
-        return self._masked(text, [span for name in _NAME.finditer(text) if (span := _assigned_secret(name))])
+        return self._masked(text, list(_assigned_secrets(text)))
 
     def value(self, value: Any, name: str = "") -> Any:
         """Mask throughout a JSON value. A key that names a secret gives its value away."""
@@ -120,6 +137,7 @@ def _holds_secret(identifier: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def _guards(name: str) -> Guards | None:
     parts = [part.lower() for part in _NAME_PART.findall(name)]
     if _ABOUT_A_SECRET.intersection(parts):
@@ -135,28 +153,42 @@ def _guards(name: str) -> Guards | None:
     return None
 
 
-def _assigned_secret(name: re.Match[str]) -> tuple[int, int] | None:
-    text = name.string
-    before = text[max(name.start() - 12, 0) : name.start()]
-    guards = _guards(f"{before.split()[-1]}_key" if name[0].lower() == "key" and before.strip() else name[0])
-    if not guards or not (match := _ASSIGNED.match(text, name.end())):
-        return None
-    sign, group = match["sign"], "quoted" if match["quoted"] else "bare"
-    if (sign == " " and not (name[0].startswith("--") or before.endswith("ENV "))) or (
-        sign == ">" and not before.endswith("<")
-    ):
-        return None
-    value = match["quoted"] or match["bare"].rstrip(".,;)}")
-    if match["bare"] and _NOT_A_VALUE.match(value) and not (guards == "password" and value.isdigit()):
-        return None
+def _assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """No stretch of the text is read again for each name in it."""
+    position = bare_until = 0
+    while name := _NAME.search(text, position):
+        position = name.end()
+        before = text[max(name.start() - 60, 0) : name.start()]
+        guards = _guards(f"{before.split()[-1][-12:]}_key" if name[0].lower() == "key" and before.strip() else name[0])
+        if not guards or not (match := _ASSIGNED.match(text, name.end())):
+            continue
+        start, stop = match.span("quoted" if match["quoted"] else "bare")
+        if not match["quoted"]:
+            if start >= bare_until and (bare := _BARE.match(text, start)):
+                bare_until = start + len(bare[0].rstrip(".,;)}"))
+            stop = max(bare_until, start)
+        if _is_assigned_secret(
+            name[0], guards, before, match, text[start : min(stop, start + _JUDGED)], text[stop : stop + 1]
+        ):
+            yield start, (position := stop)
+
+
+def _is_assigned_secret(name: str, guards: Guards, before: str, match: re.Match[str], value: str, after: str) -> bool:
+    sign, is_quoted, ends_line = match["sign"], bool(match["quoted"]), after in "\r\n"
+    if sign == ">" and not before.endswith("<"):
+        return False
     # After "is", or a colon in the middle of a sentence, a plain word is only talk.
-    stop = match.start(group) + len(value)
-    ends_line = text[stop : stop + 1] in "\r\n"
-    certain = bool(match["quoted"]) or not (
-        " is" in sign or " was" in sign or (":" in sign and "=" not in sign and not ends_line)
-    )
-    tight = name[0].isupper() and sign == "=" and guards == "token"
-    return (match.start(group), stop) if _is_secret(value, "password" if tight else guards, certain=certain) else None
+    certain = is_quoted or not (" is" in sign or " was" in sign or (":" in sign and "=" not in sign and not ends_line))
+    if sign == " " and not (name.startswith("--") or before.endswith("ENV ")):
+        is_setting = not (name.isalpha() and (name.islower() or name.istitle())) or before.endswith(".")
+        is_set = bool(_SETS.search(before))
+        if not (is_set or (is_setting and len(value) >= 16)):
+            return False
+        certain = is_set and is_setting and (is_quoted or guards == "token" or (ends_line and "config" in before))
+    if not is_quoted and _NOT_A_VALUE.match(value) and not (guards == "password" and value.isdigit()):
+        return False
+    tight = name.isupper() and sign == "=" and guards == "token"
+    return _is_secret(value, "password" if tight else guards, certain=certain)
 
 
 def _is_secret(value: str, guards: Guards, *, certain: bool) -> bool:

@@ -1,8 +1,9 @@
 """Erasing records that have outlived their kind's retention. What was drawn from them stays, unflagged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from remanent.kernel import erasure, policy, standing
+from remanent.kernel import erasure, standing
+from remanent.kernel.policy import Level
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import times
@@ -14,10 +15,11 @@ from remanent.store.rows import RecordRow, TombstoneRow
 BATCH = 2000
 
 
-def due(r: Reader, *, advisory: bool) -> Iterator[RecordRow]:
+def due(r: Reader, levels: Sequence[Level], spared: Sequence[str]) -> Iterator[RecordRow]:
     """Age counts from when a thing happened or was stored, whichever is earlier. A bound folder's records are Git's."""
-    for level in (level for level in policy.everywhere(r.tx) if level.is_advisory == advisory):
+    for level in levels:
         where = selection.in_spaces(r.tx, [level.space]).also("r.filed IS NULL AND r.kind <> ?", EFFORT)
+        where = where.also("NOT r.space IN ?", list(spared))
         for kind, days in level.policy.retention.items():
             before = r.now - int(days * times.DAY)
             yield from RecordRow.select(
@@ -46,7 +48,7 @@ def erase(w: Writer, ids: list[str]) -> int:
     sound = [link for link in links if all(id != link.target for id, _ in causes[link.source])]
     for link in sound:
         standing.disconnect(w, link)
-    erasure.erase(w, list(doomed.values()))
+    erasure.remove(w, list(doomed.values()))
     w.changes.insert([TombstoneRow(chain=row.chain, id=mark_of(w.tx, row.id)) for row in doomed.values()])
     survivors = {row.id: row for row in w.rows([link.source for link in sound])}
     for link in sound:

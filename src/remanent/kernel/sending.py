@@ -88,6 +88,9 @@ def _with_rows(r: Reader, body: str, signature: bytes, shared: list[str]) -> Eve
         if kept.isdisjoint((link.source, link.target)) and link.author != SYNC and not has_lapsed:
             rows[link.id] = link
     rows |= {act.id: act for act in acts if act.record and act.record not in kept}
+    # A row that has been redacted since goes with the event that did so.
+    redacted = {e["id"] for e in entries if e["id"] in rows and e.get("hash") not in (None, rows[e["id"]].digest())}
+    rows = {id: row for id, row in rows.items() if id not in redacted}
     content: dict[str, dict[str, Any]] = {}
     for entry in (entry for entry in entries if entry["id"] in rows):
         row = rows[entry["id"]]

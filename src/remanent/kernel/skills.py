@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from remanent.formats.skills import Bundle
-from remanent.kernel import derivation, standing
+from remanent.kernel import derivation, settling, standing
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.errors import Conflict, NotFound, TooLarge
@@ -27,7 +27,9 @@ def store(
     row = w.draft(w.new("skill", space, f"{description}\n\n{body}".strip(), origin=origin, title=name, key=_key(name)))
     derivation.admit(w, row, sources)
     before = next((v for v in _versions(w, name, [space]) if (v.space, v.private) == (space, row.private)), None)
-    kept = [link.target for link in w.links("source", [before.id], ["derives_from"])] if before and not sources else []
+    kept = []
+    if before and not sources:
+        kept = settling.current_sources(w, before, w.links("source", [before.id], ["derives_from"]))
     derivation.admit(w, row, w.rows(kept))  # an edited skill still rests on what it was promoted from
     if before and before.standing == "live" and before.fields.get("digest") == bundle.digest:
         return show(w, before)

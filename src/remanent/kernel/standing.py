@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from remanent.kernel import governing
+from remanent.kernel import governing, staleness
 from remanent.kernel.staleness import ERASED, Cause
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import LIFETIMES
@@ -83,7 +83,16 @@ def rest_on(
         w.anchors.fates(w.tx, [id for id in found if found[id].kind == "citation"]) if w.anchors and waiving else {}
     )
     accepted = {id: {*known.get(id, ()), *([(id, rotten[id])] if id in rotten else ())} for id in sources}
+    for id in sources if waiving and relation == "derives_from" else ():
+        accepted[id] |= _newest_versions(w, row, [id, *(dead for dead, _ in accepted[id])])
     w.changes.insert([_link(w, row, relation, id, found.get(id), accepted[id]) for id in sources])
+
+
+def _newest_versions(w: Writer, row: RecordRow, ids: Sequence[str]) -> set[Cause]:
+    """What has replaced any of these, and how that stands. The record is stale again when that changes."""
+    heads = w.rows([head for old in w.rows(ids) if old.ended_at for head in graph.successors(w.tx, old.id)])
+    others = [head for head in heads if head.line != row.line]
+    return {(head.id, fate) for head in others for fate in (staleness.CURRENT, staleness.fate_of(head)) if fate}
 
 
 def settle_link(w: Writer, link: LinkRow) -> None:
@@ -123,8 +132,10 @@ def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
     changed = []
     for row in rows:
         expired = row.expires_at is not None and row.expires_at <= w.now
-        if row.retracted or expired:
+        faded = row.fades_at is not None and row.fades_at <= w.now
+        if row.retracted or expired or faded:
             settle(w, row, retracted=None)
+            w.changes.update(row, **(row.fading(w.now) if faded else {}))
             w.changes.update(row, expires_at=None if expired else row.expires_at)
             changed.append(row)
     return changed + follow(w, changed)
@@ -157,6 +168,8 @@ def follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
             if row.retracted not in ("directly", retracted):
                 settle(w, row, retracted=retracted)
                 changed.append(row)
+                if any(source.chain != row.chain or source.id in w.followers for source in sources):
+                    w.followers.add(row.id)
         followed += changed
     return followed
 

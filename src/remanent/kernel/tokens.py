@@ -31,7 +31,10 @@ def authenticate(database: Database, secret: str | None) -> Caller:
     if not found or (status := found[0].status_at(times.now())) != "active":
         problem = f"is {status}" if found else "is not one of this store's"
         raise Unauthenticated(f"The token {problem}.", "Ask an admin for a new one.")
-    token = found[0]
+    return caller_of(found[0])
+
+
+def caller_of(token: TokenRow) -> Caller:
     caller = Caller(
         token.principal,
         bool(token.person),

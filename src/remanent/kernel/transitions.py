@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from remanent.kernel import decisions, disputes, efforts, standing
+from remanent.kernel import decisions, disputes, efforts, staleness, standing
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.errors import Conflict, EvidenceRequired, Forbidden, InvalidArgument
@@ -33,7 +33,7 @@ def move(w: Writer, row: RecordRow, to: str, reason: str | None, evidence: Seque
     w.note("transition", reason, [row], state=to)
     if follow := _CONSEQUENCES.get(row.kind):
         follow(w, row, evidence)
-    if disputes.PEERED in w.tx.meta:
+    if staleness.PEERED in w.tx.meta:
         disputes.reconcile(w, [row])
 
 
@@ -99,7 +99,7 @@ def _hypothesis(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> Non
         at=w.now,
         valid_from=w.now,
         created_at=w.now,
-        confidence=min(0.95, max(source.confidence for source in evidence)),
+        confidence=min(0.95, max(source.confidence_at(w.now) for source in evidence)),
         private=row.private,
         depth=max(source.depth for source in sources) + 1,
     )

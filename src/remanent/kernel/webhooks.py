@@ -4,12 +4,15 @@ import base64
 import hmac
 import ipaddress
 import json
+import math
 import socket
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, NamedTuple, cast
 from urllib.parse import urlsplit
 
+from remanent.background import forking
 from remanent.kernel import auditing
 from remanent.model import times
 from remanent.model.errors import Forbidden, InvalidArgument, RemanentError, Unavailable
@@ -30,6 +33,12 @@ _RETRY_SECONDS = (1, 5, 60, 600, 3600, 18_000)
 _LEASE = 120 * times.SECOND
 _PAGE = 500
 _LOCK = -4
+_AT_ONCE = 16
+"""So many webhooks are served at a time, so that a slow receiver keeps no other waiting."""
+_ROUND_SECONDS = 1.0
+_LONGEST_PAUSE = 7 * 24 * 3600
+STOPPED = 2**62
+"""A pause without end."""
 _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -80,40 +89,96 @@ def enqueue(tx: Transaction, hook: WebhookRow, condition: str, params: Sequence[
     return count
 
 
+class _Failure(NamedTuple):
+    reason: str
+    pause: float | None = None
+    """Seconds for which the receiver asks to be left alone. Infinite, if it has gone for good."""
+
+
+def paused_until(tx: Transaction, hook: WebhookRow) -> int | None:
+    return cast(int | None, tx.value("SELECT until FROM webhook_pauses WHERE webhook = ?", [hook.id]))
+
+
+def resume(tx: Transaction, hook_id: str) -> None:
+    tx.rows("DELETE FROM webhook_pauses WHERE webhook = ?", [hook_id])
+
+
 def deliver(engine: "Engine") -> tuple[int, list[str]]:
-    """Send all that is due. Returns how many were acknowledged, and why others were not."""
+    """Send all that is due. Returns how many were acknowledged, and why others were not.
+
+    Each webhook has a turn of its own, and one whose letters fall due meanwhile does not wait for the others to end.
+    """
     delivered, failures = 0, dict[str, str]()
-    while taken := _take(engine, list(failures)):
+    serving: dict[Future[tuple[int, str | None]], str] = {}
+    with ThreadPoolExecutor(_AT_ONCE, "remanent-webhook") as pool:
+        while True:
+            for id in _due(engine, [*failures, *serving.values()]):
+                serving[pool.submit(_serve, engine, id)] = id
+            if not serving:
+                return delivered, list(failures.values())
+            for done in wait(serving, _ROUND_SECONDS, FIRST_COMPLETED).done:
+                id, (count, failure) = serving.pop(done), done.result()
+                delivered += count
+                failures |= {id: f"The webhook {id} failed: {failure}"} if failure else {}
+
+
+def _due(engine: "Engine", passed_over: list[str]) -> list[str]:
+    """The webhooks that have a letter due, once letters have been made of any new events."""
+    with engine.database.read() as tx:
+        if USED not in tx.meta or engine.supervisor.is_closed:
+            return []
+        is_behind = bool(_behind(tx))
+    if is_behind:
+        with engine.database.write() as tx:
+            tx.lock(_LOCK)
+            for hook, done, last in _behind(tx):
+                for after in range(done, last, _PAGE):
+                    enqueue(tx, hook, "seq > ? AND seq <= ?", [after, min(after + _PAGE, last)])
+                letters.move(tx, hook.id, hook.chain, Head(last, ""))
+    with engine.database.read() as tx:
+        return tx.column(
+            "SELECT DISTINCT name FROM letters WHERE due <= ? AND NOT name IN ? AND name IN (SELECT id FROM webhooks)"
+            " AND NOT name IN (SELECT webhook FROM webhook_pauses WHERE until > ?)",
+            [now := times.now(), passed_over, now],
+        )
+
+
+def _serve(engine: "Engine", id: str) -> tuple[int, str | None]:
+    """Send one webhook's letters, oldest first, until one fails or its turn is over."""
+    delivered, deadline = 0, time.monotonic() + _ROUND_SECONDS
+    while time.monotonic() < deadline and (taken := _lease(engine, id)):
         hook, secret, letter = taken
         failure = _send(hook.url, secret, letter, allow_private=engine.settings.private_webhooks)
         with engine.database.write() as tx:
             if failure is None:
                 letter.drop(tx)
             elif WebhookRow.select(tx, "r.id = ?", [hook.id]):
-                waits = _RETRY_SECONDS[letter.attempts :]
-                letter.attempts, letter.reason = letter.attempts + 1, failure
-                letter.due = times.now() + waits[0] * times.SECOND if waits else None
-                letter.save(tx)
-        delivered += failure is None
-        failures |= {hook.id: f"The webhook {hook.id} failed: {failure}"} if failure else {}
-    return delivered, list(failures.values())
+                _put_off(tx, letter, failure)
+        if failure:
+            return delivered, failure.reason
+        delivered += 1
+    return delivered, None
 
 
-def _take(engine: "Engine", passed_over: list[str]) -> tuple[WebhookRow, str, LetterRow] | None:
-    """Lease the oldest letter that is due, having made letters of any new events."""
-    due = "due <= ? AND NOT name IN ? ORDER BY at, id LIMIT 1"
-    with engine.database.read() as tx:
-        if USED not in tx.meta or not (_behind(tx) or LetterRow.select(tx, due, [times.now(), passed_over])):
-            return None
+def _put_off(tx: Transaction, letter: LetterRow, failure: _Failure) -> None:
+    """A receiver's request to wait or to stop holds for all of its letters."""
+    waits, until = _RETRY_SECONDS[letter.attempts :], 0
+    if failure.pause is not None:
+        until = STOPPED if math.isinf(failure.pause) else times.now() + int(failure.pause * times.SECOND)
+        resume(tx, letter.name)
+        tx.rows("INSERT INTO webhook_pauses VALUES (?, ?)", [letter.name, until])
+    letter.attempts, letter.reason = letter.attempts + 1, failure.reason
+    letter.due = max(times.now() + waits[0] * times.SECOND, until) if waits and until != STOPPED else None
+    letter.save(tx)
+
+
+def _lease(engine: "Engine", id: str) -> tuple[WebhookRow, str, LetterRow] | None:
     with engine.database.write() as tx:
         tx.lock(_LOCK)
-        for hook, done, last in _behind(tx):
-            for after in range(done, last, _PAGE):
-                enqueue(tx, hook, "seq > ? AND seq <= ?", [after, min(after + _PAGE, last)])
-            letters.move(tx, hook.id, hook.chain, Head(last, ""))
-        for letter in LetterRow.select(tx, due, [times.now(), passed_over]):
-            tx.rows("UPDATE letters SET due = ? WHERE id = ?", [times.now() + _LEASE, letter.id])
-            for hook in WebhookRow.select(tx, "r.id = ?", [letter.name]):
+        for hook in WebhookRow.select(tx, "r.id = ?", [id]):
+            due = LetterRow.select(tx, "due <= ? AND name = ? ORDER BY at, id LIMIT 1", [times.now(), id])
+            for letter in due if (paused_until(tx, hook) or 0) <= times.now() else ():
+                tx.rows("UPDATE letters SET due = ? WHERE id = ?", [times.now() + _LEASE, letter.id])
                 return hook, secret_of(tx, hook), letter
     return None
 
@@ -125,14 +190,15 @@ def _behind(tx: Transaction) -> list[tuple[WebhookRow, int, int]]:
             letters.place(tx, hook.id, hook.chain).seq,
             tx.value("SELECT max(seq) FROM events WHERE chain = ?", [hook.chain]),
         )
-        for hook in WebhookRow.select(tx, "1 = 1")
+        for hook in WebhookRow.select(tx, "NOT r.id IN (SELECT webhook FROM webhook_pauses WHERE until = ?)", [STOPPED])
     ]
     return [(hook, done, last) for hook, done, last in found if done < last]
 
 
-def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> str | None:
+def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> _Failure | None:
     """None if it was acknowledged. It connects to the very address that was checked, and follows no redirect."""
-    import httpx2
+    with forking.delayed():
+        import httpx2
 
     now = str(int(time.time()))
     key = base64.b64decode(secret.removeprefix("whsec_"))
@@ -148,11 +214,15 @@ def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> s
                 "POST", checked, content=letter.payload, headers=headers, extensions={"sni_hostname": named.host}
             ) as response,
         ):
-            return None if response.is_success else f"it answered with status {response.status_code}."
+            if response.status_code == httpx2.codes.GONE:
+                return _Failure("it answered with status 410, so nothing more is sent until you retry.", math.inf)
+            asked = times.retry_after(response.headers.get("retry-after", ""))
+            failure = _Failure(f"it answered with status {response.status_code}.", asked and min(asked, _LONGEST_PAUSE))
+            return None if response.is_success else failure
     except RemanentError as error:
-        return error.message
+        return _Failure(error.message)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        return f"it cannot be reached ({type(error).__name__})."
+        return _Failure(f"it cannot be reached ({type(error).__name__}).")
 
 
 def _is_public(spelt: str) -> bool:

@@ -4,16 +4,18 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from remanent.kernel import tombstones
 from remanent.kernel.anchors import Anchors
 from remanent.kernel.reader import Reader
 from remanent.kernel.redaction import Redactor, refuse_secret
 from remanent.model.callers import Access, Caller
 from remanent.model.errors import InvalidArgument, NotFound
-from remanent.model.kinds import kind_named
+from remanent.model.kinds import COMPACTION, kind_named
 from remanent.model.policy import Act
+from remanent.model.spaces import ROOT
 from remanent.model.text import canonical
 from remanent.search import keywords
-from remanent.store import acts
+from remanent.store import acts, agenda
 from remanent.store.database import Transaction
 from remanent.store.journal import Changes
 from remanent.store.rows import ActRow, RecordRow
@@ -26,6 +28,12 @@ class Writer(Reader):
         self.redactor = Redactor()
         self.demands: list[tuple[Act, RecordRow]] = []
         """What policy must also judge, though no changed row shows it."""
+        self.followers: set[str] = set()
+        """Records that only followed the fate of a source in another top-level space. Policy does not judge these."""
+
+    def acting_as(self, name: str) -> "Writer":
+        """A writer in the same transaction, for what Remanent does in a name of its own and in any space."""
+        return Writer(self.tx, Caller(name, person=False, grants=((ROOT, "write"),)), self.changes, self.anchors)
 
     def enter(self, space: str) -> int:
         """Check that the caller may write in a space, and become the only writer of its chain."""
@@ -76,18 +84,24 @@ class Writer(Reader):
             raise InvalidArgument(
                 "All of the text is marked private, so there is nothing to store.", "Leave some unmarked."
             )
+        if row.kind == COMPACTION:  # a file, an export or a peer may still name what was erased here
+            row.data = tombstones.without_erased_covers(self.tx, row)
         row.fingerprint = keywords.fingerprint(self.tx, row)
         return row
 
     def add(self, drafts: Sequence[RecordRow]) -> None:
         if not drafts:
             return
+        for row in (row for row in drafts if row.fades):
+            for name, value in row.fading(min(row.fades_from or self.now, self.now)).items():
+                setattr(row, name, value)
         prepared = keywords.prepare(self.tx, drafts)
         self.changes.insert(drafts)
         numbers = dict(self.tx.rows("SELECT id, n FROM records WHERE id IN ?", [[row.id for row in drafts]]))
         for row in drafts:
             row.n = numbers[row.id]
         keywords.add(self.tx, drafts, prepared)
+        agenda.add_new(self.tx, [(row.chain, row.space) for row in drafts])
 
     def note(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
         """Record who did something to these records, and why."""
@@ -99,7 +113,7 @@ class Writer(Reader):
             "reason": reason,
             **details,
         }
-        family = next((family for family in (acts.RETRACTING, acts.MOVING) if action in family), None)
+        family = next((family for family in acts.FAMILIES if action in family), None)
         known = acts.by_record(self.tx, [row.id for row in rows], family) if family else None
         noted = [ActRow(chain=row.chain, record=row.id, **shared) for row in rows]
         for act, row in zip(noted, rows, strict=True):

@@ -1,6 +1,7 @@
 """A search: what `recall` ranks, and then every other item that passes the filter."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from langgraph.store.base import Item, SearchItem, SearchOp
@@ -13,6 +14,8 @@ from remanent.operations.memory import Memory
 _DEPTHS = (100, 1000)
 """Fixed, so that the pages of one search are cut from the same ranking."""
 _LARGEST_PAGE = 1000
+_CLOCK_SKEW = timedelta(minutes=5)
+"""A server's clock may be ahead of ours."""
 
 
 class Search:
@@ -48,7 +51,9 @@ class Search:
     def _ranked(self, query: str) -> Iterator[tuple[Record, float]]:
         where = self._where | {items.INDEXED: True}
         for depth in _DEPTHS:
-            hits = checked(self._memory.recall(query, space=self._space, where=where, limit=depth)).hits
+            # Asked as of a time, `recall` does not let the words of an overwritten value lead to the present one.
+            now = datetime.now(UTC) + _CLOCK_SKEW
+            hits = checked(self._memory.recall(query, space=self._space, where=where, limit=depth, as_of=now)).hits
             for hit in hits:
                 yield hit, hit.score
                 for twin in hit.duplicates:

@@ -57,6 +57,8 @@ class Caller:
     """The subtree that `within` has confined this caller to."""
     remote: bool = False
     """Reached us over HTTP, and so has no business with this machine's disk."""
+    unasked: bool = False
+    """A hook, which captures and injects without anyone asking."""
     project: Path | None = None
     """The folder that they work in. It decides which checkout of a bound space they see."""
 
@@ -75,7 +77,7 @@ class Caller:
 
     def preferring(self, defaults: Sequence[str]) -> "Caller":
         """With these default spaces. Where `personal` is not theirs, a caller is at home in what was granted."""
-        if list(defaults) == [spaces.PERSONAL] and not self.may("read", spaces.PERSONAL):
+        if defaults[0] == spaces.PERSONAL and not any(self.may("read", space) for space in defaults):
             defaults = list(dict.fromkeys([*self.reach("write"), *self.reach("read")])) or defaults
         return replace(self, defaults=tuple(defaults))
 
@@ -126,3 +128,6 @@ class Caller:
         if role is None:
             return "user" if self.person else "agent"
         return "agent" if role == "user" and not (self.person or self.relay) else _ORIGIN_OF[role]
+
+
+MAINTAINER = Caller(MAINTENANCE, person=False, grants=((spaces.ROOT, "admin"),), defaults=(spaces.ROOT,))

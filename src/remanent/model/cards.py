@@ -32,7 +32,9 @@ def heading(record: Record, paint: Paint = plain) -> str:
     marks = [str(mark)[:60] for mark in (*map(record.data.get, KINDS[record.kind].shown), record.state) if mark]
     kind = f"{record.kind} ({', '.join(marks)})" if marks else record.kind
     facts = [record.at.date().isoformat(), kind, _who(record), record.space]
-    facts += [mark for mark, on in (("pinned", record.pinned), ("private", record.private)) if on]
+    facts += [
+        mark for mark, on in (("edited", record.edited), ("pinned", record.pinned), ("private", record.private)) if on
+    ]
     facts += [f"as peer {record.peer} says"] if record.peer else []
     if record.valid_from > max(record.at, record.created_at):
         facts.append(f"true from {record.valid_from.date()}")
@@ -85,6 +87,8 @@ def fit(record: Record, text: str, tokens: int) -> str | None:
 def _who(record: Record) -> str:
     if record.origin == "derived":
         said = f" by {record.speaker}" if record.speaker else ""
+        if record.data.get("grounds") == "agent" and record.speaker not in (None, "assistant"):
+            said += ", as an agent reports"
         return f"derived ({record.data['label']}{said})" if "label" in record.data else "derived"
     name = record.speaker if record.speaker != record.role else None
     if record.role == "user" and record.origin != "user":

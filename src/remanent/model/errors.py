@@ -16,6 +16,8 @@ class RemanentError(Exception):
         self.hint = hint
         self.refused_in: str | None = None
         """The space in whose journal this refusal belongs, if an operator would want to know of it."""
+        self.about: list[str] = []
+        """The ids of records that such a refusal may quote."""
 
     def journalled(self, space: str) -> Self:
         self.refused_in = space

@@ -113,6 +113,10 @@ class Webhook(Shape):
     space: str
     url: str
     operations: list[str]
+    stopped: bool = False
+    """Its receiver answered 410 Gone. `dead_letter_retry` or `webhook_replay` starts it again."""
+    paused_until: datetime | None = None
+    """Its receiver asked, with `Retry-After`, to be left alone until then."""
 
 
 class WebhookList(Result):

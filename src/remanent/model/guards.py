@@ -45,6 +45,9 @@ class Guard:
         ):
             object.__setattr__(self, field, value)
 
+    def covers(self, subtrees: Sequence[str]) -> bool:
+        return all(spaces.contains(self.space, subtree) for subtree in subtrees)
+
     def hears(self, event: str) -> bool:
         return any(fnmatchcase(event, pattern) for pattern in self.events)
 

@@ -183,10 +183,10 @@ KINDS = {
         ),
         Kind(
             "contradiction",
-            "Two records that cannot both be true. Its state says which was right.",
+            "Two records that cannot both be true. Its state says which was right; it is overtaken if one has ended.",
             made_by="consolidate",
             structural=True,
-            states=("open", "old", "new", "both", "neither"),
+            states=("open", "old", "new", "both", "neither", "overtaken"),
             transitions=tuple(Transition("open", to) for to in ("old", "new", "both", "neither")),
         ),
         Kind(

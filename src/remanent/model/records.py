@@ -122,6 +122,8 @@ class Record(Signed):
     source_span: Span | None
     citations: list[Citation]
     recall_id: str | None
+    edited: bool = False
+    """It is a turn that was revised afterwards, so these are not the words as they were said."""
 
 
 class Hit(Record):

@@ -114,6 +114,10 @@ class Affected(Result):
 class Erased(Affected):
     unreachable: list[str]
     """Places that may still hold a copy."""
+    rewritten: list[str] = []
+    """Facts that other turns also state, written anew from those."""
+    remaining: list[str] = []
+    """Records that stay and have some of the same words, such as the turn that an erased fact came from."""
 
 
 class Evidence(Shape):

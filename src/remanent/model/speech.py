@@ -10,11 +10,12 @@ _HARNESS_TAGS = (
     *("local-command-stderr", "local-command-caveat", "bash-input", "bash-stdout", "bash-stderr", "task-notification"),
     *("user-prompt-submit-hook", "session-start-hook", "persisted-output", "ide_opened_file", "ide_selection"),
     *("teammate-message", "environment_context", "user_instructions", "user_shell_command", "turn_aborted"),
-    "subagent_notification",
+    *("subagent_notification", "cross-session-message", "agent-message"),
 )
 _NOT_SPEECH = re.compile(
     r"\s*(?:# AGENTS\.md instructions for |<skill>\s*<name>|Caveat: The messages below were generated"
-    r"|This session is being continued from a previous conversation)"
+    r"|This session is being continued from a previous conversation"
+    r"|Another Claude session sent a message|<channel\s+source=)"
 )
 
 

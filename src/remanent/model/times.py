@@ -46,3 +46,15 @@ def moment(value: int) -> datetime: ...
 def moment(value: None) -> None: ...
 def moment(value: int | None) -> datetime | None:
     return None if value is None else EPOCH + _TICK * value
+
+
+def retry_after(header: str) -> float | None:
+    """The seconds that HTTP's `Retry-After` asks for, as a number or as a date."""
+    from email.utils import parsedate_to_datetime
+
+    if header.isascii() and header.strip().replace(".", "", 1).isdigit():
+        return float(header)
+    try:
+        return max(parse(parsedate_to_datetime(header)).timestamp() - time.time(), 0)
+    except ValueError:
+        return None

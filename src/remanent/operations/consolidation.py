@@ -1,22 +1,24 @@
 """Turning what was said into grounded knowledge."""
 
 from contextlib import nullcontext
-from typing import Annotated
+from itertools import chain, islice
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from remanent.curate import facts
-from remanent.curate.pipeline import AGENT_LEASE, Run, holder_of
-from remanent.curate.stages import COMPARISON, FACTS, REASONED
-from remanent.curate.tasks import BadAnswer, Task, next_task
-from remanent.model import times
+from remanent.curate.pipeline import AGENT_LEASE, REFUSALS, Run, holder_of
+from remanent.curate.stages import COMPARISON, FACTS, REASONED, Stage
+from remanent.curate.tasks import BadAnswer, Task
+from remanent.model import results, times
 from remanent.model.arguments import Answerer, Data, Name, Names, Spaces, Time
 from remanent.model.callers import RECALLED
-from remanent.model.errors import Conflict, InvalidArgument, NotFound
+from remanent.model.errors import Conflict, Contended, InvalidArgument, NotFound, describe
 from remanent.model.ids import new_id
 from remanent.model.records import Record
 from remanent.model.results import Compared, Consolidated, Handed, Replayed
 from remanent.model.text import counted, parse_json
+from remanent.operations import running
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
 from remanent.store import work
@@ -24,14 +26,15 @@ from remanent.store.rows import RecordRow
 from remanent.store.work import Claim, Queue
 
 _WINDOW = 7 * times.DAY
-
+_SHOWN_REFUSALS = 10
+_PROBE_SECONDS = 5.0
 Answer = Annotated[
     Data, BeforeValidator(lambda value: parse_json(value, "The answer") if isinstance(value, str) else value)
 ]
 
 
 class Consolidation(Family):
-    @operation("write", example={"dry_run": True})
+    @operation("write", example={"dry_run": True}, by_space=True)
     def consolidate(
         self,
         *,
@@ -52,15 +55,43 @@ class Consolidation(Family):
             retry: Take up the tasks that were set aside.
             dry_run: Only count. No endpoint is called.
         """
-        run = Run(self._call, answerer, gate=gate)
-        spaces = run.spaces(space)
-        with run.rehearsing() if dry_run else nullcontext():
-            for name in spaces:
-                if retry:
-                    with run.writer(name) as w:
-                        Queue(w.tx, name).retry_set_aside(w.now)
-                run.consolidate(name)
-        return run.result()
+        call, run = self._call, Run(self._call, answerer, gate=gate)
+        scope = call.caller.scope(space, "write")
+        arguments: dict[str, Any] = {"answerer": answerer, "gate": gate, "retry": retry, "dry_run": dry_run}
+        refusals: list[str] = []
+        due = run.spaces(scope, retry=retry)
+        first = list(islice(due, 2))
+        is_only_one = len(first) == 1 and first[0] in scope
+        with run.rehearsing() if dry_run and first else nullcontext():
+            for name in chain(first, due):
+                own = Consolidation.consolidate.validate(arguments | {"space": [name]})
+                try:
+                    allowed = own if dry_run else running.guard_one_space(call, Consolidation.consolidate, own, scope)
+                    run.configure(allowed.get("answerer"), gate=allowed["gate"])
+                    if retry:
+                        with run.writer(name) as w:
+                            Queue(w.tx, name).retry_set_aside(w.now)
+                    run.consolidate(name)
+                except Exception as error:
+                    if is_only_one or dry_run or isinstance(error, Contended):
+                        raise
+                    self._go_on_without(name, own, error, run, refusals)
+        run.configure(answerer, gate=gate)
+        more = len(refusals) - _SHOWN_REFUSALS
+        call.degraded += refusals[:_SHOWN_REFUSALS] + [f"The same goes for {more:,} more spaces."] * (more > 0)
+        return run.result(scope, refused=bool(refusals))
+
+    def _go_on_without(
+        self, space: str, arguments: dict[str, Any], error: Exception, run: Run, refusals: list[str]
+    ) -> None:
+        """Report why one space was not served. Raises if the fault is the whole store's."""
+        with self._call.engine.database.write(wait=_PROBE_SECONDS):
+            pass
+        if isinstance(error, REFUSALS):
+            why = running.report_refusal(self._call, Consolidation.consolidate, arguments, error)
+            refusals.append(f"{space!r} was not consolidated. {why}")
+        else:
+            run.errors.append(f"consolidation in {space}: {describe(error)}")
 
     @operation("write", example={})
     def consolidate_next(self, *, space: Spaces | None = None) -> Handed:
@@ -72,16 +103,22 @@ class Consolidation(Family):
             space: Spaces, with their descendants.
         """
         run = Run(self._call, "agent")
-        for name in run.spaces(space):
+        for name in run.spaces(self._call.caller.scope(space, "write"), for_agent=True):
             run.receive(name)
-            for stage in REASONED:
-                with run.writer(name) as w:
-                    if (claim := holder_of(w, name, stage)) and claim.holder == run.holder:
-                        return Handed(task=Task.of(w, claim).shown(claim))
-                    if not claim and (task := next_task(w, name, stage)):
-                        Queue(w.tx, name).hold(claim := task.claim(new_id(), run.holder, w.now + AGENT_LEASE))
-                        return Handed(task=task.shown(claim))
+            task = next(filter(None, (self._task_for_agent(run, name, stage) for stage in REASONED)), None)
+            run.schedule(name)
+            if task:
+                return Handed(task=task)
         return Handed(task=None)
+
+    def _task_for_agent(self, run: Run, space: str, stage: Stage) -> results.Task | None:
+        with run.writer(space) as w:
+            if (claim := holder_of(w, space, stage)) and claim.holder == run.holder:
+                return Task.of(w, claim).shown(claim)
+            if not claim and (task := run.next_task(w, space, stage)):
+                Queue(w.tx, space).hold(claim := task.claim(new_id(), run.holder, w.now + AGENT_LEASE))
+                return task.shown(claim)
+        return None
 
     @operation("write", example={"task": "TASK_ID", "answer": {"claims": []}})
     def consolidate_submit(self, task: Name, answer: Answer) -> Consolidated:
@@ -107,8 +144,8 @@ class Consolidation(Family):
         except BadAnswer as bad:
             run.fail(found[0], bad, release=False)
         run.receive(found[0].space)
-        run.tally(found[0].space)
-        return run.result().model_copy(update={"added": list(dict.fromkeys(run.added))})
+        run.schedule(found[0].space)
+        return run.result([found[0].space]).model_copy(update={"added": list(dict.fromkeys(run.added))})
 
     @operation("write", example={"since": "2026-01-01"})
     def replay(
@@ -146,6 +183,7 @@ class Consolidation(Family):
                 result.skipped += len(rows) - len(wanted)
                 result.gated += run.offer(w, wanted, gate=not ids)
             run.reason(name, FACTS)
+            run.schedule(name)
             with run.writer(name) as w:
                 statuses = [work.life_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
             result.waiting += sum(status in ("received", "set_aside") for status in statuses)

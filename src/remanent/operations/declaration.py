@@ -38,6 +38,7 @@ class Operation(Generic[P, R]):
         example: dict[str, Any],
         on_disk: bool,
         whole_store: bool,
+        by_space: bool,
     ) -> None:
         self.function = function
         self.name = function.__name__.rstrip("_")
@@ -46,6 +47,7 @@ class Operation(Generic[P, R]):
         self.example = example
         self.on_disk = on_disk
         self.whole_store = whole_store
+        self.by_space = by_space
         self.__doc__ = function.__doc__
         self.description = " ".join(inspect.cleandoc(self.__doc__ or "").partition("\nArgs:")[0].split())
         self.summary = inspect.cleandoc(self.__doc__ or "").partition("\n")[0]
@@ -162,15 +164,16 @@ class Bound(Generic[P, R]):
 
 
 def operation(
-    access: Access, *, example: dict[str, Any], on_disk: bool = False, whole_store: bool = False
+    access: Access, *, example: dict[str, Any], on_disk: bool = False, whole_store: bool = False, by_space: bool = False
 ) -> Callable[[Callable[Concatenate[Any, P], R]], Operation[P, R]]:
     """Declare an operation. Its family is its module.
 
     `on_disk` marks one that takes a path on this machine; `whole_store`, one that needs its access on every space.
+    `by_space` marks one that serves each space in turn, so that a guard on one of them stops only that one.
     """
 
     def declare(function: Callable[Concatenate[Any, P], R]) -> Operation[P, R]:
-        declared = Operation(function, access, example, on_disk, whole_store)
+        declared = Operation(function, access, example, on_disk, whole_store, by_space)
         OPERATIONS[declared.name] = declared
         return declared
 

@@ -42,13 +42,13 @@ class Deliveries(Family):
             schema.switch_on(w.tx, webhooks.USED)
             head = journal.head_of(w.tx, hook.chain)
             letters.move(w.tx, hook.id, hook.chain, head._replace(seq=head.seq + 1))  # past this very event
-            return WebhookList(webhooks=[_show(hook)], secret=webhooks.secret_of(w.tx, hook))
+            return WebhookList(webhooks=[_show(w, hook)], secret=webhooks.secret_of(w.tx, hook))
 
     @operation("admin", example={})
     def webhooks(self) -> WebhookList:
         """List the webhooks of the spaces that you administer."""
         with self._call.read() as r:
-            return WebhookList(webhooks=list(map(_show, _hooks(r))))
+            return WebhookList(webhooks=[_show(r, hook) for hook in _hooks(r)])
 
     @operation("admin", example={"id": "WEBHOOK_ID"})
     def webhook_remove(self, id: Name) -> WebhookList:
@@ -61,7 +61,8 @@ class Deliveries(Family):
             w.changes.delete([hook := _hook(w, id)])
             w.tx.rows("DELETE FROM letters WHERE name = ?", [hook.id])
             w.tx.rows("DELETE FROM places WHERE reader = ?", [hook.id])
-            return WebhookList(webhooks=list(map(_show, _hooks(w))))
+            webhooks.resume(w.tx, hook.id)
+            return WebhookList(webhooks=[_show(w, other) for other in _hooks(w)])
 
     @operation("admin", example={"id": "WEBHOOK_ID", "since": "2026-01-01"})
     def webhook_replay(self, id: Name, *, since: Time) -> WebhookList:
@@ -74,8 +75,10 @@ class Deliveries(Family):
         with self._call.write() as w:
             hook = _hook(w, id)
             queued = webhooks.enqueue(w.tx, hook, "at >= ?", [times.micros(since)])
+            webhooks.resume(w.tx, hook.id)
+            shown = _show(w, hook)
         self._call.degraded += webhooks.deliver(self._call.engine)[1]
-        return WebhookList(webhooks=[_show(hook)], queued=queued)
+        return WebhookList(webhooks=[shown], queued=queued)
 
     @operation("admin", example={})
     def dead_letters(self) -> LetterList:
@@ -103,6 +106,7 @@ class Deliveries(Family):
                     letter.drop(w.tx)
                 elif letter.kind == "webhook":
                     replace(letter, due=0).save(w.tx)
+                    webhooks.resume(w.tx, letter.name)
             w.note_chains(
                 "discard", ", ".join(letter.id for letter in chosen), list({k.chain for k in chosen if discard})
             )
@@ -147,5 +151,13 @@ def _listed(found: list[LetterRow]) -> LetterList:
     )
 
 
-def _show(hook: WebhookRow) -> Webhook:
-    return Webhook(id=hook.id, space=hook.space, url=hook.url, operations=json.loads(hook.operations))
+def _show(r: Reader, hook: WebhookRow) -> Webhook:
+    until = webhooks.paused_until(r.tx, hook) or 0
+    return Webhook(
+        id=hook.id,
+        space=hook.space,
+        url=hook.url,
+        operations=json.loads(hook.operations),
+        stopped=until == webhooks.STOPPED,
+        paused_until=times.moment(until) if r.now < until < webhooks.STOPPED else None,
+    )

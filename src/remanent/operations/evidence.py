@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from remanent.kernel import derivation, efforts, standing
+from remanent.kernel import derivation, efforts, settling, standing
 from remanent.kernel.reader import show_link
 from remanent.model import times
 from remanent.model.arguments import Line, Name, RelationName, Time
@@ -58,7 +58,7 @@ class Evidencing(Family):
 
     @operation("write", example={"id": "ID", "reason": "checked against the new source"})
     def reaffirm(self, id: Name, *, reason: Line | None = None) -> Written:
-        """Say that a stale record still holds, which clears its warning. A source that dies later makes it stale again.
+        """Say that a stale record still holds, which clears its warning until one of its sources changes again.
 
         Args:
             id: The record's id or ref.
@@ -67,11 +67,7 @@ class Evidencing(Family):
         with self._call.write() as w:
             row = w.take(id)
             if stale := bool(w.record(row).stale):
-                causes = {cause.id for cause in w.record(row).stale}
-                for link in w.links("source", [row.id], ["derives_from", "cites"]):
-                    if link.relation == "derives_from" or link.target in causes:
-                        standing.disconnect(w, link)
-                        standing.rest_on(w, row, [link.target], relation=link.relation)
+                settling.reaffirm(w, row)
                 w.note("reaffirm", reason, [row])
             return Written(record=w.record(row), changed=stale, redacted=w.redactor.count)
 

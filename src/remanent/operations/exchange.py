@@ -1,12 +1,13 @@
 """Moving records out of a store and into one."""
 
+import copy
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar, Unpack, get_args
+from typing import Any, Literal, Unpack, get_args
 
 from pydantic_core import to_jsonable_python
 
@@ -15,6 +16,7 @@ from remanent.formats.documents import documents
 from remanent.formats.files import NOT_JSON, replacing
 from remanent.formats.items import batches
 from remanent.formats.json_stream import CUT_SHORT
+from remanent.formats.opting_out import OptedOutLines
 from remanent.formats.sources import Format, Source
 from remanent.kernel import archiving
 from remanent.kernel.importing import Importer
@@ -26,8 +28,6 @@ from remanent.model.spaces import ROOT, common_parent
 from remanent.model.text import counted
 from remanent.operations.declaration import operation
 from remanent.operations.family import Family
-
-T = TypeVar("T")
 
 
 class Exchange(Family):
@@ -89,7 +89,7 @@ class Exchange(Family):
         path = Path(path)
         with documents(path) as found:
             lone = len(found) == 1 and found[0].name == path.absolute().as_posix()
-            source = Source(found, format, lone=lone)
+            source = Source(found, format, OptedOutLines(self._call.engine.settings.home), lone=lone)
             if lone and source.format_of(found[0]) == archive.FORMAT:
                 return self._import_archive(archive.Archive(found[0]), space, dry_run)
             caller = self._call.caller
@@ -97,10 +97,9 @@ class Exchange(Family):
             self._in_batches(
                 source,
                 [ROOT] if importer.by_project else [caller.target(space)],
-                importer.take,
+                importer,
                 lambda: importer.added + importer.duplicates,
                 dry_run,
-                importer.finish,
             )
         skipped = source.skipped + importer.skipped
         if not source.formats:
@@ -137,7 +136,7 @@ class Exchange(Family):
         self._in_batches(
             source,
             sorted(map(intake.space, held)) or [ROOT],
-            intake.take,
+            intake,
             lambda: intake.added["record"] + intake.duplicates,
             dry_run,
         )
@@ -161,12 +160,11 @@ class Exchange(Family):
 
     def _in_batches(
         self,
-        items: Iterable[T],
+        items: Iterable[Any],
         concerned: list[str],
-        take: Callable[[Writer, list[T]], None],
+        taker: Importer | archiving.Intake,
         done: Callable[[], int],
         dry_run: bool,
-        finish: Callable[[Writer], None] | None = None,
     ) -> None:
         """Each batch commits by itself, so other writers get their turn and an interrupted import keeps its work.
         A dry run is one transaction, so that it counts repeats as a real one would."""
@@ -176,19 +174,26 @@ class Exchange(Family):
             def writer() -> AbstractContextManager[Writer]:
                 return nullcontext(rehearsal) if rehearsal else self._call.write()
 
-            for batch in batches(items):
+            def take(step: Callable[[Any, Writer], None], batch: list[Any]) -> None:
                 if not dry_run:
-                    self._call.admit("import", concerned, partial(_shown, batch))
+                    shown = partial(_shown, batch) if batch else None
+                    self._call.admit("import", concerned, shown, lambda w: step(copy.deepcopy(taker), w))
                 with writer() as w:
-                    take(w, batch)
+                    step(taker, w)
+
+            for batch in batches(items):
+                take(partial(_take, batch), batch)
                 if self._call.progress:
                     self._call.progress("Importing", done(), None)
-            if finish:
-                with writer() as w:
-                    finish(w)
+            if isinstance(taker, Importer):
+                take(Importer.finish, [])
 
 
-def _shown(batch: list[T]) -> list[dict[str, Any]]:
+def _take(batch: list[Any], taker: Importer | archiving.Intake, w: Writer) -> None:
+    taker.take(w, batch)
+
+
+def _shown(batch: list[Any]) -> list[dict[str, Any]]:
     """The items that have words."""
     items = [part for item in batch for part in getattr(item, "notes", [item]) if hasattr(part, "text")]
     return [

@@ -1,6 +1,8 @@
 """Bounding what may be done in a space: policy, approvals, and rules for agents' actions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from pydantic import WithJsonSchema
@@ -10,12 +12,14 @@ from remanent.kernel.approvals import Stored
 from remanent.kernel.call import Grant
 from remanent.kernel.guards import OTHER_EVENTS
 from remanent.kernel.reader import Reader
+from remanent.model import spaces
 from remanent.model.arguments import Line, Name, Names, PrincipalName, Query, Space
-from remanent.model.errors import InvalidArgument, NotFound, RemanentError, Unavailable
+from remanent.model.errors import GuardDenied, InvalidArgument, NotFound, RemanentError, Unavailable
 from remanent.model.governance import Checked, Decided, Maintained, PolicyRead, RequestList
 from remanent.model.guards import Guard
 from remanent.model.ids import new_id
 from remanent.model.policy import Action, Depth, Hours, Policy, Quorum, Quota, Retention, Rule, Verdict, Who
+from remanent.model.spaces import ROOT
 from remanent.model.text import counted, quoted, suggest
 from remanent.operations.declaration import OPERATIONS, operation, operation_named
 from remanent.operations.family import Family
@@ -113,6 +117,8 @@ class Governance(Family):
     def approve(self, id: Name, *, option: Name | None = None, reason: Line | None = None) -> Decided:
         """Approve another's held operation. Once it has the approvals that it needs, it runs, once, as its requester.
 
+        The store's admin may approve their own, if nobody else could.
+
         Args:
             id: The `pending` id.
             option: Your answer, if a guard asked a question.
@@ -147,7 +153,8 @@ class Governance(Family):
 
         Args:
             action: What it is about.
-            pattern: For shell, a regular expression. Otherwise a glob of the path, host, or program and arguments.
+            pattern: For shell, a regular expression in RE2's syntax. Otherwise a glob of the path, host, or program
+                and arguments.
             reason: What the agent is told.
             verdict: What a match gives.
             space: It holds here and beneath; / is all.
@@ -187,17 +194,21 @@ class Governance(Family):
             space: Whose rules apply; by default those of all your default spaces.
         """
         caller = self._call.caller
+        scope = [caller.target(space), *([] if space else caller.defaults[1:])]
+        with self._call.aside().read() as r:
+            levels = {level.space: level for name in scope for level in policy.levels(r.tx, name)}.values()
+        intended = actions.Intended(
+            action, target, None if caller.remote else caller.project or Path(), self._call.degraded
+        )
+        matched = [
+            rule.model_copy(update={"verdict": "warn"}) if level.is_advisory else rule
+            for level in levels
+            for rule in level.policy.rules
+            if intended.matches(rule)
+        ]
+        matched.sort(key=lambda rule: -get_args(Verdict).index(rule.verdict))
+        verdict: Verdict = matched[0].verdict if matched else "allow"
         with self._call.aside().write() as w:
-            scope = [caller.target(space), *([] if space else caller.defaults[1:])]
-            levels = {level.space: level for name in scope for level in policy.levels(w.tx, name)}.values()
-            matched = [
-                rule.model_copy(update={"verdict": "warn"}) if level.is_advisory else rule
-                for level in levels
-                for rule in level.policy.rules
-                if actions.matches(rule, action, target, caller.project, on_disk=not caller.remote)
-            ]
-            matched.sort(key=lambda rule: -get_args(Verdict).index(rule.verdict))
-            verdict: Verdict = matched[0].verdict if matched else "allow"
             by = f" (rule {matched[0].id})" if matched else ""
             w.note_space(f"action_{verdict}", f"{action}{by}: {w.redactor.text(target)[:1000]}", scope[0])
         return Checked(verdict=verdict, rules=matched)
@@ -226,21 +237,39 @@ class Governance(Family):
         return result
 
     def _retain(self) -> int:
+        """A space whose guard refuses, or whose policy cannot be read, keeps no other from being served."""
         call, erased = self._call, 0
+        unreadable: list[str] = []
+        with call.read() as r:
+            levels = [level for level in policy.within(r.tx, [ROOT], unreadable) if level.policy.retention]
+            spared = list(unreadable and r.tx.column("SELECT space FROM totals"))
+        spared = [space for space in spared if any(spaces.contains(parent, space) for parent in unreadable)]
+        call.degraded += [
+            f"The policy of {space!r} cannot be read, so nothing was erased there." for space in unreadable
+        ]
         while True:
             with call.read() as r:
-                due = list(retention.due(r, advisory=False))
-                advised = [] if due else list(retention.due(r, advisory=True))
+                due = list(retention.due(r, [level for level in levels if not level.is_advisory], spared))
+                advised = [] if due else list(retention.due(r, [v for v in levels if v.is_advisory], spared))
             if not due:
                 break
-            concerned, event = sorted({row.space for row in due}), {"ids": [row.id for row in due]}
-            call.guarding.before("expire", concerned, event, writes=True)
+            allowed: dict[str, list[str]] = defaultdict(list)
+            for row in {row.id: row for row in due}.values():
+                allowed[row.space].append(row.id)
+            for space, ids in list(allowed.items()):
+                try:
+                    call.guarding.before("expire", [space], {"ids": ids}, writes=True)
+                except GuardDenied as denial:
+                    call.note_refusal(denial, ids)
+                    call.degraded.append(f"Nothing was erased in {space!r}. {denial.message}")
+                    spared.append(space)
+                    del allowed[space]
             with call.write() as w:
-                erased += retention.erase(w, event["ids"])
-            call.degraded += call.guarding.after("expire", concerned, event, writes=True)
-        call.degraded += [f"An advisory retention would erase at least {counted(len(advised), 'record')}."] * bool(
-            advised
-        )
+                erased += retention.erase(w, [id for ids in allowed.values() for id in ids])
+            for space, ids in allowed.items():
+                call.degraded += call.guarding.after("expire", [space], {"ids": ids}, writes=True)
+        if advised:
+            call.degraded.append(f"An advisory retention would erase at least {counted(len(advised), 'record')}.")
         return erased
 
     def _carry_out(self, request: Stored) -> Stored:

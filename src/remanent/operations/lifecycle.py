@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Unpack
 
-from remanent.kernel import decisions, efforts, erasure, standing, transitions
+from remanent.kernel import copies, decisions, efforts, erasure, standing, traces, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import Filters, Line, Name, Names
@@ -27,7 +27,7 @@ _BEYOND_ERASURE = (
     "Git history, peers and conversations that were given these records",
     "Blocks that the file system has freed but not yet overwritten",
 )
-_BEYOND_IN_EFFORTS = "Files in other checkouts; and refs, which spell out a title, where other records name them"
+_BEYOND_IN_EFFORTS = "Files in other checkouts"
 
 
 class Lifecycle(Family):
@@ -109,11 +109,12 @@ class Lifecycle(Family):
     ) -> Erased:
         """Permanently delete records from disk, with every version, vector and derived record that quotes them.
 
-        This cannot be undone, and an import or capture will not bring them back.
+        A fact that other turns also state is written anew from those. This cannot be undone, and an import or
+        capture will not bring them back.
 
         Args:
             id: The record's id or ref.
-            reason: Why. It is kept, so do not repeat what is being erased.
+            reason: Why. It is kept, without any of the erased words.
             dry_run: Only show what would go.
         """
         database = self._call.engine.database
@@ -122,22 +123,31 @@ class Lifecycle(Family):
             with nullcontext() if filters.get("state") else w.tx.whole():
                 chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
             with w.tx.whole():
-                rows, beyond = erasure.with_copies(w, chosen)
+                doomed = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
+                rows, beyond = list(doomed.rows.values()), len(doomed.beyond)
                 efforts.check_erasure(w, rows)
+                asked = [row for row in rows if row.id in doomed.asked]
+                remaining = traces.remaining(w, asked, erasure.neighbours(w, doomed), doomed.rows)
                 preview = _affected(w, rows, dry_run).preview if dry_run else []
+                rewritten = []
                 if not dry_run:
-                    erasure.erase(w, rows)
                     if id is None and filters.keys() == {"space"}:
                         erasure.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
+                    rewritten = [row.id for row in erasure.erase(w, doomed, reground=True)]
+                    reason = reason and traces.masked(w, [reason], asked)[0]
                     w.note_chains("erase", reason, sorted({row.chain for row in rows}))
         unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
-        unreachable += ["Reasons for which guards refused calls, which the journal keeps"] * bool(
-            self._call.engine.guards
-        )
         unreachable += [_BEYOND_IN_EFFORTS] * any(row.is_part for row in rows)
         if beyond:
             self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
-        return Erased(affected=[row.id for row in rows], dry_run=dry_run, preview=preview, unreachable=unreachable)
+        return Erased(
+            affected=[row.id for row in rows],
+            dry_run=dry_run,
+            preview=preview,
+            unreachable=unreachable,
+            rewritten=rewritten,
+            remaining=remaining,
+        )
 
     @operation("admin", example={}, whole_store=True)
     def scrub(self) -> Result:
@@ -157,7 +167,8 @@ class Lifecycle(Family):
         filters: Filters,
     ) -> Affected:
         with self._call.write(dry_run=dry_run) as w:
-            rows = change(w, _chosen(w, id, filters, "write", eligible))
+            chosen = _chosen(w, id, filters, "write", eligible)
+            rows = change(w, chosen if id or eligible is _forgotten else _without_shared_facts(w, chosen))
             w.note(self._call.operation, reason, rows)
         with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
             return _affected(r, r.rows([row.id for row in rows]), dry_run)
@@ -192,6 +203,14 @@ def _chosen(
     for chain in sorted(w.tx.column(f"SELECT DISTINCT r.chain FROM records r WHERE {where.sql}", where.params)):
         w.changes.lock(chain)
     return w.hold(RecordRow.select(w.tx, f"{where.sql} ORDER BY r.n", where.params))
+
+
+def _without_shared_facts(r: Reader, chosen: list[RecordRow]) -> list[RecordRow]:
+    """A filter, such as by session, may match a fact along with some of its turns. Its other turns still ground it."""
+    ids = {row.id for row in chosen}
+    links = r.links("source", [row.id for row in chosen if "grounds" in row.fields], ["derives_from"])
+    shared = {k.source for k in links if k.target in ids} & {k.source for k in links if k.target not in ids}
+    return [row for row in chosen if row.id not in shared]
 
 
 def _affected(r: Reader, rows: list[RecordRow], dry_run: bool) -> Affected:

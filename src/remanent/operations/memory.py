@@ -14,7 +14,7 @@ from remanent.formats.project import default_spaces
 from remanent.kernel.call import Call, Grant
 from remanent.kernel.engine import Engine
 from remanent.model import spaces
-from remanent.model.callers import Caller
+from remanent.model.callers import MAINTAINER, Caller
 from remanent.model.errors import InvalidArgument, RemanentError
 from remanent.model.guards import Guard
 from remanent.operations import running
@@ -38,7 +38,7 @@ from remanent.operations.recovery import Recovery
 from remanent.operations.searching import Searching
 from remanent.operations.skills import Skills
 from remanent.operations.team import Team
-from remanent.operations.timer import MAINTAINER, start_timer
+from remanent.operations.timer import start_timer
 from remanent.operations.upkeep import Upkeep
 from remanent.operations.writing import Writing
 from remanent.search.embedder import Embedder

@@ -91,10 +91,8 @@ class Messages(Reading):
                 state=source.state if is_plain else None,
                 data=pack((source.fields if is_plain else {}) | {"label": "shared", "shared_from": provenance}),
                 depth=source.depth + 1,
-                **{
-                    name: getattr(source, name)
-                    for name in ("title", "tags", "at", "confidence", "expires_at", "valid_until")
-                },
+                confidence=source.confidence_at(w.now),
+                **{name: getattr(source, name) for name in ("title", "tags", "at", "expires_at", "valid_until")},
             )
             w.add([w.draft(row)])
             standing.rest_on(w, row, [source.id], waiving=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from remanent.formats import bundles
 from remanent.formats.files import replacing
-from remanent.kernel import disputes, receiving, sending
+from remanent.kernel import notices, receiving, sending, staleness
 from remanent.kernel.reader import Reader
 from remanent.model import spaces
 from remanent.model.arguments import File, Line, Name, Names, PrincipalName, Spaces
@@ -68,7 +68,7 @@ class Peers(Family):
                 relay=int(before.relay if relay is None else relay),
             )
             w.changes.insert([row])
-            schema.switch_on(w.tx, disputes.PEERED)
+            schema.switch_on(w.tx, staleness.PEERED)
             return self._peers(w)
 
     @operation("admin", example={}, whole_store=True)
@@ -123,6 +123,7 @@ class Peers(Family):
             shared = json.loads((known := _peer(r, peer)).spaces)
         for line in bundles.lines(Path(receive)) if receive else ():
             receiving.receive(call, known, line, result, shared)
+        notices.post(call)
         if not (receive or send):
             self._converse(known, shared, token or call.engine.settings.token, result)
         self._conclude(known, shared, result)
@@ -149,6 +150,7 @@ class Peers(Family):
         if (theirs := receiving.receive(call, peer, bundle, result, allowed)) is None:
             return result
         self._conclude(peer, allowed, result)
+        notices.post(call)
         with call.aside().read() as r:
             shared = [
                 space for space in json.loads(peer.spaces) if space in theirs.have and call.caller.may("read", space)

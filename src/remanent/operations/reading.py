@@ -73,7 +73,7 @@ class Reading(Family):
             record=record,
             links=links[:_MAX_LINKS],
             around=kept,
-            before=sum((turn.at, turn.n) < (row.at, row.n) for turn in turns[: len(kept)]),
+            before=sum(turn.order < row.order for turn in turns[: len(kept)]),
             history=history,
             stages=stages,
             next_offset=offset + len(record.text) if cut else None,
@@ -102,7 +102,7 @@ class Reading(Family):
             limit: Most records on a page.
             cursor: The `next_cursor` of the page before.
         """
-        beyond, direction = ("<", "DESC") if order == "newest" else (">", "ASC")
+        side, direction = ("<", "DESC") if order == "newest" else (">", "ASC")
         after = _read_cursor(cursor) if cursor else None
         found: list[tuple[RecordRow, Record]] = []
         with self._call.read() as r:
@@ -123,9 +123,9 @@ class Reading(Family):
             elif ROOT in where.scope:  # the index by time begins with the chain, so without this all would be sorted
                 where = where.also("r.chain IN ?", _chains(r))
             while len(found) <= limit:
-                page = where.also(f"(r.at, r.n) {beyond} (?, ?)", *after) if after else where
+                page = selection.beyond(where, side, after) if after else where
                 rows = RecordRow.select(
-                    r.tx, f"{page.sql} ORDER BY r.at {direction}, r.n {direction} LIMIT ?", [*page.params, limit + 1]
+                    r.tx, f"{page.sql} ORDER BY {selection.ordered(direction)} LIMIT ?", [*page.params, limit + 1]
                 )
                 found += [
                     pair
@@ -134,7 +134,7 @@ class Reading(Family):
                 ]
                 if len(rows) <= limit:
                     break
-                after = rows[-1].at, rows[-1].n
+                after = rows[-1].order
         return Listed(
             records=[record for _, record in found[:limit]],
             next_cursor=_write_cursor(found[limit - 1][0]) if len(found) > limit else None,
@@ -189,13 +189,11 @@ def _turns_around(r: Reader, row: RecordRow, count: int) -> list[RecordRow]:
         return []
     where = selection.live(r.where({"space": [row.space], "kinds": [row.kind], "session": row.session}), r.now)
     where = where.also("r.space = ?" if row.session else "r.space = ? AND r.session IS NULL", row.space)
+    where = where.also("r.line <> ?", row.line)
     before, after = (
-        RecordRow.select(
-            r.tx,
-            f"{where.sql} AND (r.at, r.n) {side} (?, ?) ORDER BY r.at {order}, r.n {order} LIMIT ?",
-            [*where.params, row.at, row.n, count],
-        )
-        for side, order in (("<", "DESC"), (">", "ASC"))
+        RecordRow.select(r.tx, f"{near.sql} ORDER BY {selection.ordered(direction)} LIMIT ?", [*near.params, count])
+        for side, direction in (("<", "DESC"), (">", "ASC"))
+        for near in [selection.beyond(where, side, row.order)]
     )
     return before[::-1] + after
 
@@ -212,14 +210,15 @@ def _links(r: Reader, row: RecordRow) -> list[Link]:
 
 
 def _write_cursor(row: RecordRow) -> str:
-    return base64.b32encode(row.at.to_bytes(8, signed=True) + row.n.to_bytes(7)).decode().lower()
+    at, first, n = row.order
+    return base64.b32encode(at.to_bytes(8, signed=True) + first.to_bytes(6) + n.to_bytes(6)).decode().lower()
 
 
-def _read_cursor(cursor: str) -> tuple[int, int]:
+def _read_cursor(cursor: str) -> tuple[int, int, int]:
     try:
         packed = base64.b32decode(cursor, casefold=True)
     except ValueError:
         packed = b""
-    if len(packed) != 15:
+    if len(packed) != 20:
         raise InvalidArgument("`cursor` is not one that `records` gave.", "Pass `next_cursor` unchanged.")
-    return int.from_bytes(packed[:8], signed=True), int.from_bytes(packed[8:])
+    return int.from_bytes(packed[:8], signed=True), int.from_bytes(packed[8:14]), int.from_bytes(packed[14:])

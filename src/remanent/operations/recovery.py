@@ -1,15 +1,19 @@
 """Copying a whole store: to a backup, back from one, or to another database."""
 
+import shutil
+import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from remanent.formats.files import replacing
+from remanent.kernel import repairs
 from remanent.kernel.engine import open_database, witness_for
 from remanent.kernel.writer import Writer
 from remanent.model.arguments import File, Line
-from remanent.model.errors import Conflict, DamagedStore, UnreadableInput
+from remanent.model.errors import Conflict, DamagedStore, Unavailable, UnreadableInput
 from remanent.model.results import Copied, Migrated, Recovered, Rewound
 from remanent.model.spaces import ROOT
 from remanent.operations.declaration import operation
@@ -50,7 +54,7 @@ class Recovery(Family):
         path = Path(path).absolute()
         if not path.is_file() or not path.stat().st_size or path.resolve() in engine.own_files():
             raise UnreadableInput(f"{path} is not a backup.", "Name a file that `backup` wrote.")
-        with closing(SQLiteDatabase(path)) as backup:
+        with _opened_copy(path, engine.settings.home) as backup:
             _check_backup(backup)
             previous = Path(
                 f"{engine.database.path or engine.settings.home / 'store'}.before-recover-{time.time_ns() // 10**6}"
@@ -68,6 +72,7 @@ class Recovery(Family):
                 copy_store(source, w.tx)
                 counts = _counts(w.tx)
                 self._rewind(w, "recover", None)
+        engine.is_upgraded = repairs.finish_upgrade(self._call)
         return Recovered(path=str(path), previous=str(previous), **counts)
 
     @operation("admin", example={"reason": "the disk was restored from last night's snapshot"}, whole_store=True)
@@ -128,6 +133,23 @@ class Recovery(Family):
 
 def _counts(tx: Transaction) -> dict[str, Any]:
     return {table: tx.value(f"SELECT count(*) FROM {table}") for table in ("records", "events")}
+
+
+@contextmanager
+def _opened_copy(backup: Path, home: Path) -> Iterator[SQLiteDatabase]:
+    """Opening a store of an older format upgrades it, and the backup itself must stay as it is."""
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = tempfile.TemporaryDirectory(dir=home, prefix="recovering-")
+    except OSError as error:
+        raise Unavailable(f"Cannot write in {home}: {error.strerror}.", "Check that folder.") from error
+    with folder, closing(SQLiteDatabase(Path(folder.name, backup.name))) as copy:
+        try:
+            for file in (file for file in (backup, Path(f"{backup}-wal")) if file.exists()):
+                shutil.copyfile(file, Path(folder.name, file.name))
+        except OSError as error:
+            raise Unavailable(f"Cannot copy {backup} to {home}: {error.strerror}.", "Check both.") from error
+        yield copy
 
 
 def _check_backup(backup: SQLiteDatabase) -> None:

@@ -46,7 +46,8 @@ class Remote:
             "content-type": "application/json",
             wire.WITHIN: quote(caller.bound, safe=""),
             wire.SPACES: ",".join(quote(space, safe="") for space in caller.defaults),
-        } | ({} if caller.person else {wire.AGENT: "1"})
+        }
+        headers |= {name: "1" for name, on in ((wire.AGENT, not caller.person), (wire.UNASKED, caller.unasked)) if on}
         if self._is_closed:
             raise Unavailable("This Memory has been closed.", "Open a new one.")
         try:

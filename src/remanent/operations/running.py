@@ -2,37 +2,44 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic_core import to_jsonable_python
 
-from remanent.kernel import approvals
+from remanent.kernel import approvals, repairs
 from remanent.kernel.call import Call
+from remanent.kernel.guards import Guarding
 from remanent.model import times
-from remanent.model.errors import Conflict, Contended, Forbidden, NotFound, RemanentError
+from remanent.model.errors import Conflict, Contended, Forbidden, GuardDenied, NotFound, RemanentError
 from remanent.model.governance import Held
 from remanent.model.policy import Hold
 from remanent.operations.declaration import Operation, R
+from remanent.store.rows import RecordRow
 
 _ATTEMPTS = 20
 _BACK_OFF = 0.05
+_UNFINISHED = "The upgrade of this store could not be finished just now, so some staleness may not show yet."
+_STORE_NOT_NEEDED = ("recover", "bundle_verify", "discover")
 _SECRET = ("token",)
 
 
 def run(call: Call, handle: Callable[[Call], Any], operation: Operation[..., R], arguments: dict[str, Any]) -> R:
     """`handle` gives the object on which an operation's body runs."""
+    is_unfinished = not _finish_upgrade(call, operation)
     writes, guarding = operation.access != "read", call.guarding
     is_guarded = guarding.hears(operation.name, writes=writes)
     concerned = _concerned(call, operation, arguments) if is_guarded else []
     try:
         try:
-            guarded = _before(call, operation, arguments, concerned) if is_guarded else arguments
+            outer = replace(guarding, only=lambda guard: guard.covers(concerned)) if operation.by_space else guarding
+            guarded = _before(outer, operation, arguments, concerned) if is_guarded else arguments
             result = _attempt(call, handle, operation, guarded)
         except Hold as hold:
             return cast(R, _hold(call, operation, arguments, hold))
+        result.degraded += [_UNFINISHED] * is_unfinished
         if is_guarded:
             event = {
                 "operation": operation.name,
@@ -42,15 +49,49 @@ def run(call: Call, handle: Callable[[Call], Any], operation: Operation[..., R],
             result.degraded += guarding.after(operation.name, concerned, event, writes=writes)
         return result
     except RemanentError as error:
-        call.note_refusal(error)
-        if error.refused_in:
-            event = {"operation": operation.name, "decision": error.code, "reason": error.message}
-            error.hint = " ".join([error.hint, *guarding.after("decision", [error.refused_in], event, writes=False)])
+        _note_refusal(call, operation, arguments, error)
         raise
 
 
+def _finish_upgrade(call: Call, operation: Operation[..., R]) -> bool:
+    if call.engine.is_upgraded or operation.name in _STORE_NOT_NEEDED:
+        return True
+    call.engine.is_upgraded = repairs.finish_upgrade(call)
+    return call.engine.is_upgraded
+
+
+def guard_one_space(
+    call: Call, operation: Operation[..., R], arguments: dict[str, Any], scope: Sequence[str]
+) -> dict[str, Any]:
+    """For an operation that goes `by_space`: ask the guards that cover only part of its scope about one space."""
+    inner = replace(call.guarding, only=lambda guard: not guard.covers(scope) and guard.covers(arguments["space"]))
+    return _before(inner, operation, arguments, arguments["space"])
+
+
+def report_refusal(
+    call: Call, operation: Operation[..., R], arguments: dict[str, Any], refusal: Hold | RemanentError
+) -> str:
+    """Journal a refusal of part of a call, or ask for its approval, and say which."""
+    try:
+        if isinstance(refusal, Hold):
+            return f"It waits for approval as {_hold(call, operation, arguments, refusal).pending}."
+    except (GuardDenied, Conflict) as error:
+        refusal = error
+    if isinstance(refusal, RemanentError):
+        _note_refusal(call, operation, arguments, refusal)
+    return str(refusal)
+
+
+def _note_refusal(call: Call, operation: Operation[..., R], arguments: dict[str, Any], error: RemanentError) -> None:
+    if error.refused_in:
+        named = _named_records(call, operation, arguments) if isinstance(error, GuardDenied) else []
+        call.note_refusal(error, [row.id for row in named])
+        event = {"operation": operation.name, "decision": error.code, "reason": error.message}
+        error.hint = " ".join([error.hint, *call.guarding.after("decision", [error.refused_in], event, writes=False)])
+
+
 def _before(
-    call: Call, operation: Operation[..., R], arguments: dict[str, Any], concerned: list[str]
+    guarding: Guarding, operation: Operation[..., R], arguments: dict[str, Any], concerned: list[str]
 ) -> dict[str, Any]:
     def modify(changed: dict[str, Any]) -> dict[str, Any]:
         valid = operation.validate(changed)
@@ -62,7 +103,7 @@ def _before(
     writes = operation.access != "read"
     event: dict[str, Any] = {"operation": operation.name, "arguments": _shown(arguments)}
     can_wait = writes and not arguments.get("dry_run")
-    event = call.guarding.before(operation.name, concerned, event, writes=writes, modify=modify, can_wait=can_wait)
+    event = guarding.before(operation.name, concerned, event, writes=writes, modify=modify, can_wait=can_wait)
     return dict(event["arguments"]) | {name: arguments[name] for name in _SECRET if name in arguments}
 
 
@@ -93,25 +134,35 @@ def _hold(call: Call, operation: Operation[..., R], arguments: dict[str, Any], h
     stored = {name: value.absolute() if isinstance(value, Path) else value for name, value in _shown(arguments).items()}
     with call.aside().write() as w:
         request = approvals.hold(w, operation.name, to_jsonable_python(stored), hold, call.guarding.answers)
+        is_alone = approvals.has_no_other_approver(w, request)
     notes = call.guarding.after("decision", concerned, event | {"pending": request.id}, writes=False)
-    return Held(pending=request.id, why=str(hold), expires_at=times.moment(request.expires_at), degraded=notes)
+    why = f"{hold} Nobody else can approve it, so you may: `approve {request.id}`." if is_alone else str(hold)
+    return Held(pending=request.id, why=why, expires_at=times.moment(request.expires_at), degraded=notes)
 
 
 def _concerned(call: Call, operation: Operation[..., R], arguments: Mapping[str, Any]) -> list[str]:
     """The spaces that a call names or whose records it names; else its default ones."""
     named = arguments.get("space") or []
+    if operation.by_space:
+        return list(call.caller.scope(named, operation.access))
     found = [named] if isinstance(named, str) else list(named)
     found += [arguments["to"]] if operation.name == "share" else []
-    with call.aside().read() as r:
-        for key in ("id", "source", "target", "effort", "derives_from", "supersedes", "invalidates"):
-            for name in [value] if isinstance(value := arguments.get(key, ()), str) else value:
-                try:
-                    found.append(r.find(name, found[:1] if named else None, admin=operation.access == "admin").space)
-                except (NotFound, Conflict):  # the operation itself says so, after the guards
-                    continue
+    found += [row.space for row in _named_records(call, operation, arguments)]
     lands_at_home = not named and not arguments.keys() & {"id", "source", "effort"}
     home = call.caller.defaults if operation.access == "read" else call.caller.defaults[:1]
     return list(dict.fromkeys([*found, *(home if lands_at_home or not found else ())]))
+
+
+def _named_records(call: Call, operation: Operation[..., R], arguments: Mapping[str, Any]) -> list[RecordRow]:
+    space, found = arguments.get("space"), []
+    near = [space] if isinstance(space, str) else space[:1] if space else None
+    with call.aside().read() as r:
+        for name in approvals.names_in(arguments):
+            try:
+                found.append(r.find(name, near, admin=operation.access == "admin"))
+            except (NotFound, Conflict):  # the operation itself says so, after the guards
+                continue
+    return found
 
 
 def _shown(arguments: Mapping[str, Any]) -> dict[str, Any]:

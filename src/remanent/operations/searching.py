@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Unpack
 
-from remanent.kernel import briefing
+from remanent.kernel import briefing, strays
 from remanent.kernel.reader import Reader
 from remanent.kernel.recalling import Conditions, model_for, observe, search
 from remanent.model import cards, times
@@ -64,6 +64,7 @@ class Searching(Family):
 
         def conditions(r: Reader) -> tuple[Where, Where | None]:
             where = r.where(filters) if filters.get("kinds") else selection.substantive(r.where(filters))
+            where = strays.left_out(where, r.caller) if r.caller.unasked else where
             if path and r.anchors:
                 scope = r.where({"space": where.scope})
                 where = where.also("r.id IN ?", r.anchors.governing(r.tx, scope, path))
@@ -103,7 +104,8 @@ class Searching(Family):
         with self._call.read() as r:
             if effort:
                 return briefing.of_effort(r, r.effort(effort, space), budget)
-            return briefing.of_space(r, r.where({"space": space}), budget)
+            where = r.where({"space": space})
+            return briefing.of_space(r, where if space else strays.left_out(where, r.caller), budget)
 
     def _asked(self, query: str, moment: int | None, mode: Mode, rerank: bool) -> queries.Query:
         call = self._call

@@ -5,13 +5,10 @@ from collections.abc import Callable
 from remanent.background.supervisor import Job
 from remanent.kernel import webhooks
 from remanent.kernel.engine import Engine
-from remanent.model.callers import MAINTENANCE, Caller
 from remanent.model.errors import RemanentError
 from remanent.model.governance import Maintained
 from remanent.model.results import Consolidated
-from remanent.model.spaces import ROOT
 
-MAINTAINER = Caller(MAINTENANCE, person=False, grants=((ROOT, "admin"),), defaults=(ROOT,))
 _DELIVERY_SECONDS = 2.0
 
 

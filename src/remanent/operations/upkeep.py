@@ -164,11 +164,10 @@ def _links(r: Reader, where: Where) -> int:
 
 
 def _levels(r: Reader, where: Where, notes: list[str]) -> list[policy.Level]:
-    try:
-        return [level for level in policy.everywhere(r.tx) if spaces.overlap([level.space], where.scope)]
-    except Forbidden:
-        notes.append("Some policy cannot be read, so no rule is counted.")
-        return []
+    unreadable: list[str] = []
+    levels = policy.within(r.tx, where.scope, unreadable)
+    notes += [f"The policy of {space!r} cannot be read, so its rules are not counted." for space in unreadable]
+    return levels
 
 
 def _decisions(r: Reader, where: Where) -> dict[str, int]:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from remanent.kernel import derivation, efforts, identity, standing, transitions
+from remanent.curate import rules
+from remanent.kernel import derivation, efforts, identity, settling, standing, transitions
 from remanent.kernel.reader import Reader
 from remanent.kernel.recalling import model_for, search
 from remanent.kernel.writer import Writer
@@ -34,7 +35,7 @@ from remanent.model.callers import RECALLED
 from remanent.model.efforts import title_of
 from remanent.model.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model.ids import new_id
-from remanent.model.kinds import EFFORT, FOCUS, KINDS
+from remanent.model.kinds import EFFORT, FOCUS, KINDS, TURN
 from remanent.model.records import Hit, Record
 from remanent.model.relations import JUSTIFYING
 from remanent.model.results import Captured, Focused, Remembered, Written
@@ -200,9 +201,9 @@ class Writing(Family):
         with self._call.write() as w:
             target = w.caller.target(space)
             drafts = [identity.turn(w, message, target, session) for message in spoken]
-            ids, new = identity.recognise(
-                w, drafts, [message.get("at") is not None for message in spoken], strict=on_conflict == "error"
-            )
+            dated = [message.get("at") is not None for message in spoken]
+            earlier = w.caller.defaults[1:] if w.caller.unasked else ()
+            ids, new = identity.recognise(w, drafts, dated, strict=on_conflict == "error", also=earlier)
             w.add(new)
         found = iter(ids)
         return Captured(
@@ -243,7 +244,7 @@ class Writing(Family):
             confidence: New confidence.
             pinned: Pin or unpin.
             derives_from: New sources.
-            at: When it changed; default now.
+            at: When it changed; default now. A turn keeps its time.
             reason: Why.
         """
         given = {"text": text, "title": title, "data": data, "tags": tags, "priority": priority, "pinned": pinned}
@@ -260,7 +261,7 @@ class Writing(Family):
                 raise Conflict(f"{old.id} is no longer the head.", f"Read {w.head(old).id}, and revise that.")
             row = _successor(w, old, times.micros(at), changed)
             if derives_from is None:
-                sources = [link.target for link in w.links("source", [old.id], ["derives_from"])]
+                sources = settling.current_sources(w, old, w.links("source", [old.id], ["derives_from"]))
             else:
                 found = [w.find(name, [old.space]) for name in derives_from]
                 for source in found:
@@ -348,10 +349,13 @@ class Writing(Family):
 
 def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, Any]) -> RecordRow:
     """A copy with a new identity, in the reviser's own name. An expiry that has passed is not inherited."""
+    happened = at if at is not None else old.at if old.kind == TURN else w.now  # an edited turn keeps its place
     at = w.now if at is None else at
     row = replace(
         old,
-        **changed,
+        **{"confidence": old.confidence_at(w.now), **changed},
+        fades_from=None,
+        fades_at=None,
         id=new_id(),
         salt=new_salt(),
         standing="live",
@@ -369,10 +373,12 @@ def _successor(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, 
     if row.text != old.text and old.origin == "derived":  # the new words were not drawn from those quotations
         row.data = row.data if "data" in changed else pack({k: v for k, v in old.fields.items() if k not in _DRAWN})
         row.confidence = changed.get("confidence", 1.0)
+    if row.text != old.text and "grounds" in row.fields and "data" not in changed:  # it may have another subject now
+        row.data = pack({k: v for k, v in row.fields.items() if k not in _DRAWN} | rules.subject_in(row))
     if row.text != old.text and row.kind != EFFORT:  # whoever accepted or rejected the old words has not seen these
         row.state = KINDS[row.kind].first_state
     row.origin, row.author = w.caller.origin(), w.caller.name
-    row.at, row.valid_from, row.created_at = at, at, w.now
+    row.at, row.valid_from, row.created_at = happened, at, w.now
     for name in ("expires_at", "valid_until"):
         if (end := getattr(row, name)) is not None and end <= max(at, w.now):
             setattr(row, name, None)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from remanent.model import spaces
 from remanent.model.callers import SPEECH
 from remanent.model.kinds import ENTITY, KINDS, TURN
+from remanent.model.subjects import subject_of
 from remanent.search import aliases, passages
 from remanent.search.cues import ATOM, DERIVED, FROM_USER, cues_of
 from remanent.search.terms import terms, token
@@ -40,6 +41,7 @@ def fingerprint(tx: Transaction, row: RecordRow) -> int:
 def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passage]]:
     """Fill the rows' derived columns, and return each one's passages for `add`."""
     next_slot: dict[int, int] = {}
+    latest: dict[str, RecordRow] = {}
     prepared = {}
     for row in rows:
         spans = passages.split(row.text)
@@ -62,8 +64,13 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
         row.cues |= ATOM if row.origin == "derived" and row.kind == "claim" and row.source_span else 0
         row.labels = labels_of(row)
         row.fingerprint = row.fingerprint or fingerprint(tx, row)
-        is_speech = row.role is not None and row.origin in SPEECH and row.line == row.id
-        row.slot = _take_slot(tx, row, next_slot) if is_speech else None
+        row.subject = subject_of(fields) if row.kind != TURN else None
+        row.slot = row.first_n = None
+        if row.role and row.line != row.id:
+            _take_place_of_earlier_version(tx, row, latest.get(row.line))
+        elif row.role and row.origin in SPEECH:
+            row.slot = _take_slot(tx, row, next_slot)
+        latest[row.line] = row
     return prepared
 
 
@@ -80,6 +87,10 @@ def add(tx: Transaction, rows: Sequence[RecordRow], prepared: dict[str, list[Pas
     tx.rows(
         "INSERT INTO backlog SELECT m.id, p.n, p.record, 0 FROM passages p CROSS JOIN models m WHERE p.record IN ?",
         [[row.n for row in rows]],
+    )
+    tx.many(
+        "UPDATE records SET first_n = COALESCE((SELECT f.n FROM records f WHERE f.id = ?), n) WHERE n = ?",
+        [(row.line, row.n) for row in rows if row.role and row.line != row.id],
     )
     _count(tx, rows, 1)
     aliases.add(tx, rows)
@@ -108,11 +119,22 @@ def rebuild(tx: Transaction) -> None:
             row.fingerprint = 0
         prepared = prepare(tx, rows)
         tx.many(
-            "UPDATE records SET slot = ?, words = ?, cues = ?, fingerprint = ?, labels = ? WHERE n = ?",
-            [(row.slot, row.words, row.cues, row.fingerprint, row.labels, row.n) for row in rows],
+            "UPDATE records SET slot = ?, words = ?, cues = ?, fingerprint = ?, labels = ?, subject = ? WHERE n = ?",
+            [(r.slot, r.words, r.cues, r.fingerprint, r.labels, r.subject, r.n) for r in rows],
         )
         add(tx, rows, prepared)
         after = rows[-1].n
+
+
+def _take_place_of_earlier_version(tx: Transaction, row: RecordRow, in_batch: RecordRow | None) -> None:
+    """An edited turn keeps its neighbours. Only one version can have the slot."""
+    if in_batch:
+        row.slot, in_batch.slot = in_batch.slot, None
+        return
+    versions = "(id = ? OR line = ? AND line <> id) AND +slot IS NOT NULL"
+    for n, slot in tx.run(f"SELECT n, slot FROM records WHERE {versions}", [row.line, row.line]):
+        tx.rows("UPDATE records SET slot = NULL WHERE n = ?", [n])
+        row.slot = slot
 
 
 def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> int | None:

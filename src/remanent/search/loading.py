@@ -28,11 +28,16 @@ class Loader(Generic[T]):
         self.loaded: T | None = None
         self.name = name
 
+    def prepare(self) -> None:
+        """Do on this thread what is not safe on another."""
+        forking.run_before_hooks_of("filelock")  # the hub's library uses it
+
     def get(self, patience: float | None) -> T:
         """The model. One that is not on disk is downloaded, and `patience` seconds are spent waiting for that:
         None waits to the end, and 0 does not even start it."""
         if self.loaded:
             return self.loaded
+        self.prepare()
         with forking.delayed(), self._lock:
             if not (self._download and self._download.is_alive()):
                 if model := self._load():

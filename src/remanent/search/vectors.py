@@ -63,10 +63,7 @@ class Indexer:
 
     def start(self) -> None:
         """Begin working in the background, unless that has begun."""
-        # The hub's library imports this, which has fork hooks. If the background thread did so while a fork waited for
-        # it, the hook for after the fork would run without the one for before.
-        import filelock  # noqa: F401
-
+        self._loader.prepare()
         self._supervisor.start(self._job)
 
     def notify(self) -> None:

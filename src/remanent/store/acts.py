@@ -8,6 +8,10 @@ from remanent.store.rows import ActRow
 
 RETRACTING = ("forget", "restore")
 MOVING = ("transition",)
+SOURCE_CHANGED = "source_changed"
+"""Tells peers that a record is stale through a source that they do not have."""
+NOTICES = (SOURCE_CHANGED, "reaffirm")
+FAMILIES = (RETRACTING, MOVING, NOTICES)
 
 
 def by_record(tx: Transaction, ids: Sequence[str], family: Sequence[str]) -> dict[str, list[ActRow]]:

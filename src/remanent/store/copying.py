@@ -22,6 +22,8 @@ _TABLES: dict[str, tuple[tuple[str, ...], int]] = {
     "vectors": (("n", "chain", "space", "model", "record", "passage", "is_turn", "sketch", "vector"), 1),
     "cursors": (("chain", "space", "n"), 2),
     "work": (("record", "stage", "chain", "space", "at", "status", "reason", "attempts", "since"), 2),
+    "agenda": (("stage", "chain", "space", "due"), 3),
+    "webhook_pauses": (("webhook", "until"), 1),
     "claims": (("id", "chain", "space", "stage", "holder", "until", "inputs", "context"), 1),
     "checkouts": (("id", "space", "path", "host", "project", "place", "bound_at", "stamp", "faults"), 1),
     "manifest": (("id", "checkout", "standing", "state", "retracted", "ended_at"), 2),

@@ -1,7 +1,7 @@
 """The signed journal: one hash chain for each top-level space. Changing a row and journalling it are one act."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, TypeVar
 
 from remanent.model.errors import Unavailable
@@ -9,7 +9,7 @@ from remanent.model.signing import hash_of, signed_message
 from remanent.model.text import canonical
 from remanent.store.database import Transaction
 from remanent.store.keys import SigningKey
-from remanent.store.rows import Row, SignedRow
+from remanent.store.rows import Row, SignedRow, new_salt
 from remanent.store.witness import Head, Witness
 
 START = Head(0, "0" * 64)
@@ -43,6 +43,9 @@ class Changes:
         self.added: list[Row] = []
         self.updated: list[tuple[Row, dict[str, Any]]] = []
         self.deleted: list[Row] = []
+        self.redacted: set[str] = set()
+        self.moved: list[tuple[str, str]] = []
+        """Each record whose file now gives it another state, and that state. Git has the history of this."""
 
     def lock(self, chain: int) -> bool:
         """Become a chain's only writer. True the first time, when what was read before may be out of date."""
@@ -85,9 +88,22 @@ class Changes:
             setattr(row, name, value)
         return True
 
-    def delete(self, rows: Sequence[R]) -> None:
+    def redact(self, row: Row, **content: Any) -> None:
+        """Take erased words out of a row that stays. This is the only way in which content changes."""
+        for name, value in (content := content | {"salt": new_salt()}).items():
+            setattr(row, name, value)
+        self._note(row, hash=row.digest(), redacted=True, set=row.status())
+        self.touched.append(row)
+        self.redacted.add(row.id)
+        self._tx.rows(
+            f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in content)} WHERE id = ? AND chain = ?",
+            [*content.values(), row.id, row.chain],
+        )
+
+    def delete(self, rows: Sequence[R], alone: Container[str] = ()) -> None:
+        """`alone` has the ids of the records whose other versions stay."""
         for row in rows:
-            self._note(row, erased=True)
+            self._note(row, erased=True, **({"alone": True} if row.id in alone else {}))
         self.touched += rows
         self.deleted += rows
         if rows:

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic_core import to_jsonable_python
 
-from remanent.model import efforts
+from remanent.model import efforts, fading
 from remanent.model.callers import Origin, Role
 from remanent.model.ids import new_id
 from remanent.model.relations import Standing
@@ -88,8 +88,11 @@ class RecordRow(SignedRow):
     """`data`, `tags`, `source_span` and `citations` hold JSON, or null when empty."""
 
     TABLE = "records"
-    STATUS = ("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed", "feedback")
-    DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels")
+    STATUS = (
+        *("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed", "feedback"),
+        *("fades_from", "fades_at"),
+    )
+    DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels", "subject", "first_n")
 
     space: str
     kind: str
@@ -129,6 +132,10 @@ class RecordRow(SignedRow):
     """When it was superseded or invalidated."""
     expires_at: int | None = None
     confidence: float = 1.0
+    """As of `fades_from`, if that is set. `confidence_at` gives it for any time."""
+    fades_from: int | None = None
+    fades_at: int | None = None
+    """When it will have faded, and so expires. An expiry of its own takes the place of this."""
     filed: int | None = None
     """Set if it is a version of a file, which only the checkouts that have that file see: a hash of the content."""
     feedback: int | None = None
@@ -139,6 +146,9 @@ class RecordRow(SignedRow):
     cues: int = 0
     fingerprint: int = 0
     labels: str | None = None
+    subject: int | None = None
+    first_n: int | None = None
+    """For an edited turn: the number of its first version, whose place it keeps among turns of the same time."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -168,8 +178,32 @@ class RecordRow(SignedRow):
         """When it stopped being true: at the time that its author gave, or when it was ended if that came first."""
         return min((end for end in (self.valid_until, self.ended_at) if end is not None), default=None)
 
+    @property
+    def order(self) -> tuple[int, int, int]:
+        """Its place in time. `selection.ORDER` is the same in SQL."""
+        return self.at, self.first_n or self.n, self.n
+
+    @property
+    def is_distilled(self) -> bool:
+        """Consolidation drew it from speech. A confirmed hypothesis was tested, and a shared copy is another's."""
+        return self.origin == "derived" and not self.private and self.fields.get("label") not in ("confirmed", "shared")
+
+    @property
+    def fades(self) -> bool:
+        return self.kind == "fact" and self.is_distilled
+
+    def fading(self, since: int, confidence: float | None = None) -> dict[str, Any]:
+        """The status that has it fade from this time and this confidence, by default its stored one."""
+        confidence = self.confidence if confidence is None else confidence
+        lifetime = fading.lifetime(confidence)
+        return {"confidence": confidence, "fades_from": since, "fades_at": lifetime and since + lifetime}
+
+    def confidence_at(self, now: int) -> float:
+        return fading.confidence_after(self.confidence, now - (self.fades_from or now))
+
     def standing_at(self, now: int) -> Standing:
-        lapsed = any(end is not None and end <= now for end in (self.expires_at, self.valid_until))
+        expiry = self.fades_at if self.expires_at is None else self.expires_at
+        lapsed = any(end is not None and end <= now for end in (expiry, self.valid_until))
         return "expired" if self.standing == "live" and lapsed else self.standing
 
 
@@ -208,6 +242,8 @@ class ActRow(Row):
     """For an act on no record."""
     after: str | None = None
     """The ids of the latest acts of its family that its author knew of, so that concurrent ones can be told."""
+    about: str | None = None
+    """For a refusal: the ids of the records that the call named. Erasing one of them erases the reason."""
 
 
 @dataclass(kw_only=True, slots=True)

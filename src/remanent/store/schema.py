@@ -1,13 +1,18 @@
 """The schema, as numbered migrations. A released migration never changes; a new one is appended."""
 
+import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from remanent.model.errors import NewerStore
 from remanent.model.ids import new_id
+from remanent.model.subjects import subject_of
 from remanent.store import tables
 from remanent.store.database import Transaction
+
+NEEDS_REPAIR = "needs_repair"
+"""In `meta` from a migration until the journalled part of the upgrade is done. A migration has no key to sign with."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,20 @@ def _first(tx: Transaction, dialect: Dialect) -> None:
     tx.many("INSERT INTO meta (name, value) VALUES (?, ?)", identity.items())
 
 
-MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first,)
+def _second(tx: Transaction, dialect: Dialect) -> None:
+    for statement in tables.FORMAT_2:
+        tx.rows(statement.format(d=dialect))
+    after = 0
+    find = "SELECT n, data FROM records WHERE n > ? AND kind <> 'turn' AND data IS NOT NULL ORDER BY n LIMIT 1000"
+    while page := tx.rows(find, [after]):
+        subjects = [(subject_of(json.loads(data)), n) for n, data in page]
+        tx.many("UPDATE records SET subject = ? WHERE n = ?", [pair for pair in subjects if pair[0]])
+        after = page[-1][0]
+    if tx.value("SELECT 1 FROM records LIMIT 1"):
+        tx.rows("INSERT INTO meta (name, value) VALUES (?, '1')", [NEEDS_REPAIR])
+
+
+MIGRATIONS: tuple[Callable[[Transaction, Dialect], None], ...] = (_first, _second)
 VERSION = len(MIGRATIONS)
 
 

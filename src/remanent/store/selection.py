@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from remanent.model import spaces, times
+from remanent.model import fading, spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.errors import InvalidArgument
 from remanent.model.kinds import MESSAGE, STRUCTURAL, TURN
@@ -14,7 +14,13 @@ from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
-UNEXPIRED = "(r.expires_at IS NULL OR r.expires_at > ?) AND (r.valid_until IS NULL OR r.valid_until > ?)"
+UNEXPIRED = f"COALESCE(r.expires_at, r.fades_at, {2**62}) > ? AND (r.valid_until IS NULL OR r.valid_until > ?)"
+ORDER = ("r.at", "COALESCE(r.first_n, r.n)", "r.n")
+"""Records in order of time."""
+_CONFIDENCE = (
+    "CASE WHEN r.fades_from IS NULL THEN r.confidence"
+    f" ELSE r.confidence * power({fading.KEPT_EACH_WEEK}, (? - r.fades_from) / {fading.WEEK}) END"
+)
 IS_FOCUS = "r.kind = 'focus'"
 """Spelt out, so that a planner sees that the partial index applies."""
 
@@ -55,14 +61,23 @@ def matching(where: Where, filters: Filters) -> Where:
     if TURN not in (filters.get("kinds") or [TURN]):
         where = where.without_turns()
     if tiers := filters.get("confidence_tier"):
-        either = " OR ".join(["r.confidence >= ? AND r.confidence < ?"] * len(tiers))
-        where = where.also(f"({either})", *(bound for tier in tiers for bound in TIERS[tier]))
+        either, now = " OR ".join([f"{_CONFIDENCE} >= ? AND {_CONFIDENCE} < ?"] * len(tiers)), times.now()
+        where = where.also(f"({either})", *(x for tier in tiers for bound in TIERS[tier] for x in (now, bound)))
     wanted = _labels(filters.get("tags") or (), dict(filters.get("where") or {}))
     if len(wanted) > 100:
         raise InvalidArgument("A filter names more than 100 tags and keys.", "Name fewer.")
     for label in wanted:
         where = where.also("r.labels LIKE ?", f"%{label}%")
     return where
+
+
+def ordered(direction: str) -> str:
+    return ", ".join(f"{column} {direction}" for column in ORDER)
+
+
+def beyond(where: Where, side: str, place: Sequence[int]) -> Where:
+    """Before (<) or after (>) a record's `order`. The time is also compared by itself, for the index's sake."""
+    return where.also(f"r.at {side}= ? AND ({', '.join(ORDER)}) {side} (?, ?, ?)", place[0], *place)
 
 
 def live(where: Where, now: int) -> Where:

@@ -159,7 +159,8 @@ class SQLiteDatabase(Database):
         # secure_delete zeroes a deleted cell, but not the copies that earlier page splits left behind. VACUUM does.
         try:
             with self.write() as tx:
-                tx.rows("INSERT INTO keywords (keywords) VALUES ('optimize')")
+                # 'optimize' would be quicker, but can keep a deleted term in the mark that says it was deleted.
+                tx.rows("INSERT INTO keywords (keywords) VALUES ('rebuild')")
                 schema.new_epoch(tx)
             with self._connection(LOCK_WAIT) as connection:
                 connection.execute("VACUUM")

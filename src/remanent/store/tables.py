@@ -1,4 +1,4 @@
-"""The tables of format 1. `d` is a database's dialect. This never changes; a new format appends a migration."""
+"""The tables of each format. `d` is a database's dialect. A released format never changes; a new one is appended."""
 
 # The store's identity, and its signed events.
 _JOURNAL = """
@@ -173,3 +173,21 @@ _WORKING = """
 """
 
 STATEMENTS = "".join([_JOURNAL, _JOURNALLED, _INDEX, _WORKING]).split(";")[:-1]
+
+_ADDED_IN_FORMAT_2 = """
+    ALTER TABLE records ADD COLUMN fades_from BIGINT;
+    ALTER TABLE records ADD COLUMN fades_at BIGINT;
+    ALTER TABLE records ADD COLUMN subject BIGINT;
+    ALTER TABLE records ADD COLUMN first_n BIGINT;
+    CREATE INDEX records_subject ON records (subject, space, standing, at, n) WHERE subject IS NOT NULL;
+    ALTER TABLE acts ADD COLUMN about TEXT;
+    CREATE INDEX acts_about ON acts (chain) WHERE about IS NOT NULL;
+    CREATE INDEX acts_notices ON acts (record) WHERE action = 'source_changed';
+    CREATE TABLE agenda (
+        stage TEXT NOT NULL, chain BIGINT NOT NULL, space {d.name} NOT NULL, due BIGINT NOT NULL,
+        PRIMARY KEY (stage, chain, space));
+    CREATE INDEX agenda_due ON agenda (stage, due);
+    INSERT INTO agenda SELECT 'new', chain, space, 0 FROM totals;
+    CREATE TABLE webhook_pauses (webhook TEXT PRIMARY KEY, until BIGINT NOT NULL);
+"""
+FORMAT_2 = _ADDED_IN_FORMAT_2.split(";")[:-1]

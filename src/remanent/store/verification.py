@@ -145,7 +145,7 @@ class _Replay:
         else:
             stored = row.status()
             if "hash" in entry:
-                self.present[key[0]] += 1
+                self.present[key[0]] += not entry.get("redacted")
                 self._content.pop(key, None)
                 if not _matches(row, entry["hash"]):
                     self._content[key] = "altered_row", "is not what was written"

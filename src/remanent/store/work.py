@@ -7,7 +7,7 @@ that a caller wrote.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from remanent.store.database import Transaction
 from remanent.store.rows import RecordRow
@@ -48,6 +48,11 @@ class Queue:
         """The last record that has been offered to the stages."""
         return int(self._tx.value("SELECT n FROM cursors WHERE chain = ? AND space = ?", self._key) or 0)
 
+    def unoffered(self, limit: int) -> list[RecordRow]:
+        """The first records past the cursor."""
+        condition = "r.chain = ? AND r.space = ? AND r.n > ? ORDER BY r.n LIMIT ?"
+        return RecordRow.select(self._tx, condition, [*self._key, self.cursor(), limit])
+
     def advance(self, n: int) -> None:
         self._tx.rows(
             "INSERT INTO cursors VALUES (?, ?, ?) ON CONFLICT (chain, space) DO UPDATE SET n = excluded.n",
@@ -75,6 +80,11 @@ class Queue:
     def count(self, status: Status) -> dict[str, int]:
         sql = "SELECT stage, count(*) FROM work WHERE chain = ? AND space = ? AND status = ? GROUP BY stage"
         return dict(self._tx.rows(sql, [*self._key, status]))
+
+    def earliest(self, stage: str) -> int | None:
+        """The least `since` of the records that wait."""
+        sql = "SELECT min(since) FROM work WHERE chain = ? AND space = ? AND status = 'received' AND stage = ?"
+        return cast(int | None, self._tx.value(sql, [*self._key, stage]))
 
     def attempts(self, stage: str, id: str) -> int:
         return int(self._tx.value("SELECT attempts FROM work WHERE stage = ? AND record = ?", [stage, id]) or 0)
@@ -135,7 +145,7 @@ def life_of(tx: Transaction, id: str) -> dict[str, tuple[Status, str | None]]:
 def drop(tx: Transaction, rows: Sequence[RecordRow]) -> None:
     """For erased records. A space that they leave empty leaves no trace here either."""
     tx.rows("DELETE FROM work WHERE record IN ?", [[row.id for row in rows]])
-    for table in ("cursors", "claims"):
+    for table in ("cursors", "claims", "agenda"):
         tx.rows(
             f"DELETE FROM {table} WHERE space IN ? AND NOT EXISTS"
             f" (SELECT 1 FROM totals t WHERE t.chain = {table}.chain AND t.space = {table}.space)",

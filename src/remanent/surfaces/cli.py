@@ -17,6 +17,7 @@ from remanent.model.spaces import ROOT
 from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import OPERATIONS, operation_named
 from remanent.operations.discovery import families
+from remanent.surfaces import lists
 from remanent.surfaces.commands import Invocation, command_for, shared_options
 from remanent.surfaces.console import Console, PrintableLog
 from remanent.surfaces.starting import uncollected
@@ -77,7 +78,7 @@ def call(invocation: Invocation, name: str, arguments: str) -> int:
     parsed = parse_json(invocation.console.read() if arguments == "-" else arguments, "The input")
     if not isinstance(parsed, dict):
         raise InvalidArgument("The arguments are not a JSON object.", 'Write them as {"name": value}.')
-    return invocation.run(operation, parsed)
+    return invocation.run(operation, lists.mended(operation, parsed))
 
 
 _tools = click.option(

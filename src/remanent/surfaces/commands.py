@@ -14,6 +14,7 @@ from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import Operation
 from remanent.operations.memory import Memory
 from remanent.settings import Settings
+from remanent.surfaces import lists
 from remanent.surfaces.console import Console
 
 _PROSE = ("text", "query", "intent", "reason")
@@ -181,7 +182,7 @@ def _convert(name: str, schema: dict[str, Any], value: Any) -> Any:
         return value
     if schema["items"]["type"] == "object":
         return [parse_json(entry, f"--{name}") if entry.startswith("{") else entry for entry in value]
-    return [item.strip() for entry in value for item in entry.split(",")]
+    return [item for entry in value for item in lists.items_of(f"--{name}", entry)]
 
 
 def _pairs(name: str, entry: str) -> dict[str, Any]:

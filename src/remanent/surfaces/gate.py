@@ -95,7 +95,7 @@ def _narrowed(caller: Caller, headers: Headers) -> Caller:
         caller = caller.within(bound)
     if named := headers.get(wire.SPACES):
         caller = caller.preferring([spaces.normalise(unquote(space.strip())) for space in named.split(",")[:100]])
-    return caller
+    return replace(caller, unasked=wire.UNASKED in headers)
 
 
 async def _buffered(headers: Headers, receive: Receive) -> Receive:

@@ -19,7 +19,7 @@ from remanent.model.errors import InvalidArgument, NotFound, RemanentError, Unav
 from remanent.model.text import parse_json, quoted
 from remanent.operations.declaration import operation_named
 from remanent.operations.memory import Memory
-from remanent.surfaces import openapi
+from remanent.surfaces import lists, openapi
 from remanent.surfaces.gate import Authenticate, Gate, failure
 
 _THREADS = 16
@@ -48,7 +48,7 @@ def application(
         caller = request.scope["caller"]
         if not caller.remote:  # one who signed in without a token is kept from the disk all the same
             operation.authorise(replace(caller, remote=True))
-        result = memory._as(caller)._run(operation, arguments)
+        result = memory._as(caller)._run(operation, lists.mended(operation, arguments))
         return Response(result.model_dump_json(), 202 if result.pending else 200, media_type="application/json")
 
     async def operate(request: Request) -> Response:

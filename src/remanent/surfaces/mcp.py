@@ -18,6 +18,7 @@ from remanent.model.text import mend_json, quoted
 from remanent.operations.declaration import OPERATIONS, Operation, operation_named
 from remanent.operations.discovery import family_named
 from remanent.operations.memory import Memory
+from remanent.surfaces import lists
 from remanent.surfaces.render import render
 from remanent.version import __version__
 
@@ -123,7 +124,7 @@ def _answer(memory: Callable[[], Memory], tool: str, arguments: dict[str, Any]) 
         operation, arguments = _resolve(tool, arguments)
         if operation.name in _BUDGETS and arguments.get("budget") is None:
             arguments = arguments | {"budget": _BUDGETS[operation.name]}
-        result = memory()._run(operation, arguments)
+        result = memory()._run(operation, lists.mended(operation, arguments))
     except RemanentError as error:
         return _reply(json.dumps(error.to_json(), ensure_ascii=False), error.to_json(), failed=True)
     text = "\n\n".join([render(result, plain), *(f"Degraded: {note}" for note in result.degraded)])

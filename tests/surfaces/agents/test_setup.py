@@ -139,7 +139,7 @@ def test_setup_offers_to_import_history(cli, opened):
     append(Path.home() / ".claude/projects/-x/s1.jsonl", claude("user", "An old conversation"))
     assert "remanent import" in cli("setup").stdout
     assert "Added 1 record" in cli("setup", "--import").stdout
-    assert texts(opened().records()) == ["An old conversation"]
+    assert texts(opened(project=".").records()) == ["An old conversation"]
 
 
 @only_sqlite

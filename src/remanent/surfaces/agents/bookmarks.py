@@ -19,6 +19,7 @@ _KEPT_SECONDS = 60 * 24 * 3600
 
 class Bookmarks:
     def __init__(self, settings: Settings, purpose: str) -> None:
+        self.home = settings.home
         self._folder = settings.home / "bookmarks"
         self._prefix = f"{purpose}-{digest(settings.db)[:8]}-"
 

@@ -10,17 +10,13 @@ from typing import Any
 
 import platformdirs
 
+from remanent.surfaces.agents.hook import CHECKED
+
 NAME = "remanent"
 HOOKED = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
-CHECKED = "PreToolUse"
-TOOLS = {
-    "Bash": ("shell", "command"),
-    **dict.fromkeys(("Write", "Edit", "MultiEdit"), ("file", "file_path")),
-    "NotebookEdit": ("file", "notebook_path"),
-    "WebFetch": ("network", "url"),
-}
-"""Claude Code's tools that act: as what `check_action` knows each, and which of its inputs is the target."""
-
+CHECKED_TOOLS = "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit|WebFetch|mcp__.*"
+"""Claude Code's tools that act, as a hook's matcher."""
+_EARLIER_MATCHER = "Bash|Write|Edit|MultiEdit|NotebookEdit|WebFetch"
 _HOOK_TIMEOUT = 10
 _AS_OPTIONS = {"REMANENT_HOME": "--home", "REMANENT_DB": "--db"}
 
@@ -188,9 +184,12 @@ def _hooks(path: Path) -> Part:
         for event in (*HOOKED, *[CHECKED] * bool(launch.checking or ours(document, CHECKED))):
             for present in ours(document, event):
                 present.update(handler)
+            for group in _found(document, "hooks").get(event, []):
+                if group.get("matcher") == _EARLIER_MATCHER and all(map(is_ours, group.get("hooks", []))):
+                    group["matcher"] = CHECKED_TOOLS
             if not ours(document, event):
                 document.setdefault("hooks", {}).setdefault(event, []).append(
-                    ({"matcher": "|".join(TOOLS)} if event == CHECKED else {})
+                    ({"matcher": CHECKED_TOOLS} if event == CHECKED else {})
                     | {"hooks": [handler | {"timeout": _HOOK_TIMEOUT}]}
                 )
 
@@ -208,6 +207,8 @@ def _hooks(path: Path) -> Part:
 
     def programs(document: Document) -> list[str]:
         found = [ours(document, event) for event in HOOKED]
+        if ours(document, CHECKED) and any(g.get("matcher") == _EARLIER_MATCHER for g in document["hooks"][CHECKED]):
+            return []  # some tools are not checked, so `doctor` must ask for `setup`
         return [handlers[0]["command"].removesuffix(" hook") for handlers in found] if all(found) else []
 
     return Part("hooks", path, add, remove, programs)

@@ -34,8 +34,10 @@ def following_codex(memory: Memory, settings: Settings, folder: Path, environ: M
 
 class _Follower:
     def __init__(self, memory: Memory, settings: Settings, folder: Path, sessions: Path) -> None:
-        self._memory = as_relay(memory, "codex", list(memory._caller.defaults))
-        self._project = project.default_spaces(folder)[0]
+        spaces = list(memory._caller.defaults)
+        is_default = spaces == project.default_spaces(folder)
+        self._memory = as_relay(memory, "codex", project.conversation_spaces(folder) if is_default else spaces)
+        self._project = project.conversation_spaces(folder)[0]
         self._sessions = sessions
         self._bookmarks = Bookmarks(settings, "read")
         self._since = time.time() - _JUST_BEFORE
@@ -68,4 +70,6 @@ class _Follower:
         if project.opted_out(Path(start.folder)):
             pass_over(self._bookmarks, path)
             return None
-        return replace(start, counts={}) if project.default_spaces(Path(start.folder))[0] == self._project else None
+        return (
+            replace(start, counts={}) if project.conversation_spaces(Path(start.folder))[0] == self._project else None
+        )

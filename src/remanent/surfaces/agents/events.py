@@ -11,38 +11,48 @@ from remanent.formats import project
 from remanent.formats.items import label
 from remanent.formats.transcripts import ClaudeCode
 from remanent.model import cards, times
-from remanent.model.errors import InvalidArgument, RemanentError
+from remanent.model.errors import InvalidArgument
 from remanent.model.records import Hit
 from remanent.model.text import clean_all, parse_json
 from remanent.operations.memory import Memory
 from remanent.search.budget import within_budget
 from remanent.settings import Settings
-from remanent.surfaces.agents import injection
+from remanent.surfaces.agents import checking, injection
 from remanent.surfaces.agents.bookmarks import Bookmarks
-from remanent.surfaces.agents.clients import CHECKED, HOOKED, TOOLS
+from remanent.surfaces.agents.clients import HOOKED
 from remanent.surfaces.agents.following import as_relay, follow, pass_over
+from remanent.surfaces.agents.hook import CHECKED
 
 CLIENT = "claude-code"
 
 
-def respond_here(event: str) -> str:
+def respond_here(event: str, on_no_rules: Callable[[], None]) -> str:
     """With no server to lend its model, search is by keyword: loading one would take longer than a prompt can wait."""
     return respond(
-        event, os.environ, lambda: Memory(background=False, lazy=True, require_model=False), by_meaning=False
+        event,
+        os.environ,
+        lambda: Memory(background=False, lazy=True, require_model=False),
+        by_meaning=False,
+        on_no_rules=on_no_rules,
     )
 
 
 def respond(
-    text: str, environ: Mapping[str, str], opener: Callable[[], AbstractContextManager[Memory]], *, by_meaning: bool
+    text: str,
+    environ: Mapping[str, str],
+    opener: Callable[[], AbstractContextManager[Memory]],
+    *,
+    by_meaning: bool,
+    on_no_rules: Callable[[], None] = lambda: None,
 ) -> str:
-    """What to print for an event."""
+    """What to print for an event. `on_no_rules` is called as soon as it is known that no rule can stop a tool."""
     event = parse_json(text, "The hook's input")
     if not isinstance(event, dict) or not isinstance(event.get("cwd"), str) or not label(event.get("session_id")):
         raise InvalidArgument("The hook's input is not one of Claude Code's events.", "Run `remanent setup` again.")
     name = event.get("hook_event_name")
     folder = Path(environ.get("CLAUDE_PROJECT_DIR") or event["cwd"])  # the agent may have moved out of the project
     if name == CHECKED:  # for subagents too; and no marker in a project turns the operator's rules off
-        return _check(event, folder, environ, opener)
+        return checking.check(event, folder, environ, opener, CLIENT, on_no_rules)
     if name not in HOOKED or event.get("agent_id"):
         return ""
     settings, session = Settings.load(environ), str(label(event["session_id"]))
@@ -66,36 +76,12 @@ def respond(
     return json.dumps({"hookSpecificOutput": output}) + "\n" if context else ""
 
 
-def _check(
-    event: dict[str, Any],
-    folder: Path,
-    environ: Mapping[str, str],
-    opener: Callable[[], AbstractContextManager[Memory]],
-) -> str:
-    """Silence leaves it to the client's own permissions. If the rules cannot be consulted, the user is asked."""
-    action, field = TOOLS.get(str(event.get("tool_name")), (None, ""))
-    target = event["tool_input"].get(field) if isinstance(event.get("tool_input"), dict) else None
-    if not (action and isinstance(target, str)):
-        return ""
-    try:
-        space = Settings.load(environ).space
-        with opener() as opened:
-            memory = as_relay(opened, CLIENT, [space] if space else project.default_spaces(folder), Path(event["cwd"]))
-            checked = memory.call("check_action", action=action, target=target)
-        verdict, reason = checked.get("verdict", "ask"), " ".join(rule["reason"] for rule in checked.get("rules", ()))
-    except RemanentError as error:
-        verdict, reason = "ask", f"The rules could not be checked. {error.message}"
-    said = {"permissionDecision": verdict, "permissionDecisionReason": f"Remanent: {reason}"}
-    output = {"additionalContext": f"Remanent warns: {reason}"} if verdict == "warn" else said
-    return "" if verdict == "allow" else json.dumps({"hookSpecificOutput": {"hookEventName": CHECKED, **output}}) + "\n"
-
-
 class _Conversation:
     def __init__(self, settings: Settings, session: str, folder: Path) -> None:
         self._settings = settings
         self._session = session
         self._given = Bookmarks(settings, "given")
-        self.spaces = [settings.space] if settings.space else project.default_spaces(folder)
+        self.spaces = [settings.space] if settings.space else project.conversation_spaces(folder)
 
     def start(self, memory: Memory, *, compacted: bool) -> str:
         brief = memory.brief(budget=injection.BUDGET * 3 // 5)

@@ -10,7 +10,8 @@ from typing import Any
 from remanent.formats.documents import on_disk
 from remanent.formats.files import encoding_of, json_lines
 from remanent.formats.items import Said, batches, digest, parts_of, words_of
-from remanent.formats.transcripts import Transcript
+from remanent.formats.opting_out import OptedOutLines
+from remanent.formats.transcripts import ClaudeCode, Transcript, with_senders
 from remanent.model.arguments import Message
 from remanent.operations.memory import Memory
 from remanent.surfaces.agents.bookmarks import Bookmarks
@@ -21,7 +22,7 @@ _STRIDE = 1 << 20
 
 def as_relay(memory: Memory, client: str, spaces: list[str], project: Path | None = None) -> Memory:
     """Hooks pass on the user's own words, under their client's name. On a server, the token decides instead."""
-    caller = replace(memory._caller, defaults=tuple(spaces), project=project)
+    caller = replace(memory._caller, defaults=tuple(spaces), project=project, unasked=True)
     return memory._as(
         replace(caller, name=client, person=False, relay=True) if memory._engine else replace(caller, person=True)
     )
@@ -33,6 +34,8 @@ def follow(memory: Memory, bookmarks: Bookmarks, path: Path, fresh: Transcript, 
     size = path.stat().st_size if path.is_file() else 0
     offset = saved.get("offset", 0) if saved.get("offset", 0) <= size else 0
     transcript = type(fresh)(**saved["reader"]) if offset and "reader" in saved else fresh
+    transcript.opted_out_lines = OptedOutLines(bookmarks.home)
+    transcript.is_off = bool(saved.get("passed_over")) or transcript.is_off
     told: str | None = saved.get("told")
     turns: list[Said] = []
 
@@ -43,7 +46,7 @@ def follow(memory: Memory, bookmarks: Bookmarks, path: Path, fresh: Transcript, 
 
     # The place never passes a pending reply, which is read again next time with whatever has joined it.
     committed = safe = offset
-    for start, stop, line in _lines(path, offset, transcript) if size else ():
+    for start, stop, line in with_senders(_lines(path, offset, transcript), lambda entry: entry[2]) if size else ():
         if ended := transcript.ended(line):
             turns += (rest := _untold(transcript, ended, told))
             told = told if rest == [ended] else None
@@ -52,7 +55,7 @@ def follow(memory: Memory, bookmarks: Bookmarks, path: Path, fresh: Transcript, 
         safe = safe if transcript.pending else stop
         if safe - committed > _STRIDE:
             commit(committed := safe)
-    logged, late = _last(transcript, reply)
+    logged, late = _last(transcript, None if transcript.is_off else reply)
     turns += _untold(transcript, logged, told) if logged else []
     if late:
         turns.append(late)
@@ -61,9 +64,13 @@ def follow(memory: Memory, bookmarks: Bookmarks, path: Path, fresh: Transcript, 
 
 
 def pass_over(bookmarks: Bookmarks, path: Path) -> None:
-    """Move the place to the end, so that what was said while a project had opted out is not captured afterwards."""
-    if path.is_file():
-        bookmarks.save(str(path), bookmarks.load(str(path)) | {"offset": path.stat().st_size})
+    """Note what was said while a project had opted out, so that neither a hook nor an import takes it afterwards."""
+    if not path.is_file():
+        return
+    saved, size = bookmarks.load(str(path)), path.stat().st_size
+    offset = saved.get("offset", 0) if saved.get("offset", 0) <= size else 0
+    OptedOutLines(bookmarks.home).add(line for _, _, line in _lines(path, offset, ClaudeCode()))
+    bookmarks.save(str(path), saved | {"offset": size, "passed_over": True})
 
 
 def _wording(text: str) -> str:

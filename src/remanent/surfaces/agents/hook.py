@@ -11,38 +11,64 @@ from remanent.surfaces.forwarding import forward
 
 LOG = "hooks.log"
 
+CHECKED = "PreToolUse"
 _SECONDS = 5.0
+_READ_SECONDS = 0.2
 _LOG_BYTES = 1 << 18
 _OPTIONS = {"--home": "REMANENT_HOME", "--db": "REMANENT_DB", "--space": "REMANENT_SPACE"}
 
 
 def main(arguments: list[str]) -> None:
-    def overdue() -> None:
-        log_fault(home(), "It ran out of time. The store may be locked or out of reach.")
-        os._exit(0)
+    event: list[str] = []
+    was_read, has_no_rules, answering = threading.Event(), threading.Event(), threading.Lock()
 
-    def home() -> str:
-        return find_home(os.environ.get("REMANENT_HOME"))
+    def give_up(fault: str) -> None:
+        """A rule may deny the tool that is about to run, so unless there is none, the user decides."""
+        with answering:
+            log_fault(find_home(os.environ.get("REMANENT_HOME")), fault)
+            if event and _is_before_a_tool(event[0]) and not has_no_rules.is_set():
+                os.write(1, decision("ask", f"The rules could not be checked. {fault}").encode())
+            os._exit(0)
+
+    def overdue() -> None:
+        was_read.wait(_READ_SECONDS)
+        give_up("It ran out of time. The store may be locked or out of reach.")
 
     try:
         watchdog = threading.Timer(float(os.environ.get("REMANENT_HOOK_SECONDS") or _SECONDS), overdue)
         watchdog.daemon = True
         watchdog.start()
+        event.append(b"".join(iter(lambda: os.read(0, 1 << 20), b"")).decode("utf-8-sig", "replace"))
         for option, value in zip(arguments[::2], arguments[1::2], strict=True):
             os.environ[_OPTIONS[option]] = value
-        event = b"".join(iter(lambda: os.read(0, 1 << 20), b"")).decode("utf-8-sig", "replace")
-        if reply := forward(["hook"], event):
+        was_read.set()
+        if reply := forward(["hook"], event[0]):
             output = reply.stdout
         else:
             from remanent.surfaces.agents.events import respond_here
 
-            output = respond_here(event)
-        os.write(1, output.encode())
+            output = respond_here(event[0], has_no_rules.set)
     except BaseException as error:  # noqa: BLE001 - no fault of ours may block the editor; `doctor` reports it
         from remanent.model.errors import describe
 
-        log_fault(home(), describe(error))
-    os._exit(0)  # every write has been committed, and tidying up the interpreter would only keep the editor waiting
+        give_up(describe(error))
+    with answering:
+        os.write(1, output.encode())
+        os._exit(0)  # every write has been committed, and tidying up would only keep the editor waiting
+
+
+def decision(verdict: str, reason: str) -> str:
+    """What to print for a verdict on a tool call."""
+    said = {"permissionDecision": verdict, "permissionDecisionReason": f"Remanent: {reason}"}
+    output = {"additionalContext": f"Remanent warns: {reason}"} if verdict == "warn" else said
+    return "" if verdict == "allow" else json.dumps({"hookSpecificOutput": {"hookEventName": CHECKED, **output}}) + "\n"
+
+
+def _is_before_a_tool(event: str) -> bool:
+    try:
+        return bool(json.loads(event)["hook_event_name"] == CHECKED)
+    except (ValueError, LookupError, TypeError, RecursionError):  # the fault that is being logged says so
+        return False
 
 
 def log_fault(home: str, fault: str) -> None:

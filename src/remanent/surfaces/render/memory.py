@@ -105,6 +105,12 @@ def _(result: results.Affected, paint: Paint) -> str:
     done = "erased" if isinstance(result, results.Erased) else "changed"
     parts.append(f"{counted(len(result.affected), 'record')} {'would be ' if result.dry_run else ''}{done}.")
     if isinstance(result, results.Erased) and result.affected:
+        if result.rewritten:
+            parts.append(f"Written anew from other turns: {', '.join(result.rewritten)}.")
+        if result.remaining:
+            parts.append(
+                paint(f"These stay, and have some of the same words: {', '.join(result.remaining)}.", "warning")
+            )
         parts.append("\n  ".join(["Erasing cannot reach:", *result.unreachable]))
     return paragraphs(parts)
 

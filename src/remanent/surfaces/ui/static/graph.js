@@ -8,6 +8,7 @@ const MOST_COLUMNS = 3;
 
 export function graph({ record, sources, truncated }) {
   if (!sources.length) {
+    if (record.edited) return h("p.quiet", "These words were edited after they were said.");
     return h("p.quiet", record.role ? "These are the words as they were said." : "This rests on no other record.");
   }
   const edges = [];

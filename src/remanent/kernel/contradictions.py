@@ -1,0 +1,61 @@
+"""Opening a contradiction between two records, and closing it when one of them is superseded or invalidated."""
+
+from collections.abc import Sequence
+
+from remanent.kernel import disputes, standing
+from remanent.kernel.deriving import derive
+from remanent.kernel.writer import Writer
+from remanent.model.callers import CONSOLIDATION, SYNC
+from remanent.model.ids import contradiction_id
+from remanent.model.relations import ENDING
+from remanent.model.subjects import plain
+from remanent.store.rows import RecordRow
+
+OVERTAKEN = "overtaken"
+
+
+def open_between(w: Writer, earlier: RecordRow, later: RecordRow, method: str) -> None:
+    """Does nothing if these two have had a contradiction before."""
+    data = {"old": earlier.id, "new": later.id, "method": method}
+    text = f"“{earlier.text[:400]}” conflicts with “{later.text[:400]}”"
+    if derive(w, "contradiction", text, [earlier, later], data, id=contradiction_id(earlier.id, later.id)):
+        standing.connect(w, later, "contradicts", earlier)
+
+
+def review_changed(w: Writer) -> None:
+    """Review the contradictions of each record that this transaction has ended or brought back."""
+    ids = [row.id for row, status in w.changes.updated if isinstance(row, RecordRow) and "ended_at" in status]
+    links = [link for end in ("source", "target") for link in w.links(end, ids, ["contradicts"])] if ids else []
+    if links:
+        review(w, w.rows([contradiction_id(link.source, link.target) for link in links]))
+
+
+def review(writer: Writer, contradictions: Sequence[RecordRow]) -> None:
+    w = writer.acting_as(CONSOLIDATION)
+    for contradiction in w.hold(list(contradictions)):
+        sides = w.rows([str(contradiction.fields.get(side)) for side in ("old", "new")])
+        ended = [side for side in sides if side.ended_at is not None]
+        if contradiction.author == SYNC:
+            disputes.reconcile(w, [contradiction])
+        elif contradiction.state == "open" and ended:
+            close(w, contradiction)
+            if len(sides) == 2 and len(ended) == 1:
+                _hand_on(w, contradiction, ended[0], next(side for side in sides if side not in ended))
+        elif contradiction.state == OVERTAKEN and not ended:
+            w.changes.update(contradiction, state="open", expires_at=None)
+
+
+def close(w: Writer, contradiction: RecordRow) -> None:
+    """It expires too, so that it is no longer listed for review."""
+    w.changes.update(contradiction, state=OVERTAKEN, expires_at=min(contradiction.expires_at or w.now, w.now))
+
+
+def _hand_on(w: Writer, contradiction: RecordRow, ended: RecordRow, other: RecordRow) -> None:
+    """If what ended one side has yet another value for the subject, the other side now conflicts with that."""
+    for heir in w.rows([link.source for link in w.links("target", [ended.id], ENDING)]):
+        values = {plain(row.fields.get("value")) for row in (heir, other)}
+        same_subject = heir.subject and (heir.subject, heir.space) == (other.subject, other.space)
+        differs = (len(values) == 2 and all(values)) or heir.text == ended.text
+        if same_subject and differs and heir.standing == other.standing == "live" and not heir.private:
+            earlier, later = sorted((heir, other), key=lambda row: row.order)
+            open_between(w, earlier, later, str(contradiction.fields.get("method")))

@@ -1,0 +1,89 @@
+"""Settling a stale record, by revising or reaffirming it: what it then rests on, and how long that holds.
+
+A settled record's links say which deaths among its sources it has accepted. That covers those deaths and no later one.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from remanent.kernel import derivation, standing
+from remanent.kernel.staleness import Cause
+from remanent.kernel.writer import Writer
+from remanent.model.ids import new_id
+from remanent.model.kinds import COMPACTION, KINDS
+from remanent.model.relations import ENDING, RELATIONS
+from remanent.store import graph
+from remanent.store.rows import LinkRow, RecordRow, new_salt, pack
+
+
+def current_sources(w: Writer, row: RecordRow, links: Sequence[LinkRow]) -> list[str]:
+    """The targets of a record's links, with each that has been superseded replaced by its newest version."""
+    ended = {link.target for link in w.links("source", [row.id], ENDING)}
+    targets = {target.id: target for target in w.rows([link.target for link in links])}
+    sources = []
+    for link in links:
+        old = targets.get(link.target)
+        was_chosen_dead = link.target_standing == "superseded" and not link.waived
+        head = w.head(old) if old and w.sees(old) and old.id not in ended and not was_chosen_dead else None
+        sources.append(head.id if head and head is not old and may_rest_on(w, row, head) else link.target)
+    return list(dict.fromkeys(sources))
+
+
+def reaffirm(w: Writer, row: RecordRow) -> None:
+    causes = {id for id, _ in w.support([row.id]).causes[row.id]}
+    links = w.links("source", [row.id], ["derives_from"])
+    cited = [link for link in w.links("source", [row.id], ["cites"]) if link.target in causes]
+    for link in (*links, *cited):
+        standing.disconnect(w, link)
+    standing.rest_on(w, row, current_sources(w, row, links))
+    standing.rest_on(w, row, [link.target for link in cited], relation="cites")
+
+
+def end_outdated_acceptances(w: Writer) -> None:
+    """When a source comes back, what had accepted its death no longer does. So a second death makes that stale."""
+    unended = [
+        row.target
+        for row, status in w.changes.updated
+        if isinstance(row, LinkRow) and row.relation in ENDING and "valid_until" in status
+    ]
+    revived = [
+        row.id
+        for row, status in w.changes.updated
+        if isinstance(row, RecordRow)
+        and (status.get("retracted", "") is None or (status.get("state") == "proposed" and KINDS[row.kind].dead_states))
+    ]
+    for source in w.rows([*unended, *revived]):
+        holds = {
+            source.standing,
+            source.state,
+            *(RELATIONS[k.relation].ends for k in w.links("target", [source.id], ENDING)),
+        }
+        over = {"retracted", "superseded", "invalidated", *KINDS[source.kind].dead_states} - holds
+        for link in graph.accepting(w.tx, graph.ancestors(w.tx, source.id)):
+            drop_acceptances(w, link, {(source.id, fate) for fate in over})
+
+
+def drop_acceptances(w: Writer, link: LinkRow, deaths: set[Cause]) -> None:
+    """Replace a link with one that no longer accepts these deaths, if it accepts any."""
+    waived = {(id, fate) for id, fate in json.loads(link.waived or "[]")}
+    changes: dict[str, Any] = {"waived": pack(sorted(waived - deaths))} if waived & deaths else {}
+    # A compaction is stale while its source differs from what it summed up, in either direction.
+    if any(row.kind != COMPACTION for row in w.rows([link.source])):
+        changes |= {"target_standing": "live"} if (link.target, link.target_standing) in deaths else {}
+        changes |= {"target_state": None} if (link.target, link.target_state) in deaths else {}
+    if changes:
+        relink(w, link, **changes)
+
+
+def relink(w: Writer, link: LinkRow, **changes: Any) -> None:
+    """End a link, and make one like it in the same author's name."""
+    w.changes.insert([replace(link, id=new_id(), salt=new_salt(), valid_from=w.now, filed=None, peer=None, **changes)])
+    standing.disconnect(w, link)
+
+
+def may_rest_on(w: Writer, row: RecordRow, head: RecordRow) -> bool:
+    if head.line == row.line or graph.reaches(w.tx, head.id, "derives_from", row.id):
+        return False
+    return not KINDS[row.kind].confined or bool(row.private) or derivation.is_as_closed(row.space, head)

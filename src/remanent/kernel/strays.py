@@ -1,0 +1,25 @@
+"""Conversations that lie in `personal` only because their folder was no Git project.
+
+Stores of format 1 have these. They can be recalled, but are never given to an agent unasked: nothing says which folder
+they belong to.
+"""
+
+from remanent.model.callers import Caller
+from remanent.model.spaces import PERSONAL
+from remanent.store.database import Where
+
+ON_PURPOSE = "remanent:import"
+"""The `source_uri` of a turn that was imported into `personal` by choice."""
+_HOOKS = "('claude-code', 'codex')"
+_FROM_A_LOG = "length(t.ref) = 20 AND ltrim(t.ref, '0123456789abcdef') = '' AND t.source_uri IS NULL"
+
+
+def left_out(where: Where, caller: Caller) -> Where:
+    """Without their turns, and what was derived from those. A caller who works only in `personal` has chosen it."""
+    if caller.defaults == (PERSONAL,):
+        return where
+    return where.also(
+        f"(r.space <> '{PERSONAL}' OR (r.kind <> 'turn' AND r.origin <> 'derived') OR (SELECT 1 FROM records t"
+        f" WHERE t.chain = r.chain + 0 AND t.session = r.session AND t.space || '' = r.space"
+        f" AND (t.author IN {_HOOKS} OR {_FROM_A_LOG}) AND t.kind || '' = 'turn' LIMIT 1) IS NULL)"
+    )

@@ -1,0 +1,64 @@
+"""Claude Code's PreToolUse event: holding a tool call to the operator's rules."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any, get_args
+
+from remanent.formats import project
+from remanent.formats.items import mapping
+from remanent.model.errors import Forbidden, RemanentError
+from remanent.model.policy import Action, Verdict
+from remanent.operations.memory import Memory
+from remanent.settings import Settings
+from remanent.surfaces.agents.clients import NAME
+from remanent.surfaces.agents.following import as_relay
+from remanent.surfaces.agents.hook import decision
+
+_WRITES = re.compile("write|edit|create|move|rename|delete|remove|patch|replace|insert", re.IGNORECASE)
+_INPUTS: dict[Action, tuple[str, ...]] = {
+    "shell": ("command", "cmd"),
+    "network": ("url",),
+    "file": ("file_path", "notebook_path", "path", "source", "destination"),
+}
+
+
+def intentions(tool: str, inputs: Mapping[str, Any]) -> list[tuple[Action, str]]:
+    """What a tool call would do. Its inputs tell, so a rule holds for every tool of a sort, other servers' too."""
+    if tool.startswith(f"mcp__{NAME}__"):
+        return []
+    return [
+        (action, inputs[name])
+        for action, names in _INPUTS.items()
+        for name in names
+        if isinstance(inputs.get(name), str) and (action != "file" or _WRITES.search(tool.rpartition("__")[2]))
+    ]
+
+
+def check(
+    event: dict[str, Any],
+    folder: Path,
+    environ: Mapping[str, str],
+    opener: Callable[[], AbstractContextManager[Memory]],
+    client: str,
+    on_no_rules: Callable[[], None],
+) -> str:
+    """Silence leaves it to the client's own permissions. If the rules cannot be consulted, the user is asked."""
+    intended = intentions(str(event.get("tool_name")), mapping(event.get("tool_input")))
+    if not intended:
+        return ""
+    try:
+        space = Settings.load(environ).space
+        spaces = [space] if space else project.default_spaces(folder)
+        with opener() as opened:
+            memory = as_relay(opened, client, spaces, Path(event["cwd"]))
+            with suppress(Forbidden):  # a token may not read every space; its rules are then taken to exist
+                if not any(memory.policy_get(space=name).rules for name in spaces):
+                    on_no_rules()
+            checks = [memory.call("check_action", action=action, target=target) for action, target in intended]
+    except RemanentError as error:
+        return decision("ask", f"The rules could not be checked. {error.message}")
+    verdict = max((checked.get("verdict", "ask") for checked in checks), key=get_args(Verdict).index)
+    reasons = dict.fromkeys(rule["reason"] for checked in checks for rule in checked.get("rules", ()))
+    return decision(verdict, " ".join(reasons))

@@ -135,6 +135,7 @@ def test_what_is_marked_private_is_never_stored(memory, text, kept):
     [
         "set DB_PASSWORD before running it",
         "set the password policy first",
+        "set token_bucket refill_rate higher",
         "run aws configure set aws_secret_access_key and paste it",
         "the access_token expiration_timestamp is checked",
         "docker run -p 8080:80 web",

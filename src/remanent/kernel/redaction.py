@@ -42,7 +42,8 @@ _SHAPED = (
         re.ASCII,
     ),
     re.compile(
-        r"://[^\s/:@?#\[]{0,256}:(?!\d{1,5}[/?#])(?P<value>[^\s@]{1,256}(?:@[^\s@/?]{1,64}){0,4}?)@(?![^\s/?]{0,64}@)"
+        r"://[^\s/:@?#\[]{0,256}:(?!\d{1,5}[/?#])"
+        r"(?P<value>(?:(?!://)[^\s@]){1,256}+(?:@[^\s@/?]{1,64}){0,4}?)@(?![^\s/?]{0,64}@)"
     ),
     re.compile(
         r"(?i:\bbearer|\bauthorization[\"']?:\s{0,4}[\"']?(?:basic|token))"
@@ -184,7 +185,8 @@ def _is_assigned_secret(name: str, guards: Guards, before: str, match: re.Match[
         is_set = bool(_SETS.search(before))
         if not (is_set or (is_setting and len(value) >= 16)):
             return False
-        certain = is_set and is_setting and (is_quoted or guards == "token" or (ends_line and "config" in before))
+        is_token = guards == "token" and (len(value) >= 16 or any(map(str.isdigit, value)))
+        certain = is_set and is_setting and (is_quoted or is_token or (ends_line and "config" in before))
     if not is_quoted and _NOT_A_VALUE.match(value) and not (guards == "password" and value.isdigit()):
         return False
     tight = name.isupper() and sign == "=" and guards == "token"

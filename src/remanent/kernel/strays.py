@@ -15,11 +15,12 @@ _FROM_A_LOG = "length(t.ref) = 20 AND ltrim(t.ref, '0123456789abcdef') = '' AND 
 
 
 def left_out(where: Where, caller: Caller) -> Where:
-    """Without their turns, and what was derived from those. A caller who works only in `personal` has chosen it."""
-    if caller.defaults == (PERSONAL,):
+    """Without their turns, and what was derived from those. A session's first turn tells where it came from."""
+    if caller.defaults == (PERSONAL,):  # whoever works only there has chosen it
         return where
     return where.also(
-        f"(r.space <> '{PERSONAL}' OR (r.kind <> 'turn' AND r.origin <> 'derived') OR (SELECT 1 FROM records t"
-        f" WHERE t.chain = r.chain + 0 AND t.session = r.session AND t.space || '' = r.space"
-        f" AND (t.author IN {_HOOKS} OR {_FROM_A_LOG}) AND t.kind || '' = 'turn' LIMIT 1) IS NULL)"
+        f"(r.space <> '{PERSONAL}' OR (r.kind <> 'turn' AND r.origin <> 'derived')"
+        f" OR (SELECT t.author IN {_HOOKS} OR {_FROM_A_LOG} FROM records t WHERE t.chain = r.chain + 0"
+        " AND t.session = r.session AND t.space || '' = r.space AND t.kind || '' = 'turn'"
+        " ORDER BY t.at, t.n LIMIT 1) IS NOT TRUE)"
     )

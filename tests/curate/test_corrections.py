@@ -49,6 +49,8 @@ def test_an_edited_turn_keeps_its_place_and_time(memory, times):
         assert lines[1] in texts(memory.recall("where do we keep the walrus?", kinds=["turn"]))
     memory.consolidate()
     assert [fact.text for fact in derived(memory)] == [lines[1]] and open_contradictions(memory) == []
+    (episode,) = derived(memory, "episode")
+    assert episode.stale == [] and set(episode.sources) == {ids[0], edited.id, ids[2]}
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -87,3 +89,21 @@ def test_a_fact_from_an_agents_report_does_not_read_as_the_users(agent):
     tell(agent, "The office is in Oslo.")
     agent.consolidate()
     assert "as an agent reports" in card(derived(agent)[0])
+
+
+@pytest.mark.parametrize("operation", ["forget", "erase"])
+def test_when_a_value_goes_those_on_either_side_of_it_conflict(memory, operation):
+    turns = [tell(memory, f"My weight is {70 + day} kg.", day) for day in (1, 2, 3)]
+    memory.consolidate()
+    getattr(memory, operation)(turns[1])
+    (contradiction,) = memory.records(kinds=["contradiction"], state=["open"]).records
+    assert "71" in contradiction.text and "73" in contradiction.text
+
+
+def test_an_edit_that_the_rules_cannot_read_still_agrees_with_its_value(memory):
+    tell(memory, "The office is in Oslo.")
+    memory.consolidate()
+    memory.revise(derived(memory)[0].id, "Office: Bergen (since May)")
+    tell(memory, "The office is in Bergen.", 2)
+    memory.consolidate()
+    assert open_contradictions(memory) == []

@@ -100,6 +100,8 @@ def test_a_rule_holds_for_every_tool_of_its_sort(memory, cli):
         ("PowerShell", {"command": "git push"}, "deny"),
         ("Monitor", {"command": "git push"}, "deny"),
         ("mcp__shell__run", {"command": "git push"}, "deny"),
+        ("mcp__shell__run", {"command": ["git"], "args": ["push"]}, "deny"),
+        ("mcp__web__fetch", {"urls": ["https://a.example/", "https://a.test/"]}, "deny"),
         ("mcp__files__write_file", {"path": "a.env"}, "deny"),
         ("mcp__files__read_file", {"path": "a.env"}, None),
         ("mcp__web__fetch", {"url": "https://a.test/"}, "deny"),

@@ -3,8 +3,8 @@
 import pytest
 
 from remanent import Guard, RemanentError
-from tests.efforts.support import add
-from tests.helpers import note, only_sqlite, said, texts
+from tests.efforts.support import add, file_of
+from tests.helpers import everything_stored, note, only_sqlite, said, texts
 
 CHANGES = {
     "remember": lambda m, finding, decision: add(m, "finding", "Walrus food costs €9"),
@@ -73,3 +73,26 @@ def test_a_guard_that_would_change_the_words_keeps_them_out_and_one_that_asks_ho
     assert guarded(action="ask", prompt="A price?").import_(notes).pending
     assert texts(opened(db).records()) == []
     assert guarded(action="modify", arguments={"tags": ["seen"]}).import_(notes).added == 1
+
+
+@only_sqlite
+def test_deleting_a_file_is_heard_as_forgetting(db, opened):
+    memory = opened(db, guards=[against("forget")])
+    memory.bind("folder")
+    note(memory, "Billing", kind="effort", data={"slug": "billing"})
+    file_of(memory, add(memory, "constraint", "Never round prices")).unlink()
+    listed = memory.records(kinds=["constraint"])
+    assert texts(listed) == ["Never round prices"] and "Not here" in listed.degraded[0]
+
+
+@only_sqlite
+def test_a_guards_reason_for_refusing_a_peers_record_goes_when_the_peer_erases_it(db, opened):
+    quoting = Guard("pre_remember", lambda event: {"action": "deny", "reason": event["arguments"]["text"]})
+    there, here = opened("there.db", home="there"), opened(db, guards=[quoting])
+    for one, other, name in ((there, here, "here"), (here, there, "there")):
+        one.peer_add(name, keys=other.peers().public_key, space="personal")
+    id = note(there, "Zorblat has pancreatitis")
+    for is_erased in (False, True):
+        there.erase(id, dry_run=not is_erased)
+        there.sync("here", send="out.bundle", overwrite=True), here.sync("there", receive="out.bundle")
+        assert ("Zorblat" in everything_stored(db)) != is_erased

@@ -104,7 +104,7 @@ def test_reasons_lose_the_erased_words_and_keep_their_own(opened, db):
     memory.forget(other, reason="not where the spare key is hidden; Zephyrine agrees")
     memory.forget(apart, reason="not where the spare key is hidden")
     memory.erase(secret, reason="Zephyrine asked us to")
-    assert memory.get(other).record.retraction.reason == "not [erased]; [erased] agrees"
+    assert memory.get(other).record.retraction.reason == "not where the [erased]; [erased] agrees"
     assert memory.get(apart).record.retraction.reason == "not where the spare key is hidden"
     stored = everything_stored(db)
     assert "Zephyrine" not in stored and "bunker" not in stored and memory.verify().ok
@@ -142,3 +142,44 @@ def test_the_turns_beside_an_erased_one_are_summed_up_again(memory):
     memory.consolidate()
     (episode,), (summary,) = derived(memory, "episode"), derived(memory, "conversation")
     assert set(episode.sources) == {ids[0], ids[2]} and texts[0] in summary.text
+
+
+def test_what_keeps_the_words_without_resting_on_the_record_is_named(memory):
+    source = note(memory, text := "My doctor is Zorblat Quux and I see him weekly.")
+    near = note(memory, "User sees Dr Zorblat Quux", derives_from=[source])
+    far = note(memory, "Book a visit", data={"why": text}, derives_from=[note(memory, "Health", derives_from=[source])])
+    apart = note(memory, "Odds and ends", data={"heard": text})
+    assert set(memory.erase(source).remaining) == {near, far, apart}
+
+
+def test_a_stock_phrase_or_a_bare_yes_is_no_quotation(memory):
+    kept, yes = note(memory, "Ship it"), note(memory, "Yes")
+    dependant = note(memory, "They said yes to the plan", derives_from=[yes])
+    memory.forget(kept, reason=(reason := "Agreed on Monday; we must ship by the end of the month"))
+    for id in (yes, note(memory, "Priya is on leave until the end of the month, from Monday")):
+        assert memory.erase(id).affected == [id]
+    assert memory.get(kept).record.retraction.reason == reason and stale(memory, dependant)
+
+
+def test_the_reason_for_erasing_keeps_no_word_that_only_the_record_had(memory, db):
+    memory.erase(note(memory, "Zorblat has pancreatitis"), reason="Zorblat asked; pancreatitis is private")
+    assert memory.audit(operation="erase").events[0].notes == ["erase: [erased] asked; [erased] is private"]
+
+
+@only_sqlite
+def test_a_reason_in_a_bound_folders_file_loses_the_words_too(memory):
+    memory.bind("folder")
+    note(memory, "Billing", kind="effort", data={"slug": "billing"})
+    secret = note(memory, "Zorblat has pancreatitis since March")
+    memory.forget(add(memory, "finding", "Staff is short"), reason="moot: Zorblat has pancreatitis since March")
+    memory.erase(secret)
+    assert any(b"moot: [erased]" in content for content in contents("folder").values())
+    assert b"Zorblat" not in b"".join(contents("folder").values()) and memory.verify().problems == []
+
+
+def test_a_shared_copy_is_written_anew_with_its_fact(memory):
+    first, *_ = said_thrice(memory)
+    memory.share(derived(memory)[0].id, "team")
+    (fact,) = memory.erase(first).rewritten
+    (copy,) = memory.records(space="team").records
+    assert (copy.text, copy.sources, copy.stale) == (OFFICE, [fact], []) and memory.verify().ok

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.efforts.support import file_of
 from tests.helpers import note, only_sqlite, stale
 
 
@@ -87,3 +88,25 @@ def test_it_holds_in_a_bound_folder(memory):
         assert stale(memory, decision) == {(before, "superseded")}
         assert memory.reaffirm(decision).record.sources == [source]
     assert memory.verify().ok
+
+
+def test_undoing_a_supersession_rests_a_settled_record_on_its_old_source_again(memory):
+    source = note(memory, "The limit is 10")
+    dependant = note(memory, "Batches hold 5", derives_from=[source])
+    mistake = note(memory, "The other limit is 3", supersedes=[source])
+    memory.reaffirm(dependant)
+    memory.unlink(mistake, "supersedes", source)
+    memory.revise(source, "The limit is 4")
+    assert stale(memory, dependant) == {(source, "superseded")}
+
+
+@only_sqlite
+def test_a_note_follows_a_file_that_is_edited_by_hand(memory):
+    memory.bind("folder")
+    note(memory, "Billing", kind="effort", data={"slug": "billing"})
+    source = note(memory, "The limit is 10", kind="constraint", effort="billing")
+    dependant, file = note(memory, "Batches hold 5", derives_from=[source]), file_of(memory, source)
+    for _ in range(2):
+        file.write_text(file.read_text() + "Or more.\n")
+        assert {why for _, why in stale(memory, dependant)} == {"absent"}
+        assert memory.reaffirm(dependant).record.stale == []

@@ -68,3 +68,8 @@ def test_stored_rules_that_re2_cannot_run_are_still_enforced(upgraded):
     ]
     slow = upgraded.check_action("shell", "rm " + "a" * 200 + "!")
     assert slow.verdict == "ask" and "took too long" in slow.degraded[0]
+
+
+def test_another_agents_message_and_the_rule_drawn_from_it_are_forgotten(upgraded):
+    assert upgraded.records(space="api").records == []
+    assert {record.kind for record in upgraded.records(space="api", retracted="only").records} > {"turn", "constraint"}

@@ -237,6 +237,18 @@ class Model:
             refusals.add("forbidden")
         return refusals
 
+    def unlink(self, source, relation, target):
+        undone = self.linked(source, relation, target)
+        for link in undone:
+            link.current = False
+        if not (undone and relation == "supersedes" and not target.erased):
+            return
+        lines = [k.source.line for k in self.links if k.relation == "derives_from" and k.target is target]
+        for moved in [link.source for link in self.into(source, "derives_from")]:
+            circular = target.line is moved.line or self._reaches(target, "derives_from", moved)
+            if moved.line in lines and not circular and not self.linked(moved, "derives_from", target):
+                self._connect(Principal(moved.author, False, {}), moved, "derives_from", target, set())
+
     def erase_refusals(self, who, record):
         """An admin erases even what is private to another. One who is an admin nowhere is refused at once."""
         if who.may("admin", record.space) and not record.erased:

@@ -233,8 +233,7 @@ class Machine(RuleBasedStateMachine):
         refusals = self.model.unlink_refusals(self.principals[who], *ends)
         if done := self.attempt(who, refusals, "unlink", link.source.id, link.relation, link.target.id):
             assert done.changed == bool(self.model.linked(*ends))
-            for current in self.model.linked(*ends):
-                current.current = False
+            self.model.unlink(*ends)
 
     @rule()
     def reopen(self):

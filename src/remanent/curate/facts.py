@@ -132,7 +132,7 @@ def judge(a: RecordRow, b: RecordRow, *, only: bool = False) -> Verdict | None:
     if not same_subject:
         return None
 
-    same_value = plain(old.get("value")) == plain(new.get("value"))
+    same_value = plain(old.get("value")) == plain(new.get("value")) or _names_value(a, b) or _names_value(b, a)
     changed = _announces_change(later)
     if _denies(earlier) or _denies(later):
         conflict = same_value and _denies(earlier) != _denies(later)
@@ -172,6 +172,12 @@ def _reinforce(w: Writer, row: RecordRow, grounds: Grounds, to_old_words: LinkRo
         confidence = round(1 - (1 - max(row.confidence_at(w.now), _INFERRED)) * _DOUBT_LEFT, 4)
         w.changes.update(row, **(row.fading(w.now, confidence) if row.fades else {"confidence": confidence}))
     return True
+
+
+def _names_value(row: RecordRow, other: RecordRow) -> bool:
+    """For a record that has no value of its own, as after an edit: whether its text has the other's."""
+    wanted = set(content_terms(str(other.fields.get("value") or "")))
+    return bool(wanted) and not row.fields.get("value") and wanted <= set(content_terms(row.text))
 
 
 def _announces_change(row: RecordRow) -> bool:

@@ -40,12 +40,26 @@ class Chore:
 
 def _episodes(w: Writer, turns: list[RecordRow]) -> Counter[str]:
     counts: Counter[str] = Counter()
+    outdated = _episodes_of_old_words(w, turns)
+    beside = w.rows([link.target for link in w.links("source", [row.id for row in outdated], ["derives_from"])])
+    turns = sorted(
+        {turn.id: turn for turn in (*turns, *beside) if turn.standing == "live"}.values(), key=lambda t: t.order
+    )
+    for episode in outdated:
+        w.changes.update(episode, expires_at=w.now)
     for _, together in groupby(sorted(turns, key=lambda turn: turn.session or ""), key=lambda turn: turn.session):
         for run in _segments(list(together)):
             if telling := [turn for turn in run if not why_unimportant(turn.text)]:
                 gist = "\n".join(f"{turn.speaker}: {' '.join(turn.text.split())[:_GIST]}" for turn in telling[:2])
                 counts["added"] += bool(derive(w, "episode", gist, run, {"method": "rules", "turns": len(run)}))
     return counts
+
+
+def _episodes_of_old_words(w: Writer, turns: list[RecordRow]) -> list[RecordRow]:
+    """Those that excerpt an earlier version of an edited turn."""
+    old = [row.id for row in w.versions([turn.line for turn in turns if turn.line != turn.id]) if row.ended_at]
+    resting = w.rows([link.source for link in w.links("target", old, ["derives_from"])])
+    return [row for row in resting if row.kind == "episode" and row.standing_at(w.now) == "live"]
 
 
 def _segments(turns: list[RecordRow]) -> list[list[RecordRow]]:

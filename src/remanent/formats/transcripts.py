@@ -36,6 +36,8 @@ class Transcript(ABC):
         self.skipped = Skipped()
         self.opted_out_since = cache(lambda folder: project.opted_out_since(Path(clean(folder))))
         self.opted_out_lines: OptedOutLines | None = None
+        self.is_here: Callable[[str], bool] = lambda folder: False
+        """A conversation belongs to the folder in which it began, until it is resumed in one for which this is true."""
         self.pending: Said | None = None
         """A reply that may go on in the next line."""
 
@@ -137,7 +139,8 @@ class ClaudeCode(Transcript):
             return None
         if self._is_opted_out(line, "assistant" if kind == "assistant" else "user", folder):
             return None
-        self.session, self.folder = label(line.get("sessionId")) or self.session, self.folder or folder
+        self.session = label(line.get("sessionId")) or self.session
+        self.folder = folder if folder and self.is_here(folder) else self.folder or folder
         if kind == "assistant":
             self._reply(message, line)
             return None

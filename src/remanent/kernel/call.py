@@ -31,7 +31,7 @@ from remanent.store.rows import LinkRow, RecordRow
 _INTAKE_WAIT = 5.0
 _SHOWN_FAULTS = 5
 _FOLDER = Caller(FOLDER, person=False, grants=((spaces.ROOT, "write"),))
-_CONSEQUENCES = (settling.end_outdated_acceptances, contradictions.review_changed)
+_CONSEQUENCES = (settling.end_outdated_acceptances, settling.follow_undone_supersessions, contradictions.review_changed)
 """These keep other records in step with what a transaction did. They follow policy's judgement, and have none."""
 
 
@@ -235,7 +235,7 @@ class Call:
         writer.changes.committed()
         self.degraded += writer.changes.degraded
         self.engine.indexer.notify()
-        self.erased += [row.id for row in writer.changes.deleted if isinstance(row, RecordRow)]
+        self.erased += writer.changes.erased
 
     def _changed(self, w: Writer) -> list[Checkout]:
         """Those whose files may have to change."""

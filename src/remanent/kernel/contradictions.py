@@ -1,6 +1,7 @@
 """Opening a contradiction between two records, and closing it when one of them is superseded or invalidated."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from itertools import permutations
 
 from remanent.kernel import disputes, standing
 from remanent.kernel.deriving import derive
@@ -9,6 +10,8 @@ from remanent.model.callers import CONSOLIDATION, SYNC
 from remanent.model.ids import contradiction_id
 from remanent.model.relations import ENDING
 from remanent.model.subjects import plain
+from remanent.store import selection
+from remanent.store.database import Where
 from remanent.store.rows import RecordRow
 
 OVERTAKEN = "overtaken"
@@ -23,8 +26,8 @@ def open_between(w: Writer, earlier: RecordRow, later: RecordRow, method: str) -
 
 
 def review_changed(w: Writer) -> None:
-    """Review the contradictions of each record that this transaction has ended or brought back."""
-    ids = [row.id for row, status in w.changes.updated if isinstance(row, RecordRow) and "ended_at" in status]
+    """Review the contradictions of each record that this transaction has ended, forgotten or brought back."""
+    ids = [row.id for row, status in w.changes.updated if isinstance(row, RecordRow) and "standing" in status]
     links = [link for end in ("source", "target") for link in w.links(end, ids, ["contradicts"])] if ids else []
     if links:
         review(w, w.rows([contradiction_id(link.source, link.target) for link in links]))
@@ -43,6 +46,32 @@ def review(writer: Writer, contradictions: Sequence[RecordRow]) -> None:
                 _hand_on(w, contradiction, ended[0], next(side for side in sides if side not in ended))
         elif contradiction.state == OVERTAKEN and not ended:
             w.changes.update(contradiction, state="open", expires_at=None)
+        if contradiction.state in ("open", OVERTAKEN) and contradiction.author != SYNC:
+            close_gap(w, sides, [side.id for side in sides if side.standing != "live"])
+
+
+def close_gap(w: Writer, sides: Sequence[RecordRow], gone: Container[str]) -> None:
+    """A value meets only its neighbours in time. When one of those goes, it meets the next."""
+    for side, other in permutations(sides, 2):
+        if other.id not in gone or side.id in gone or not side.subject or not side.fields.get("exclusive"):
+            continue
+        sign, order = (">", "ASC") if other.order > side.order else ("<", "DESC")
+        where = selection.beyond(
+            selection.live(Where((), "r.subject = ? AND r.space = ?", (side.subject, side.space)), w.now),
+            sign,
+            side.order,
+        )
+        for next_one in RecordRow.select(
+            w.tx, f"{where.sql} AND r.private = 0 ORDER BY {selection.ordered(order)} LIMIT 1", where.params
+        ):
+            if _differ(side, next_one):
+                earlier, later = sorted((side, next_one), key=lambda row: row.order)
+                open_between(w, earlier, later, "rules")
+
+
+def _differ(one: RecordRow, other: RecordRow) -> bool:
+    values = {plain(row.fields.get("value")) for row in (one, other)}
+    return len(values) == 2 and all(values)
 
 
 def close(w: Writer, contradiction: RecordRow) -> None:
@@ -53,9 +82,8 @@ def close(w: Writer, contradiction: RecordRow) -> None:
 def _hand_on(w: Writer, contradiction: RecordRow, ended: RecordRow, other: RecordRow) -> None:
     """If what ended one side has yet another value for the subject, the other side now conflicts with that."""
     for heir in w.rows([link.source for link in w.links("target", [ended.id], ENDING)]):
-        values = {plain(row.fields.get("value")) for row in (heir, other)}
         same_subject = heir.subject and (heir.subject, heir.space) == (other.subject, other.space)
-        differs = (len(values) == 2 and all(values)) or heir.text == ended.text
+        differs = _differ(heir, other) or heir.text == ended.text
         if same_subject and differs and heir.standing == other.standing == "live" and not heir.private:
             earlier, later = sorted((heir, other), key=lambda row: row.order)
             open_between(w, earlier, later, str(contradiction.fields.get("method")))

@@ -50,7 +50,8 @@ def of(w: Writer) -> Iterator[Equivalent]:
         to = {"to": act.state} if act.action == "transition" else {}
         yield Equivalent(act.action, spaces[str(act.record)], _given({"id": act.record, "reason": act.reason, **to}))
     for id, state in changes.moved:
-        yield Equivalent("transition", spaces[id], {"id": id, "to": state})
+        for operation in ("transition",) if state else ("forget", "erase"):
+            yield Equivalent(operation, spaces[id], _given({"id": id, "to": state}))
     for gone in (row for row in changes.deleted if isinstance(row, RecordRow)):
         yield Equivalent("erase", gone.space, {"id": gone.id})
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from remanent.kernel import approvals, quotas, regrounding, tombstones, traces
+from remanent.kernel import approvals, contradictions, quotas, regrounding, tombstones, traces
 from remanent.kernel.approvals import Stored
 from remanent.kernel.copies import Doomed
 from remanent.kernel.reader import Reader
 from remanent.kernel.writer import Writer
 from remanent.model import spaces
+from remanent.model.callers import CONSOLIDATION
 from remanent.model.policy import DECISIONS
 from remanent.model.relations import ENDING
 from remanent.search import keywords
@@ -20,9 +21,13 @@ def erase(w: Writer, doomed: Doomed, *, reground: bool) -> list[RecordRow]:
     rows = list(doomed.rows.values())
     linked = neighbours(w, doomed)
     plans = regrounding.plan(w, doomed) if reground else []
+    opened = [row for row in rows if (row.kind, row.state, row.standing) == ("contradiction", "open", "live")]
+    conflicts = [w.rows([str(row.fields.get(side)) for side in ("old", "new")]) for row in opened]
     _group_again(w, doomed)
     remove(w, rows)
     rewritten = regrounding.write(w, plans, doomed.rows)
+    for sides in conflicts if reground else ():
+        contradictions.close_gap(w.acting_as(CONSOLIDATION), sides, doomed.rows)
     # What was erased only to be written anew has no words of its own to seek.
     kept = {id for plan in plans for id in plan.old_ids}
     traces.clear_reasons(w, [row for row in rows if row.id not in kept], [*linked, *rewritten])
@@ -68,7 +73,7 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     standing = tombstones.buried(w.tx, list(marks))
     w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in standing])
     traces.clear_names(w, rows)
-    traces.clear_refusals(w, rows)
+    traces.clear_refusals(w, gone)
 
 
 def clear_decisions(w: Writer, scope: Sequence[str]) -> None:

@@ -44,6 +44,9 @@ def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing
             for row in w.rows(list(changed))
             if row.id in before or changed[row.id] != KINDS[row.kind].first_state
         ]
+        if left := w.rows(list(before.keys() - entries.keys())):
+            lines = {row.line for row in w.rows(list(entries.keys() - before.keys()))}
+            w.changes.moved += [(row.id, None) for row in left if row.line not in lines]
         checkout.stamp = listing.stamp
         checkout.faults = json.dumps(sorted((clean(path), fault) for path, fault in set(faults)))
         manifest.save(w.tx, checkout, entries)

@@ -34,7 +34,8 @@ class Output:
         changed = [row for row in w.changes.touched if isinstance(row, RecordRow) and self._belongs(row)]
         ends = [end for k in w.changes.touched if isinstance(k, LinkRow) for end in (k.source, k.target)]
         rows = {row.id: row for row in (*w.rows([*ends, *(row.id for row in changed)]), *unfiled(w.tx, self._space))}
-        erased = {self._name(row) for row in changed if row.id not in rows} & self._files.keys()
+        deleted = {row.id for row in w.changes.deleted}
+        erased = {self._name(row) for row in changed if row.id in deleted} & self._files.keys()
         own = {self._name(row): row for row in rows.values() if self._belongs(row) and has_file(row)}
         retracted = {name for name, file in self._files.items() if file.status.retraction} - own.keys()
         retracted |= {name for name, row in own.items() if row.retracted}
@@ -134,6 +135,13 @@ class Output:
                 times.micros(why.at) if why else self._w.now,
                 (why and why.reason) or "",
             )
+        for act in ActRow.select(self._w.tx, "r.record = ? AND r.id IN ?", [row.id, list(self._w.changes.redacted)]):
+            if status.retraction and act.action == "forget" and status.retraction[0] // 1000 == act.at // 1000:
+                status.retraction = status.retraction[0], str(act.reason)
+            status.reopenings = [
+                (at, str(act.reason) if at // 1000 == act.at // 1000 else reason, by)
+                for at, reason, by in status.reopenings
+            ]
         covers = efforts.labelled(row.fields.get("covers"))
         for link in links:
             if link.valid_until is not None:

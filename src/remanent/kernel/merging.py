@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from remanent.formats.archive import ENTRIES
 from remanent.formats.bundles import Body, Change, Event
-from remanent.kernel import archiving, copies, disputes, erasure, retention, standing, tombstones
+from remanent.kernel import archiving, copies, disputes, erasure, retention, standing, tombstones, traces
 from remanent.kernel.sending import UNSHARED
 from remanent.kernel.staleness import ERASED
 from remanent.kernel.writer import Writer
@@ -203,6 +203,7 @@ class _Merge:
         self._w.changes.insert([TombstoneRow(chain=self._chain, id=mark) for mark in sorted(fresh)])
         if fresh:
             letters.erase(self._w.tx, set(ids))
+            traces.clear_refusals(self._w, set(ids))
         return sorted(marks[mark] for mark in fresh)
 
 

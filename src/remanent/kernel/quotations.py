@@ -1,12 +1,13 @@
 """Telling where one text holds the words of another."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from remanent.search.english import ACKNOWLEDGEMENTS
+from remanent.search.english import ACKNOWLEDGEMENTS, MONTHS, WEEKDAYS
 from remanent.search.terms import is_stop_word, placed_words
 from remanent.store.rows import RecordRow
 
@@ -18,6 +19,8 @@ QUOTATION = 8
 """So many words in a row make a quotation. So does the whole of a shorter text."""
 _LEAST_VALUE = 3
 """A field that is not a record's text must have so many words to count as a quotation."""
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++(?=@\w)")
+_CALENDAR = {*MONTHS, *WEEKDAYS}
 
 
 def strings_in(value: Any) -> Iterator[str]:
@@ -49,7 +52,7 @@ def quotes(row: RecordRow, source: RecordRow, also_said: Sequence[RecordRow] = (
     for ours, original in ((a, b) for a in own for b in theirs if a and b):
         length = min(QUOTATION, len(ours), len(original))
         shared = runs(ours, length) & runs(original, length)
-        if any(not any(run in runs(other, length) for other in others) for run in shared):
+        if any(_telling(run) and not any(run in runs(other, length) for other in others) for run in shared):
             return True
     return False
 
@@ -70,21 +73,21 @@ def spans_quoting(texts: Sequence[str], sources: Iterable[str], length: int) -> 
     for words in filter(None, map(_words, sources)) if texts else ():
         size = min(length, len(words))
         for run in (words[start : start + size] for start in range(len(words) - size + 1)):
-            if run in places(size) and _telling(run) >= (1 if size == len(words) else 2):
+            if run in places(size) and _telling(run) >= (1 if size == len(words) else 3):
                 for number, span in places(size).pop(run):
                     found[number].append(span)
     return found
 
 
 def names_in(text: str) -> set[str]:
-    """The words that look like a name or a code: capitalised within a sentence, or long and with a digit."""
+    """The words that look like a name or a code: capitalised within a sentence, long with a digit, or in an address."""
     return {
         word
         for word, start, _ in placed_words(text)
         if (len(word) >= 5 and any(map(str.isdigit, word)))
         or (len(word) >= 3 and text[start].isupper() and text[max(start - 3, 0) : start].strip()[-1:] not in ".!?:")
-        if not is_stop_word(word)
-    }
+        if not is_stop_word(word) and word not in _CALENDAR
+    } | {word for address in _ADDRESS.findall(text) for word, _, _ in placed_words(address)}
 
 
 def masked(text: str, spans: Sequence[Span], mask: str) -> str:

@@ -134,7 +134,7 @@ def _take(call: Call, peer: PeerRow, space: str, device: str, found: Checked) ->
             payload = json.dumps(found.event.model_dump() | {"space": space})
             LetterRow(w.tx.chain(space), "peer", peer.name, payload, attempts=1, reason=_reason(error)).save(w.tx)
         if isinstance(error, RemanentError):
-            replace(call, caller=_caller(peer, space, "write")).note_refusal(error)
+            replace(call, caller=_caller(peer, space, "write")).note_refusal(error, list(found.event.rows))
         return "waiting"
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from remanent.model import speech
 from remanent.model.errors import InvalidArgument
+from remanent.search.english import STOP_WORDS
 
 MASK = "[redacted]"
 
@@ -18,13 +19,14 @@ Guards = Literal["password", "token", "key"]
 """What a name says that its value is. A password can be any word, a token less so, and most keys are no secret."""
 
 
-def _option(program: str, option: str) -> re.Pattern[str]:
-    """The value of a program's option. The search ends where the program is named again, which keeps it linear."""
-    return re.compile(
-        rf"\b(?:{program}) (?:(?!\b(?:{program}) )[^\n]){{0,300}}?(?<= ){option}(?P<value>[^\s\"']{{1,256}})"
-    )
+def _option(program: str, option: str, value: str = r"[^\s\"']{1,256}") -> re.Pattern[str]:
+    """The value of a program's option. Only a few arguments and other options may stand between, as prose does not."""
+    word = r"(?:\"[^\"\n]{0,200}+\"|'[^'\n]{0,200}+'|[^\s-]\S{0,200}+) "
+    between = rf"(?:{word})?(?:(?!{option})-\S{{1,200}}+ (?:{word}){{0,2}}?){{0,12}}?"
+    return re.compile(rf"\b(?:{program}) {between}{option}(?P<value>{value})")
 
 
+_TOKEN = r"(?=[\w.+/=-]{0,200}\d)\w[\w.+/=-]{15,}"
 # Secrets that are known by their own shape, or by what must stand around them.
 _SHAPED = (
     re.compile(
@@ -50,11 +52,19 @@ _SHAPED = (
         r" (?P<value>(?=[\w.~+/-]{0,200}[0-9A-Z])[\w.~+/=-]{12,})"
     ),
     re.compile(r"://hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
-    _option("curl", r"(?:-u|--user) ?[\"']?[^\s:]{1,64}:"),
+    re.compile(
+        r"\bcurl (?:(?!\bcurl )[^\n]){0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,64}:(?P<value>[^\s\"']{1,256})"
+    ),
     _option(r"mysql\w{0,8}|mariadb", r"-p[\"']?"),
-    _option(r"sshpass|(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?", r"-p [\"']?"),
+    _option(r"sshpass|(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?|twine upload", r"-p [\"']?"),
     _option("redis-cli", r"(?:-a|--pass) [\"']?"),
-    _option("gh secret set", r"(?:-b|--body)[ =][\"']?"),
+    _option("sqlcmd", r"-P ?[\"']?"),
+    _option("secrets? set|ssm put-parameter", r"(?:-b|--body|--value)[ =][\"']?"),
+    _option("(?:vault|wandb) login|config pypi-token\\.\\w{1,40}", r"[\"']?", _TOKEN),
+    re.compile(r"(?<= )-pass(?:in|out|word)? pass:(?P<value>[^\s\"']{1,256})"),
+    re.compile(
+        r"\becho (?:-n )?[\"']?(?P<value>[^\s\"']{1,256}+)[\"']? ?\|[^|\n]{1,200}?--(?:password-stdin|with-token)"
+    ),
 )
 _NAME = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?(?:pass|pwd|secret|token|credential|key))[\w-]{1,100}+", re.IGNORECASE)
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -62,7 +72,7 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _BARE_CHARACTER = r"(?![&;][A-Za-z_][\w ]{0,30}=|</|\\n|[\"'`](?!\w))\S"
 _ASSIGNED = re.compile(
     r"[\\\"'`*\]]{0,3}(?:: ?(?:str|string|String)(?= ?=))?"
-    r"(?P<sign>[ \t]{0,40}(?:=>|:=|=(?!=)|:)\*{0,2}[ \t]{0,40}| (?:is|was):? |>| )"
+    r"(?P<sign>[ \t]{0,40}(?:=>|:=|=(?!=)|:)\*{0,2}[ \t]{0,40}| (?:is|was):? |>|, ?(?=[\"'])| \\\r?\n[ \t]{0,40}| )"
     r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)|(?P<bare>(?=" + _BARE_CHARACTER + ")))"
 )
 _BARE = re.compile(f"(?:{_BARE_CHARACTER})++")
@@ -71,6 +81,9 @@ _JUDGED = 120
 _SETS = re.compile(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
 """What comes before the name in a command such as `aws configure set NAME VALUE`."""
 
+_ENDS_AS_A_SECRET = re.compile("(?:pass(?:word|wd|phrase)?|pwd|token|secret|key|credentials?)$", re.IGNORECASE)
+_OPTIONS = ("storepass", "keypass")
+_TALK = {"option", "flag", "argument", "parameter", "switch"}
 _SECRET_KEYS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
 _ABOUT_A_SECRET = {"max", "min", "num", "count", "limit", "length", "type", "name", "file", "path", "url", "uri", "id"}
 _ABOUT_A_SECRET |= {"field", "header", "endpoint", "ttl", "expiry", "timeout", "policy", "eos", "bos", "pad", "public"}
@@ -81,7 +94,7 @@ _PLACEHOLDER = re.compile(
     r"|(?i:none|null|true|false|undefined|string|str|required)$"
 )
 _NOT_A_VALUE = re.compile(
-    r"\w+://|[~.]{0,2}/[a-z.][\w./-]*$(?<![A-Z0-9])|[$€£]?\d{1,5}(?:[.,]\d+)*$"  # an address, a path or an amount
+    r"\w+://|~/|[~.]{0,2}/[a-z.][\w./-]*$(?<![A-Z0-9])|[$€£]?\d{1,5}(?:[.,]\d+)*$"  # an address, a path or an amount
     r"|(?:[A-Za-z_]+|[a-z_][\w.]*\.\w+)[(\[]|(?:self|settings|config|os|env|args|process)\."  # code that fetches it
     r"|(?:[a-z]+[._])*(?:token|password|key)$"
 )
@@ -98,7 +111,7 @@ class Redactor:
         self.count += len(speech.private_spans(text))
         text = speech.without_private(text)
         for pattern in _SHAPED:
-            found = [match.span("value") for match in pattern.finditer(text) if not _PLACEHOLDER.match(match["value"])]
+            found = [match.span("value") for match in pattern.finditer(text) if not _is_no_value(match["value"])]
             text = self._masked(text, found)
         return self._masked(text, list(_assigned_secrets(text)))
 
@@ -107,7 +120,11 @@ class Redactor:
         if isinstance(value, dict):
             return {self.text(key): self.value(item, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.value(item, name) for item in value]
+            options = [item if isinstance(item, str) and item.startswith("--") else name for item in ["", *value]]
+            return [
+                self.value(item, name if str(item)[:1] == "-" else option)
+                for item, option in zip(value, options, strict=False)
+            ]
         guards = "password" if name == "pass" else _guards(name[:100])
         if guards and type(value) in (str, int) and _is_secret(str(value), guards, certain=True):
             self.count += 1
@@ -143,7 +160,7 @@ def _guards(name: str) -> Guards | None:
     parts = [part.lower() for part in _NAME_PART.findall(name)]
     if _ABOUT_A_SECRET.intersection(parts):
         return None
-    if any(part.endswith(("password", "passwd", "passphrase", "pwd")) for part in parts) or (
+    if any(part.endswith(("password", "passwd", "passphrase", "pwd", *_OPTIONS)) for part in parts) or (
         "pass" in parts and name.isupper() and len(parts) > 1
     ):
         return "password"
@@ -180,10 +197,13 @@ def _is_assigned_secret(name: str, guards: Guards, before: str, match: re.Match[
         return False
     # After "is", or a colon in the middle of a sentence, a plain word is only talk.
     certain = is_quoted or not (" is" in sign or " was" in sign or (":" in sign and "=" not in sign and not ends_line))
-    if sign == " " and not (name.startswith("--") or before.endswith("ENV ")):
+    is_option = name.startswith("--") or name.endswith(_OPTIONS)
+    if (sign.startswith(",") and not is_option) or (not is_quoted and sign.isspace() and _is_no_value(value)):
+        return False
+    if sign.strip(" \t\r\n\\") == "" and not (is_option or before.endswith("ENV ")):
         is_setting = not (name.isalpha() and (name.islower() or name.istitle())) or before.endswith(".")
         is_set = bool(_SETS.search(before))
-        if not (is_set or (is_setting and len(value) >= 16)):
+        if not (is_set or (is_setting and len(value) >= 16)) or not _ENDS_AS_A_SECRET.search(name):
             return False
         is_token = guards == "token" and (len(value) >= 16 or any(map(str.isdigit, value)))
         certain = is_set and is_setting and (is_quoted or is_token or (ends_line and "config" in before))
@@ -191,6 +211,15 @@ def _is_assigned_secret(name: str, guards: Guards, before: str, match: re.Match[
         return False
     tight = name.isupper() and sign == "=" and guards == "token"
     return _is_secret(value, "password" if tight else guards, certain=certain)
+
+
+def _is_no_value(word: str) -> bool:
+    """A placeholder, the next option, or a sentence that goes on about an option."""
+    return (
+        bool(_PLACEHOLDER.match(word) or re.match("--?[a-z]+(?:-[a-z]+)*$", word))
+        or word in _TALK
+        or word in STOP_WORDS
+    )
 
 
 def _is_secret(value: str, guards: Guards, *, certain: bool) -> bool:

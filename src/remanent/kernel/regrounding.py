@@ -32,6 +32,8 @@ class Regrounded:
     acts: list[ActRow]
     open_against: list[str]
     """The records with which it has an open contradiction."""
+    copies: list[RecordRow]
+    """Those that `share` made of it."""
 
 
 def plan(w: Writer, doomed: Doomed) -> list[Regrounded]:
@@ -93,7 +95,9 @@ def _plan_one(w: Writer, doomed: Doomed, fact: RecordRow) -> Regrounded | None:
     disputes = w.rows([contradiction_id(id, other) for id in ids for other in others])
     against = [other for other in others for d in disputes if d.state == "open" and other in d.fields.values()]
     acts = ActRow.select(w.tx, "r.record = ? ORDER BY r.at", [twins[-1].id])
-    return Regrounded(row, set(ids), turns, links, acts, against)
+    resting = filter(None, (doomed.rows.get(link.source) for link in links if link.relation == "derives_from"))
+    copies = [copy for copy in resting if copy.fields.get("shared_from", {}).get("id") in ids]
+    return Regrounded(row, set(ids), turns, links, acts, against, copies)
 
 
 def write(writer: Writer, plans: Sequence[Regrounded], erased: Container[str]) -> list[RecordRow]:
@@ -119,7 +123,18 @@ def write(writer: Writer, plans: Sequence[Regrounded], erased: Container[str]) -
             earlier, later = sorted((other, plan.row), key=lambda row: row.order)
             contradictions.open_between(w, earlier, later, "rules")
         _release_edits(w, plan, erased)
+        for copy in plan.copies:
+            _share_again(w, plan.row, copy)
     return [plan.row for plan in plans]
+
+
+def _share_again(w: Writer, fact: RecordRow, old: RecordRow) -> None:
+    if w.rows([id := derived_id("shared", fact.id, old.space)]):  # two of its versions were shared there
+        return
+    data = fact.fields | {"label": "shared", "shared_from": old.fields["shared_from"] | {"id": fact.id}}
+    copy = replace(old, id=id, line=id, salt=new_salt(), text=fact.text, data=pack(data), at=fact.at, created_at=w.now)
+    w.add([w.draft(copy)])
+    standing.rest_on(w, copy, [fact.id], waiving=False)
 
 
 def _release_edits(w: Writer, plan: Regrounded, erased: Container[str]) -> None:

@@ -11,6 +11,7 @@ from remanent.kernel.call import Call
 from remanent.kernel.reader import Reader
 from remanent.kernel.staleness import CURRENT, Cause
 from remanent.kernel.writer import Writer
+from remanent.model import speech
 from remanent.model.callers import CONSOLIDATION, MAINTAINER
 from remanent.model.errors import DamagedStore, Unavailable
 from remanent.model.kinds import TURN
@@ -19,6 +20,7 @@ from remanent.store import schema
 from remanent.store.rows import ActRow, LinkRow, RecordRow, pack
 
 _BATCH = 500
+_ENVELOPES = ("<cross-session-message", "<agent-message", "<channel ")
 
 
 def finish_upgrade(call: Call) -> bool:
@@ -101,6 +103,19 @@ def _head_at(r: Reader, id: str, moment: int) -> RecordRow | None:
     return next(iter(r.rows([id])), None)
 
 
+def _other_agents_messages(r: Reader) -> list[str]:
+    """Turns that were stored as the user's, though their envelope shows that another agent or a program sent them."""
+    marked = " OR ".join(["replace(r.text, ?, '') <> r.text"] * len(_ENVELOPES))
+    found = RecordRow.select(
+        r.tx, f"r.role = 'user' AND r.origin = 'user' AND r.standing = 'live' AND ({marked})", _ENVELOPES
+    )
+    return [row.id for row in found if not speech.spoken(row.text, "user")]
+
+
+def _forget(w: Writer, ids: list[str]) -> None:
+    w.note("forget", "It is another agent's message, not the user's.", standing.retract(w, w.rows(ids)))
+
+
 def _open_contradictions(r: Reader) -> list[str]:
     return r.tx.column(f"SELECT id FROM records WHERE kind <> '{TURN}' AND kind = 'contradiction' AND state = 'open'")
 
@@ -127,6 +142,7 @@ def _close(w: Writer, ids: list[str]) -> None:
 
 _REPAIRS: tuple[tuple[Callable[[Reader], list[str]], Callable[[Writer, list[str]], None]], ...] = (
     (_facts_that_do_not_fade, _start_fading),
+    (_other_agents_messages, _forget),
     (_settled_records, _rest_on_what_was_current),
     (_surplus_contradictions, _close),
     (_open_contradictions, lambda w, ids: contradictions.review(w, w.rows(ids))),

@@ -24,11 +24,18 @@ def current_sources(w: Writer, row: RecordRow, links: Sequence[LinkRow]) -> list
     targets = {target.id: target for target in w.rows([link.target for link in links])}
     sources = []
     for link in links:
-        old = targets.get(link.target)
+        old = targets.get(link.target) or _as_in_this_checkout(w, link.target)
         was_chosen_dead = link.target_standing == "superseded" and not link.waived
         head = w.head(old) if old and w.sees(old) and old.id not in ended and not was_chosen_dead else None
-        sources.append(head.id if head and head is not old and may_rest_on(w, row, head) else link.target)
+        sources.append(head.id if head and head.id != link.target and may_rest_on(w, row, head) else link.target)
     return list(dict.fromkeys(sources))
+
+
+def _as_in_this_checkout(w: Writer, id: str) -> RecordRow | None:
+    """A file that is edited by hand replaces its record with no link."""
+    with w.tx.whole():
+        lines = [row.line for row in w.rows([id])]
+    return next(reversed(w.versions(lines)), None) if lines else None
 
 
 def reaffirm(w: Writer, row: RecordRow) -> None:
@@ -63,6 +70,20 @@ def end_outdated_acceptances(w: Writer) -> None:
         over = {"retracted", "superseded", "invalidated", *KINDS[source.kind].dead_states} - holds
         for link in graph.accepting(w.tx, graph.ancestors(w.tx, source.id)):
             drop_acceptances(w, link, {(source.id, fate) for fate in over})
+
+
+def follow_undone_supersessions(w: Writer) -> None:
+    """Settling moved some records from a source to its successor. If that supersession is undone, they need both."""
+    for undone, status in list(w.changes.updated):
+        if not (isinstance(undone, LinkRow) and undone.relation == "supersedes" and status.get("valid_until")):
+            continue
+        earlier = LinkRow.select(w.tx, "r.target = ? AND r.relation = 'derives_from'", [undone.target])
+        lines = {row.line for row in w.rows([link.source for link in earlier])}
+        resting = {link.source for link in earlier if link.valid_until is None}
+        for source in w.rows([undone.target]):
+            for row in w.hold(w.rows([link.source for link in w.links("target", [undone.source], ["derives_from"])])):
+                if row.line in lines and row.id not in resting and may_rest_on(w, row, source):
+                    standing.rest_on(w.acting_as(row.author), row, [source.id], waiving=False)
 
 
 def drop_acceptances(w: Writer, link: LinkRow, deaths: set[Cause]) -> None:

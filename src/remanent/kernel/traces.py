@@ -12,8 +12,8 @@ from remanent.model.kinds import COMPACTION, EFFORT, ENTITY, TURN
 from remanent.search import keywords
 from remanent.search.aliases import names_of
 from remanent.search.lookup import Lookup
-from remanent.search.terms import content_terms, placed_words, terms, token
-from remanent.store import selection
+from remanent.search.terms import content_terms, is_stop_word, placed_words, terms, token
+from remanent.store import graph, selection
 from remanent.store.rows import ActRow, RecordRow
 
 MASK = "[erased]"
@@ -38,9 +38,8 @@ def clear_names(w: Writer, erased: Sequence[RecordRow]) -> None:
                 w.changes.redact(row, effort=None)
 
 
-def clear_refusals(w: Writer, erased: Sequence[RecordRow]) -> None:
+def clear_refusals(w: Writer, ids: set[str]) -> None:
     """A guard's reason for refusing a call goes with any record that the call named."""
-    ids = {row.id for row in erased}
     for act in ActRow.select(w.tx, "r.about IS NOT NULL"):
         if not ids.isdisjoint(str(act.about).split()):
             w.changes.redact(act, reason=MASK, about=None)
@@ -65,21 +64,24 @@ def clear_reasons(w: Writer, erased: Sequence[RecordRow], neighbours: Sequence[R
     for act, reason in zip(acts, masked(w, [str(act.reason) for act in acts], erased), strict=True):
         if reason != act.reason:
             w.changes.redact(act, reason=reason)
+            w.changes.touched += w.rows([act.record] if act.record else [])  # its file may have the reason too
     _clear_requests(w, [r for r in Stored.select(w.tx, "1 = 1") if any(map(is_near, r.spaces))], erased)
 
 
-def masked(r: Reader, texts: Sequence[str], erased: Sequence[RecordRow]) -> list[str]:
-    """The texts without any phrase of the erased records, nor any name that only those records had."""
+def masked(r: Reader, texts: Sequence[str], erased: Sequence[RecordRow], *, any_word: bool = False) -> list[str]:
+    """The texts without any phrase of the erased records, nor any name that only those records had.
+
+    With `any_word`, every word that only they had counts as a name.
+    """
     if not texts:
         return []
     spans = quotations.spans_quoting(texts, _wordings(erased), _PHRASE)
-    used = {word for text in texts for word, _, _ in placed_words(text)}
-    names = {
-        name
-        for row in erased
-        for text in (row.text, *quotations.fields_of(row))
-        for name in quotations.names_in(text) & used
-    }
+    used = {word for text in texts for word, _, _ in placed_words(text) if not is_stop_word(word)}
+    spelt_as_names = used if any_word else {name for text in texts for name in quotations.names_in(text)}
+    names = set()
+    for text in (text for row in erased for text in (row.text, *quotations.fields_of(row))):
+        names |= used & quotations.names_in(text)
+        names |= spelt_as_names.intersection(word for word, _, _ in placed_words(text))
     within = keywords.within(selection.in_spaces(r.tx, list({spaces.top(row.space) for row in erased})))
     names = {name for name in names if not all(len(r.tx.postings(token(term), within)) for term in terms(name))}
     for text, found in zip(texts, spans, strict=True):
@@ -92,21 +94,27 @@ def remaining(
 ) -> list[str]:
     """Records that stay and have some of the same words: among those linked to the erased, and those a search finds."""
     candidates = {row.id: row for row in neighbours}
+    resting = r.rows(graph.dependants(r.tx, [row.id for row in erased]))
+    candidates |= {row.id: row for row in resting}
     for row in erased[:_SOUGHT]:
         where = r.where({"space": [spaces.top(row.space)]}, "admin")
         for text in names_of(row) if row.kind == ENTITY else [row.text]:
             numbers = Lookup(r.tx, sorted(set(content_terms(text[:2000])), key=len)[-12:], where).records(50)
             candidates |= {found.id: found for found in RecordRow.select(r.tx, "r.n IN ?", [numbers])}
+        # The index does not hold `data`.
+        longest = max((row.text[start:stop] for _, start, stop in placed_words(row.text[:2000])), key=len, default="")
+        in_data = where.also("r.data IS NOT NULL AND replace(r.data, ?, '') <> r.data", longest)
+        candidates |= {found.id: found for found in RecordRow.select(r.tx, f"{in_data.sql} LIMIT 200", in_data.params)}
     rows = [row for row in candidates.values() if row.id not in gone and r.caller.may("admin", row.space)]
     texts = ["\n".join([row.text, *quotations.fields_of(row)]) for row in rows]
     spans = quotations.spans_quoting(texts, _wordings(erased), quotations.QUOTATION)
     # A linked record may have taken only a name or a number.
-    linked = {row.id for row in neighbours if row.origin != "derived" and row.kind != TURN}
+    linked = {row.id for row in (*neighbours, *resting) if row.origin != "derived" and row.kind != TURN}
     names = {name for row in erased for name in quotations.names_in(row.text)} if linked else set()
     return [
         row.id
-        for row, found in zip(rows, spans, strict=True)
-        if found or (row.id in linked and any(word in names for word, _, _ in placed_words(row.data or "")))
+        for row, text, found in zip(rows, texts, spans, strict=True)
+        if found or (row.id in linked and any(word in names for word, _, _ in placed_words(text)))
     ]
 
 

@@ -134,7 +134,7 @@ class Lifecycle(Family):
                     if id is None and filters.keys() == {"space"}:
                         erasure.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
                     rewritten = [row.id for row in erasure.erase(w, doomed, reground=True)]
-                    reason = reason and traces.masked(w, [reason], asked)[0]
+                    reason = reason and traces.masked(w, [reason], asked, any_word=True)[0]
                     w.note_chains("erase", reason, sorted({row.chain for row in rows}))
         unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
         unreachable += [_BEYOND_IN_EFFORTS] * any(row.is_part for row in rows)

@@ -61,14 +61,18 @@ def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
     return list(map(Foundation._make, found))
 
 
+def dependants(tx: Transaction, ids: list[str]) -> list[str]:
+    """These records, and all that rest on them at any depth."""
+    return tx.column(f"{_walk('target', 'source')} SELECT id FROM reached", [ids, "derives_from"])
+
+
 def accepting(tx: Transaction, ids: list[str]) -> list[LinkRow]:
     """The links that have accepted some death, among those that lead to these records at any depth."""
-    resting = tx.column(f"{_walk('target', 'source')} SELECT id FROM reached", [ids, "derives_from"])
     return LinkRow.select(
         tx,
         "r.target IN ? AND r.relation = 'derives_from' AND r.valid_until IS NULL"
         " AND (r.waived IS NOT NULL OR r.target_standing <> 'live' OR r.target_state IS NOT NULL)",
-        [resting],
+        [dependants(tx, ids)],
     )
 
 

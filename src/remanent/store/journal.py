@@ -9,7 +9,7 @@ from remanent.model.signing import hash_of, signed_message
 from remanent.model.text import canonical
 from remanent.store.database import Transaction
 from remanent.store.keys import SigningKey
-from remanent.store.rows import Row, SignedRow, new_salt
+from remanent.store.rows import RecordRow, Row, SignedRow, new_salt
 from remanent.store.witness import Head, Witness
 
 START = Head(0, "0" * 64)
@@ -44,8 +44,10 @@ class Changes:
         self.updated: list[tuple[Row, dict[str, Any]]] = []
         self.deleted: list[Row] = []
         self.redacted: set[str] = set()
-        self.moved: list[tuple[str, str]] = []
-        """Each record whose file now gives it another state, and that state. Git has the history of this."""
+        self.erased: list[str] = []
+        """The ids of the rows whose words must now be cleared from the database's files."""
+        self.moved: list[tuple[str, str | None]] = []
+        """Each record whose file now gives it another state, and that state; None if its file is gone."""
 
     def lock(self, chain: int) -> bool:
         """Become a chain's only writer. True the first time, when what was read before may be out of date."""
@@ -95,6 +97,7 @@ class Changes:
         self._note(row, hash=row.digest(), redacted=True, set=row.status())
         self.touched.append(row)
         self.redacted.add(row.id)
+        self.erased.append(row.id)
         self._tx.rows(
             f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in content)} WHERE id = ? AND chain = ?",
             [*content.values(), row.id, row.chain],
@@ -106,6 +109,7 @@ class Changes:
             self._note(row, erased=True, **({"alone": True} if row.id in alone else {}))
         self.touched += rows
         self.deleted += rows
+        self.erased += [row.id for row in rows if isinstance(row, RecordRow)]
         if rows:
             self._tx.many(f"DELETE FROM {rows[0].TABLE} WHERE id = ? AND chain = ?", [(r.id, r.chain) for r in rows])
 
@@ -119,6 +123,7 @@ class Changes:
         """Keep a peer's event whole, as part of ours; with the ids that it erased and that we never held."""
         self.lock(chain)
         self._entries[chain].append({"peer_event": event, "erased_elsewhere": list(erased)})
+        self.erased += erased
 
     def seal(self, operation: str, actor: str, at: int) -> None:
         """Append the events. The caller commits."""

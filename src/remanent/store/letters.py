@@ -52,6 +52,7 @@ def erase(tx: Transaction, ids: Collection[str]) -> None:
         }
         if len(rows) < len(event["rows"]):
             letter.payload = json.dumps(event | {"rows": rows})
+            letter.reason = letter.reason.partition(":")[0]  # the rest may quote them
             letter.save(tx)
 
 

@@ -127,3 +127,20 @@ def test_an_import_under_the_marker_notes_what_was_said_since_it_came(memory):
     Path(".remanent-off").unlink()
     memory.import_(".")
     assert stored(memory) == ["Before", "Elsewhere"]
+
+
+@only_sqlite
+def test_a_conversation_that_is_resumed_in_a_project_leaves_its_past_where_it_was(hook, memory):
+    subprocess.run(["git", "init", "-q", "project"], check=True)
+    lines = [claude("user", PRIVATE, cwd="diary"), claude("user", "My door code is Zephyr", cwd="diary")]
+    append("s1.jsonl", *lines)
+    hook("Stop", "diary", "s1")
+    memory.erase(memory.records(space="/").records[0].id)
+    append(
+        "s2.jsonl",
+        *(line | {"sessionId": "s2"} for line in lines),
+        claude("user", "Now mend the build", "s2", "project"),
+    )
+    hook("Stop", "project", "s2")
+    assert stored(memory) == [PRIVATE, "Now mend the build"]
+    assert "Coeliac" not in (shown := injected(hook, "project")) and "mend the build" in shown

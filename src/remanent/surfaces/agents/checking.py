@@ -19,8 +19,8 @@ from remanent.surfaces.agents.hook import decision
 _WRITES = re.compile("write|edit|create|move|rename|delete|remove|patch|replace|insert", re.IGNORECASE)
 _INPUTS: dict[Action, tuple[str, ...]] = {
     "shell": ("command", "cmd"),
-    "network": ("url",),
-    "file": ("file_path", "notebook_path", "path", "source", "destination"),
+    "network": ("url", "urls"),
+    "file": ("file_path", "notebook_path", "path", "paths", "source", "destination"),
 }
 
 
@@ -28,12 +28,18 @@ def intentions(tool: str, inputs: Mapping[str, Any]) -> list[tuple[Action, str]]
     """What a tool call would do. Its inputs tell, so a rule holds for every tool of a sort, other servers' too."""
     if tool.startswith(f"mcp__{NAME}__"):
         return []
-    return [
-        (action, inputs[name])
-        for action, names in _INPUTS.items()
-        for name in names
-        if isinstance(inputs.get(name), str) and (action != "file" or _WRITES.search(tool.rpartition("__")[2]))
-    ]
+    found: list[tuple[Action, str]] = []
+    for action, names in _INPUTS.items():
+        for given in (_strings(inputs.get(name)) for name in names):
+            if action == "shell" and given:  # a program and its arguments may come as lists
+                found.append((action, " ".join([*given, *_strings(inputs.get("args"))])))
+            elif action != "file" or _WRITES.search(tool.rpartition("__")[2]):
+                found += [(action, target) for target in given]
+    return found
+
+
+def _strings(value: object) -> list[str]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
 def check(

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from remanent.formats.transcripts import ClaudeCode
 from remanent.model import cards, times
 from remanent.model.errors import InvalidArgument
 from remanent.model.records import Hit
-from remanent.model.text import clean_all, parse_json
+from remanent.model.text import clean, clean_all, parse_json
 from remanent.operations.memory import Memory
 from remanent.search.budget import within_budget
 from remanent.settings import Settings
@@ -80,6 +81,7 @@ class _Conversation:
     def __init__(self, settings: Settings, session: str, folder: Path) -> None:
         self._settings = settings
         self._session = session
+        self._folder = None if settings.space else str(folder)
         self._given = Bookmarks(settings, "given")
         self.spaces = [settings.space] if settings.space else project.conversation_spaces(folder)
 
@@ -106,14 +108,30 @@ class _Conversation:
     def capture(self, opener: Callable[[], AbstractContextManager[Memory]], path: str, reply: Any) -> None:
         """The debt is written down first, so if this fails, the next capture pays it, in whichever conversation."""
         owed, read = Bookmarks(self._settings, "owed"), Bookmarks(self._settings, "read")
-        own = {"path": path, "session": self._session, "spaces": self.spaces}
+        own = {"path": path, "session": self._session, "spaces": self.spaces, "folder": self._folder}
         owed.save(path, own)
         with opener() as memory:
             for debt in (own, *(other for other in owed if other != own)):
                 relay = as_relay(memory, CLIENT, debt["spaces"])
-                follow(relay, read, Path(debt["path"]), ClaudeCode(debt["session"]), reply if debt is own else None)
+                is_here = cache(partial(_is_within, debt.get("folder")))
+                follow(
+                    relay,
+                    read,
+                    Path(debt["path"]),
+                    ClaudeCode(debt["session"]),
+                    reply if debt is own else None,
+                    is_here,
+                )
                 owed.remove(debt["path"])
 
     def _note(self, ids: list[str], **more: int) -> None:
         given = self._given.load(self._session)
         self._given.save(self._session, given | more | {"ids": [*dict.fromkeys([*given.get("ids", ()), *ids])]})
+
+
+def _is_within(project_folder: str | None, folder: str) -> bool:
+    """Whether a folder is part of a project. Where a setting names the space, there is no project, and every one is."""
+    if project_folder is None:
+        return True
+    inner, outer = (Path(os.path.realpath(clean(name))) for name in (folder, project_folder))
+    return inner.is_relative_to(outer) or project.conversation_spaces(inner) == project.conversation_spaces(outer)

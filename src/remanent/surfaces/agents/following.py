@@ -1,18 +1,20 @@
 """Capturing a growing log's new turns, from the place that was saved."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from remanent.formats import project
 from remanent.formats.documents import on_disk
 from remanent.formats.files import encoding_of, json_lines
 from remanent.formats.items import Said, batches, digest, parts_of, words_of
 from remanent.formats.opting_out import OptedOutLines
 from remanent.formats.transcripts import ClaudeCode, Transcript, with_senders
 from remanent.model.arguments import Message
+from remanent.model.text import clean
 from remanent.operations.memory import Memory
 from remanent.surfaces.agents.bookmarks import Bookmarks
 
@@ -28,19 +30,30 @@ def as_relay(memory: Memory, client: str, spaces: list[str], project: Path | Non
     )
 
 
-def follow(memory: Memory, bookmarks: Bookmarks, path: Path, fresh: Transcript, reply: str | None = None) -> None:
-    """Capture what is new, and then `reply`: the last one, which the log may not have yet, or not whole."""
+def follow(
+    memory: Memory,
+    bookmarks: Bookmarks,
+    path: Path,
+    fresh: Transcript,
+    reply: str | None = None,
+    is_here: Callable[[str], bool] = lambda folder: True,
+) -> None:
+    """Capture what is new, and then `reply`: the last one, which the log may not have yet, or not whole.
+
+    `is_here` says whether a folder belongs to the memory's default space. What was said before that goes to its own.
+    """
     saved = bookmarks.load(str(path))
     size = path.stat().st_size if path.is_file() else 0
     offset = saved.get("offset", 0) if saved.get("offset", 0) <= size else 0
     transcript = type(fresh)(**saved["reader"]) if offset and "reader" in saved else fresh
     transcript.opted_out_lines = OptedOutLines(bookmarks.home)
+    transcript.is_here = is_here
     transcript.is_off = bool(saved.get("passed_over")) or transcript.is_off
     told: str | None = saved.get("told")
     turns: list[Said] = []
 
     def commit(place: int) -> None:
-        _capture(memory, turns)
+        _capture(memory, turns, is_here)
         turns.clear()
         bookmarks.save(str(path), {"offset": place, "reader": asdict(transcript), "told": told})
 
@@ -118,12 +131,13 @@ def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[in
                 yield start, offset, line if isinstance(line, dict) else {}
 
 
-def _capture(memory: Memory, turns: list[Said]) -> None:
-    for session, together in groupby(turns, key=lambda turn: turn.session):
+def _capture(memory: Memory, turns: list[Said], is_here: Callable[[str], bool]) -> None:
+    for (session, folder), together in groupby(turns, key=lambda turn: (turn.session, turn.folder)):
+        space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not is_here(folder) else None
         for batch in batches(together):
             messages = [
                 Message(role=turn.role, text=text, ref=ref, at=turn.at)
                 for turn in batch
                 for ref, text in parts_of(turn.ref, turn.text)
             ]
-            memory.capture(messages, session=session, on_conflict="skip")
+            memory.capture(messages, space=space, session=session, on_conflict="skip")

@@ -10,7 +10,7 @@ from remanent.surfaces.render.plainly import cut, render, spell
 def _(result: governance.Held, paint: Paint) -> str:
     return (
         f"{paint('Not done yet', 'warning')}: it waits as {paint(str(result.pending), 'id')}"
-        f" until {result.expires_at:%Y-%m-%d %H:%M} UTC. {one_line(result.why)}\nSomeone else must `approve` it."
+        f" until {result.expires_at:%Y-%m-%d %H:%M} UTC. {one_line(result.why)}\nIt runs after `approve`."
     )
 
 

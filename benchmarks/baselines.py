@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.data import Conversation
-from remanent.search.models import Model
-from remanent.search.terms import content_terms
+from remanent.search.embedding.models import Model
+from remanent.search.text.terms import content_terms
 
 NAMES = ("BM25", "Vectors", "Rank fusion")
 

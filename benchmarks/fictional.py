@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import project_words as words
 from benchmarks.project_words import Aspect
 from remanent import Memory
-from remanent.formats import archive
+from remanent.capabilities.exchange import archive
 from remanent.model import efforts, ids
 
 _START = datetime(2025, 1, 6, tzinfo=UTC)

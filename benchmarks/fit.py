@@ -12,11 +12,11 @@ from scipy.optimize import minimize
 from benchmarks import data, harness
 from remanent import Memory
 from remanent.model import times
-from remanent.search.features import OWN, features
-from remanent.search.pool import consult, gather
-from remanent.search.query import Query
-from remanent.search.ranker import SHIPPED
-from remanent.store.selection import in_spaces
+from remanent.search.ranking.candidates import consult, gather
+from remanent.search.ranking.features import OWN, features
+from remanent.search.ranking.query import Query
+from remanent.search.ranking.ranker import SHIPPED
+from remanent.store.conditions import in_spaces
 
 MODES = ("hybrid", "keyword")
 _DECAY = 1e-3

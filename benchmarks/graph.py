@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks import data, harness
 from remanent import Memory
-from remanent.formats import archive
+from remanent.capabilities.exchange import archive
 from remanent.model.ids import derived_id
 
 RECORDS, LINKS, RUNS = 33_000, 100_000, 200

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.data import Conversation
 from remanent import Memory, Message
-from remanent.search.embedder import find_model
+from remanent.search.embedding.embedder import find_model
 from remanent.settings import DEFAULT_MODEL
 
 SESSION = 40

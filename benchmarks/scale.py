@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import data, harness, large
 from remanent import Memory
-from remanent.search import lookup
-from remanent.store.sqlite_vectors import Scan
+from remanent.search.index import lookup
+from remanent.store.sqlite.vector_search import Scan
 
 SPACE = "large"
 QUESTIONS, COMPARED, CALLS = 400, 150, 100

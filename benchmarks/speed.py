@@ -4,7 +4,7 @@ import tempfile
 
 from benchmarks import data, harness
 from remanent import Memory
-from remanent.search.passages import wording
+from remanent.search.text.passages import wording
 
 ROUNDS = 5
 SLICE = 200

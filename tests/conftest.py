@@ -16,8 +16,8 @@ os.environ["HF_HOME"] = str(Path(__file__).parent.parent / ".cache" / "huggingfa
 os.environ.pop("HF_HUB_CACHE", None)
 
 from remanent import Memory
-from remanent.search import hub
-from remanent.search.embedder import find_model
+from remanent.search.embedding import hub
+from remanent.search.embedding.embedder import find_model
 from remanent.settings import DEFAULT_MODEL
 from tests.helpers import POSTGRES, REMANENT, Server, skip, sql
 

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from remanent.operations.declaration import OPERATIONS
+from remanent.memory import OPERATIONS
 from tests.helpers import note, said
 
 EARLIER = {

@@ -8,7 +8,7 @@ import sys
 import yaml
 
 from remanent.settings import Settings
-from remanent.surfaces import cli
+from remanent.surfaces.cli import main
 from tests.helpers import ROOT, only_sqlite
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
@@ -26,8 +26,8 @@ ENVIRONMENT = dict(pair.split("=") for line in instructions("ENV") for pair in l
 def test_the_commands_are_the_command_lines():
     assert instructions("ENTRYPOINT") == ['["remanent"]']
     for name, *arguments in (json.loads(*instructions("CMD")), SERVICES["server"]["command"]):
-        given = cli.serve.make_context(name, arguments).params
-        assert (name, given["host"], given["port"]) == (cli.serve.name, "0.0.0.0", int(PORT))
+        given = main.serve.make_context(name, arguments).params
+        assert (name, given["host"], given["port"]) == (main.serve.name, "0.0.0.0", int(PORT))
 
 
 def test_the_image_is_offline_and_keeps_its_keys_on_the_volume(home):

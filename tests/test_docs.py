@@ -9,9 +9,10 @@ from types import SimpleNamespace
 import click
 import pytest
 
-from remanent.model.errors import ERRORS
-from remanent.surfaces import cli
-from remanent.surfaces.reference import reference
+from remanent import results
+from remanent.errors import ERRORS
+from remanent.surfaces.cli import main
+from remanent.surfaces.cli.reference import reference, results_module
 from tests.helpers import REMANENT, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +44,7 @@ def test_every_command_in_the_manual_parses():
     assert len(lines) > 30
     for line in lines:
         name, *arguments = shlex.split(re.sub(r" [<>|] .*", "", line), comments=True)
-        command = cli.remanent.get_command(click.Context(cli.remanent), name)
+        command = main.remanent.get_command(click.Context(main.remanent), name)
         command.make_context(name, arguments, obj=SimpleNamespace(console=SimpleNamespace()))
 
 
@@ -67,6 +68,10 @@ def test_python_examples_run(name):
 
 def test_the_reference_is_current():
     assert (ROOT / "docs" / "operations.md").read_text() == reference() + "\n", "run scripts/reference"
+
+
+def test_every_result_type_is_exported():
+    assert sorted(re.findall(r"import (\w+)", results_module())) == sorted(results.__all__), "run scripts/reference"
 
 
 def test_every_error_code_is_documented():

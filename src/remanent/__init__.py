@@ -5,22 +5,22 @@ from remanent.version import __version__
 # The names below load on first use, and `typing` is not imported at all, so that the command line starts quickly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from remanent.errors import RemanentError
+    from remanent.memory import Memory
     from remanent.model.arguments import Message
-    from remanent.model.errors import RemanentError
     from remanent.model.guards import Guard
     from remanent.model.records import Hit, Link, Record
-    from remanent.operations.memory import Memory
-    from remanent.search.embedder import Embedder
+    from remanent.search.embedding.embedder import Embedder
 else:
     _HOMES = {
-        "Embedder": "search.embedder",
+        "Embedder": "search.embedding.embedder",
         "Guard": "model.guards",
         "Hit": "model.records",
         "Link": "model.records",
-        "Memory": "operations.memory",
+        "Memory": "memory",
         "Message": "model.arguments",
         "Record": "model.records",
-        "RemanentError": "model.errors",
+        "RemanentError": "errors",
     }
 
     def __getattr__(name: str) -> object:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from remanent.errors import InvalidArgument
 from remanent.home import find_home
-from remanent.model.errors import InvalidArgument
 from remanent.model.guards import Guard
 from remanent.model.text import quoted, suggest
 

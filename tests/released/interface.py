@@ -8,12 +8,14 @@ from pathlib import Path
 import click
 
 import remanent
-from remanent.model.errors import ERRORS
+from remanent import errors, results
+from remanent.errors import ERRORS
+from remanent.memory import OPERATIONS
 from remanent.model.kinds import KINDS
 from remanent.model.relations import RELATIONS
-from remanent.operations.declaration import OPERATIONS
 from remanent.settings import Settings
-from remanent.surfaces import cli, mcp
+from remanent.surfaces import mcp
+from remanent.surfaces.cli import main
 
 PINNED = Path(__file__).with_name("interface.txt")
 _PROSE = ("description", "title", "enum", "examples")
@@ -37,6 +39,8 @@ def python():
 
     memory = remanent.Memory
     yield from (f"python remanent.{name}" for name in remanent.__all__)
+    yield from (f"python remanent.errors.{name}" for name in errors.__all__)
+    yield from (f"python remanent.results.{name}" for name in results.__all__)
     yield from (f"python Memory.{name}" for name in dir(memory) if not name.startswith("_"))
     yield from (f"python Message[{key}]" for key in remanent.Message.__annotations__)
     for callable in (memory, memory.within, memory.call, remanent.Guard, remanent.Embedder.embed, RemanentStore):
@@ -49,6 +53,7 @@ def operations():
     for name, operation in OPERATIONS.items():
         result = operation.result.model_json_schema(mode="serialization")
         yield f"operation {name}: needs {operation.access}, requires {sorted(operation.required)}"
+        yield f"operation {name}: in the family {operation.family}"
         yield from (f"operation {name}: takes {word} at {place}" for place, word in enumerate(operation.positional))
         yield from _properties(f"operation {name}", operation.schema)
         yield f"operation {name}: returns {operation.result.__name__}"
@@ -58,13 +63,13 @@ def operations():
 
 def commands():
     """An operation's own flags follow from its arguments, so only their other spellings are listed."""
-    context = click.Context(cli.remanent)
-    shared = {flag for parameter in cli.remanent.params for flag in parameter.opts}
+    context = click.Context(main.remanent)
+    shared = {flag for parameter in main.remanent.params for flag in parameter.opts}
     yield from (f"command remanent {flag}" for flag in shared)
-    for name in cli.remanent.list_commands(context):
+    for name in main.remanent.list_commands(context):
         yield f"command remanent {name}"
         is_operation = name.replace("-", "_") in OPERATIONS
-        for option in cli.remanent.get_command(context, name).params:
+        for option in main.remanent.get_command(context, name).params:
             derived = {"--" + option.name.replace("_", "-")} if is_operation and option.name != "yes" else set()
             flags = {flag for flag in option.opts if flag.startswith("-")} - shared - derived
             yield from (f"command remanent {name} {flag}" for flag in flags)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from remanent import Memory
 from remanent.model.kinds import KINDS
-from remanent.store.schema import VERSION
-from tests.curate.support import answer, claim, tell
+from remanent.store.migrations import VERSION
+from tests.capabilities.consolidation.support import answer, claim, tell
 from tests.helpers import note
 
 HERE = Path(__file__).parent

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from remanent.model import times
-from remanent.store.schema import VERSION
+from remanent.store.migrations import VERSION
 from tests.helpers import texts
 from tests.released import interface
 from tests.released.make_store import HERE, contents

@@ -8,7 +8,7 @@ import pytest
 
 from remanent import Guard, RemanentError
 from remanent.model.kinds import KINDS
-from remanent.search.terms import terms, token
+from remanent.search.text.terms import terms, token
 from tests.helpers import everything_stored, said
 from tests.released.make_store import DATA
 

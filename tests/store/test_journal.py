@@ -1,9 +1,8 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
-from tests.helpers import note, refused, said, sql, texts
+from tests.helpers import note, said, sql
 
 
 @pytest.fixture
@@ -87,27 +86,3 @@ def test_keys_are_made_on_first_use_for_their_owner_alone_and_may_be_lost(memory
     later.remember("signed by a new key")
     checked = later.verify()
     assert checked.ok and [(signer.events, signer.local) for signer in checked.signers] == [(4, False), (1, True)]
-
-
-def test_recover_goes_back_to_a_backup_and_journals_it(memory, history, opened, db):
-    assert memory.backup("backup.db").events == 4
-    memory.remember("The walrus came later")
-    memory.remember("So did this space", space="other")
-    watcher = opened(db)
-    assert texts(watcher.recall("walrus"))
-    recovered = memory.recover("backup.db")
-    assert texts(watcher.recall("walrus")) == [] and texts(watcher.recall("second"))[0] == "second"
-    checked = memory.verify()
-    assert (checked.ok, checked.events, checked.degraded) == (True, 6, [])
-    assert "rewound_from" in str(sql(db, "SELECT body FROM events"))
-    assert texts(opened(recovered.previous).recall("walrus"))
-
-
-def test_recover_refuses_what_is_no_sound_backup(memory, history):
-    memory.backup("edited.db")
-    sql("edited.db", "UPDATE records SET text = 'edited'")
-    Path("junk.db").write_text("junk" * 500)
-    for path in ("edited.db", "junk.db", "missing.db"):
-        with refused("unreadable_input"):
-            memory.recover(path)
-    assert memory.verify().events == 4

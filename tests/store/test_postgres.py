@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from remanent import Memory
-from remanent.kernel.call import Call
-from remanent.model.errors import Conflict
+from remanent.core.call import Call
+from remanent.errors import Conflict
 from tests.helpers import POSTGRES, Scrambler, eventually, note, only_postgres, refused, said, sql, texts
 
 
@@ -100,40 +100,6 @@ def test_racing_writers_leave_one_head_and_one_record_for_a_ref(memory):
         assert len(set(pool.map(race, range(8)))) == 1
     assert sorted(text.split()[0] for text in texts(memory.records())) == ["holder", "same", "version"]
     assert memory.verify().ok
-
-
-def test_migrate_moves_a_whole_store_there_and_back(opened, new_postgres):
-    def seen(memory):
-        found = memory.call("recall", query="where do we work?", space="/")
-        checked = memory.verify()
-        assert (checked.ok, checked.degraded, memory.stats().backlog) == (True, [], 0)
-        return (
-            [hit["id"] for hit in found["hits"]],
-            memory.call("records", space="/", history=True),
-            memory.call("tokens"),
-            checked.events,
-        )
-
-    source = opened("source.db")
-    source.capture([said("Our office is in Oslo"), said("Noted", "assistant")], space="a")
-    source.revise(note(source, "The office is in Oslo", space="b"), "The office is in Bergen")
-    source.erase(note(source, "gone"))
-    source.token_create("bot", grants=["a=read"])
-    source.index()
-    url = new_postgres()
-    assert source.migrate(url).database == "postgresql"
-    there = opened(url)
-    assert seen(there) == seen(source)
-    there.remember("Written on PostgreSQL")
-    there.index()
-    there.migrate("back.db")
-    assert seen(opened("back.db")) == seen(there)
-    rehearsal = new_postgres()
-    there.migrate(rehearsal)
-    opened(rehearsal).remember("Written on the copy alone")
-    assert there.verify().ok
-    with refused("conflict", "already holds"):
-        source.migrate(url)
 
 
 @only_postgres

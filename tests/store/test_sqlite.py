@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from remanent import Memory
-from remanent.search.terms import terms, token
+from remanent.search.text.terms import terms, token
 from tests.helpers import Scrambler, note, refused, said, sql, texts
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from remanent.memory import OPERATIONS
 from remanent.model.results import Result
-from remanent.operations.declaration import OPERATIONS
-from remanent.surfaces.cli import run
-from remanent.surfaces.commands import Invocation
-from remanent.surfaces.console import Console, PrintableLog
+from remanent.surfaces.cli.commands import Invocation
+from remanent.surfaces.cli.console import Console, PrintableLog
+from remanent.surfaces.cli.main import run
 from tests.helpers import REMANENT, note, only_sqlite, said, texts
 
 
@@ -140,11 +140,14 @@ def test_no_escape_gets_through_results_previews_or_errors(memory, agent):
         assert "walrus" in shown.getvalue() and not UNSAFE.search(shown.getvalue()), arguments
 
 
-def test_escapes_are_stopped_even_if_a_renderer_or_the_log_lets_them_pass(monkeypatch):
+def test_escapes_are_stopped_even_if_a_renderer_or_the_log_lets_them_pass():
+    class Careless(Result):
+        def render(self, paint):
+            return paint("{0}\x1b[8m", "id") + ESCAPES
+
     terminal = io.StringIO()
     terminal.isatty = lambda: True
-    monkeypatch.setattr("remanent.surfaces.console.render", lambda result, paint: paint("{0}\x1b[8m", "id") + ESCAPES)
-    Console(terminal, terminal, terminal, {}, Path.cwd()).show(Result())
+    Console(terminal, terminal, terminal, {}, Path.cwd()).show(Careless())
     assert terminal.getvalue().startswith("\x1b[36m{0}\\x1b[8m\x1b[0m")
     assert UNSAFE.findall(terminal.getvalue()) == ["\x1b"] * 2
     assert not UNSAFE.search(PrintableLog().format(logging.makeLogRecord({"msg": "%s", "args": (ESCAPES,)})))

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from remanent.operations.declaration import OPERATIONS
-from remanent.surfaces import forwarding
+from remanent.memory import OPERATIONS
+from remanent.surfaces.cli import socket_client
 from tests.helpers import REMANENT, eventually, note, only_sqlite
 
 
@@ -34,7 +34,7 @@ def test_every_read_but_the_slow_one_is_forwarded():
     assert {name for name, operation in OPERATIONS.items() if operation.access == "read"} - {
         "verify",
         "bundle_verify",
-    } == forwarding.QUICK_READS
+    } == socket_client.QUICK_READS
 
 
 def test_a_forwarded_read_prints_what_a_local_one_does(memory, agent, serve, home, watched):
@@ -76,9 +76,9 @@ def test_what_the_server_cannot_answer_alike_is_run_locally(memory, serve, home,
     ):
         forwarded, shown, _ = watched(*arguments, **options)
         assert not forwarded and expected in shown
-    assert forwarding.forward(["stats"]) and not forwarding.forward(["forget", "x"])
-    monkeypatch.setattr(forwarding, "__version__", "0")
-    assert not forwarding.forward(["stats"])
+    assert socket_client.forward(["stats"]) and not socket_client.forward(["forget", "x"])
+    monkeypatch.setattr(socket_client, "__version__", "0")
+    assert not socket_client.forward(["stats"])
     server.kill()
     assert watched("recall", "walrus")[0] is False and sockets(home)
 
@@ -91,7 +91,7 @@ def test_a_silent_socket_is_neither_waited_for_nor_taken(memory, serve, home, wa
     first.kill()
     path.unlink()
     with socket.socket(socket.AF_UNIX) as silent:
-        forwarding.attach(silent, str(path.parent), path.name, listen=True)
+        socket_client.attach(silent, str(path.parent), path.name, listen=True)
         silent.listen()
         serve()
         forwarded, shown, _ = watched("recall", "walrus")

@@ -11,7 +11,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from remanent import Memory, RemanentError
-from remanent.operations.declaration import OPERATIONS
+from remanent.memory import OPERATIONS
 from tests.helpers import note, only_sqlite, refused, said
 from tests.surfaces.test_mcp import converse
 

@@ -7,7 +7,7 @@ import sys
 import jsonschema
 from mcp import Client, StdioServerParameters
 
-from remanent.operations.declaration import OPERATIONS
+from remanent.memory import OPERATIONS
 from tests.helpers import REMANENT, note, only_sqlite, said
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from remanent.background import forking
 from remanent.background.failures import FailureNotes
-from remanent.model.errors import Busy, describe
+from remanent.errors import Busy, describe
 
 log = logging.getLogger("remanent")
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from langgraph.store.base import Item, get_text_at_path
 
+from remanent.errors import InvalidArgument
 from remanent.langgraph import names
-from remanent.model.errors import InvalidArgument
 from remanent.model.records import Record
 from remanent.model.text import clean_all
 

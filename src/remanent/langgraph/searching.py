@@ -8,8 +8,8 @@ from langgraph.store.base import Item, SearchItem, SearchOp
 
 from remanent.langgraph import filters, items, names
 from remanent.langgraph.reports import checked, warn
+from remanent.memory import Memory
 from remanent.model.records import Record
-from remanent.operations.memory import Memory
 
 _DEPTHS = (100, 1000)
 """Fixed, so that the pages of one search are cut from the same ranking."""

@@ -7,13 +7,13 @@ from itertools import takewhile
 
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 
+from remanent.errors import Conflict, InvalidArgument, NotFound
 from remanent.langgraph import filters, items, names
 from remanent.langgraph.names import Namespace
 from remanent.langgraph.reports import checked, warn
 from remanent.langgraph.searching import Search
-from remanent.model.errors import Conflict, InvalidArgument, NotFound
+from remanent.memory import Memory
 from remanent.model.records import Record
-from remanent.operations.memory import Memory
 
 _ATTEMPTS = 5
 

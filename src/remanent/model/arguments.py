@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, NotRequired, get_args
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, with_config
 from typing_extensions import TypedDict
 
+from remanent.errors import InvalidArgument, TooLarge
 from remanent.model import spaces, times
 from remanent.model.callers import Access, Origin, Role, check_name
-from remanent.model.errors import InvalidArgument, TooLarge
 from remanent.model.kinds import KINDS, STATES
 from remanent.model.records import ConfidenceTier
 from remanent.model.relations import RELATIONS

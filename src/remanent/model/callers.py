@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from remanent.errors import Forbidden, InvalidArgument
 from remanent.model import spaces
-from remanent.model.errors import Forbidden, InvalidArgument
 from remanent.model.text import printable, quoted
 
 Access = Literal["read", "write", "admin"]

@@ -23,7 +23,7 @@ def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
     if record.title and not (_shown(record) if text is None else text).lstrip().startswith(record.title):
         lines.append("  " + paint(one_line(record.title), "strong"))
     lines += ["  " + line for line in printable(_shown(record) if text is None else text).split("\n") if line.strip()]
-    lines += ["  " + one_line(line) for line in KINDS[record.kind].telling(record.data)]
+    lines += ["  " + one_line(line) for line in KINDS[record.kind].searched_lines(record.data)]
     lines += [paint("! " + warning, "warning") for warning in warnings(record)]
     return "\n".join(lines)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from remanent.errors import InvalidArgument
 from remanent.model import spaces
-from remanent.model.errors import InvalidArgument
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from remanent.model.errors import EvidenceRequired, InvalidArgument, InvalidTransition
+from remanent.errors import EvidenceRequired, InvalidArgument, InvalidTransition
 from remanent.model.text import quoted, suggest
 
 
@@ -33,7 +33,7 @@ class Kind:
     """Reaching one of these makes whatever rests on the record stale."""
     made_by: str = "remember"
     required: tuple[str, ...] = ()
-    told: tuple[str, ...] = ()
+    searched: tuple[str, ...] = ()
     """Fields that are searched and shown along with the text."""
     structural: bool = False
     """When derived, it only organises other records: `recall` and `brief` leave it out unless its kind is named."""
@@ -52,12 +52,25 @@ class Kind:
     current: tuple[str | None, ...] = ()
     """The states in which it is part of its effort's live set."""
 
+    optional: bool = False
+    """Only a `Memory` with a capability that claims this kind may store it, or open a store that has it."""
+    snapshot: bool = False
+    """It sums up its sources as they stood. Any change to one makes it stale, and its links cannot be changed."""
+    container: bool = False
+    """Other records belong to it. Filters never forget it, retention never erases it, and rewording keeps its state."""
+    addressed: bool = False
+    """It is for the principal in data.to, who may change its state. `recall` leaves it out unless its kind is named."""
+    found_by_first_version: bool = False
+    """Other records point to its first version, so erasure takes all of its versions or none."""
+    guarded_as: str | None = None
+    """The operation whose guards hear of it when it is imported, if that is not `made_by`."""
+
     @property
     def first_state(self) -> str | None:
         return self.states[0] if self.states else None
 
-    def telling(self, data: Mapping[str, Any]) -> list[str]:
-        return [f"{name}: {str(data[name])[:500]}" for name in self.told if data.get(name)]
+    def searched_lines(self, data: Mapping[str, Any]) -> list[str]:
+        return [f"{name}: {str(data[name])[:500]}" for name in self.searched if data.get(name)]
 
     def check_data(self, data: Mapping[str, Any]) -> None:
         for name in self.required:
@@ -122,15 +135,31 @@ KINDS = {
             "relation", "How two things stand to each other.", fields={"subject": str, "predicate": str, "object": str}
         ),
         Kind("conversation", "A summary of a conversation.", structural=True),
-        Kind("episode", "A run of turns on one subject.", made_by="consolidate", structural=True),
+        Kind(
+            "episode",
+            "A run of turns on one subject.",
+            made_by="consolidate",
+            structural=True,
+            optional=True,
+            guarded_as="remember",
+        ),
         Kind(
             ENTITY,
             "A person or thing, with its other names in data.aliases.",
             fields={"aliases": list},
             made_by="entity_register",
+            found_by_first_version=True,
         ),
         Kind("reflection", "An insight drawn from other records.", made_by="reflect", confined=True),
-        Kind("persona", "A footnoted profile of an entity.", made_by="persona", revisable=False, confined=True),
+        Kind(
+            "persona",
+            "A footnoted profile of an entity.",
+            made_by="persona",
+            revisable=False,
+            confined=True,
+            optional=True,
+            guarded_as="remember",
+        ),
         Kind(
             "skill",
             "A procedure in the Agent Skills format.",
@@ -138,31 +167,41 @@ KINDS = {
             revisable=False,
             confined=True,
             unshown=("files",),
+            optional=True,
         ),
         Kind(
             MESSAGE,
             "From one principal to another.",
             made_by="notify",
             revisable=False,
-            told=("to",),
+            searched=("to",),
+            optional=True,
+            addressed=True,
             states=("unread", "read"),
             transitions=(Transition("unread", "read"), Transition("read", "unread")),
         ),
-        Kind("pattern", "A regularity that independent records show.", told=("lesson",)),
+        Kind("pattern", "A regularity that independent records show.", searched=("lesson",)),
         Kind(
-            "assessment", "How some evidence bears on a goal or a hypothesis.", made_by="consolidate", told=("verdict",)
+            "assessment",
+            "How some evidence bears on a goal or a hypothesis.",
+            made_by="consolidate",
+            searched=("verdict",),
+            optional=True,
+            guarded_as="remember",
         ),
         Kind(
             "failure",
             "Something that went wrong, with data.reason and data.lesson.",
             fields={"reason": str, "lesson": str},
             required=("reason", "lesson"),
-            told=("reason", "lesson"),
+            searched=("reason", "lesson"),
         ),
         Kind(
             "goal",
             "Something to achieve; data.parent names the goal that it is part of.",
             fields={"parent": str},
+            optional=True,
+            found_by_first_version=True,
             states=("active", "completed", "abandoned"),
             transitions=(Transition("active", "completed"), Transition("active", "abandoned")),
         ),
@@ -170,7 +209,7 @@ KINDS = {
             "hypothesis",
             "Something to be tested; data.plan says how.",
             fields={"plan": str},
-            told=("plan",),
+            searched=("plan",),
             states=("proposed", "testing", "confirmed", "rejected"),
             transitions=(
                 Transition("proposed", "testing"),
@@ -186,6 +225,8 @@ KINDS = {
             "Two records that cannot both be true. Its state says which was right; it is overtaken if one has ended.",
             made_by="consolidate",
             structural=True,
+            optional=True,
+            guarded_as="remember",
             states=("open", "old", "new", "both", "neither", "overtaken"),
             transitions=tuple(Transition("open", to) for to in ("old", "new", "both", "neither")),
         ),
@@ -216,6 +257,8 @@ KINDS = {
                 if to != source
             ),
             prefix="eff",
+            optional=True,
+            container=True,
         ),
         Kind(
             "issue",
@@ -254,7 +297,7 @@ KINDS = {
             "Something that may go wrong; data.likelihood and data.severity are low, medium or high.",
             fields={"likelihood": _LEVELS, "severity": _LEVELS},
             required=("likelihood", "severity"),
-            told=("likelihood", "severity"),
+            searched=("likelihood", "severity"),
             states=("open", "mitigated", "realized", "accepted"),
             transitions=(
                 Transition(
@@ -281,12 +324,16 @@ KINDS = {
             made_by="compact",
             revisable=False,
             unshown=("covers",),
+            optional=True,
+            snapshot=True,
             prefix="fnd",
         ),
     )
 }
 
 STRUCTURAL = [kind.name for kind in KINDS.values() if kind.structural]
+CONTAINERS = [kind.name for kind in KINDS.values() if kind.container]
+ADDRESSED = [kind.name for kind in KINDS.values() if kind.addressed]
 STATES = tuple(dict.fromkeys(state for kind in KINDS.values() for state in kind.states))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from remanent.model.errors import InvalidArgument
+from remanent.errors import InvalidArgument
 from remanent.model.text import clean, quoted
 
 ROOT = "/"

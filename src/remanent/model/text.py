@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from remanent.model.errors import InvalidArgument, TooLarge
+from remanent.errors import InvalidArgument, TooLarge
 
 MAX_TEXT = 1 << 20
 MAX_QUERY = 32 << 10

@@ -23,3 +23,7 @@ def firsts(ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
     differs = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=differs[1:])
     return differs
+
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from remanent.model import spaces
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from remanent.store.manifest import View
+    from remanent.store.checkouts import View
 
 Params = Sequence[Any]
 
@@ -58,6 +58,12 @@ class Where:
         return Where(self.scope, f"{self.sql} AND r.kind <> 'turn'", self.params, turns=False)
 
 
+class Layout(NamedTuple):
+    columns: list[str]
+    key: list[str]
+    """The columns of the primary key, in its order."""
+
+
 class VectorSearch(Protocol):
     """One query vector held against the vectors of one model."""
 
@@ -79,9 +85,17 @@ class Transaction(ABC):
     view: "View | None" = None
     """The checkouts through which queries see records and links. With none, they see every row as it is stored."""
 
-    def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
-        """Run a statement and return whatever rows it gives."""
-        return self.run(self.view.apply(sql) if self.view else sql, params)
+    @property
+    def records(self) -> str:
+        """What a query puts after FROM or JOIN to read records through the view. It must give this an alias."""
+        return self.table("records")
+
+    @property
+    def links(self) -> str:
+        return self.table("links")
+
+    def table(self, name: str) -> str:
+        return self.view.table(name) if self.view else name
 
     @contextmanager
     def whole(self) -> Iterator[None]:
@@ -93,7 +107,8 @@ class Transaction(ABC):
             self.view = view
 
     @abstractmethod
-    def run(self, sql: str, params: Params) -> list[tuple[Any, ...]]: ...
+    def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
+        """Run a statement and return whatever rows it gives."""
 
     @abstractmethod
     def many(self, sql: str, rows: Iterable[Params]) -> None: ...
@@ -125,6 +140,9 @@ class Transaction(ABC):
 
     @abstractmethod
     def unpack(self, stored: Any) -> bytes: ...
+
+    @abstractmethod
+    def layout(self, table: str) -> Layout: ...
 
     @abstractmethod
     def resume_numbering(self, table: str) -> None:

@@ -7,23 +7,25 @@ from remanent.store.database import Transaction, Where
 from remanent.store.rows import LinkRow
 
 
-def _walk(start: str, end: str) -> str:
+def _walk(tx: Transaction, start: str, end: str) -> str:
     return (
-        "WITH RECURSIVE reached (id) AS (SELECT id FROM records WHERE id IN ? UNION"
-        f" SELECT l.{end} FROM reached JOIN links l ON l.{start} = reached.id"
+        f"WITH RECURSIVE reached (id) AS (SELECT id FROM {tx.records} r WHERE id IN ? UNION"
+        f" SELECT l.{end} FROM reached JOIN {tx.links} l ON l.{start} = reached.id"
         " WHERE l.relation = ? AND l.valid_until IS NULL)"
     )
 
 
 def reaches(tx: Transaction, start: str, relation: str, goal: str) -> bool:
-    return bool(tx.value(f"{_walk('source', 'target')} SELECT 1 FROM reached WHERE id = ?", [[start], relation, goal]))
+    return bool(
+        tx.value(f"{_walk(tx, 'source', 'target')} SELECT 1 FROM reached WHERE id = ?", [[start], relation, goal])
+    )
 
 
 def roots(tx: Transaction, id: str) -> set[str]:
     """What a record rests on in the end; itself, if on nothing."""
     return set(
         tx.column(
-            f"{_walk('source', 'target')} SELECT id FROM reached WHERE NOT EXISTS (SELECT 1 FROM links l"
+            f"{_walk(tx, 'source', 'target')} SELECT id FROM reached WHERE NOT EXISTS (SELECT 1 FROM {tx.links} l"
             " WHERE l.source = reached.id AND l.relation = 'derives_from' AND l.valid_until IS NULL)",
             [[id], "derives_from"],
         )
@@ -51,10 +53,10 @@ class Foundation(NamedTuple):
 def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
     """Every current link out of these records and all that they rest on."""
     found = tx.rows(
-        f"{_walk('source', 'target')} SELECT l.source, (SELECT s.kind FROM records s WHERE s.id = l.source),"
+        f"{_walk(tx, 'source', 'target')} SELECT l.source, (SELECT s.kind FROM {tx.records} s WHERE s.id = l.source),"
         " l.relation, l.target, l.target_standing, l.target_state,"
         " l.waived, t.standing, t.state, t.kind, t.space, t.private, t.author"
-        " FROM reached CROSS JOIN links l LEFT JOIN records t ON t.id = l.target"
+        f" FROM reached CROSS JOIN {tx.links} l LEFT JOIN {tx.records} t ON t.id = l.target"
         " WHERE l.source = reached.id AND l.valid_until IS NULL ORDER BY l.valid_from, l.target",
         [ids, "derives_from"],
     )
@@ -63,7 +65,7 @@ def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
 
 def dependants(tx: Transaction, ids: list[str]) -> list[str]:
     """These records, and all that rest on them at any depth."""
-    return tx.column(f"{_walk('target', 'source')} SELECT id FROM reached", [ids, "derives_from"])
+    return tx.column(f"{_walk(tx, 'target', 'source')} SELECT id FROM reached", [ids, "derives_from"])
 
 
 def accepting(tx: Transaction, ids: list[str]) -> list[LinkRow]:
@@ -78,13 +80,14 @@ def accepting(tx: Transaction, ids: list[str]) -> list[LinkRow]:
 
 def ancestors(tx: Transaction, id: str) -> list[str]:
     """A record, and all that it supersedes at any remove."""
-    return tx.column(f"{_walk('source', 'target')} SELECT id FROM reached", [[id], "supersedes"])
+    return tx.column(f"{_walk(tx, 'source', 'target')} SELECT id FROM reached", [[id], "supersedes"])
 
 
 def successors(tx: Transaction, id: str) -> list[str]:
     """The records that supersede this one, at any remove, and are not themselves superseded."""
     return tx.column(
-        f"{_walk('target', 'source')} SELECT id FROM reached WHERE id <> ? AND NOT EXISTS (SELECT 1 FROM links l"
+        f"{_walk(tx, 'target', 'source')} SELECT id FROM reached WHERE id <> ? AND NOT EXISTS (SELECT 1"
+        f" FROM {tx.links} l"
         " WHERE l.target = reached.id AND l.relation = 'supersedes' AND l.valid_until IS NULL)",
         [[id], "supersedes", id],
     )
@@ -101,9 +104,10 @@ def neighbourhood(
     there = "CASE WHEN r.source = reached.id THEN r.target ELSE r.source END"
     through = records.probe.replace("r.", "t.")
     inner = tx.column(
-        "WITH RECURSIVE reached (id, depth) AS (SELECT id, 0 FROM records WHERE id = ? UNION"
-        f" SELECT {there}, reached.depth + 1 FROM reached CROSS JOIN links r WHERE reached.depth < ? AND ({joined})"
-        f" AND {links.sql} AND (SELECT 1 FROM records t WHERE t.id = {there} AND {through}) IS NOT NULL)"
+        f"WITH RECURSIVE reached (id, depth) AS (SELECT id, 0 FROM {tx.records} r WHERE id = ? UNION"
+        f" SELECT {there}, reached.depth + 1 FROM reached CROSS JOIN {tx.links} r WHERE reached.depth < ?"
+        f" AND ({joined})"
+        f" AND {links.sql} AND (SELECT 1 FROM {tx.records} t WHERE t.id = {there} AND {through}) IS NOT NULL)"
         " SELECT id FROM reached LIMIT ?",
         [start, depth - 1, *links.params, *records.params, most],
     )
@@ -112,7 +116,7 @@ def neighbourhood(
     others = list({end for link in found for end in (link.source, link.target)}.difference(inner))
     passable = {
         *inner,
-        *tx.column(f"SELECT r.id FROM records r WHERE r.id IN ? AND {records.probe}", [others, *records.params]),
+        *tx.column(f"SELECT r.id FROM {tx.records} r WHERE r.id IN ? AND {records.probe}", [others, *records.params]),
     }
     kept = [link for link in found if link.source in passable and link.target in passable]
     return sorted(kept, key=lambda link: (link.valid_from, link.id)), max(len(inner), len(found)) < most

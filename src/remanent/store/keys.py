@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from remanent.model.errors import Unavailable
+from remanent.errors import Unavailable
 from remanent.model.signing import key_id
 
 

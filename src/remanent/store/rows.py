@@ -46,7 +46,7 @@ class Row:
     def select(cls, tx: Transaction, condition: str, params: Params = ()) -> list[Self]:
         """The rows that meet a condition on this table, which is named `r`."""
         names = columns(cls)
-        found = tx.rows(f"SELECT r.{', r.'.join(names)} FROM {cls.TABLE} r WHERE {condition}", params)
+        found = tx.rows(f"SELECT r.{', r.'.join(names)} FROM {tx.table(cls.TABLE)} r WHERE {condition}", params)
         return [cls(**dict(zip(names, values, strict=True))) for values in found]
 
     @classmethod
@@ -155,7 +155,7 @@ class RecordRow(SignedRow):
         return json.loads(self.data) if self.data else {}
 
     @property
-    def is_part(self) -> bool:
+    def in_effort(self) -> bool:
         """It is an effort, or one of the records that an effort is made of."""
         return efforts.is_part(self.kind, self.effort)
 

@@ -1,5 +1,7 @@
 """The tables of each format. `d` is a database's dialect. A released format never changes; a new one is appended."""
 
+import re
+
 # The store's identity, and its signed events.
 _JOURNAL = """
     CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -172,9 +174,7 @@ _WORKING = """
     CREATE INDEX letters_due ON letters (due);
 """
 
-STATEMENTS = "".join([_JOURNAL, _JOURNALLED, _INDEX, _WORKING]).split(";")[:-1]
-
-_ADDED_IN_FORMAT_2 = """
+_FORMAT_2 = """
     ALTER TABLE records ADD COLUMN fades_from BIGINT;
     ALTER TABLE records ADD COLUMN fades_at BIGINT;
     ALTER TABLE records ADD COLUMN subject BIGINT;
@@ -190,4 +190,6 @@ _ADDED_IN_FORMAT_2 = """
     INSERT INTO agenda SELECT 'new', chain, space, 0 FROM totals;
     CREATE TABLE webhook_pauses (webhook TEXT PRIMARY KEY, until BIGINT NOT NULL);
 """
-FORMAT_2 = _ADDED_IN_FORMAT_2.split(";")[:-1]
+FORMATS = (_JOURNAL + _JOURNALLED + _INDEX + _WORKING, _FORMAT_2)
+"""The statements that make each format from the one before. Each ends with a semicolon."""
+NAMES: list[str] = re.findall(r"CREATE TABLE (\w+)", "".join(FORMATS))

@@ -8,9 +8,9 @@ from typing import Any
 from remanent.model.results import Problem
 from remanent.model.signing import hash_of, is_signed, key_id, signed_message
 from remanent.store.database import Transaction
+from remanent.store.head_bounds import Head
 from remanent.store.journal import START, reaches
 from remanent.store.rows import JOURNALLED, Row
-from remanent.store.witness import Head
 
 _PAGE = 100
 _MAX_PROBLEMS = 200

@@ -2,7 +2,7 @@
 
 import sys
 
-from remanent.surfaces.forwarding import forward, is_quick_read
+from remanent.surfaces.cli.socket_client import forward, is_quick_read
 
 
 def main() -> None:
@@ -17,9 +17,9 @@ def main() -> None:
     if is_quick_read(arguments) and (reply := forward(arguments)):
         sys.exit(reply.show())
 
-    from remanent.surfaces.starting import uncollected
+    from remanent.surfaces.cli.startup import uncollected
 
     with uncollected():
-        from remanent.surfaces.cli import run_here
+        from remanent.surfaces.cli.main import run_here
 
     sys.exit(run_here(arguments))

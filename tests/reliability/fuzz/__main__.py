@@ -14,8 +14,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["remanent"]):
-    import remanent.kernel.folder_intake
-    import remanent.kernel.folder_output  # these two are otherwise imported late, and would not be instrumented
+    import remanent.capabilities.folders.intake
+    import remanent.capabilities.folders.output  # these two are otherwise imported late, and would not be instrumented
     from tests.reliability.fuzz.mutations import mutate
     from tests.reliability.fuzz.targets import TARGETS
 

@@ -7,7 +7,7 @@ import zipfile
 
 import zstandard
 
-from tests.efforts.support import every_mutation
+from tests.projects import every_mutation
 from tests.samples import AT, EXPORTS, LOGS, MEMORIES, NOTES, SKILL, jsonl
 
 QUERIES = ["on 8 May 2023", "in june", "2024-02-29 or 2023-12", "last friday, this week, last month", "sept. 3rd"]

@@ -8,14 +8,16 @@ from functools import partial
 from typing import get_args
 
 from remanent import Memory
-from remanent.formats import front_matter, json_stream, proof_journal
-from remanent.formats.items import Skipped
-from remanent.formats.sources import Format
+from remanent.capabilities.exchange import json_stream
+from remanent.capabilities.exchange.items import Skipped
+from remanent.capabilities.exchange.sources import Format
+from remanent.capabilities.folders import proof_journal
+from remanent.errors import InvalidArgument
+from remanent.files import front_matter
 from remanent.model import times
-from remanent.model.errors import InvalidArgument
 from remanent.model.signing import hash_of, signed_message
 from remanent.model.text import canonical, digest_of
-from remanent.search.periods import periods_in
+from remanent.search.text.periods import periods_in
 from remanent.store.keys import SigningKey
 from tests.reliability.fuzz import seeds
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from remanent.formats.project import default_spaces
+from remanent.files.project import default_spaces
 from tests.helpers import REMANENT, eventually, note, only_sqlite, said, texts
 from tests.samples import append, claude, codex, codex_item
 

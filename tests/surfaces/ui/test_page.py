@@ -5,7 +5,7 @@ import re
 import pytest
 
 from remanent import Guard
-from remanent.search.ranker import NO_CONTEXT
+from remanent.search.ranking.ranker import NO_CONTEXT
 from tests.helpers import ROOT, note, said, sql, stale
 from tests.surfaces.ui.project import furnish
 
@@ -63,7 +63,9 @@ def test_every_view_shows_its_part(memory, made, db, ui, visit):
     assert tab.texts(".words")[0] == "We use Postgres for the job queue."
     tab.page.locator("summary").first.click()
     assert "Has the words you typed" in tab.drawn() and tab.page.locator(".bar").first.is_visible()
-    weighed = set(re.findall(r'"(\w+)": -?\d', (ROOT / "src/remanent/search/weights.json").read_text())) - {"base"}
+    weighed = set(re.findall(r'"(\w+)": -?\d', (ROOT / "src/remanent/search/ranking/weights.json").read_text())) - {
+        "base"
+    }
     labels = tab.page.evaluate(
         """async (explain) => [...(await import("/explain.js")).explanation({ explain, score: 0 })
              .querySelectorAll("th")].map((cell) => cell.textContent)""",

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from remanent.formats.items import digest
+from remanent.capabilities.exchange.items import digest
 from remanent.settings import Settings
 
 _KEPT_SECONDS = 60 * 24 * 3600

@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from remanent.formats import project
-from remanent.formats.items import mapping
-from remanent.model.errors import Forbidden, RemanentError
+from remanent.capabilities.exchange.items import mapping
+from remanent.errors import Forbidden, RemanentError
+from remanent.files import project
 from remanent.model.policy import Action, Verdict
-from remanent.operations.memory import Memory
 from remanent.settings import Settings
 from remanent.surfaces.agents.clients import NAME
 from remanent.surfaces.agents.following import as_relay
 from remanent.surfaces.agents.hook import decision
+from remanent.surfaces.served_memory import ServedMemory
 
 _WRITES = re.compile("write|edit|create|move|rename|delete|remove|patch|replace|insert", re.IGNORECASE)
 _INPUTS: dict[Action, tuple[str, ...]] = {
@@ -46,7 +46,7 @@ def check(
     event: dict[str, Any],
     folder: Path,
     environ: Mapping[str, str],
-    opener: Callable[[], AbstractContextManager[Memory]],
+    opener: Callable[[], AbstractContextManager[ServedMemory]],
     client: str,
     on_no_rules: Callable[[], None],
 ) -> str:

@@ -8,16 +8,16 @@ from itertools import islice
 from pathlib import Path
 
 from remanent.background.supervisor import Job
-from remanent.formats import project
-from remanent.formats.documents import on_disk
-from remanent.formats.items import Skipped
-from remanent.formats.json_stream import objects
-from remanent.formats.transcripts import Codex
-from remanent.operations.memory import Memory
+from remanent.capabilities.exchange.documents import on_disk
+from remanent.capabilities.exchange.importers.transcripts import Codex
+from remanent.capabilities.exchange.items import Skipped
+from remanent.capabilities.exchange.json_stream import objects
+from remanent.files import project
 from remanent.settings import Settings
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import codex_home
 from remanent.surfaces.agents.following import as_relay, follow, pass_over
+from remanent.surfaces.served_memory import ServedMemory
 
 _POLL_SECONDS = 2.0
 _JUST_BEFORE = 300
@@ -25,16 +25,18 @@ _JUST_BEFORE = 300
 
 
 @contextmanager
-def following_codex(memory: Memory, settings: Settings, folder: Path, environ: Mapping[str, str]) -> Iterator[None]:
+def following_codex(
+    memory: ServedMemory, settings: Settings, folder: Path, environ: Mapping[str, str]
+) -> Iterator[None]:
     follower = _Follower(memory, settings, folder, codex_home(environ) / "sessions")
     job = Job("codex_capture", follower.look, _POLL_SECONDS, at_once=True, at_stop=True, inherited=False)
-    with memory._supervisor.running(job):
+    with memory.supervisor.running(job):
         yield
 
 
 class _Follower:
-    def __init__(self, memory: Memory, settings: Settings, folder: Path, sessions: Path) -> None:
-        spaces = list(memory._caller.defaults)
+    def __init__(self, memory: ServedMemory, settings: Settings, folder: Path, sessions: Path) -> None:
+        spaces = list(memory.caller.defaults)
         is_default = spaces == project.default_spaces(folder)
         self._memory = as_relay(memory, "codex", project.conversation_spaces(folder) if is_default else spaces)
         self._project = project.conversation_spaces(folder)[0]

@@ -11,7 +11,7 @@ from typing import Any
 
 import tomlkit
 
-from remanent.formats.files import encoding_of
+from remanent.files.text import encoding_of
 from remanent.surfaces.agents.clients import Document
 
 UNREADABLE = (OSError, ValueError, TypeError, AttributeError, RecursionError, tomlkit.exceptions.TOMLKitError)

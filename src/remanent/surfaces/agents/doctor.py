@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from remanent.background.failures import FailureNotes
-from remanent.formats import project
-from remanent.kernel.engine import Engine
+from remanent.core.engine import Engine
+from remanent.errors import RemanentError
+from remanent.files import project
 from remanent.model.cards import Paint
-from remanent.model.errors import RemanentError
 from remanent.model.records import Shape
 from remanent.model.results import Result
 from remanent.model.text import counted, one_line
-from remanent.operations.memory import Memory
 from remanent.settings import Settings
-from remanent.surfaces import forwarding
 from remanent.surfaces.agents import config_files, hook
 from remanent.surfaces.agents.clients import Client, clients
-from remanent.surfaces.commands import Invocation
-from remanent.surfaces.render import render
+from remanent.surfaces.cli import socket_client
+from remanent.surfaces.cli.commands import Invocation
+from remanent.surfaces.served_memory import ServedMemory
 
 _RECENT_SECONDS = 7 * 24 * 3600
 
@@ -40,12 +39,20 @@ class Diagnosis(Result):
     def failed(self) -> bool:
         return any(check.status == "fault" for check in self.checks)
 
+    def render(self, paint: Paint) -> str:
+        lines = []
+        for check in self.checks:
+            status = paint(check.status.ljust(7), "good" if check.status == "ok" else "warning")
+            lines.append(f"{status} {check.name}: {one_line(check.message)}")
+            lines += [paint(f"        {one_line(check.remedy)}", "quiet")] * bool(check.remedy)
+        return "\n".join(lines)
+
 
 def diagnose(invocation: Invocation) -> Diagnosis:
     settings = invocation.settings()
     with invocation.open() as memory:
         checks = [_store(memory)]
-        if engine := memory._engine:
+        if engine := memory.engine:
             checks += [_model(engine), _keys(engine), _socket(settings, invocation.db)]
     found = [client for client in clients(invocation.console.environ).values() if client.installed]
     checks += [check for client in found for check in _client(client)]
@@ -66,14 +73,14 @@ def diagnose(invocation: Invocation) -> Diagnosis:
     return Diagnosis(checks=[*checks, *_jobs(settings), _hooks(settings)])
 
 
-def _store(memory: Memory) -> Check:
-    path = memory._engine.database.path if memory._engine else None
+def _store(memory: ServedMemory) -> Check:
+    path = memory.engine.database.path if memory.engine else None
     if path and not path.exists():
         return Check(name="store", status="ok", message=f"The first write will make {path}.")
     try:
         stats = memory.stats()
         memory.records(limit=1)  # a token may not cover this project's space
-        checked = memory.verify() if memory._engine else None
+        checked = memory.verify() if memory.engine else None
     except RemanentError as error:
         return Check(name="store", status="fault", message=error.message, remedy=error.hint)
     if checked and not checked.ok:
@@ -122,15 +129,15 @@ def _keys(engine: Engine) -> Check:
 
 
 def _socket(settings: Settings, db: str | None) -> Check:
-    folder = settings.home / forwarding.FOLDER
-    if folder.exists() and not forwarding.is_private(str(folder)):
+    folder = settings.home / socket_client.FOLDER
+    if folder.exists() and not socket_client.is_private(str(folder)):
         return Check(
             name="socket",
             status="fault",
             message=f"Other users can reach {folder}.",
             remedy=f"Run `chmod 700 {folder}`.",
         )
-    if forwarding.forward(["discover", *(["--db", db] if db else ())]):
+    if socket_client.forward(["discover", *(["--db", db] if db else ())]):
         return Check(
             name="socket", status="ok", message="A running server lends its model to hooks and the command line."
         )
@@ -186,13 +193,3 @@ def _hooks(settings: Settings) -> Check:
         message=f"{counted(len(faults), 'failure')} in the last week. At {when}: {faults[-1]['fault']}",
         remedy=f"The next capture picks up what was missed. Delete {path} to clear this.",
     )
-
-
-@render.register
-def _(result: Diagnosis, paint: Paint) -> str:
-    lines = []
-    for check in result.checks:
-        status = paint(check.status.ljust(7), "good" if check.status == "ok" else "warning")
-        lines.append(f"{status} {check.name}: {one_line(check.message)}")
-        lines += [paint(f"        {one_line(check.remedy)}", "quiet")] * bool(check.remedy)
-    return "\n".join(lines)

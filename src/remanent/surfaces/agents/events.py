@@ -8,21 +8,21 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from remanent.formats import project
-from remanent.formats.items import label
-from remanent.formats.transcripts import ClaudeCode
+from remanent.capabilities.exchange.importers.transcripts import ClaudeCode
+from remanent.capabilities.exchange.items import label
+from remanent.errors import InvalidArgument
+from remanent.files import project
 from remanent.model import cards, times
-from remanent.model.errors import InvalidArgument
 from remanent.model.records import Hit
 from remanent.model.text import clean, clean_all, parse_json
-from remanent.operations.memory import Memory
-from remanent.search.budget import within_budget
+from remanent.search.ranking.budget import within_budget
 from remanent.settings import Settings
 from remanent.surfaces.agents import checking, injection
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import HOOKED
 from remanent.surfaces.agents.following import as_relay, follow, pass_over
 from remanent.surfaces.agents.hook import CHECKED
+from remanent.surfaces.served_memory import ServedMemory
 
 CLIENT = "claude-code"
 
@@ -32,7 +32,7 @@ def respond_here(event: str, on_no_rules: Callable[[], None]) -> str:
     return respond(
         event,
         os.environ,
-        lambda: Memory(background=False, lazy=True, require_model=False),
+        lambda: ServedMemory(background=False, lazy=True, require_model=False),
         by_meaning=False,
         on_no_rules=on_no_rules,
     )
@@ -41,7 +41,7 @@ def respond_here(event: str, on_no_rules: Callable[[], None]) -> str:
 def respond(
     text: str,
     environ: Mapping[str, str],
-    opener: Callable[[], AbstractContextManager[Memory]],
+    opener: Callable[[], AbstractContextManager[ServedMemory]],
     *,
     by_meaning: bool,
     on_no_rules: Callable[[], None] = lambda: None,
@@ -71,7 +71,7 @@ def respond(
             context = conversation.start(memory, compacted=event.get("source") == "compact")
         else:
             context = conversation.prompt(
-                memory, clean_all(str(event.get("prompt") or "")), by_meaning=by_meaning or not memory._engine
+                memory, clean_all(str(event.get("prompt") or "")), by_meaning=by_meaning or not memory.engine
             )
     output = {"hookEventName": name, "additionalContext": injection.delimited(context)}
     return json.dumps({"hookSpecificOutput": output}) + "\n" if context else ""
@@ -85,14 +85,14 @@ class _Conversation:
         self._given = Bookmarks(settings, "given")
         self.spaces = [settings.space] if settings.space else project.conversation_spaces(folder)
 
-    def start(self, memory: Memory, *, compacted: bool) -> str:
+    def start(self, memory: ServedMemory, *, compacted: bool) -> str:
         brief = memory.brief(budget=injection.BUDGET * 3 // 5)
         self._note(brief.ids, **({"compacted_at": times.now()} if compacted else {}))
         for purpose in ("given", "read", "owed"):
             Bookmarks(self._settings, purpose).prune()
         return brief.text
 
-    def prompt(self, memory: Memory, prompt: str, *, by_meaning: bool) -> str:
+    def prompt(self, memory: ServedMemory, prompt: str, *, by_meaning: bool) -> str:
         given = self._given.load(self._session)
 
         def in_context(hit: Hit) -> bool:
@@ -105,7 +105,7 @@ class _Conversation:
             self._note([hit.id for hit in hits])
         return "\n\n".join(map(cards.card, hits))
 
-    def capture(self, opener: Callable[[], AbstractContextManager[Memory]], path: str, reply: Any) -> None:
+    def capture(self, opener: Callable[[], AbstractContextManager[ServedMemory]], path: str, reply: Any) -> None:
         """The debt is written down first, so if this fails, the next capture pays it, in whichever conversation."""
         owed, read = Bookmarks(self._settings, "owed"), Bookmarks(self._settings, "read")
         own = {"path": path, "session": self._session, "spaces": self.spaces, "folder": self._folder}

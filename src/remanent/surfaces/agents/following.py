@@ -7,31 +7,31 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from remanent.formats import project
-from remanent.formats.documents import on_disk
-from remanent.formats.files import encoding_of, json_lines
-from remanent.formats.items import Said, batches, digest, parts_of, words_of
-from remanent.formats.opting_out import OptedOutLines
-from remanent.formats.transcripts import ClaudeCode, Transcript, with_senders
+from remanent.capabilities.exchange.documents import on_disk
+from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Transcript, with_senders
+from remanent.capabilities.exchange.items import Said, batches, digest, parts_of, words_of
+from remanent.capabilities.exchange.opted_out import OptedOutLines
+from remanent.files import project
+from remanent.files.text import encoding_of, json_lines
 from remanent.model.arguments import Message
 from remanent.model.text import clean
-from remanent.operations.memory import Memory
 from remanent.surfaces.agents.bookmarks import Bookmarks
+from remanent.surfaces.served_memory import ServedMemory
 
 _STRIDE = 1 << 20
 """The place is saved after about this many bytes, so that a hook that runs out of time has still got further."""
 
 
-def as_relay(memory: Memory, client: str, spaces: list[str], project: Path | None = None) -> Memory:
+def as_relay(memory: ServedMemory, client: str, spaces: list[str], project: Path | None = None) -> ServedMemory:
     """Hooks pass on the user's own words, under their client's name. On a server, the token decides instead."""
-    caller = replace(memory._caller, defaults=tuple(spaces), project=project, unasked=True)
-    return memory._as(
-        replace(caller, name=client, person=False, relay=True) if memory._engine else replace(caller, person=True)
+    caller = replace(memory.caller, defaults=tuple(spaces), project=project, unasked=True)
+    return memory.as_caller(
+        replace(caller, name=client, person=False, relay=True) if memory.engine else replace(caller, person=True)
     )
 
 
 def follow(
-    memory: Memory,
+    memory: ServedMemory,
     bookmarks: Bookmarks,
     path: Path,
     fresh: Transcript,
@@ -131,9 +131,9 @@ def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[in
                 yield start, offset, line if isinstance(line, dict) else {}
 
 
-def _capture(memory: Memory, turns: list[Said], is_here: Callable[[str], bool]) -> None:
+def _capture(memory: ServedMemory, turns: list[Said], is_here: Callable[[str], bool]) -> None:
     for (session, folder), together in groupby(turns, key=lambda turn: (turn.session, turn.folder)):
-        space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not is_here(folder) else None
+        space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not folder.is_here else None
         for batch in batches(together):
             messages = [
                 Message(role=turn.role, text=text, ref=ref, at=turn.at)

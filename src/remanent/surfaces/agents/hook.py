@@ -7,7 +7,7 @@ import threading
 import time
 
 from remanent.home import find_home
-from remanent.surfaces.forwarding import forward
+from remanent.surfaces.cli.socket_client import forward
 
 LOG = "hooks.log"
 
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
 
             output = respond_here(event[0], has_no_rules.set)
     except BaseException as error:  # noqa: BLE001 - no fault of ours may block the editor; `doctor` reports it
-        from remanent.model.errors import describe
+        from remanent.errors import describe
 
         give_up(describe(error))
     with answering:

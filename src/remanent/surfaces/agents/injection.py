@@ -5,9 +5,9 @@ from collections.abc import Callable
 from remanent.model import speech, times
 from remanent.model.records import Hit
 from remanent.model.text import MAX_QUERY
-from remanent.operations.memory import Memory
-from remanent.search.english import ACKNOWLEDGEMENTS
-from remanent.search.terms import is_stop_word, words
+from remanent.search.text.english import ACKNOWLEDGEMENTS
+from remanent.search.text.terms import is_stop_word, words
+from remanent.surfaces.served_memory import ServedMemory
 
 MOST = 5
 BUDGET = 2500
@@ -23,7 +23,9 @@ _NOTICE = (
 )
 
 
-def worth_showing(memory: Memory, prompt: str, *, by_meaning: bool, in_context: Callable[[Hit], bool]) -> list[Hit]:
+def worth_showing(
+    memory: ServedMemory, prompt: str, *, by_meaning: bool, in_context: Callable[[Hit], bool]
+) -> list[Hit]:
     """The few records that clearly bear on a prompt, other than what the conversation holds already."""
     prompt = speech.without_private(speech.spoken(prompt, "user"))[: MAX_QUERY // 4]
     if prompt.startswith("/"):  # a command's name is no subject

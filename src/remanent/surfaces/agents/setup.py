@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from remanent.capabilities.exchange.results import ImportResult
+from remanent.errors import InvalidArgument, ModelUnavailable, NotFound, UnreadableInput
 from remanent.model.cards import Paint
-from remanent.model.errors import InvalidArgument, ModelUnavailable, NotFound, UnreadableInput
 from remanent.model.records import Shape
-from remanent.model.results import Imported, Result
+from remanent.model.results import Result
 from remanent.model.text import printable, quoted, suggest
-from remanent.operations.memory import Memory
 from remanent.surfaces.agents import config_files, skill
 from remanent.surfaces.agents.clients import Client, Launch, Part, clients
-from remanent.surfaces.commands import Invocation
-from remanent.surfaces.render import render
+from remanent.surfaces.cli.commands import Invocation
+from remanent.surfaces.served_memory import ServedMemory
 
 _ALIASES = {"claude": "claude-code", "code": "vscode", "vs-code": "vscode", "gemini-cli": "gemini"}
 _PASSED_ON = ("REMANENT_HOME", "REMANENT_MODEL", "REMANENT_OFFLINE", "HF_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
@@ -34,13 +34,35 @@ class SetUp(Result):
     steps: list[Step]
     dry_run: bool
     model: str | None = None
-    imported: list[Imported] = []
+    imported: list[ImportResult] = []
     history: list[str] = []
     """Arguments of `remanent import` for earlier conversations that were not imported."""
 
     @property
     def failed(self) -> bool:
         return any(step.problem for step in self.steps)
+
+    def render(self, paint: Paint) -> str:
+        lines = []
+        for step in self.steps:
+            outcome = (
+                f"would be {step.outcome}" if self.dry_run and step.outcome in ("added", "removed") else step.outcome
+            )
+            lines.append(
+                printable(f"{step.client}: {step.what} in {step.path}: ")
+                + paint(outcome, "warning" if step.problem else "good")
+            )
+            if step.problem:
+                remedy = f"Merge this into it by hand:\n{step.snippet}" if step.snippet else "See to it by hand."
+                lines.append(printable(f"  Cannot edit it: {step.problem}. {remedy}"))
+        lines += [f"The embedding model {self.model} is ready."] * bool(self.model)
+        lines += [imported.render(paint) for imported in self.imported]
+        lines += [
+            printable(f"To bring in earlier conversations: remanent import {arguments}") for arguments in self.history
+        ]
+        if not self.dry_run and any(step.outcome == "added" for step in self.steps):
+            lines.append("Restart each client. `remanent doctor` checks the self.")
+        return "\n".join(lines)
 
 
 def set_up(
@@ -113,13 +135,13 @@ def _teach(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
 
 
 def _prepare(
-    invocation: Invocation, memory: Memory, chosen: list[Client], importing: bool | None, result: SetUp
+    invocation: Invocation, memory: ServedMemory, chosen: list[Client], importing: bool | None, result: SetUp
 ) -> None:
     """Fetch the model, so that no agent waits for it, and offer to import what was said before."""
-    if memory._engine is None:
+    if memory.engine is None:
         return
     try:
-        result.model = memory._engine.loader.get(patience=None).label
+        result.model = memory.engine.loader.get(patience=None).label
     except ModelUnavailable as error:
         result.degraded.append(f"Search will be by keyword only. {error}")
     console = invocation.console
@@ -129,33 +151,9 @@ def _prepare(
         asked = importing is None and console.stdin.isatty() and not console.json
         if importing or (asked and console.ask(f"Import the {client.name} conversations in {client.history}?")):
             try:
-                result.imported.append(Imported(**memory.call("import", path=client.history, format=client.name)))
+                result.imported.append(ImportResult(**memory.call("import", path=client.history, format=client.name)))
                 result.degraded += result.imported[-1].degraded
             except UnreadableInput as error:
                 result.degraded.append(str(error))
         else:
             result.history.append(f"{shlex.quote(str(client.history))} --format {client.name}")
-
-
-@render.register
-def _(result: SetUp, paint: Paint) -> str:
-    lines = []
-    for step in result.steps:
-        outcome = (
-            f"would be {step.outcome}" if result.dry_run and step.outcome in ("added", "removed") else step.outcome
-        )
-        lines.append(
-            printable(f"{step.client}: {step.what} in {step.path}: ")
-            + paint(outcome, "warning" if step.problem else "good")
-        )
-        if step.problem:
-            remedy = f"Merge this into it by hand:\n{step.snippet}" if step.snippet else "See to it by hand."
-            lines.append(printable(f"  Cannot edit it: {step.problem}. {remedy}"))
-    lines += [f"The embedding model {result.model} is ready."] * bool(result.model)
-    lines += [render(imported, paint) for imported in result.imported]
-    lines += [
-        printable(f"To bring in earlier conversations: remanent import {arguments}") for arguments in result.history
-    ]
-    if not result.dry_run and any(step.outcome == "added" for step in result.steps):
-        lines.append("Restart each client. `remanent doctor` checks the result.")
-    return "\n".join(lines)

@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from remanent.operations.memory import Memory
-from remanent.surfaces import http
-from remanent.surfaces.console import Console
-from remanent.surfaces.gate import secret_in
+from remanent.surfaces.cli.console import Console
+from remanent.surfaces.http import routes
+from remanent.surfaces.http.middleware import secret_in
+from remanent.surfaces.served_memory import ServedMemory
 from remanent.surfaces.ui.sessions import LINK_MINUTES, Sessions
 
 _HOST = "127.0.0.1"
@@ -32,17 +32,17 @@ _HEADERS = (
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def serve_page(memory: Memory, console: Console, port: int, spaces: Sequence[str], *, browser: bool) -> None:
+def serve_page(memory: ServedMemory, console: Console, port: int, spaces: Sequence[str], *, browser: bool) -> None:
     """The page opens on `spaces`; if there are none, on all that the caller may read."""
     memory.approvals()  # a store that cannot be opened, or a token that does not work, is reported in the terminal
-    sessions = Sessions(memory._caller)
+    sessions = Sessions(memory.caller)
 
     def sign_in(request: Request) -> Response:
         return JSONResponse({"secret": sessions.trade(secret_in(request.headers))})
 
     public = [Route("/session", sign_in, methods=["POST"]), *_static_routes()]
-    app = http.application(memory, sessions.authenticate, public=public)
-    with http.listen(_HOST, port) as listener:
+    app = routes.application(memory, sessions.authenticate, public=public)
+    with routes.listen(_HOST, port) as listener:
         address = f"http://{_HOST}:{listener.getsockname()[1]}"
 
         def new_link() -> str:
@@ -57,9 +57,9 @@ def serve_page(memory: Memory, console: Console, port: int, spaces: Sequence[str
         if hasattr(signal, "SIGTTIN"):  # or reading the terminal would suspend `remanent ui &`
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
         threading.Thread(target=_on_enter, args=[console, new_link], daemon=True).start()
-        if memory._engine:
-            memory._engine.indexer.start()
-        http.run(app, listener, _HEADERS)
+        if memory.engine:
+            memory.engine.indexer.start()
+        routes.run(app, listener, _HEADERS)
 
 
 def _static_routes() -> list[Route]:

@@ -4,9 +4,9 @@ import secrets
 import time
 from collections.abc import Callable
 
-from remanent.kernel.tokens import hash_of
+from remanent.capabilities.team.tokens import hash_of
+from remanent.errors import Unauthenticated
 from remanent.model.callers import Caller
-from remanent.model.errors import Unauthenticated
 
 LINK_MINUTES = 5
 _HINT = "Press Enter in the terminal where `remanent ui` runs, and open the link that it prints."

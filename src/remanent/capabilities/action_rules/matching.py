@@ -1,0 +1,93 @@
+"""Matching what an agent means to do against the operator's rules."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from remanent.capabilities.action_rules import patterns
+from remanent.errors import InvalidArgument
+from remanent.model.policy import Action, Rule
+from remanent.model.text import quoted
+
+_SEPARATORS = re.compile(r"[;&|()`\n]+|\$\(")
+_WRAPPERS = ("sudo", "env", "command", "exec", "nohup", "time", "xargs", "nice", "then", "do", "else", "{", "!")
+
+
+def check_pattern(action: Action, pattern: str) -> None:
+    if action == "shell":
+        patterns.check(pattern)
+
+
+@dataclass
+class Intended:
+    """What an agent means to do."""
+
+    action: Action
+    target: str
+    folder: Path | None
+    """Where relative paths start. None if the caller's paths are not this machine's."""
+    warnings: list[str]
+
+    def matches(self, rule: Rule) -> bool:
+        if rule.action == "process" and self.action in ("process", "shell"):
+            return any(
+                fnmatchcase(part, rule.pattern)
+                for command in self._commands
+                for part in (command.partition(" ")[0], command)
+            )
+        if rule.action != self.action:
+            return False
+        return {"shell": self._is_command, "network": self._is_host, "file": self._is_file}[self.action](rule)
+
+    @cached_property
+    def _commands(self) -> set[str]:
+        # In PowerShell a backslash parts folders, where in other shells it escapes a character.
+        return {*_commands(self.target), *_commands(self.target.replace("\\", "/"))}
+
+    def _is_command(self, rule: Rule) -> bool:
+        if (found := patterns.search(rule.pattern, self.target)) is None:
+            self.warnings.append(
+                f"The rule {rule.id} took too long, and counts as matched. Add it anew in RE2's syntax."
+            )
+        return found is not False
+
+    def _is_host(self, rule: Rule) -> bool:
+        target = self.target
+        try:
+            host = urlsplit(target.replace("\\", "/") if "://" in target else f"//{target}").hostname or ""
+        except ValueError:
+            raise InvalidArgument(
+                f"{quoted(target)} is no URL or host.", "Give one such as https://example.com."
+            ) from None
+        return fnmatchcase(unquote(host).lower().rstrip("."), rule.pattern.lower())
+
+    def _is_file(self, rule: Rule) -> bool:
+        folder, target = self.folder, self.target
+        path = os.path.normpath(folder / os.path.expanduser(target) if folder else target)  # noqa: PTH111 - never raises
+        pattern = os.path.expanduser(rule.pattern) if folder else rule.pattern  # noqa: PTH111
+        spellings = {"/" + path.lstrip("/"), os.path.realpath(path) if folder else path}
+        return any(fnmatchcase(spelt, pattern if pattern[:1] in "/*" else f"*/{pattern}") for spelt in spellings)
+
+
+def _commands(line: str) -> list[str]:
+    """Each simple command in a line, from its program's bare name on."""
+    found = []
+    for part in _SEPARATORS.split(line):
+        try:
+            words = shlex.split(part)
+        except ValueError:  # a quotation that spans a separator
+            words = part.replace('"', " ").replace("'", " ").split()
+        start = next(
+            (i for i, word in enumerate(words) if not (word in _WRAPPERS or "=" in word or word[:1] == "-")), len(words)
+        )
+        found += [" ".join(words[words.index(wrapper) :]) for wrapper in _WRAPPERS if wrapper in words[:start]]
+        for program in words[start : start + 1]:
+            name = program.rpartition("/")[2]
+            spellings = {name, name.lower().removesuffix(".exe") if name.lower().endswith(".exe") else name}
+            found += [" ".join([spelt, *words[start + 1 :]]) for spelt in spellings]
+    return found

@@ -1,0 +1,1 @@
+"""Reading the journal, and replacing the keys that sign it."""

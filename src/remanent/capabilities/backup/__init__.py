@@ -1,0 +1,1 @@
+"""Copying a whole store: to a backup, back from one, or to another database."""

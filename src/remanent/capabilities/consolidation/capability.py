@@ -1,0 +1,92 @@
+"""The part that consolidation plays in the core's work."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
+
+from remanent.background.supervisor import Job
+from remanent.capabilities.consolidation import agenda, contradictions, english_rules, personas, regrounding, work_queue
+from remanent.capabilities.consolidation.reasoning.stages import FACTS
+from remanent.capabilities.consolidation.repairs import REPAIRS
+from remanent.capabilities.consolidation.results import ConsolidateResult
+from remanent.core.capability import Capability
+from remanent.core.erasure.copies import Erasure
+from remanent.core.reader import Reader
+from remanent.core.results.reading import EntityResult, GetResult, StageStatus
+from remanent.core.writing.request import WriteRequest
+from remanent.core.writing.revision import DISTILLED_FIELDS
+from remanent.core.writing.writer import Writer
+from remanent.errors import RemanentError
+from remanent.model.callers import CONSOLIDATION
+from remanent.model.results import Result
+from remanent.store.rows import RecordRow, pack
+
+
+class ConsolidationCapability(Capability):
+    tables = ("agenda", "cursors", "work", "claims")
+    kinds = ("episode", "assessment", "contradiction", "persona")
+    repairs = REPAIRS
+
+    def prepare(self, w: Writer, request: WriteRequest) -> None:
+        """A distilled statement that is reworded may have another subject now."""
+        row, old = request.row, request.revises
+        if old and row.text != old.text and "grounds" in row.fields and "data" not in request.changed:
+            kept = {name: value for name, value in row.fields.items() if name not in DISTILLED_FIELDS}
+            row.data = pack(kept | english_rules.subject_in(row))
+
+    def on_add(self, w: Writer, rows: Sequence[RecordRow]) -> None:
+        agenda.add_new(w.tx, [(row.chain, row.space) for row in rows])
+
+    def before_commit(self, w: Writer) -> None:
+        contradictions.review(w, w.contradictions_of(w.changed_standing()))
+
+    @contextmanager
+    def erasing(self, w: Writer, erasure: Erasure) -> Iterator[None]:
+        """Write anew the facts that other turns still ground, and keep the conflicts that outlive an erased value."""
+        rows = [] if erasure.from_peer else erasure.rows.values()
+        plans = [] if erasure.from_peer else regrounding.plan(w, erasure)
+        opened = [row for row in rows if (row.kind, row.state, row.standing) == ("contradiction", "open", "live")]
+        conflicts = [w.rows([str(row.fields.get(side)) for side in ("old", "new")]) for row in opened]
+        _group_again(w, erasure)
+        yield
+        erasure.rewritten += regrounding.write(w, plans, erasure.rows)
+        erasure.replaced |= {id for plan in plans for id in plan.old_ids}
+        for sides in conflicts:
+            contradictions.close_gap(w.acting_as(CONSOLIDATION), sides, erasure.rows)
+
+    def on_erase(self, w: Writer, rows: Sequence[RecordRow]) -> None:
+        work_queue.drop(w.tx, rows)
+
+    def annotate(self, r: Reader, row: RecordRow, result: Result) -> None:
+        if isinstance(result, GetResult):
+            result.stages = {FACTS.name: StageStatus(status="received", reason=None)} if FACTS.takes(row) else {}
+            for name, (status, reason) in work_queue.life_of(r.tx, row.id).items():
+                result.stages[name] = StageStatus(status=status, reason=reason)
+        elif isinstance(result, EntityResult) and (persona := personas.latest(r, row)) and persona.standing == "live":
+            result.persona = r.record(persona)
+
+    def features(self) -> dict[str, str]:
+        settings = self.engine.settings
+        default = f"endpoint, with {settings.llm_model}" if settings.llm_url else "rules"
+        return {"consolidation": settings.answerer or default}
+
+    def jobs(self, run: Callable[[str], Result], seconds: float) -> list[Job]:
+        def consolidate() -> list[str]:
+            result = cast(ConsolidateResult, run("consolidate"))
+            if result.pending:
+                return [f"It waits for approval as {result.pending}."]
+            if result.errors:  # their details may quote a record, and so stay out of logs
+                stages = ", ".join(dict.fromkeys(error.partition(":")[0] for error in result.errors[:5]))
+                raise RemanentError(f"These stages failed: {stages}.", "`remanent consolidate --retry` shows why.")
+            return result.degraded
+
+        return [Job("consolidation", consolidate, seconds, awaited=False)]
+
+
+def _group_again(w: Writer, doomed: Erasure) -> None:
+    """An episode goes with any of its turns. The next consolidation makes a new one of those that stay."""
+    episodes = [row.id for row in doomed.rows.values() if row.kind == "episode" and row.id not in doomed.asked]
+    turns = w.rows([link.target for link in w.links_from(episodes, ["derives_from"]) if link.target not in doomed.rows])
+    for turn in turns:
+        work_queue.Queue(w.tx, turn.space).put("episodes", [turn], w.now)
+    agenda.add_new(w.tx, [(turn.chain, turn.space) for turn in turns])

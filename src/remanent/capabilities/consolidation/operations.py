@@ -1,0 +1,341 @@
+"""Turning what was said into grounded knowledge."""
+
+from contextlib import nullcontext
+from itertools import chain, islice
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from remanent.capabilities.consolidation import atoms, facts, personas, work_queue
+from remanent.capabilities.consolidation.capability import ConsolidationCapability
+from remanent.capabilities.consolidation.pipeline import AGENT_LEASE, REFUSALS, Run, holder_of
+from remanent.capabilities.consolidation.reasoning.stages import ATOMS, COMPARISON, FACTS, PERSONA, REASONED, Stage
+from remanent.capabilities.consolidation.reasoning.tasks import INPUT_CHARACTERS, BadAnswer, Task
+from remanent.capabilities.consolidation.results import (
+    AtomiseResult,
+    CompareResult,
+    ConsolidateResult,
+    PersonaResult,
+    ReplayResult,
+    TaskResult,
+    TaskView,
+)
+from remanent.capabilities.consolidation.work_queue import Claim, Queue
+from remanent.core import dispatch, entities
+from remanent.core.operation import Operations, operation
+from remanent.errors import (
+    Conflict,
+    Contended,
+    EvidenceRequired,
+    InvalidArgument,
+    NotFound,
+    SourceTooSmall,
+    TooLarge,
+    describe,
+)
+from remanent.model import times
+from remanent.model.arguments import Answerer, Data, Name, Names, Space, Spaces, Time
+from remanent.model.callers import RECALLED
+from remanent.model.ids import new_id
+from remanent.model.records import Record
+from remanent.model.text import counted, parse_json, quoted
+from remanent.store.rows import RecordRow
+
+_WINDOW = 7 * times.DAY
+_SHOWN_REFUSALS = 10
+_PROBE_SECONDS = 5.0
+Answer = Annotated[
+    Data, BeforeValidator(lambda value: parse_json(value, "The answer") if isinstance(value, str) else value)
+]
+
+
+class Consolidation(Operations, family="consolidation", capability=ConsolidationCapability):
+    @operation("write", example={"dry_run": True}, by_space=True)
+    def consolidate(
+        self,
+        *,
+        space: Spaces | None = None,
+        answerer: Answerer | None = None,
+        gate: bool = True,
+        retry: bool = False,
+        dry_run: bool = False,
+    ) -> ConsolidateResult:
+        """Distil new turns into facts that quote their evidence, and run the other stages over them.
+
+        A stage that needs judgement stays pending until an endpoint or an agent answers it.
+
+        Args:
+            space: Spaces, with their descendants. Each is consolidated by itself.
+            answerer: Who reasons; agent leaves every task for `consolidate_next`. By default, as configured.
+            gate: Turn this off to read even chatter.
+            retry: Take up the tasks that were set aside.
+            dry_run: Only count. No endpoint is called.
+        """
+        call, run = self._call, Run(self._call, answerer, gate=gate)
+        scope = call.caller.scope(space, "write")
+        arguments: dict[str, Any] = {"answerer": answerer, "gate": gate, "retry": retry, "dry_run": dry_run}
+        refusals: list[str] = []
+        due = run.spaces(scope, retry=retry)
+        first = list(islice(due, 2))
+        is_only_one = len(first) == 1 and first[0] in scope
+        with run.rehearsing() if dry_run and first else nullcontext():
+            for name in chain(first, due):
+                own = Consolidation.consolidate.validate(arguments | {"space": [name]})
+                try:
+                    allowed = own if dry_run else dispatch.guard_one_space(call, Consolidation.consolidate, own, scope)
+                    run.configure(allowed.get("answerer"), gate=allowed["gate"])
+                    if retry:
+                        with run.writer(name) as w:
+                            Queue(w.tx, name).retry_set_aside(w.now)
+                    run.consolidate(name)
+                except Exception as error:
+                    if is_only_one or dry_run or isinstance(error, Contended):
+                        raise
+                    self._go_on_without(name, own, error, run, refusals)
+        run.configure(answerer, gate=gate)
+        more = len(refusals) - _SHOWN_REFUSALS
+        call.degraded += refusals[:_SHOWN_REFUSALS] + [f"The same goes for {more:,} more spaces."] * (more > 0)
+        return run.result(scope, refused=bool(refusals))
+
+    def _go_on_without(
+        self, space: str, arguments: dict[str, Any], error: Exception, run: Run, refusals: list[str]
+    ) -> None:
+        """Report why one space was not served. Raises if the fault is the whole store's."""
+        with self._call.engine.database.write(wait=_PROBE_SECONDS):
+            pass
+        if isinstance(error, REFUSALS):
+            why = dispatch.report_refusal(self._call, Consolidation.consolidate, arguments, error)
+            refusals.append(f"{space!r} was not consolidated. {why}")
+        else:
+            run.errors.append(f"consolidation in {space}: {describe(error)}")
+
+    @operation("write", example={})
+    def consolidate_next(self, *, space: Spaces | None = None) -> TaskResult:
+        """Get the next consolidation task, to answer with your own reasoning through `consolidate_submit`.
+
+        It is yours for ten minutes. No task means that nothing waits.
+
+        Args:
+            space: Spaces, with their descendants.
+        """
+        run = Run(self._call, "agent")
+        for name in run.spaces(self._call.caller.scope(space, "write"), for_agent=True):
+            run.receive(name)
+            task = next(filter(None, (self._task_for_agent(run, name, stage) for stage in REASONED)), None)
+            run.schedule(name)
+            if task:
+                return TaskResult(task=task)
+        return TaskResult(task=None)
+
+    def _task_for_agent(self, run: Run, space: str, stage: Stage) -> TaskView | None:
+        with run.writer(space) as w:
+            if (claim := holder_of(w, space, stage)) and claim.holder == run.holder:
+                return Task.of(w, claim).shown(claim)
+            if not claim and (task := run.next_task(w, space, stage)):
+                Queue(w.tx, space).hold(claim := task.claim(new_id(), run.holder, w.now + AGENT_LEASE))
+                return task.shown(claim)
+        return None
+
+    @operation("write", example={"task": "TASK_ID", "answer": {"claims": []}})
+    def consolidate_submit(self, task: Name, answer: Answer) -> ConsolidateResult:
+        """Answer a task that another operation gave you. If any claim is refused, nothing is stored: try again.
+
+        Args:
+            task: The task's id.
+            answer: An object that fits the task's `answer_schema`.
+        """
+        run = Run(self._call, "agent")
+        with self._call.read() as r:
+            found = [
+                c
+                for c in Claim.select(r.tx, "id = ? AND holder = ?", [task, run.holder])
+                if r.caller.may("write", c.space)
+            ]
+        if not found:
+            raise NotFound(
+                "You hold no such task. It may have been answered, or have expired.", "Call `consolidate_next`."
+            )
+        try:
+            run.submit(found[0], answer, run.holder, strict=True)
+        except BadAnswer as bad:
+            run.fail(found[0], bad, release=False)
+        run.receive(found[0].space)
+        run.schedule(found[0].space)
+        return run.result([found[0].space]).model_copy(update={"added": list(dict.fromkeys(run.added))})
+
+    @operation("write", example={"since": "2026-01-01"})
+    def replay(
+        self,
+        *,
+        space: Spaces | None = None,
+        ids: Names = (),
+        since: Time | None = None,
+        answerer: Answerer | None = None,
+    ) -> ReplayResult:
+        """Read turns for facts again: those of a window, or named ones. Naming overrides the gate, never the origin.
+
+        Args:
+            space: Spaces, with their descendants.
+            ids: Turns to read, however unimportant they seem.
+            since: The start of the window; default a week ago.
+            answerer: Who reasons. By default, as configured.
+        """
+        if ids and since:
+            raise InvalidArgument("Both `ids` and `since` were given.", "Give one of them.")
+        run, result = Run(self._call, answerer), ReplayResult()
+        method = "by " + (run.endpoint.method if run.endpoint else run.answerer)
+        turns = self._named(ids, space, result) if ids else self._window(space, since)
+        for name in dict.fromkeys(turn.space for turn in turns):
+            run.receive(name)
+            with run.writer(name) as w:
+                rows = w.rows([turn.id for turn in turns if turn.space == name])
+                wanted = [
+                    row
+                    for row, record in zip(rows, w.records(rows, Record), strict=True)
+                    if record.standing == "live"
+                    and not record.corrections
+                    and work_queue.life_of(w.tx, row.id).get(FACTS.name) != ("distilled", method)
+                ]
+                result.skipped += len(rows) - len(wanted)
+                result.gated += run.offer(w, wanted, gate=not ids)
+            run.reason(name, FACTS)
+            run.schedule(name)
+            with run.writer(name) as w:
+                statuses = [work_queue.life_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
+            result.waiting += sum(status in ("received", "set_aside") for status in statuses)
+            result.processed += len(wanted)
+        result.processed -= result.gated + result.waiting
+        result.errors = run.errors
+        result.claims = {name: run.counts[FACTS.name][name] for name in ("admitted", "refused")}
+        if result.refused_service:
+            result.warnings.append(
+                f"Refused {counted(result.refused_service, 'service or tool record')}: only speech is distilled."
+            )
+        if result.missing:
+            result.warnings.append(f"{counted(result.missing, 'id')} named no record.")
+        return result
+
+    @operation("write", example={"id": "ID", "other": "OTHER_ID"})
+    def compare(self, id: Name, other: Name) -> CompareResult:
+        """Judge whether two records agree or conflict. A replacement supersedes, and a conflict opens a contradiction.
+
+        Where rules cannot tell and no endpoint is configured, the result is a task for `consolidate_submit`.
+
+        Args:
+            id: One record's id or ref.
+            other: The other's.
+        """
+        with self._call.read() as r:
+            a, b = r.find(id), r.find(other)
+        if a.id == b.id or a.space != b.space or any(row.private or row.origin not in RECALLED for row in (a, b)):
+            raise InvalidArgument(
+                "These cannot be compared.", "Name two records of one space that are not private, service or tool."
+            )
+        run = Run(self._call)
+        with run.writer(a.space) as w:
+            a, b = sorted(map(w.again, (a, b)), key=lambda row: (row.at, row.n))
+            if a.standing != "live" or b.standing != "live":
+                raise Conflict("One of them is no longer live.", "`get` with `head` gives its newest version.")
+            if verdict := facts.judge(a, b):
+                if (
+                    verdict in ("replacement", "contradiction")
+                    and facts.settle(w, a, b, verdict, "rules") != "superseded"
+                ):
+                    verdict = "contradiction"
+                return CompareResult(verdict=verdict)
+        if task := run.pose(Task(COMPARISON, a.space, [a, b], [])):
+            return CompareResult(verdict="undecided", task=task)
+        verdicts = [
+            name.removeprefix("verdict_") for name in run.counts[COMPARISON.name] if name.startswith("verdict_")
+        ]
+        return CompareResult(verdict=next(iter(verdicts), "undecided"), errors=run.errors)
+
+    @operation("write", example={"id": "LONG_ID"}, family="learning")
+    def atomise(self, id: Name, *, answerer: Answerer | None = None) -> AtomiseResult:
+        """Split a long record into short claims that each stand alone, which recall then prefers.
+
+        All are stored, or none.
+
+        Args:
+            id: The record's id or ref.
+            answerer: rules split by structure; an endpoint or agent rewrites. By default, as configured.
+        """
+        run = Run(self._call, answerer)
+        with self._call.write() as w:
+            source = w.take(id)
+            if source.origin not in RECALLED:
+                raise InvalidArgument(f"A record of origin {source.origin} is not split.", "`remember` what it shows.")
+            if source.standing_at(w.now) != "live":
+                raise Conflict(f"{source.id} is no longer live.", "`get` with `head` gives its newest version.")
+            if existing := atoms.of(w, source):
+                return AtomiseResult(atoms=w.records(existing, Record), changed=False)
+            spans = atoms.split(source.text)
+            if len(source.text) < atoms.SMALLEST_SOURCE or (run.answerer == "rules" and len(spans) < 2):
+                raise SourceTooSmall(
+                    f"{source.id} is too short to split, or is one statement.",
+                    f"It takes {atoms.SMALLEST_SOURCE} characters, and more than one statement.",
+                )
+            if run.answerer == "rules":
+                atoms.store(w, source, spans, "rules")
+                return AtomiseResult(atoms=w.records(atoms.of(w, source), Record), changed=True)
+        if len(source.text) > INPUT_CHARACTERS:
+            raise TooLarge(f"A model is given at most {INPUT_CHARACTERS:,} characters.", "Use the answerer `rules`.")
+        task = run.pose(Task(ATOMS, source.space, [source], []))
+        with self._call.read() as r:
+            made = r.records(atoms.of(r, source), Record)
+        return AtomiseResult(atoms=made, changed=bool(made), task=task, errors=run.errors)
+
+    @operation("write", example={"entity": "PostgreSQL"}, family="learning")
+    def persona(self, entity: Name, *, space: Space | None = None, answerer: Answerer | None = None) -> PersonaResult:
+        """Write a footnoted profile of what is known about a person or other entity, from reflections and facts.
+
+        Each run adds a version.
+
+        Args:
+            entity: Any of its names, or its id. A new name is registered.
+            space: Where the entity is.
+            answerer: rules quote the sources; an endpoint or agent writes its own. By default, as configured.
+        """
+        run = Run(self._call, answerer)
+        with self._call.write() as w:
+            row = entities.named(w, entity, [space] if space else None)
+            row = row or entities.register(w, entity, (), None, w.caller.target(space))[0]
+            w.enter(row.space)
+            if not (sources := personas.sources_for(w, row)):
+                raise EvidenceRequired(
+                    f"No sound reflection, fact or preference in {row.space!r} is about {quoted(entity)}.",
+                    "Write some that name it, or `link` them to the entity.",
+                )
+            if run.answerer == "rules":
+                return PersonaResult(record=w.record(personas.extract(w, row, sources)))
+        task = run.pose(Task(PERSONA, row.space, sources, [row]))
+        with self._call.read() as r:
+            return PersonaResult(
+                record=next(iter(r.records(r.rows(run.added), Record)), None), task=task, errors=run.errors
+            )
+
+    def _window(self, space: Spaces | None, since: Time | None) -> list[RecordRow]:
+        with self._call.read() as r:
+            where = r.where(
+                {"space": space, "kinds": FACTS.reads, "since": since or times.moment(r.now - _WINDOW)}, "write"
+            )
+            return list(filter(FACTS.takes, r.select(where)))
+
+    def _named(self, ids: Names, space: Spaces | None, result: ReplayResult) -> list[RecordRow]:
+        """Origin is checked here, before anything is queued or claimed."""
+        turns = []
+        with self._call.read() as r:
+            for name in dict.fromkeys(ids):
+                try:
+                    row = r.find(name, space)
+                except NotFound:
+                    result.missing += 1
+                    continue
+                r.caller.require("write", row.space)
+                if row.origin not in RECALLED:
+                    result.refused_service += 1
+                elif FACTS.takes(row):
+                    turns.append(row)
+                else:
+                    result.skipped += 1
+        return turns

@@ -1,0 +1,73 @@
+"""A profile of an entity, in which every sentence has a footnote to the record that it rests on."""
+
+from collections.abc import Sequence
+
+from remanent.capabilities.consolidation.reasoning.answers import Claim
+from remanent.capabilities.consolidation.reasoning.grounding import Grounds
+from remanent.core import entities
+from remanent.core.provenance import derivation, linking
+from remanent.core.reader import Reader
+from remanent.core.writing.writer import Writer
+from remanent.model import times
+from remanent.model.text import one_line
+from remanent.search.index.aliases import names_of
+from remanent.store.rows import RecordRow, pack
+
+_KINDS = ("reflection", "fact", "preference")
+_SOURCES = 20
+_EXCERPT = 400
+
+
+def sources_for(r: Reader, entity: RecordRow) -> list[RecordRow]:
+    """Reflections first, then by priority and recency. None is private or stale."""
+    rows = [row for row in entities.about(r, entity, _KINDS) if not row.private]
+    causes = r.support([row.id for row in rows]).causes
+    rows = [row for row in rows if not causes[row.id]]
+    return sorted(rows, key=lambda row: (row.kind != "reflection", -row.priority, -row.at, -row.n))[:_SOURCES]
+
+
+def latest(r: Reader, entity: RecordRow) -> RecordRow | None:
+    found = RecordRow.select(
+        r.tx, "r.key = ? AND r.kind = 'persona' AND r.space = ? ORDER BY r.n DESC LIMIT 1", [_key(entity), entity.space]
+    )
+    return next(filter(r.sees, found), None)
+
+
+def extract(w: Writer, entity: RecordRow, sources: Sequence[RecordRow]) -> RecordRow:
+    lines = [(text if len(text := one_line(row.text)) <= _EXCERPT else text[:_EXCERPT] + "…", [row]) for row in sources]
+    return _write(w, entity, lines, "rules")
+
+
+def store_claims(w: Writer, claims: Sequence[tuple[Claim, Grounds]], context: Sequence[RecordRow], method: str) -> None:
+    _write(w, context[0], [(one_line(claim.text), grounds.sources) for claim, grounds in claims], method)
+
+
+def _write(w: Writer, entity: RecordRow, lines: Sequence[tuple[str, list[RecordRow]]], method: str) -> RecordRow:
+    sources = list({row.id: row for _, rows in lines for row in rows}.values())
+    numbers = {row.id: number for number, row in enumerate(sources, 1)}
+    body = [f"- {text}{''.join(f'[^{numbers[row.id]}]' for row in rows)}" for text, rows in lines]
+    notes = [f"[^{numbers[row.id]}]: {row.kind} {row.id}, {times.moment(row.at).date()}" for row in sources]
+    before = latest(w, entity)
+    version = before.fields.get("version", 0) + 1 if before else 1
+    row = w.new(
+        "persona",
+        entity.space,
+        "\n".join([*body, "", *notes]),
+        origin="derived",
+        title=f"Profile of {names_of(entity)[0]}",
+        key=_key(entity),
+        line=before.line if before else "",
+        data=pack({"about": entity.line, "version": version, "method": method}),
+        confidence=min(source.confidence_at(w.now) for source in sources),
+    )
+    derivation.admit(w, w.draft(row), sources)
+    w.add([row])
+    linking.rest_on(w, row, list(numbers), waiving=False)
+    linking.connect(w, row, "cites", entity, new=True)
+    if before and before.ended_at is None:
+        linking.connect(w, row, "supersedes", before, new=True)
+    return row
+
+
+def _key(entity: RecordRow) -> str:
+    return f"persona of {entity.line}"

@@ -1,0 +1,372 @@
+"""A run of consolidation. Every step is one transaction that holds its output and its place in the queue."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from remanent.background import forking
+from remanent.background.supervisor import Job
+from remanent.capabilities.consolidation import agenda, structure, work_queue
+from remanent.capabilities.consolidation.derived_records import curator
+from remanent.capabilities.consolidation.gate import why_unimportant
+from remanent.capabilities.consolidation.reasoning import answers
+from remanent.capabilities.consolidation.reasoning.stages import FACTS, REASONED, Stage
+from remanent.capabilities.consolidation.reasoning.tasks import BadAnswer, Task, next_task
+from remanent.capabilities.consolidation.results import ConsolidateResult, TaskView
+from remanent.capabilities.consolidation.structure import CHORES, EPISODES, Chore
+from remanent.capabilities.consolidation.work_queue import Claim, Queue
+from remanent.core.call import Call
+from remanent.core.writing.writer import Writer
+from remanent.errors import (
+    Conflict,
+    DamagedStore,
+    DepthExceeded,
+    Forbidden,
+    GuardDenied,
+    NewerStore,
+    QuotaExceeded,
+    RemanentError,
+    Unavailable,
+    describe,
+)
+from remanent.model import times
+from remanent.model.arguments import Answerer
+from remanent.model.ids import new_id
+from remanent.model.policy import Hold
+from remanent.store.rows import RecordRow
+
+if TYPE_CHECKING:
+    from remanent.capabilities.consolidation.reasoning.endpoint import Endpoint
+
+LEASE_SECONDS = 6.0
+"""A run renews its claim while it waits for a model, so one that has died is soon taken over."""
+AGENT_LEASE = times.HOUR // 6
+_PAGE = 1000
+_RUN = "a run"
+_CHORES = "chores"
+_SET_ASIDE = "set_aside"
+"""These two are rows of the agenda, beside one for each stage that takes judgement."""
+_ROUNDS = 3
+_MOST_CLAIMS_BY_RULES = 1000
+"""From one turn. Rules run under the write lock, which other spaces wait for."""
+REFUSALS = (Hold, Forbidden, GuardDenied, QuotaExceeded, DepthExceeded)
+"""How a space's policy or guards stop a run there."""
+
+
+class Run:
+    def __init__(self, call: Call, answerer: Answerer | None = None, *, gate: bool = True) -> None:
+        self._call = call
+        self.holder = f"agent {call.caller.name}"
+        self._rehearsal: Writer | None = None
+        self._endpoint: Endpoint | None = None
+        self._may_call = True
+        self._batch_limits: dict[tuple[str, str], int] = {}
+        """By space and stage, while a record that breaks the stage is being sought."""
+        self._lacking_context: dict[str, set[str]] = defaultdict(set)
+        """By space: the stages whose waiting records have nothing yet to be compared with."""
+        self._tallied: set[str] = set()
+        self.configure(answerer, gate=gate)
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.errors: list[str] = []
+        self.added: list[str] = []
+
+    def configure(self, answerer: Answerer | None, *, gate: bool) -> None:
+        settings = self._call.engine.settings
+        self._gate = gate
+        self.answerer = answerer or settings.answerer or ("endpoint" if settings.llm_url else "rules")
+        if self.answerer == "endpoint" and not self._endpoint:
+            with forking.delayed():
+                from remanent.capabilities.consolidation.reasoning import endpoint
+            self._endpoint = endpoint.Endpoint(settings, self._call.engine.supervisor.sleep)
+
+    @property
+    def endpoint(self) -> "Endpoint | None":
+        return self._endpoint if self.answerer == "endpoint" and self._may_call else None
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        """Everything in the block is one transaction that is rolled back. No endpoint is called."""
+        self._may_call = False
+        with self._call.write(dry_run=True) as self._rehearsal:
+            yield
+
+    @contextmanager
+    def writer(self, space: str) -> Iterator[Writer]:
+        self._call.caller.require("write", space)
+        call = replace(
+            self._call, caller=curator(space), principal=self._call.caller
+        )  # which also refuses once the store has been closed
+        rehearsal = self._rehearsal
+        opened: AbstractContextManager[Writer] = (
+            nullcontext(Writer(rehearsal.tx, call, rehearsal.changes)) if rehearsal else call.write()
+        )
+        with opened as w:
+            w.enter(space)
+            yield w
+
+    def spaces(self, scope: Sequence[str], *, retry: bool = False, for_agent: bool = False) -> Iterator[str]:
+        """The spaces in which this run has something to do. Finding that there are none takes no lock."""
+        with self._call.read() as r:
+            due = agenda.due(r.tx, scope, self._doable(for_agent), r.now)
+            aside = agenda.due(r.tx, scope, [_SET_ASIDE], agenda.NEVER) if retry else {}
+        for space in sorted(due | aside):
+            if space in aside or due[space].intersection(self._doable(for_agent)):  # the endpoint may have stopped
+                yield space
+
+    def _doable(self, for_agent: bool) -> list[str]:
+        if for_agent:
+            return [agenda.NEW, *(stage.name for stage in REASONED)]
+        has_model = self.endpoint and not self.endpoint.spent
+        answered = [stage.name for stage in REASONED if has_model or (stage.rules and self.answerer == "rules")]
+        return [agenda.NEW, _CHORES, *answered]
+
+    def consolidate(self, space: str) -> None:
+        self.receive(space)
+        self._chore(space, EPISODES)
+        for stage in REASONED:
+            self.reason(space, stage)
+            self.receive(space)
+        with self.writer(space) as w:
+            self.counts["sweep"] += structure.sweep(w, space)
+        for _ in range(_ROUNDS):  # chores write records too
+            for chore in CHORES:
+                self._chore(space, chore)
+            if not self.receive(space):
+                break
+        self.schedule(space)
+
+    def receive(self, space: str) -> bool:
+        """Offer each new record to every stage, and say whether there were any. The gate judges turns here, once."""
+        any_new = False
+        while True:
+            with self._isolating(space, FACTS.name, is_offering=True) as in_hand, self.writer(space) as w:
+                queue = Queue(w.tx, space)
+                in_hand += queue.unoffered(self._batch_limits.get((space, FACTS.name), _PAGE))
+                if not in_hand:
+                    return any_new
+                for stage in (*REASONED[1:], EPISODES, *CHORES):
+                    queue.put(stage.name, taken := list(filter(stage.takes, in_hand)), w.now)
+                    self._lacking_context[space] -= {stage.name} if taken else set()
+                self.counts[FACTS.name]["gated"] += self.offer(w, list(filter(FACTS.takes, in_hand)), gate=self._gate)
+                queue.advance(in_hand[-1].n)
+            any_new = True
+
+    def offer(self, w: Writer, turns: list[RecordRow], *, gate: bool) -> int:
+        """Queue one space's turns for the facts stage. Returns how many the gate dropped."""
+        by_reason = defaultdict(list)
+        for turn in turns:
+            self._lacking_context[turn.space].discard(FACTS.name)
+            by_reason[why_unimportant(turn.text) if gate else None].append(turn)
+        for reason, rows in by_reason.items():
+            Queue(w.tx, rows[0].space).put(FACTS.name, rows, w.now, "gated_out" if reason else "received", reason)
+        return len(turns) - len(by_reason[None])
+
+    def reason(self, space: str, stage: Stage) -> None:
+        """Answer a stage's tasks in order, until one fails or nobody here can answer."""
+        rules = stage.rules if self.answerer == "rules" else None
+        deadline = time.monotonic() + LEASE_SECONDS + 1
+        while True:
+            with self._isolating(space, stage.name) as in_hand:
+                counts: Counter[str] = Counter()
+                with self.writer(space) as w:
+                    held = holder_of(w, space, stage)
+                    task = None if held else self.next_task(w, space, stage, by_rules=bool(rules))
+                    in_hand += task.inputs if task else []
+                    if task and rules:
+                        claims = [claim for turn in task.inputs for claim in self._at_most(rules(turn), turn)]
+                        counts = task.complete(w, claims, "rules", strict=False)
+                    elif task and self.endpoint and not self.endpoint.spent:
+                        claim = task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
+                        Queue(w.tx, space).hold(claim)
+                    elif not (held and held.holder == _RUN and time.monotonic() < deadline and not self._rehearsal):
+                        return
+                if task is None:  # another run holds it, and may have died
+                    time.sleep(0.25)
+                elif not rules and not self.ask(task, claim):
+                    return
+                self._count(stage.name, counts)
+
+    def next_task(self, w: Writer, space: str, stage: Stage, *, by_rules: bool = False) -> Task | None:
+        task = next_task(w, space, stage, by_rules=by_rules, most=self._batch_limits.get((space, stage.name)))
+        if task is None:
+            self._lacking_context[space].add(stage.name)
+        return task
+
+    def _at_most(self, claims: Iterable[answers.Claim], turn: RecordRow) -> list[answers.Claim]:
+        taken = list(islice(claims, _MOST_CLAIMS_BY_RULES + 1))
+        if len(taken) > _MOST_CLAIMS_BY_RULES:
+            self._call.degraded.append(f"Only the first {_MOST_CLAIMS_BY_RULES:,} statements of {turn.id} were read.")
+        return taken[:_MOST_CLAIMS_BY_RULES]
+
+    @contextmanager
+    def _isolating(self, space: str, stage: str, *, is_offering: bool = False) -> Iterator[list[RecordRow]]:
+        """The block adds the records that it works on to the list. If it breaks on them, the next try takes half as
+        many. A record that breaks it alone is set aside."""
+        in_hand: list[RecordRow] = []
+        try:
+            yield in_hand
+        except (*REFUSALS, Unavailable, DamagedStore, NewerStore):
+            raise
+        except Exception as error:
+            if not in_hand:
+                raise
+            self._batch_limits[space, stage] = len(in_hand) // 2
+            with self.writer(space) as w:
+                queue = Queue(w.tx, space)
+                for claim in queue.claims():
+                    if (claim.stage, claim.holder, claim.inputs) == (stage, _RUN, [row.id for row in in_hand]):
+                        work_queue.release(w.tx, claim)
+                if len(in_hand) == 1:
+                    del self._batch_limits[space, stage]
+                    why = error.code if isinstance(error, RemanentError) else describe(error)  # no words of its own
+                    queue.put(stage, in_hand, w.now, "set_aside", f"it broke the stage: {why}")
+                    if is_offering:
+                        queue.advance(in_hand[0].n)
+                    self.errors.append(f"{stage} in {space}: {in_hand[0].id} was set aside. {describe(error)}")
+
+    def ask(self, task: Task, claim: Claim) -> bool:
+        """Put a claimed task to the endpoint, with one chance to correct its answer. False if it is still open."""
+        from remanent.capabilities.consolidation.reasoning.endpoint import Stopped, TimedOut
+
+        endpoint, shown = self.endpoint, task.shown(claim)
+        if endpoint is None:
+            return False
+        messages = endpoint.converse(shown)
+        try:
+            with self._renewing(claim):
+                try:
+                    self.submit(claim, endpoint.ask(messages, shown.answer_schema), endpoint.method, strict=True)
+                except BadAnswer as bad:
+                    if isinstance(bad, TimedOut):
+                        raise
+                    messages.append(
+                        {"role": "user", "content": f"That was not accepted: {bad}. Answer again, in full."}
+                    )
+                    self.submit(claim, endpoint.ask(messages, shown.answer_schema), endpoint.method, strict=False)
+        except (BadAnswer, Stopped, Conflict) as error:
+            self.fail(claim, error, release=True)
+            self._may_call = not isinstance(error, Stopped)
+            return False
+        return True
+
+    def pose(self, task: Task) -> TaskView | None:
+        """Put a task that a caller asked for to the endpoint. Without one, it is theirs to answer, and is returned."""
+        with self.writer(task.space) as w:
+            Queue(w.tx, task.space).hold(claim := task.claim(new_id(), self.holder, w.now + AGENT_LEASE))
+        if not self.endpoint:
+            return task.shown(claim)
+        self.ask(task, claim)
+        return None
+
+    def submit(self, claim: Claim, answer: object, method: str, *, strict: bool) -> None:
+        with self.writer(claim.space) as w:
+            if not work_queue.release(w.tx, claim):
+                raise Conflict("The task has been answered, or was taken over.", "Ask `consolidate_next` for another.")
+            task = Task.of(w, claim)
+            counts = task.complete(w, task.parse(answer), method, strict=strict)
+        self.added += [row.id for row in w.changes.touched if isinstance(row, RecordRow) and row.created_at == w.now]
+        self._count(claim.stage, counts)
+
+    def fail(self, claim: Claim, error: Exception, *, release: bool) -> None:
+        self.errors.append(f"{claim.stage} in {claim.space}: {error}")
+        with self.writer(claim.space) as w:
+            if isinstance(error, BadAnswer):
+                self.counts[claim.stage]["refused"] += error.refused
+                release = Queue(w.tx, claim.space).failed(claim.stage, claim.inputs) or release
+            if release:
+                work_queue.release(w.tx, claim)
+
+    def schedule(self, space: str) -> None:
+        """Put on the agenda what is left to do in a space, and from when."""
+        with self.writer(space) as w:
+            queue = Queue(w.tx, space)
+            waiting, aside = self._tally(queue, space)
+            later = [queue.earliest(chore.name) for chore in (EPISODES, *CHORES) if chore.name in waiting]
+            later += [claim.until + structure.STRANDED for claim in queue.claims()]
+            if unread := queue.earliest(FACTS.name):
+                later.append(unread + structure.OVERDUE)
+            due: dict[str, int | None] = {
+                agenda.NEW: 0 if queue.unoffered(1) else None,
+                _CHORES: min(filter(None, later), default=None),
+                _SET_ASIDE: agenda.NEVER if aside else None,
+            }
+            for stage in (stage.name for stage in REASONED):
+                is_stuck = stage in self._lacking_context[space]
+                due[stage] = None if stage not in waiting else agenda.NEVER if is_stuck else 0
+            agenda.replace(w.tx, space, due)
+
+    def _tally(self, queue: Queue, space: str) -> tuple[dict[str, int], dict[str, int]]:
+        """How many records wait in each stage, and how many are set aside. The result counts a space once."""
+        waiting, aside = queue.count("received"), queue.count("set_aside")
+        if space not in self._tallied:
+            self._tallied.add(space)
+            for stage in REASONED:
+                self.counts[stage.name]["waiting"] += waiting.get(stage.name, 0)
+            for name, count in aside.items():
+                self.counts[name]["set_aside"] += count
+        return waiting, aside
+
+    def result(self, scope: Sequence[str], *, refused: bool = False) -> ConsolidateResult:
+        """The counts cover the spaces that were named or worked on. `waiting` covers their descendants too."""
+        with self._call.read() as r:
+            for space in set(scope) - self._tallied:
+                self._tally(Queue(r.tx, space), space)
+            listed = agenda.stages_with_work(r.tx, scope, [*(stage.name for stage in REASONED), _SET_ASIDE])
+        stages = {name: dict(+counts) for name, counts in self.counts.items()}
+        pending = [stage.name for stage in REASONED if stage.name in listed or stages[stage.name].get("waiting")]
+        aside = [name for name, counts in stages.items() if counts.get("set_aside")]
+        if aside or _SET_ASIDE in listed:
+            self._call.degraded.append(
+                f"Records that kept failing were set aside{' in: ' * bool(aside)}{', '.join(aside)}."
+                " `retry` takes them up again."
+            )
+        if self.endpoint and self.endpoint.spent and pending:
+            self._call.degraded.append("The cap on calls was reached. The next run goes on from here.")
+        progressed = any(counts.get("tasks") for counts in stages.values())
+        return ConsolidateResult(
+            status="ok" if not (self.errors or refused) else "partial" if progressed or not self.errors else "failed",
+            answerer=self.answerer,
+            stages=stages,
+            waiting=pending,
+            errors=self.errors,
+        )
+
+    def _chore(self, space: str, chore: Chore) -> None:
+        while True:
+            with self._isolating(space, chore.name) as in_hand:
+                with self.writer(space) as w:
+                    queue = Queue(w.tx, space)
+                    most = self._batch_limits.get((space, chore.name), chore.batch)
+                    in_hand += queue.waiting(chore.name, most, before=w.now + 1)
+                    if not in_hand:
+                        return
+                    queue.put(chore.name, in_hand, w.now, "done")
+                    live = [row for row in in_hand if row.standing_at(w.now) == "live"]
+                    counts = chore.do(w, live) if live else Counter()
+                self._count(chore.name, counts + Counter(processed=len(in_hand)))
+
+    def _count(self, stage: str, counts: Counter[str]) -> None:
+        self.counts[stage] += counts
+        if self._call.progress:
+            self._call.progress(f"Consolidating: {stage}", self.counts[stage]["processed"], None)
+
+    def _renewing(self, claim: Claim) -> AbstractContextManager[None]:
+        engine = self._call.engine
+
+        def renew() -> None:
+            with engine.database.write() as tx:
+                work_queue.renew(tx, claim, times.now() + int(LEASE_SECONDS * times.SECOND))
+
+        return engine.supervisor.running(Job("task_lease", renew, LEASE_SECONDS / 3, inherited=False))
+
+
+def holder_of(w: Writer, space: str, stage: Stage) -> Claim | None:
+    """A stage has one task out at a time in a space, so its records are read in order. An expired claim is dropped."""
+    for claim in Queue(w.tx, space).claims():
+        if claim.stage == stage.name and (claim.until > w.now or not work_queue.release(w.tx, claim)):
+            return claim
+    return None

@@ -1,0 +1,234 @@
+"""The stages that take reasoning. Each says what it reads, what it asks, and what it does with an admitted claim."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from remanent.capabilities.consolidation import atoms, english_rules, facts, personas
+from remanent.capabilities.consolidation.derived_records import derive
+from remanent.capabilities.consolidation.reasoning import answers
+from remanent.capabilities.consolidation.reasoning.grounding import Grounds, Refused
+from remanent.core.provenance import linking, transitions
+from remanent.core.writing.writer import Writer
+from remanent.model.callers import RECALLED, SPEECH
+from remanent.model.ids import cause_id
+from remanent.model.kinds import TURN
+from remanent.store import graph
+from remanent.store.rows import RecordRow
+
+KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "note", "claim")
+
+_SURE = 0.9
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A claim that has passed the gate, with all that its stage needs to store it."""
+
+    w: Writer
+    grounds: Grounds
+    offered: Mapping[str, RecordRow]
+    method: str
+    counts: Counter[str]
+
+    def derive(self, kind: str, text: str, data: dict[str, Any], **columns: Any) -> RecordRow | None:
+        sources = self.grounds.sources
+        data = data | {"label": "inferred", "method": self.method, "evidence": self.grounds.quotes}
+        confidence = min(0.7, *(source.confidence_at(self.w.now) for source in sources))
+        row = derive(self.w, kind, text, sources, data, confidence=confidence, **columns)
+        self.counts["added"] += bool(row)
+        return row
+
+    def subject(self, id: str, kind: str) -> RecordRow:
+        if self.offered[id].kind != kind:
+            raise Refused(f"`about` must name a {kind}")
+        if all(source.id == id or source.kind in (kind, "assessment") for source in self.grounds.sources):
+            raise Refused(f"it needs evidence other than a {kind} or an earlier assessment")
+        return self.offered[id]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    instructions: str
+    claim: type[answers.Claim]
+    store: Callable[[Any, Admitted], None] | None
+    reads: tuple[str, ...] = ()
+    """The kinds that it takes as evidence."""
+    subject: str | None = None
+    """The kind that it assesses. With none that is open, there is nothing to ask."""
+    open_states: tuple[str | None, ...] = (None,)
+    least: int = 1
+    """How many records it takes to have anything to say."""
+    rules: Callable[[RecordRow], Iterable[answers.Claim]] | None = None
+    claims: range | None = None
+    """How many an answer must hold, if that matters to the stage."""
+    store_all: Callable[[Writer, Sequence[tuple[answers.Claim, Grounds]], Sequence[RecordRow], str], None] | None = None
+    """For an answer that is one whole: given every claim and the context, or never called."""
+
+    def takes(self, row: RecordRow) -> bool:
+        """Origin decides, through the one allow-list, before anything looks at the text."""
+        allowed = row.origin in (SPEECH if row.kind == TURN else RECALLED)
+        return allowed and not row.private and (row.kind in self.reads or row.kind == self.subject)
+
+
+def _fact(claim: answers.FactClaim, it: Admitted) -> None:
+    facts.store(it.w, claim, it.grounds, it.method, it.counts)
+
+
+def _relationship(claim: answers.RelationClaim, it: Admitted) -> None:
+    it.derive("relation", claim.text, {"subject": claim.subject, "predicate": claim.predicate, "object": claim.object})
+
+
+def _cause(claim: answers.CauseClaim, it: Admitted) -> None:
+    if claim.cause == claim.effect or not {claim.cause, claim.effect} <= {source.id for source in it.grounds.sources}:
+        raise Refused("it must quote both the cause and the effect, which must differ")
+    data = {"subject": claim.cause, "predicate": "causes", "object": claim.effect}
+    if it.derive("relation", claim.text, data, id=cause_id(claim.cause, claim.effect)):
+        linking.connect(it.w, it.offered[claim.cause], "causes", it.offered[claim.effect])
+
+
+def _assess(claim: answers.Verdict, it: Admitted, subject: RecordRow) -> RecordRow | None:
+    data = claim.model_dump(exclude={"text", "evidence"}) | {"about": subject.line}
+    if row := it.derive("assessment", claim.text, data):
+        linking.connect(it.w, row, "cites", subject)
+    return row
+
+
+def _goal(claim: answers.GoalClaim, it: Admitted) -> None:
+    _assess(claim, it, it.subject(claim.about, "goal"))
+
+
+def _hypothesis(claim: answers.HypothesisClaim, it: Admitted) -> None:
+    subject = it.subject(claim.about, "hypothesis")
+    sure = claim.confidence >= _SURE
+    if sure and claim.verdict == "contradicts" and not claim.assumption:
+        raise Refused("a rejection must name the `assumption` at fault")
+    steps = {("supports", "proposed"): "testing", ("supports", "testing"): "confirmed"}
+    steps |= {("contradicts", state): "rejected" for state in ("proposed", "testing")}
+    to = steps.get((claim.verdict, subject.state or "")) if sure else None
+    # The evidence that began the testing cannot also end it, and one answer moves a hypothesis one step.
+    used = {link.target for link in it.w.links_from([subject.id], ["cites"])}
+    fresh = [source for source in it.grounds.sources if source.id not in used and source.kind in KNOWLEDGE]
+    if _assess(claim, it, subject) and to and fresh and (now := it.w.again(subject)).state == subject.state:
+        reason = claim.text + (f" At fault: {claim.assumption}" if to == "rejected" else "")
+        transitions.move(it.w, now, to, reason, fresh)
+        it.counts[to] += 1
+
+
+def _failure(claim: answers.Verdict, it: Admitted) -> None:
+    failure = it.offered[claim.about]
+    if failure.kind != "failure" or failure not in it.grounds.sources:
+        raise Refused("`about` must name a failure, and that must be quoted")
+    _pattern(claim, it, {"type": "repeated failure", "lesson": failure.fields.get("lesson")})
+
+
+def _pattern(claim: answers.Claim, it: Admitted, data: dict[str, Any] | None = None) -> None:
+    """A fact and what was drawn from it are one source, as are two facts from the same words."""
+    roots = [graph.roots(it.w.tx, source.id) for source in it.grounds.sources]
+    if not any(a.isdisjoint(b) for a in roots for b in roots):
+        raise Refused("it needs two sources that do not rest on the same words")
+    it.derive("pattern", claim.text, data or {})
+
+
+def _comparison(claim: answers.ComparisonClaim, it: Admitted) -> None:
+    if len(it.grounds.sources) != 2:
+        raise Refused("it must quote both records")
+    earlier, later = sorted(it.grounds.sources, key=lambda row: (row.at, row.n))
+    if claim.verdict in ("replacement", "contradiction"):
+        it.counts[facts.settle(it.w, earlier, later, claim.verdict, it.method)] += 1
+    it.counts[f"verdict_{claim.verdict}"] += 1
+
+
+FACTS = Stage(
+    "facts",
+    "Extract the lasting facts, preferences, decisions and constraints that the inputs state, each as one sentence"
+    " that stands alone. Skip small talk, questions, guesses and general knowledge. Where you can, give `entity`,"
+    " `property` and `value`, with the names that the context's facts use. Set `exclusive` if the property has one"
+    " value at a time, and `change` if the speaker says that it has changed. Quote only input turns.",
+    answers.FactClaim,
+    _fact,
+    (TURN,),
+    rules=english_rules.extract,
+)
+COMPARISON = Stage(
+    "comparison",
+    "Give one claim that quotes both records. Its verdict: same; replacement, if the later says that things have"
+    " changed; contradiction, if both cannot be true; or compatible.",
+    answers.ComparisonClaim,
+    _comparison,
+    claims=range(1, 2),
+)
+ATOMS = Stage(
+    "atoms",
+    "Rewrite all that the input says as short claims. Each must make sense by itself, with names in place of pronouns.",
+    answers.Claim,
+    None,
+    claims=range(2, 101),
+    store_all=atoms.store_claims,
+)
+PERSONA = Stage(
+    "persona",
+    "Write a profile of the entity in the context from the inputs, a sentence to a claim, the most telling first.",
+    answers.Claim,
+    None,
+    claims=range(1, 101),
+    store_all=personas.store_claims,
+)
+REASONED = (
+    FACTS,
+    Stage(
+        "relationships",
+        "State each relationship between two named things that an input expresses. Both must be in your quote.",
+        answers.RelationClaim,
+        _relationship,
+        KNOWLEDGE,
+    ),
+    Stage(
+        "causes",
+        "Name each pair of records in which one directly caused the other, by their ids, and quote both.",
+        answers.CauseClaim,
+        _cause,
+        KNOWLEDGE,
+        least=2,
+    ),
+    Stage(
+        "goals",
+        "For each goal that the other records bear on, say how, and quote them. `about` is the goal's id. Do not repeat"
+        " an earlier assessment.",
+        answers.GoalClaim,
+        _goal,
+        KNOWLEDGE,
+        "goal",
+        ("active",),
+    ),
+    Stage(
+        "failures",
+        "Say where a recorded failure is happening again. `about` is its id. Quote it, and the record that repeats it.",
+        answers.Verdict,
+        _failure,
+        (*KNOWLEDGE, "failure"),
+        "failure",
+        least=2,
+    ),
+    Stage(
+        "patterns",
+        "State each regularity that at least two independent records show, and quote each of them.",
+        answers.Claim,
+        _pattern,
+        (*KNOWLEDGE, "relation"),
+        least=2,
+    ),
+    Stage(
+        "hypotheses",
+        "For each hypothesis that the other records bear on, judge them against its `plan`, and quote them. `about` is"
+        " its id. Where they contradict it, name the `assumption` at fault.",
+        answers.HypothesisClaim,
+        _hypothesis,
+        KNOWLEDGE,
+        "hypothesis",
+        ("proposed", "testing"),
+    ),
+)
+STAGES = {stage.name: stage for stage in (*REASONED, COMPARISON, ATOMS, PERSONA)}

@@ -1,0 +1,56 @@
+"""Mending the facts and contradictions of a store of format 1."""
+
+from collections import defaultdict
+
+from remanent.capabilities.consolidation import contradictions
+from remanent.core.provenance import linking
+from remanent.core.reader import Reader
+from remanent.core.upgrade import Repair
+from remanent.core.writing.writer import Writer
+from remanent.model.callers import CONSOLIDATION
+from remanent.model.kinds import TURN
+from remanent.store.rows import RecordRow
+
+
+def _facts_that_do_not_fade(r: Reader) -> list[str]:
+    condition = f"r.kind <> '{TURN}' AND r.kind = 'fact' AND r.origin = 'derived' AND r.fades_from IS NULL"
+    return [row.id for row in RecordRow.select(r.tx, condition) if row.fades]
+
+
+def _start_fading(w: Writer, ids: list[str]) -> None:
+    """Their stored confidence has been lowered week by week until now."""
+    for row in w.rows(ids):
+        w.changes.update(row, **row.fading(row.fades_from or w.now))
+
+
+def _open_contradictions(r: Reader) -> list[str]:
+    return r.tx.column(
+        f"SELECT id FROM {r.tx.records} r WHERE kind <> '{TURN}' AND kind = 'contradiction' AND state = 'open'"
+    )
+
+
+def _surplus_contradictions(r: Reader) -> list[str]:
+    """A new value was set against every earlier one. It keeps its contradiction with the latest of them."""
+    opened = [row for row in r.rows(_open_contradictions(r)) if row.author == CONSOLIDATION and row.standing == "live"]
+    sides = {row.id: row for row in r.rows([str(row.fields.get(side)) for row in opened for side in ("old", "new")])}
+    against = defaultdict(list)
+    for row in opened:
+        old, new = (sides.get(str(row.fields.get(side))) for side in ("old", "new"))
+        if old and new and old.subject and old.subject == new.subject and old.standing == "live":
+            against[new.id].append((old.order, row.id))
+    return [id for pile in against.values() for _, id in sorted(pile)[:-1]]
+
+
+def _close(w: Writer, ids: list[str]) -> None:
+    for row in (row for row in w.rows(ids) if row.state == "open"):
+        contradictions.close(w, row)
+        for link in w.links_from([str(row.fields["new"])], ["contradicts"]):
+            if link.target == row.fields["old"]:
+                linking.disconnect(w, link)
+
+
+REPAIRS = (
+    Repair(_facts_that_do_not_fade, _start_fading),
+    Repair(_surplus_contradictions, _close),
+    Repair(_open_contradictions, lambda w, ids: contradictions.review(w, w.rows(ids))),
+)

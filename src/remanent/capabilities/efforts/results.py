@@ -1,0 +1,25 @@
+"""The results of the operations on efforts."""
+
+from remanent.model.cards import Paint
+from remanent.model.records import Record, Shape
+from remanent.model.rendering import glimpse, paragraphs, tally
+from remanent.model.results import Result
+
+
+class Blocker(Shape):
+    issue: Record
+    decisions: list[Record]
+    """The proposed decisions that derive from it."""
+
+
+class BlockerList(Result):
+    blockers: list[Blocker]
+    total: int
+    next_cursor: str | None
+
+    def render(self, paint: Paint) -> str:
+        parts = []
+        for blocker in self.blockers:
+            parts.append(glimpse(blocker.issue, paint))
+            parts += [paint("Proposed for it: ", "quiet") + glimpse(decision, paint) for decision in blocker.decisions]
+        return paragraphs([*parts, tally(len(self.blockers), self.total, "blocker", self.next_cursor)])

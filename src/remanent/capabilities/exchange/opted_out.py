@@ -1,0 +1,42 @@
+"""Which lines of coding agents' logs were written under `.remanent-off`, so that they stay out once it is gone.
+
+They are kept as hashes in the home folder, for every store. Offsets would not do: a resumed conversation repeats lines.
+"""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from remanent.capabilities.exchange.items import Json, digest, mapping
+from remanent.errors import Unavailable
+
+
+class OptedOutLines:
+    def __init__(self, home: Path) -> None:
+        self._path = home / "opted-out"
+
+    def __contains__(self, line: Json) -> bool:
+        return bool(self._hashes) and _hash(line) in self._hashes
+
+    def add(self, lines: Iterable[Json]) -> None:
+        if new := set(map(_hash, lines)) - self._hashes:
+            try:
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with self._path.open("a") as file:
+                    file.write("\n" + "\n".join(new))
+            except OSError as error:
+                raise Unavailable(f"Cannot write {self._path}: {error.strerror}.", "Check its folder.") from error
+            self._hashes.update(new)
+
+    @cached_property
+    def _hashes(self) -> set[str]:
+        return set(self._path.read_text().split()) if self._path.exists() else set()
+
+
+def _hash(line: Json) -> str:
+    own = {
+        name: line.get(name) for name in ("uuid", "timestamp", "type", "message", "attachment", "content", "payload")
+    }
+    own["message"] = mapping(own["message"]).get("content")  # a copy of a line may count its tokens otherwise
+    return digest(json.dumps(own, sort_keys=True))

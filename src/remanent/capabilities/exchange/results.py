@@ -1,0 +1,34 @@
+"""The results of export and import."""
+
+from remanent.model.cards import Paint
+from remanent.model.rendering import GLIMPSE, cut, spell
+from remanent.model.results import Result
+from remanent.model.text import counted, one_line
+
+
+class ExportResult(Result):
+    path: str
+    records: int
+    links: int
+    skipped: dict[str, int]
+
+
+class ImportResult(Result):
+    format: str
+    """Several are joined with commas."""
+    spaces: list[str]
+    added: int
+    duplicates: int
+    links: int
+    skipped: dict[str, int]
+    """Counts, by reason."""
+    dry_run: bool
+
+    def render(self, paint: Paint) -> str:
+        lines = [
+            f"{'Would add' if self.dry_run else 'Added'} {counted(self.added, 'record')} and"
+            f" {counted(self.links, 'link')} from {self.format}; {self.duplicates:,} known already."
+        ]
+        lines += [f"Spaces: {cut(spell(self.spaces), GLIMPSE)}"] * bool(self.spaces)
+        lines += [paint(f"Skipped {count:,}: {one_line(reason)}", "quiet") for reason, count in self.skipped.items()]
+        return "\n".join(lines)

@@ -1,0 +1,133 @@
+"""Telling what format a file is in, and reading it as that."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from remanent.capabilities.exchange import archive
+from remanent.capabilities.exchange.documents import Document
+from remanent.capabilities.exchange.importers import chats, markdown, memories
+from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Codex
+from remanent.capabilities.exchange.items import Item, Json, Skipped
+from remanent.capabilities.exchange.json_stream import objects
+from remanent.capabilities.exchange.opted_out import OptedOutLines
+from remanent.errors import UnreadableInput
+
+Format = Literal[
+    "remanent",
+    "claude-code",
+    "codex",
+    "chatgpt",
+    "claude-ai",
+    "slack",
+    "server-memory",
+    "mem0",
+    "ai-memory",
+    "messages",
+    "markdown",
+]
+
+_TEXT = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
+_JSON = (".json", ".jsonl", ".ndjson")
+_SNIFFED = 50
+_LONGEST_TEXT = 64 << 20
+_SLACK_USERS = ("users.json", "org_users.json")
+
+_SIGNS: dict[Format, Callable[[Json], bool]] = {
+    "remanent": lambda entry: entry.get("format") == archive.FORMAT,
+    "claude-code": ClaudeCode.recognises,
+    "codex": Codex.recognises,
+    "chatgpt": lambda entry: isinstance(entry.get("mapping"), dict),
+    "claude-ai": lambda entry: "chat_messages" in entry,
+    "slack": lambda entry: entry.get("type") == "message" and "ts" in entry,
+    "server-memory": lambda entry: "entityType" in entry or "relationType" in entry,
+    "mem0": lambda entry: "memory" in entry and "id" in entry,
+    "ai-memory": lambda entry: entry.keys() >= {"namespace", "content"} or entry.keys() >= {"source_id", "target_id"},
+    "messages": lambda entry: (
+        isinstance(entry.get("messages"), list)
+        or ("role" in entry and not entry.keys().isdisjoint(("text", "content")))
+    ),
+}
+
+
+class Source:
+    """The documents of one import. With `only`, a lone file is read as that format, and of many only those in it."""
+
+    def __init__(
+        self, documents: Sequence[Document], only: Format | None, opted_out: OptedOutLines, *, lone: bool
+    ) -> None:
+        self._documents = documents
+        self._only = only
+        self._lone = lone
+        self._opted_out = opted_out
+        self.skipped = Skipped()
+        self.formats: list[Format] = []
+
+    def format_of(self, document: Document) -> Format | None:
+        if self._lone and self._only:
+            return self._only
+        found: Format | None = None
+        if self._lone or document.suffix in _JSON:
+            for entry in islice(objects(document.text, Skipped()), 1 if document.suffix in _TEXT else _SNIFFED):
+                if found := next((name for name, sign in _SIGNS.items() if sign(entry)), None):
+                    break
+        found = found or ("markdown" if document.suffix in _TEXT else None)
+        return found if self._only in (None, found) else None
+
+    def __iter__(self) -> Iterator[Item]:
+        for document in self._documents:
+            try:
+                if (found := self.format_of(document)) == "remanent":
+                    self.skipped["a Remanent export, which is imported by itself"] += 1
+                elif found:
+                    self.formats += [found] * (found not in self.formats)
+                    yield from self._read(found, document)
+                elif document.name.rpartition("/")[2] not in _SLACK_USERS:
+                    self.skipped["a file in another format" if self._only else "a file of no known format"] += 1
+            except UnreadableInput as error:
+                if self._lone:
+                    raise
+                self.skipped[error.message] += 1
+
+    def _read(self, format: Format, document: Document) -> Iterator[Item]:
+        skipped = self.skipped
+        entries = objects(document.text, skipped)
+        match format:
+            case "claude-code":
+                transcript = ClaudeCode()
+                yield from transcript.read(entries, self._opted_out)
+                skipped += transcript.skipped
+            case "codex":
+                rollout = Codex()
+                yield from rollout.read(entries, self._opted_out)
+                if not rollout.counts:
+                    rollout = Codex(from_responses=True)
+                    yield from rollout.read(objects(document.text, Skipped()), self._opted_out)
+                skipped += rollout.skipped
+            case "slack":
+                yield from chats.slack(entries, skipped, document.name, self._slack_names)
+            case "messages":
+                yield from chats.messages(entries, skipped, document.name)
+            case "markdown":
+                with document.text() as file:
+                    text = file.read(_LONGEST_TEXT + 1)
+                if len(text) > _LONGEST_TEXT:
+                    raise UnreadableInput(f"{document.name} has over {_LONGEST_TEXT:,} characters.", "Split it.")
+                yield markdown.passages(text, document.uri, document.modified)
+            case _:
+                yield from _READERS[format](entries, skipped)
+
+    @cached_property
+    def _slack_names(self) -> dict[str, str]:
+        lists = [document for document in self._documents if document.name.rpartition("/")[2] in _SLACK_USERS]
+        return chats.slack_names(user for document in lists for user in objects(document.text, Skipped()))
+
+
+_READERS: dict[Format, Callable[[Iterator[Json], Skipped], Iterator[Item]]] = {
+    "chatgpt": chats.chatgpt,
+    "claude-ai": chats.claude_ai,
+    "server-memory": memories.server_memory,
+    "mem0": memories.mem0,
+    "ai-memory": memories.ai_memory,
+}

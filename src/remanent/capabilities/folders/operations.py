@@ -1,0 +1,118 @@
+"""Binding a space to a folder, and unbinding it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from remanent.capabilities.folders import binding
+from remanent.capabilities.folders.capability import FoldersCapability
+from remanent.capabilities.folders.results import BindResult
+from remanent.core.operation import Operations, operation
+from remanent.core.reader import Reader
+from remanent.core.writing.writer import Writer
+from remanent.errors import Conflict, InvalidArgument, NotFound, Unavailable
+from remanent.model import times
+from remanent.model.arguments import File, Space
+from remanent.model.callers import FOLDER
+from remanent.model.kinds import TURN
+from remanent.store import checkouts
+from remanent.store.checkouts import Checkout
+from remanent.store.rows import LinkRow, RecordRow
+
+
+class Folders(Operations, family="efforts", capability=FoldersCapability):
+    @operation("write", example={"path": ".remanent"}, on_disk=True)
+    def bind(self, path: File, *, space: Space | None = None) -> BindResult:
+        """Keep a space's efforts and their records in a folder, as Markdown files to share through Git.
+
+        The files are then the source of truth. The folder is made if need be, and may be one of Proof's.
+
+        Args:
+            path: The folder. A project's `.remanent` or `.flatbread-proof` is found without this.
+            space: The space to keep there.
+        """
+        from remanent.capabilities.folders.intake import unfiled
+
+        call, folder, folders = self._call, Path(path), self._call.engine.capability(FoldersCapability)
+        if not folders.is_usable:
+            raise InvalidArgument("A folder holds efforts, and this Remanent has no capability for them.")
+        with call.engine.database.read() as tx:
+            checkout = binding.describe(tx, folder, call.caller.target(space), bound_at=times.now())
+            for earlier in checkouts.known(tx):
+                if earlier.id == checkout.id:
+                    call.caller.require("write", earlier.space)
+                elif earlier.space == checkout.space and binding.would_hide(checkout, earlier):
+                    raise Conflict(
+                        f"The records of {earlier.space!r} are kept in {earlier.path}, and {folder} has none.",
+                        "To move them, move that folder and then bind it. To copy them, `unbind` first.",
+                    )
+        with replace(call, whole=True).write() as w:
+            _govern(w, checkout.space)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Unavailable(f"Cannot make the folder {folder}: {error.strerror}.", "Name another.") from None
+        folders.use(call, checkout)
+        with call.write() as w:
+            w.enter(checkout.space)
+            w.changes.touched += (waiting := unfiled(w.tx, checkout.space))
+        chosen = folders.chosen
+        folders.chosen = {s: p for s, p in chosen.items() if p != Path(checkout.path)} | {
+            checkout.space: Path(checkout.path)
+        }
+        with call.read() as r:
+            return BindResult(
+                path=checkout.path, space=checkout.space, records=len(_filed(r, checkout)), written=len(waiting)
+            )
+
+    @operation("write", example={}, on_disk=True)
+    def unbind(self, *, space: Space | None = None) -> BindResult:
+        """Stop keeping a space in folders. The store keeps its records as your checkout has them; the files stay.
+
+        A project's `.remanent` or `.flatbread-proof` is bound again by the next read there, unless you remove it.
+
+        Args:
+            space: The bound space.
+        """
+        with self._call.write() as w:
+            w.enter(space := w.caller.target(space))
+            checkout = next((c for c in self._call.checkouts or () if c.space == space), None)
+            if checkout is None:
+                raise NotFound(f"No folder is bound to {space!r}.", "Name the space that was bound.")
+            _govern(w, space)
+            rows = _filed(w, checkout)
+            _release(
+                w, [*rows, *LinkRow.select(w.tx, "r.source IN ? AND r.filed IS NOT NULL", [[row.id for row in rows]])]
+            )
+            for other in checkouts.known(w.tx):
+                if other.space == space:
+                    checkouts.drop(w.tx, other)
+            self._call.checkouts, self._call.faults = [], []
+        folders = self._call.engine.capability(FoldersCapability)
+        folders.chosen.pop(space, None)
+        if Path(checkout.path) in binding.unbound(self._call.caller):
+            self._call.degraded.append(
+                f"The next call in this project binds {checkout.path} again, unless you remove it."
+            )
+        return BindResult(path=checkout.path, space=space, records=len(rows))
+
+
+def _govern(w: Writer, space: str) -> None:
+    """Moving where a space's records are kept is a change to everyone's."""
+    w.enter(space)
+    w.demands.append(("write", w.new("note", space, "", author=FOLDER)))
+
+
+def _filed(r: Reader, checkout: Checkout) -> list[RecordRow]:
+    where = r.where({"space": [checkout.space]}).also(
+        f"r.kind <> '{TURN}' AND r.space = ? AND r.filed IS NOT NULL", checkout.space
+    )
+    return r.select(where)
+
+
+def _release(w: Writer, seen: list[RecordRow | LinkRow]) -> None:
+    """Journal how rows stand in this checkout, as how they stand."""
+    with w.tx.whole():
+        for table in (RecordRow, LinkRow):
+            shown = {row.id: row for row in seen if isinstance(row, table)}
+            for row in table.select(w.tx, "r.id IN ?", [list(shown)]):
+                w.changes.update(row, **{name: getattr(shown[row.id], name) for name in row.STATUS} | {"filed": None})

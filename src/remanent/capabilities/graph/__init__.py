@@ -1,0 +1,1 @@
+"""Walking the links between records: neighbours, timelines and shortest paths."""

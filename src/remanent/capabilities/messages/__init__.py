@@ -1,0 +1,1 @@
+"""Passing things on: messages between principals, and copies of a record in another space."""

@@ -1,0 +1,168 @@
+"""Taking in a peer's bundle: each event once and in order, and what cannot be applied into the dead-letter list."""
+
+import json
+from dataclasses import replace
+
+from remanent.capabilities.peers import bundles, merge
+from remanent.capabilities.peers.bundles import Body, Bundle, Checked, Event, Forged
+from remanent.capabilities.peers.results import SyncResult
+from remanent.core.call import Call
+from remanent.core.writing.writer import Writer
+from remanent.errors import DamagedStore, RemanentError, Unavailable
+from remanent.model import spaces
+from remanent.model.callers import Access, Caller
+from remanent.model.policy import Hold
+from remanent.store import outbox
+from remanent.store.database import Transaction
+from remanent.store.head_bounds import Head
+from remanent.store.journal import START
+from remanent.store.outbox import LetterRow
+from remanent.store.rows import PeerRow
+
+
+def peer_named(tx: Transaction, name: str) -> PeerRow | None:
+    return next(iter(PeerRow.select(tx, "r.name = ?", [name])), None)
+
+
+def had_from(tx: Transaction, peer: PeerRow, space: str) -> dict[str, tuple[int, str]]:
+    """For each of its devices."""
+    found = tx.rows(
+        "SELECT device, seq, hash FROM places WHERE reader = ? AND chain = ?", [f"from {peer.name}", tx.chain(space)]
+    )
+    return {device: (seq, hash) for device, seq, hash in found}
+
+
+def had_by(tx: Transaction, peer: PeerRow, space: str) -> Head:
+    """The last of our events that all of its devices are known to have."""
+    found = tx.rows("SELECT seq, hash FROM places WHERE reader = ? AND chain = ?", [f"to {peer.name}", tx.chain(space)])
+    return Head(*min(found, default=START))
+
+
+def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: list[str]) -> Bundle | None:
+    """Adds to the result's counts. None if the bundle is not the peer's."""
+
+    def refuse(why: str, count: int = 1, note: str = "") -> None:
+        result.refused[why] = result.refused.get(why, 0) + count
+        if note:
+            call.degraded.append(f"Refused from {peer.name!r}: {note}")
+            with call.aside().write() as w:
+                w.note_space(why, f"From {peer.name}: {note}", spaces.ROOT)
+
+    try:
+        bundle = bundles.unseal(line, json.loads(peer.keys))
+    except Forged as error:
+        refuse("forged", note=str(error))
+        return None
+    with call.aside().write() as w:
+        for space in set(allowed) & bundle.have.keys():
+            head = Head(*bundle.have[space].get(w.tx.meta["store"], START))
+            outbox.move(w.tx, f"to {peer.name}", w.tx.chain(space), head, bundle.device)
+        for space in set(allowed).intersection(bundle.restarted):
+            outbox.move(w.tx, f"from {peer.name}", w.tx.chain(space), START, bundle.device)
+    for space, events in bundle.events.items():
+        if space not in allowed:
+            refuse("out_of_scope", len(events), f"It may not write in {space[:80]!r}.")
+            continue
+        for event in events:
+            try:
+                outcome = _take(call, peer, space, bundle.device, bundles.check(bundle, event))
+            except Forged as error:
+                refuse("forged", note=str(error))
+                break
+            if outcome == "out_of_scope":
+                refuse(outcome, note=f"An event of {space!r} writes elsewhere.")
+            elif outcome in ("replayed", "out_of_order"):
+                refuse(outcome)
+            result.applied += outcome == "applied"
+    return bundle
+
+
+def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
+    """Apply what now can be, and return how many. When `vouched`, policy judges the caller in place of the peer."""
+    applied = 0
+    while waiting:
+        left = []
+        for letter in waiting:
+            with call.aside().read() as r:
+                peer = peer_named(r.tx, letter.name)
+            kept = json.loads(letter.payload)
+            if peer is None or kept["space"] not in json.loads(peer.spaces):
+                continue
+            try:
+                with _acting(call, peer, kept["space"], Event(**kept), vouched).write() as w:
+                    w.enter(kept["space"])
+                    for current in LetterRow.select(w.tx, "id = ?", [letter.id]):  # an erasure may have taken rows out
+                        merge.apply(w, peer, kept["space"], Event(**json.loads(current.payload)))
+                        current.drop(w.tx)
+                        applied += 1
+            except (RemanentError, Hold) as error:
+                if isinstance(error, Unavailable | DamagedStore) or (vouched and isinstance(error, Hold)):
+                    raise
+                with call.aside().write() as w:
+                    w.tx.rows(
+                        "UPDATE letters SET attempts = attempts + 1, reason = ? WHERE id = ?",
+                        [_reason(error), letter.id],
+                    )
+                left.append(letter)
+        waiting = left if len(left) < len(waiting) else []
+    return applied
+
+
+def _take(call: Call, peer: PeerRow, space: str, device: str, found: Checked) -> str:
+    def advance(w: Writer) -> str | None:
+        """Why it is not the next event, if it is not."""
+        w.changes.lock(chain := w.tx.chain(space))
+        last = outbox.place(w.tx, f"from {peer.name}", chain, device)
+        if last != (found.body.seq - 1, found.body.previous):
+            return "replayed" if found.body.seq <= last.seq else "out_of_order"
+        outbox.move(w.tx, f"from {peer.name}", chain, Head(found.body.seq, found.hash), device)
+        return None
+
+    if any(spaces.top(str(row["space"])) != space for row in found.event.rows.values() if "space" in row):
+        with call.aside().write() as w:
+            return advance(w) or "out_of_scope"
+    try:
+        with _acting(call, peer, space, found.event, vouched=False).write() as w:
+            return advance(w) or ("applied" if merge.apply(w, peer, space, found.event) else "known")
+    except (RemanentError, Hold) as error:
+        if isinstance(error, Unavailable | DamagedStore):
+            raise
+        with call.aside().write() as w:
+            if refusal := advance(w):
+                return refusal
+            payload = json.dumps(found.event.model_dump() | {"space": space})
+            LetterRow(w.tx.chain(space), "peer", peer.name, payload, attempts=1, reason=_reason(error)).save(w.tx)
+        if isinstance(error, RemanentError):
+            replace(call, caller=_caller(peer, space, "write")).note_refusal(error, list(found.event.rows))
+        return "waiting"
+
+
+def _acting(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) -> Call:
+    """The kernel lets a peer's erasure reach every copy. Policy sees a principal who may write, and no more."""
+    principal = call.caller if vouched else _caller(peer, space, "write")
+    acting = replace(
+        call,
+        caller=_caller(peer, spaces.ROOT, "admin"),
+        principal=principal,
+        operation="sync",
+        grant=call.grant if vouched else None,
+    )
+    if event.rows or any(change.erased for change in Body.model_validate_json(event.body).changes):
+        shown = ("id", "space", "kind", "role", "title", "text")
+        acting.admit(
+            "peer",
+            [space],
+            lambda: [{name: row.get(name) for name in shown} for row in event.rows.values() if "text" in row],
+            lambda w: merge.apply(w, peer, space, event),
+        )
+    return acting
+
+
+def _caller(peer: PeerRow, space: str, access: Access) -> Caller:
+    return Caller(
+        peer.name, person=False, grants=((space, access),), relay=bool(peer.relay), defaults=(space,), remote=True
+    )
+
+
+def _reason(error: RemanentError | Hold) -> str:
+    return f"{error.code}: {error.message}" if isinstance(error, RemanentError) else f"approval: {error}"

@@ -1,0 +1,7 @@
+"""The part that skills play in the core's work."""
+
+from remanent.core.capability import Capability
+
+
+class SkillsCapability(Capability):
+    kinds = ("skill",)

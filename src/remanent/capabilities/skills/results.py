@@ -1,0 +1,44 @@
+"""The results of the operations on skills."""
+
+from remanent.model.cards import Paint, card
+from remanent.model.records import Record
+from remanent.model.rendering import paragraphs, spell
+from remanent.model.results import Result
+from remanent.model.text import counted, one_line
+
+
+class SkillResult(Result):
+    record: Record
+    name: str
+    version: int
+    digest: str
+    signer: str | None
+    """The key that signed these very files. Null if they do not match the digest, or the signature fails."""
+    files: list[str]
+    content: str | None = None
+    """From `skill_get`: SKILL.md or the file asked for; in base 64 if `binary`."""
+    binary: bool = False
+    path: str | None = None
+    changed: bool = False
+    redacted: int = 0
+
+    @property
+    def failed(self) -> bool:
+        return self.signer is None
+
+    def render(self, paint: Paint) -> str:
+        signed = f"signed by {self.signer}" if self.signer else paint("NOT AS SIGNED", "warning")
+        lines = [
+            card(self.record, paint, self.content or self.record.text.partition("\n\n")[0]),
+            f"version {self.version}, digest {self.digest}, {signed}",
+            paint(f"files: {spell(self.files)}", "quiet"),
+        ]
+        lines += [f"Written to {one_line(self.path)}."] if self.path else []
+        return "\n".join(lines + [f"Masked {counted(self.redacted, 'secret')}."] * bool(self.redacted))
+
+
+class SkillList(Result):
+    skills: list[SkillResult]
+
+    def render(self, paint: Paint) -> str:
+        return paragraphs(skill.render(paint) for skill in self.skills) or "There are no skills."

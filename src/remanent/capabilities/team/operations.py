@@ -1,0 +1,166 @@
+"""Who may use a server: principals and their tokens."""
+
+import json
+
+from remanent.capabilities.team import tokens
+from remanent.capabilities.team.capability import TeamCapability
+from remanent.capabilities.team.results import Principal, PrincipalList, Token, TokenList, TokenResult
+from remanent.core.operation import Operations, operation
+from remanent.core.writing.writer import Writer
+from remanent.errors import Conflict, Forbidden, InvalidArgument, NotFound
+from remanent.model import times
+from remanent.model.arguments import EndTime, Grants, Line, Name, PrincipalName
+from remanent.model.callers import OWNER
+from remanent.model.spaces import ROOT
+from remanent.model.text import canonical, quoted
+from remanent.store.rows import TokenRow
+
+
+class Team(Operations, family="team", capability=TeamCapability):
+    @operation("admin", example={"principal": "ci-bot", "grants": ["acme/api=write"]}, whole_store=True)
+    def token_create(
+        self,
+        principal: PrincipalName,
+        *,
+        grants: Grants,
+        person: bool | None = None,
+        relay: bool = False,
+        expires_at: EndTime | None = None,
+        label: Line | None = None,
+    ) -> TokenResult:
+        """Give a person or an agent a token for the server. Its secret is shown this once.
+
+        A principal's first token creates the principal.
+
+        Args:
+            principal: Who it is for.
+            grants: Each is SPACE=read, SPACE=write or SPACE=admin, and covers the space's descendants.
+            person: The principal is a person, whose own words have origin `user`. By default a new one is an agent.
+            relay: It may capture users' words as theirs, as a chat back end does.
+            expires_at: When it stops working.
+            label: What it is for.
+        """
+        with self._call.write() as w:
+            if expires_at and times.micros(expires_at) <= w.now:
+                raise InvalidArgument("`expires_at` has passed, so the token would never work.", "Give a later time.")
+            w.enter(ROOT)
+            known = w.tx.value("SELECT person FROM tokens WHERE principal = ? LIMIT 1", [principal])
+            known = True if principal == OWNER else known
+            if None not in (known, person) and known != person:
+                raise Conflict(
+                    f"{principal!r} is already {'a person' if known else 'an agent'}.", "Choose another name."
+                )
+            person = bool(known or person)
+            if (person or relay) and w.caller.origin("user") != "user":
+                raise Forbidden(
+                    "An agent without `relay` cannot make a token that writes users' words.", "Ask a person."
+                )
+            pairs = (grant.rpartition("=") for grant in grants)
+            return _issue(
+                w,
+                principal,
+                {space: access for space, _, access in pairs},
+                person,
+                relay,
+                times.micros(expires_at),
+                label,
+            )
+
+    @operation("admin", example={}, whole_store=True)
+    def tokens(self, *, principal: Name | None = None) -> TokenList:
+        """List tokens, with their grants and whether they still work. Secrets are not kept.
+
+        Args:
+            principal: Only this principal's.
+        """
+        with self._call.read() as r:
+            rows = TokenRow.select(r.tx, "1 = 1 ORDER BY r.created_at")
+            return TokenList(tokens=[_show(row, r.now) for row in rows if principal in (None, row.principal)])
+
+    @operation("admin", example={}, whole_store=True)
+    def principals(self) -> PrincipalList:
+        """List the people and agents who have been given tokens, and what those that still work allow."""
+        found: dict[str, Principal] = {}
+        for token in self.tokens().tokens:
+            entry = found.setdefault(token.principal, Principal(name=token.principal, person=token.person))
+            if token.status == "active":
+                entry.tokens += 1
+                entry.grants = sorted({*entry.grants, *token.grants})
+        return PrincipalList(principals=list(found.values()))
+
+    @operation("admin", example={"principal": "ci-bot"}, whole_store=True)
+    def token_revoke(
+        self, id: Name | None = None, *, principal: Name | None = None, at: EndTime | None = None
+    ) -> TokenList:
+        """Stop a token, or all of a principal's, from working, for good.
+
+        Args:
+            id: The token's id, as `tokens` lists it.
+            principal: Revoke all of this principal's.
+            at: Let it expire then, which leaves time to change to a new one; default at once.
+        """
+        with self._call.write() as w:
+            rows, end = _chosen(w, id, principal), times.micros(at)
+            for row in rows:
+                if end is None:
+                    w.changes.update(row, revoked_at=row.revoked_at or w.now)
+                else:
+                    w.changes.update(row, expires_at=end if row.expires_at is None else min(end, row.expires_at))
+            return TokenList(tokens=[_show(row, w.now) for row in rows])
+
+
+def first_token(w: Writer) -> str | None:
+    """The owner's token, if they have never had one."""
+    w.enter(ROOT)
+    if w.tx.value("SELECT 1 FROM tokens WHERE principal = ? LIMIT 1", [OWNER]):
+        return None
+    return _issue(w, OWNER, {ROOT: "admin"}, True, False, None, "made at the first start").secret
+
+
+def _issue(
+    w: Writer,
+    principal: str,
+    grants: dict[str, str],
+    person: bool,
+    relay: bool,
+    expires_at: int | None,
+    label: str | None,
+) -> TokenResult:
+    secret = tokens.new_secret()
+    row = TokenRow(
+        chain=w.enter(ROOT),
+        hash=tokens.hash_of(secret),
+        principal=principal,
+        person=int(person),
+        relay=int(relay),
+        grants=canonical(grants),
+        label=label and w.redactor.text(label),
+        created_at=w.now,
+        expires_at=expires_at,
+    )
+    w.changes.insert([row])
+    return TokenResult(secret=secret, token=_show(row, w.now))
+
+
+def _chosen(w: Writer, id: str | None, principal: str | None) -> list[TokenRow]:
+    if (id is None) == (principal is None):
+        raise InvalidArgument("Give either a token's `id` or a `principal`.", "`tokens` lists both.")
+    w.enter(ROOT)
+    rows = TokenRow.select(w.tx, f"r.{'id' if id else 'principal'} = ? ORDER BY r.created_at", [id or principal])
+    if not rows:
+        raise NotFound(f"No token matches {quoted(w.redactor.text(id or principal or ''))}.", "`tokens` lists them.")
+    return rows
+
+
+def _show(row: TokenRow, now: int) -> Token:
+    return Token(
+        id=row.id,
+        principal=row.principal,
+        person=bool(row.person),
+        relay=bool(row.relay),
+        grants=[f"{space}={access}" for space, access in json.loads(row.grants).items()],
+        label=row.label,
+        status=row.status_at(now),
+        created_at=times.moment(row.created_at),
+        expires_at=times.moment(row.expires_at),
+    )

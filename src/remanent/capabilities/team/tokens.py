@@ -1,0 +1,45 @@
+"""Tokens: how a remote caller proves who they are. Only a hash is stored."""
+
+import hashlib
+import json
+import secrets
+
+from remanent.errors import Unauthenticated
+from remanent.model import spaces, times
+from remanent.model.callers import Caller
+from remanent.store.database import Database
+from remanent.store.rows import TokenRow
+
+
+def new_secret() -> str:
+    return f"rmn_{secrets.token_hex(24)}"
+
+
+def hash_of(secret: str) -> str:
+    """A secret is 192 random bits, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def authenticate(database: Database, secret: str | None) -> Caller:
+    """Asked at every request, so that a revoked token stops working on every server at once."""
+    if not secret:
+        raise Unauthenticated(
+            "This server needs a token.", "Send `Authorization: Bearer TOKEN`, or set REMANENT_TOKEN."
+        )
+    with database.read() as tx:
+        found = TokenRow.select(tx, "r.hash = ?", [hash_of(secret)])
+    if not found or (status := found[0].status_at(times.now())) != "active":
+        problem = f"is {status}" if found else "is not one of this store's"
+        raise Unauthenticated(f"The token {problem}.", "Ask an admin for a new one.")
+    return caller_of(found[0])
+
+
+def caller_of(token: TokenRow) -> Caller:
+    caller = Caller(
+        token.principal,
+        bool(token.person),
+        tuple(json.loads(token.grants).items()),
+        relay=bool(token.relay),
+        remote=True,
+    )
+    return caller.preferring([spaces.PERSONAL])

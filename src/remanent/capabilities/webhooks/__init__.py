@@ -1,0 +1,1 @@
+"""Posting the journal's events to other systems."""

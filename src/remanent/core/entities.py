@@ -1,0 +1,149 @@
+"""Entities: looking one up by any of its names, and finding the records that are about it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from remanent.core.reader import Reader
+from remanent.core.writing import pipeline
+from remanent.core.writing.request import WriteRequest
+from remanent.core.writing.writer import Writer
+from remanent.errors import Conflict, InvalidArgument
+from remanent.model import spaces
+from remanent.model.callers import RECALLED
+from remanent.model.kinds import ENTITY
+from remanent.model.relations import ENDING, RELATIONS
+from remanent.model.text import quoted
+from remanent.search.index import aliases
+from remanent.search.index.aliases import fold, names_of
+from remanent.search.index.lookup import Lookup, Synonyms
+from remanent.search.ranking.query import Query
+from remanent.search.text.terms import content_terms, terms
+from remanent.store import conditions
+from remanent.store.database import Where
+from remanent.store.rows import RecordRow, pack
+
+_MOST_ALIASES = 100
+_MOST_MENTIONS = 500
+_WIDENED = 5
+
+
+def register(w: Writer, name: str, given: Sequence[str], description: str | None, space: str) -> tuple[RecordRow, bool]:
+    """One name in one space is one entity. Its aliases accumulate, and a change writes its next version."""
+    w.enter(space)
+    if wordless := [text for text in (name, *given) if not terms(text)]:
+        raise InvalidArgument(f"{quoted(wordless[0])} has no letter or digit.", "Give a name that a text could use.")
+    here = [e for _, e in aliases.used_in(w.tx, name, _live(w, [space])) if e.space == space and not e.private]
+    old = next((entity for entity in here if fold(names_of(entity)[0]) == fold(name)), None)
+    names: dict[str, str] = {}
+    for text in (*(names_of(old) if old else [name]), *given):
+        names.setdefault(fold(text), " ".join(text.split()))
+    title, *others = names.values()
+    if len(others) > _MOST_ALIASES:
+        raise InvalidArgument(f"An entity has at most {_MOST_ALIASES} aliases.", "`revise` its data to drop some.")
+    row = w.draft(
+        w.new(
+            ENTITY,
+            space,
+            description or (old.text if old else title),
+            title=title,
+            data=pack((old.fields if old else {}) | {"aliases": others}),
+            **({"line": old.line, "tags": old.tags} if old else {}),
+        )
+    )
+    if old and (old.text, names_of(old)) == (row.text, names_of(row)):
+        return old, False
+    return pipeline.write(w, WriteRequest(row, {"supersedes": [old.id] if old else []}, space)), True
+
+
+def named(r: Reader, name: str, near: Sequence[str] | None) -> RecordRow | None:
+    """By id or by any name, in any case. Its own name comes before another's alias."""
+    for row in r.rows([name]):
+        if row.kind == ENTITY and r.sees(row):
+            return r.head(row)
+    found = {
+        e.id: e for alias, e in aliases.used_in(r.tx, name, _live(r, r.caller.scope(near))) if fold(alias) == fold(name)
+    }
+    chosen = [e for e in found.values() if fold(names_of(e)[0]) == fold(name)] or list(found.values())
+    if len(chosen) > 1:
+        choices = ", ".join(f"{names_of(e)[0]} ({e.id} in {e.space})" for e in chosen[:5])
+        raise Conflict(f"{quoted(name)} is ambiguous: it names {choices}.", "Use the id, or another of its names.")
+    return chosen[0] if chosen else None
+
+
+def widen(r: Reader, query: Query, scope: Sequence[str], notes: list[str]) -> Query:
+    """Let each name that a query uses stand for all of its entity's names."""
+    used = aliases.used_in(r.tx, query.text, _live(r, scope))
+    used = [
+        (name, e)
+        for name, e in used
+        if not any(fold(name) != fold(other) and aliases.mentions(other, name) for other, _ in used)
+    ]
+    synonyms, text, sought = [], query.text, list(query.terms)
+    for name, entity in used[:_WIDENED]:
+        own = content_terms(name)
+        others = [content_terms(other) for other in names_of(entity) if other != name]
+        synonyms.append(Synonyms(own, others, [row.n for row in _linked(r, entity)]))
+        sought += [term for term in own if term not in sought]
+        text += f" ({names_of(entity)[0]})" if name != names_of(entity)[0] else ""
+        if len(rivals := [names_of(e)[0] for other, e in used if fold(other) == fold(name)]) > 1:
+            notes.append(f"{quoted(name)} is ambiguous, and was taken to mean each of: {', '.join(rivals[:5])}.")
+    return replace(query, text=text, terms=sought, synonyms=tuple(synonyms)) if synonyms else query
+
+
+def about(r: Reader, entity: RecordRow, kinds: Sequence[str]) -> list[RecordRow]:
+    """Live records of these kinds that name it or are linked to it; and reflections on nothing but such records."""
+    where = conditions.live(r.where({"space": [entity.space], "origins": RECALLED}), r.now).without_turns()
+    names = names_of(entity)
+    own = {fold(name) for name in names if _holders(r, entity, name) == {entity.id}}
+    numbers = Lookup(r.tx, [max(terms(name), key=len) for name in names], where).records(_MOST_MENTIONS)
+    found = {
+        row.id: row
+        for row in RecordRow.select(r.tx, "r.n IN ?", [numbers])
+        if _means(r, entity, f"{row.title or ''}. {row.text}") or fold(str(row.fields.get("entity"))) in own
+    } | {row.id: row for row in _linked(r, entity)}
+    fresh = list(found)
+    while fresh:
+        resting = r.dependants(fresh)
+        fresh = []
+        for row in (row for row in resting if row.kind == "reflection" and row.id not in found):
+            if all(link.target in found for link in r.links_from([row.id], ["derives_from"])):
+                found[row.id] = row
+                fresh.append(row.id)
+    return RecordRow.select(
+        r.tx, f"r.id IN ? AND r.kind IN ? AND {where.probe}", [list(found), list(kinds), *where.params]
+    )
+
+
+def _means(r: Reader, entity: RecordRow, text: str) -> bool:
+    """Whether a text names this entity and could mean no other: "Sam Ortiz" is not Sam, nor is "mark it" Mark."""
+    for name in names_of(entity):
+        is_word = name.isalpha() and name.istitle()
+        found = re.search(rf"\b{re.escape(name)}\b(?! [A-Z][a-z])", text) if is_word else aliases.mentions(text, name)
+        if found and (name == names_of(entity)[0] or _holders(r, entity, name) == {entity.id}):
+            return True
+    return False
+
+
+def _holders(r: Reader, entity: RecordRow, name: str) -> set[str]:
+    return {
+        other.id for alias, other in aliases.used_in(r.tx, name, _live(r, [entity.space])) if fold(alias) == fold(name)
+    }
+
+
+def _live(r: Reader, scope: Sequence[str]) -> Where:
+    """An entity holds for the spaces beneath its own too."""
+    above = [parent for space in scope for parent in spaces.lineage(space) if r.caller.may("read", parent)]
+    within = conditions.in_spaces(r.tx, scope)
+    either = Where(within.scope, f"({within.sql} OR r.space IN ?)", (*within.params, above))
+    return conditions.live(either.also("(r.private = 0 OR r.author = ?)", r.caller.name), r.now)
+
+
+def _linked(r: Reader, entity: RecordRow) -> list[RecordRow]:
+    versions = [
+        entity.line,
+        *r.tx.column(f"SELECT id FROM {r.tx.records} r WHERE line = ? AND line <> id", [entity.line]),
+    ]
+    relations = [name for name in RELATIONS if name not in ENDING]
+    ids = [link.source for link in r.links_to(versions, relations)]
+    return r.rows((ids + [link.target for link in r.links_from(versions, relations)])[:_MOST_MENTIONS])

@@ -1,0 +1,1 @@
+"""Deleting records for good, with every copy of their words."""

@@ -1,0 +1,45 @@
+"""Tombstones: keyed hashes, called marks, by which what was erased is known if it comes again."""
+
+from collections.abc import Sequence
+
+from remanent.model import times
+from remanent.store.database import Transaction
+from remanent.store.rows import RecordRow
+
+
+def marks_of(tx: Transaction, row: RecordRow) -> list[str]:
+    """All the marks of a record that has its id and time. A derived record's id follows from its content."""
+    if row.origin == "derived":
+        return [id_mark(tx, row.id)]
+    return [
+        id_mark(tx, row.id),
+        *content_marks(tx, row),
+        *([file_mark(tx, row.space, row.name)] if row.in_effort else []),
+    ]
+
+
+def all_marks(tx: Transaction, row: RecordRow) -> list[str]:
+    """What erasing a record leaves."""
+    return marks_of(tx, row) + (content_marks(tx, row, dated=False) if row.origin != "derived" else [])
+
+
+def content_marks(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:
+    """A record that comes without a time is known by its day."""
+    when = f"at {row.at}" if dated else f"day {row.at // times.DAY}"
+    marks = [tx.keyed("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
+    if row.role and row.ref:  # a forked conversation repeats its turns under another session
+        marks.append(tx.keyed("erased turn", row.space, row.ref, row.text).hex())
+    return marks
+
+
+def id_mark(tx: Transaction, id: str) -> str:
+    return tx.keyed("erased id", id).hex()
+
+
+def buried(tx: Transaction, marks: Sequence[str]) -> set[str]:
+    """Those of the marks that have a tombstone."""
+    return set(tx.column("SELECT id FROM tombstones WHERE id IN ?", [list(marks)]))
+
+
+def file_mark(tx: Transaction, space: str, name: str) -> str:
+    return tx.keyed("erased file", space, name).hex()

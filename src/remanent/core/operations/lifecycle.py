@@ -1,0 +1,232 @@
+"""What becomes of a record: a change of state, forgetting, restoring and erasing."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Unpack
+
+from remanent.core.erasure import copies, removal, traces
+from remanent.core.operation import Operations, operation
+from remanent.core.provenance import decisions, linking, transitions
+from remanent.core.reader import Reader
+from remanent.core.results.writing import ChangeResult, EraseResult, TransitionResult
+from remanent.core.writing.writer import Writer
+from remanent.errors import InvalidArgument
+from remanent.model.arguments import Filters, Line, Name, Names
+from remanent.model.callers import Access
+from remanent.model.kinds import CONTAINERS
+from remanent.model.records import Record
+from remanent.model.results import Result
+from remanent.model.spaces import ROOT
+from remanent.model.text import counted
+from remanent.store import conditions
+from remanent.store.database import Where
+from remanent.store.rows import RecordRow
+
+_PREVIEW = 20
+_BEYOND_ERASURE = (
+    "Backups, exports and other copies made earlier",
+    "Git history, peers and conversations that were given these records",
+    "Blocks that the file system has freed but not yet overwritten",
+)
+_BEYOND_IN_EFFORTS = "Files in other checkouts"
+
+
+class Lifecycle(Operations, family="lifecycle"):
+    @operation(
+        "write",
+        example={"id": "ID", "to": "accepted", "reason": "agreed at review"},
+        phrasings=("set the status of a goal, issue or decision", "mark it as done, accepted or rejected"),
+    )
+    def transition(
+        self,
+        id: Name,
+        to: Name,
+        *,
+        reason: Line | None = None,
+        evidence: Names = (),
+        rejects: Names = (),
+        keep_rivals: bool = False,
+        dry_run: bool = False,
+    ) -> TransitionResult:
+        """Change a record's state, such as to resolve an issue or accept a decision, which rejects its rivals.
+
+        Args:
+            id: The record's id or ref.
+            to: The new state.
+            reason: Why.
+            evidence: Ids of records that justify it.
+            rejects: Other decisions to reject.
+            keep_rivals: Spare those on the same question.
+            dry_run: Only show what would change.
+        """
+        with self._call.write(dry_run=dry_run) as w:
+            row = w.take(id)
+            accepting = (row.kind, to) == ("decision", "accepted")
+            if (rejects or keep_rivals) and not accepting:
+                raise InvalidArgument("`rejects` and `keep_rivals` are for accepting a decision.", "Leave them out.")
+            if row.state == to and not rejects:
+                return TransitionResult(record=w.record(row), changed=False, dry_run=dry_run)
+            transitions.move(w, row, to, reason, [w.find(name, [row.space]) for name in evidence])
+            named = [w.take(name, [row.space]) for name in rejects]
+            rejected = decisions.accept(w, row, named, keep_rivals=keep_rivals) if accepting else []
+            return TransitionResult(
+                record=w.record(row),
+                changed=True,
+                redacted=w.redactor.count,
+                rejected=[other.id for other in rejected],
+                dry_run=dry_run,
+            )
+
+    @operation(
+        "write",
+        example={"id": "ID", "reason": "it was never true"},
+        confirm=True,
+        destructive=True,
+        phrasings=("remove a memory that is wrong", "never mind that one"),
+    )
+    def forget(
+        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> ChangeResult:
+        """Retract a wrong or unwanted record, or all that match filters in a named space. `restore` undoes it.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why.
+            dry_run: Only show what would change.
+        """
+
+        def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+            for capability in w.capabilities:
+                capability.check_forget(w, rows, reason)
+            return linking.retract(w, rows)
+
+        return self._change(retract, _forgettable, id, reason, dry_run, filters)
+
+    @operation("write", example={"id": "ID"}, phrasings=("undo a removal", "undelete a record"))
+    def restore(
+        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> ChangeResult:
+        """Bring back a forgotten or expired record, or all forgotten ones that match filters in a named space.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why.
+            dry_run: Only show what would change.
+        """
+        return self._change(linking.reinstate, _forgotten, id, reason, dry_run, filters)
+
+    @operation("admin", example={"id": "ID", "reason": "asked to by its subject"}, confirm=True, destructive=True)
+    def erase(
+        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> EraseResult:
+        """Permanently delete records from disk, with every version, vector and derived record that quotes them.
+
+        A fact that other turns also state is written anew from those. This cannot be undone, and an import or
+        capture will not bring them back.
+
+        Args:
+            id: The record's id or ref.
+            reason: Why. It is kept, without any of the erased words.
+            dry_run: Only show what would go.
+        """
+        database = self._call.engine.database
+        with self._call.write(dry_run=dry_run) as w:
+            # What other branches and worktrees hold goes too. A state, though, is one checkout's own.
+            with nullcontext() if filters.get("state") else w.tx.whole():
+                chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
+            with w.tx.whole():
+                doomed = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
+                rows, beyond = list(doomed.rows.values()), len(doomed.beyond)
+                for capability in w.capabilities:
+                    capability.check_erase(w, rows)
+                asked = [row for row in rows if row.id in doomed.asked]
+                remaining = traces.remaining(w, asked, removal.neighbours(w, doomed), doomed.rows)
+                preview = _affected(w, rows, dry_run).preview if dry_run else []
+                if not dry_run:
+                    if id is None and filters.keys() == {"space"}:
+                        removal.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
+                    removal.erase(w, doomed)
+                    reason = reason and traces.masked(w, [reason], asked, any_word=True)[0]
+                    w.note_chains("erase", reason, sorted({row.chain for row in rows}))
+        unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
+        unreachable += [_BEYOND_IN_EFFORTS] * any(row.in_effort for row in rows)
+        if beyond:
+            self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
+        return EraseResult(
+            affected=[row.id for row in rows],
+            dry_run=dry_run,
+            preview=preview,
+            unreachable=unreachable,
+            rewritten=[row.id for row in doomed.rewritten],
+            remaining=remaining,
+        )
+
+    @operation("admin", example={}, whole_store=True)
+    def scrub(self) -> Result:
+        """Rewrite the store's files without what was erased.
+
+        `erase` does this itself, unless it says that it could not.
+        """
+        return Result(degraded=self._call.engine.database.scrub())
+
+    def _change(
+        self,
+        change: Callable[[Writer, list[RecordRow]], list[RecordRow]],
+        eligible: Callable[[Where, int], Where],
+        id: str | None,
+        reason: str | None,
+        dry_run: bool,
+        filters: Filters,
+    ) -> ChangeResult:
+        with self._call.write(dry_run=dry_run) as w:
+            chosen = _chosen(w, id, filters, "write", eligible)
+            rows = change(w, chosen if id or eligible is _forgotten else _without_shared_facts(w, chosen))
+            w.note(self._call.operation, reason, rows)
+        with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
+            return _affected(r, r.rows([row.id for row in rows]), dry_run)
+
+
+def _forgettable(where: Where, now: int) -> Where:
+    return conditions.live(where, now).also("NOT r.kind IN ?", CONTAINERS)
+
+
+def _forgotten(where: Where, now: int) -> Where:
+    return where.also("r.retracted = 'directly'")
+
+
+def _chosen(
+    w: Writer, id: str | None, filters: Filters, access: Access, eligible: Callable[[Where, int], Where]
+) -> list[RecordRow]:
+    if id is not None:
+        if others := [name for name, value in filters.items() if value and name != "space"]:
+            raise InvalidArgument(f"Both `id` and the filter `{others[0]}` were given.", "Give an id, or filters.")
+        return [w.take(id, filters.get("space"), access)]
+    if not filters.get("space"):
+        raise InvalidArgument("Nothing was chosen.", "Give an `id`, or name a `space` and any other filters.")
+    if ROOT in w.caller.scope(filters["space"], access):
+        raise InvalidArgument(
+            "`/` is every space, and a filter needs particular ones.", "Name them; `spaces` lists them."
+        )
+    if empty := [name for name, value in filters.items() if not value]:
+        raise InvalidArgument(
+            f"The filter `{empty[0]}` is empty, and would match everything.", "Leave it out if you mean that."
+        )
+    where = eligible(w.where(filters, access), w.now)
+    for chain in sorted(w.tx.column(f"SELECT DISTINCT r.chain FROM {w.tx.records} r WHERE {where.sql}", where.params)):
+        w.changes.lock(chain)
+    return w.hold(w.select(where, "r.n"))
+
+
+def _without_shared_facts(r: Reader, chosen: list[RecordRow]) -> list[RecordRow]:
+    """A filter, such as by session, may match a fact along with some of its turns. Its other turns still ground it."""
+    ids = {row.id for row in chosen}
+    links = r.links_from([row.id for row in chosen if "grounds" in row.fields], ["derives_from"])
+    shared = {k.source for k in links if k.target in ids} & {k.source for k in links if k.target not in ids}
+    return [row for row in chosen if row.id not in shared]
+
+
+def _affected(r: Reader, rows: list[RecordRow], dry_run: bool) -> ChangeResult:
+    visible = list(filter(r.sees, rows))
+    return ChangeResult(
+        affected=[row.id for row in visible], dry_run=dry_run, preview=r.records(visible[:_PREVIEW], Record)
+    )

@@ -1,0 +1,329 @@
+"""Writing records: remember, capture, revise."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from remanent.core import recall
+from remanent.core.call import Call
+from remanent.core.operation import Operations, operation
+from remanent.core.reader import Reader
+from remanent.core.recall import SearchRequest
+from remanent.core.results.writing import CaptureResult, FocusResult, RememberResult, WriteResult
+from remanent.core.writing import pipeline, turns
+from remanent.core.writing.request import WriteRequest
+from remanent.core.writing.revision import next_version
+from remanent.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
+from remanent.model import speech, times
+from remanent.model.arguments import (
+    LIFETIMES,
+    Citations,
+    Confidence,
+    Data,
+    EndTime,
+    KindName,
+    Line,
+    Message,
+    Messages,
+    Name,
+    Names,
+    Priority,
+    SourceSpan,
+    Space,
+    Text,
+    Tier,
+    Time,
+)
+from remanent.model.kinds import FOCUS, KINDS
+from remanent.model.records import Hit, Record
+from remanent.store import conditions
+from remanent.store.rows import RecordRow, pack
+
+_SIMILAR = 5
+_COMPARED_TEXT = 1000
+_SIMILAR_RELEVANCE = 0.55
+
+
+class Writing(Operations, family="writing"):
+    @operation(
+        "write",
+        example={"text": "Staging runs Postgres 16", "kind": "fact", "key": "staging-database"},
+        phrasings=("make a note that something is so", "write this down", "keep this in mind for later"),
+    )
+    def remember(
+        self,
+        text: Text,
+        *,
+        space: Space | None = None,
+        kind: KindName = "note",
+        title: Line | None = None,
+        data: Data | None = None,
+        tags: Names = (),
+        key: Name | None = None,
+        ref: Name | None = None,
+        at: Time | None = None,
+        session: Name | None = None,
+        speaker: Name | None = None,
+        effort: Name | None = None,
+        derives_from: Names = (),
+        supersedes: Names = (),
+        invalidates: Names = (),
+        cites: Names = (),
+        tier: Tier = "long",
+        priority: Priority = 5,
+        confidence: Confidence = 1.0,
+        pinned: bool = False,
+        private: bool | None = None,
+        valid_from: Time | None = None,
+        valid_until: EndTime | None = None,
+        expires_at: EndTime | None = None,
+        source_uri: Line | None = None,
+        source_span: SourceSpan | None = None,
+        citations: Citations = (),
+        recall_id: Name | None = None,
+    ) -> RememberResult:
+        """Store one thing worth knowing later: a fact, preference, decision or note.
+
+        Returns the record, and similar ones that it may repeat or outdate. Secrets are masked.
+
+        Args:
+            text: One statement that makes sense on its own.
+            space: Where it goes, such as acme/api.
+            kind: note, fact, preference, decision, effort, finding, …
+            title: A heading.
+            data: Structured fields.
+            tags: Labels to filter by.
+            key: Names the subject; supersedes the record that has this key.
+            ref: Your own id for it; makes a retry safe.
+            at: When it happened; default now.
+            session: The conversation it came from.
+            speaker: Who said it.
+            effort: The effort it belongs to.
+            derives_from: Ids it rests on; it turns stale if one dies.
+            supersedes: Ids it replaces.
+            invalidates: Ids it shows were wrong.
+            cites: Ids of citations.
+            tier: Keep 6 hours, 7 days, or for good.
+            priority: From 7 up, `brief` leads with it.
+            confidence: How sure you are.
+            pinned: Always first in `brief`.
+            private: Only you can read it.
+            valid_from: True from; default `at`.
+            valid_until: True until.
+            expires_at: Drop out of recall at.
+            source_uri: Where it was read.
+            source_span: The place there.
+            citations: Outside references.
+            recall_id: The recall that led to it.
+        """
+        if KINDS[kind].made_by != "remember":
+            raise InvalidArgument(f"The kind {kind} is not written with `remember`.", f"Use `{KINDS[kind].made_by}`.")
+        if expires_at and tier != "long":
+            raise InvalidArgument("Both `tier` and `expires_at` set the expiry.", "Give one of them.")
+        with self._call.write() as w:
+            happened = w.now if at is None else times.micros(at)
+            lifetime = LIFETIMES[tier]
+            row = RecordRow(
+                space="",
+                kind=kind,
+                state=KINDS[kind].first_state,
+                origin=w.caller.origin(),
+                author=w.caller.name,
+                text=text,
+                title=title or None,
+                data=pack(data),
+                tags=pack(list(dict.fromkeys(tags))),
+                key=key,
+                ref=ref,
+                session=session,
+                speaker=speaker,
+                at=happened,
+                created_at=w.now,
+                valid_from=happened if valid_from is None else times.micros(valid_from),
+                valid_until=times.micros(valid_until),
+                expires_at=w.now + lifetime if lifetime else times.micros(expires_at),
+                priority=priority,
+                confidence=confidence,
+                pinned=int(pinned),
+                private=int(bool(private)),
+                source_uri=source_uri,
+                source_span=pack(source_span),
+                citations=pack(citations),
+                recall_id=recall_id,
+            )
+            if row.valid_until is not None and row.valid_until < row.valid_from:
+                raise InvalidArgument(
+                    "`valid_until` is before the record begins.", "Give an earlier `at` or `valid_from`."
+                )
+            links = {"derives_from": derives_from, "supersedes": supersedes, "invalidates": invalidates}
+            links["cites"] = cites
+            if kind == "citation" and (blob := row.fields.get("blob")):
+                links["blob"], row.data = [str(blob)], pack({k: v for k, v in row.fields.items() if k != "blob"})
+            request = WriteRequest(
+                row, links, space, effort, inherits_privacy=private is None, dated=valid_from is not None
+            )
+            stored = pipeline.write(w, request)
+            record = w.record(stored)
+        similar = _similar(self._call, stored, record.sources) if stored is row else []
+        return RememberResult(record=record, changed=stored is row, redacted=w.redactor.count, similar=similar)
+
+    @operation("write", example={"messages": [{"role": "user", "text": "We ship on Fridays."}], "session": "planning"})
+    def capture(
+        self,
+        messages: Messages,
+        *,
+        space: Space | None = None,
+        session: Name | None = None,
+        on_conflict: Literal["error", "skip"] = "error",
+    ) -> CaptureResult:
+        """Store a conversation's messages, word for word, as turns.
+
+        Sending a message again adds nothing. It is known by its `ref`, else by session, speaker, time and text.
+
+        Args:
+            messages: Each has `role` (user, assistant, tool or system) and `text` or `content`; optionally `name`,
+                `at`, `ref` and `data`.
+            space: Where they go.
+            session: The conversation's id.
+            on_conflict: What to do with a message whose `ref` is stored with other content.
+        """
+        messages = list(map(_spoken, messages))
+        spoken = [message for message in messages if message["text"]]
+        with self._call.write() as w:
+            target = w.caller.target(space)
+            drafts = [turns.turn(w, message, target, session) for message in spoken]
+            dated = [message.get("at") is not None for message in spoken]
+            earlier = w.caller.defaults[1:] if w.caller.unasked else ()
+            ids, new = turns.recognise(w, drafts, dated, strict=on_conflict == "error", also=earlier)
+            w.add(new)
+        found = iter(ids)
+        return CaptureResult(
+            ids=[next(found) if message["text"] else None for message in messages],
+            added=len(new),
+            duplicates=len(ids) - len(new),
+            empty=len(messages) - len(spoken),
+            redacted=w.redactor.count,
+        )
+
+    @operation(
+        "write",
+        example={"id": "ID", "text": "Staging runs Postgres 17", "reason": "upgraded"},
+        phrasings=("edit a memory", "this has changed, update it"),
+    )
+    def revise(
+        self,
+        id: Name,
+        text: Text | None = None,
+        *,
+        title: Line | None = None,
+        data: Data | None = None,
+        tags: Names | None = None,
+        priority: Priority | None = None,
+        confidence: Confidence | None = None,
+        pinned: bool | None = None,
+        derives_from: Names | None = None,
+        at: Time | None = None,
+        reason: Line | None = None,
+    ) -> WriteResult:
+        """Correct or update a record. A new version supersedes it, and keeps whatever you leave out.
+
+        New text starts again from the kind's first state, and an expiry that has passed is dropped.
+
+        Args:
+            id: The record's id or ref.
+            text: New text.
+            title: New title.
+            data: New data.
+            tags: New tags.
+            priority: New priority.
+            confidence: New confidence.
+            pinned: Pin or unpin.
+            derives_from: New sources.
+            at: When it changed; default now. A turn keeps its time.
+            reason: Why.
+        """
+        given = {"text": text, "title": title, "data": data, "tags": tags, "priority": priority, "pinned": pinned}
+        changed = {name: value for name, value in (given | {"confidence": confidence}).items() if value is not None}
+        if not changed and derives_from is None and at is None:
+            raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
+        with self._call.write() as w:
+            old = w.take(id)
+            if not (kind := KINDS[old.kind]).revisable:
+                raise InvalidArgument(f"A {old.kind} cannot be revised.", f"`{kind.made_by}` writes its next version.")
+            if old.standing == "retracted":
+                raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
+            if old.standing == "superseded":
+                raise Conflict(f"{old.id} is no longer the head.", f"Read {w.head(old).id}, and revise that.")
+            row = next_version(w, old, times.micros(at), changed)
+            links = {} if derives_from is None else {"derives_from": derives_from}
+            pipeline.write(w, WriteRequest(row, links, revises=old, changed=changed))
+            w.note("revise", reason, [row])
+            return WriteResult(record=w.record(row), changed=True, redacted=w.redactor.count)
+
+    @operation("write", example={"text": "Moving billing to the new queue", "hours": 8})
+    def focus(
+        self,
+        text: Line | None = None,
+        *,
+        space: Space | None = None,
+        hours: Annotated[float, Field(gt=0, le=87_600)] | None = None,
+        expires_at: EndTime | None = None,
+        clear: bool = False,
+    ) -> FocusResult:
+        """Set, read or clear what is being worked on in a space. `brief` leads with it until it expires.
+
+        Args:
+            text: The new focus. Leave it out to read the present one.
+            space: Exactly this space.
+            hours: How long it lasts; default 24.
+            expires_at: When it ends, instead of `hours`.
+            clear: End it now.
+        """
+        if (
+            (clear and text)
+            or (hours and expires_at)
+            or ((hours or expires_at) and not text)
+            or (text is not None and not text.strip())
+        ):
+            raise InvalidArgument(
+                "These arguments do not go together.", "Give a `text` and at most one expiry, or `clear`, or nothing."
+            )
+        space = self._call.caller.target(space)
+
+        def current(r: Reader) -> list[RecordRow]:
+            where = conditions.live(r.where({"space": [space]}), r.now).also(
+                f"r.space = ? AND {conditions.IS_FOCUS}", space
+            )
+            return r.select(where, "r.n DESC")
+
+        if not text and not clear:
+            with self._call.read() as r:
+                return FocusResult(focus=next(iter(r.records(current(r), Record)), None), changed=False)
+        with self._call.write() as w:
+            w.enter(space)
+            before = current(w)
+            for old in before:  # it ends by expiry, so that it makes nothing stale and leads no recall to the next
+                w.changes.update(old, expires_at=w.now)
+            if not text:
+                return FocusResult(focus=None, changed=bool(before))
+            end = times.micros(expires_at) if expires_at else w.now + int((hours or 24) * times.HOUR)
+            w.add([row := w.draft(w.new(FOCUS, space, text, expires_at=end))])
+            return FocusResult(focus=w.record(row), changed=True)
+
+
+def _similar(call: Call, row: RecordRow, sources: list[str]) -> list[Hit]:
+    """Runs after the commit and never waits for a download, so it cannot cost the write anything."""
+    looking = replace(call, degraded=[])
+    request = SearchRequest(row.text[:_COMPARED_TEXT], {"space": [row.space]}, _SIMILAR, similar_to=row)
+    try:
+        hits = recall.search(looking, request).hits
+    except (Unavailable, DamagedStore) as error:
+        hits, looking.degraded = [], [str(error)]
+    call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in looking.degraded]
+    return [hit for hit in hits if hit.relevance >= _SIMILAR_RELEVANCE and hit.id not in sources]
+
+
+def _spoken(message: Message) -> Message:
+    text = speech.spoken(message.get("text") or str(message.get("content") or ""), message["role"])
+    return message | {"text": text if speech.without_private(text).strip() else ""}

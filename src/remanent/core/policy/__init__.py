@@ -1,0 +1,1 @@
+"""What an operator allows: policy, quotas, approvals and guards."""

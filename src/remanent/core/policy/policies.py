@@ -1,0 +1,171 @@
+"""The policy of a space: what it and each space above it have set. Every level holds, so a child can only tighten."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from remanent.core.reader import Reader
+from remanent.core.results.policy import PolicyResult, PolicyValue
+from remanent.core.writing.writer import Writer
+from remanent.errors import Forbidden, InvalidArgument, RemanentError
+from remanent.model import spaces
+from remanent.model.policy import (
+    APPROVAL_HOURS,
+    MAX_DEPTH,
+    Need,
+    Policy,
+    Who,
+)
+from remanent.model.signing import is_signed, key_id
+from remanent.model.text import canonical
+from remanent.store.database import Transaction
+from remanent.store.keys import SigningKey
+from remanent.store.rows import PolicyRow
+
+_DEFAULTS = {"mode": "enforce", "max_depth": MAX_DEPTH, "approval_hours": APPROVAL_HOURS}
+_DEFAULTS |= dict.fromkeys(("write", "promote", "forget"), "any")
+_SCALARS = [name for name in Policy.model_fields if name not in ("retention", "rules")]
+
+
+@dataclass(frozen=True)
+class Level:
+    space: str
+    policy: Policy
+
+    @property
+    def is_advisory(self) -> bool:
+        return self.policy.mode == "advisory"
+
+
+def levels(tx: Transaction, space: str) -> list[Level]:
+    """From the root down. One that cannot be read, or that no key of this store signed, stops everything beneath it."""
+    return _read(tx, "r.space IN ?", [spaces.ROOT, *spaces.lineage(space)])
+
+
+def within(tx: Transaction, scope: Sequence[str], unreadable: list[str]) -> list[Level]:
+    """Every level that holds somewhere in these subtrees. The spaces of those that cannot be read go in the list."""
+    found = []
+    for space in tx.column("SELECT DISTINCT space FROM policies WHERE ended_at IS NULL ORDER BY space"):
+        try:
+            found += _read(tx, "r.space = ?", space) if spaces.overlap([space], scope) else []
+        except Forbidden:
+            unreadable.append(space)
+    return found
+
+
+def max_depth(tx: Transaction, space: str) -> int:
+    """An advisory level sets no cap, and does not lift the default."""
+    caps = [v.policy.max_depth for v in levels(tx, space) if v.policy.max_depth is not None and not v.is_advisory]
+    return min(caps, default=MAX_DEPTH)
+
+
+def needs(path: list[Level], level: Level, space: str, why: str) -> list[Need]:
+    """A level is approved as it or the nearest above it says, and also as any beneath it say."""
+    naming = [v for v in path if (v.policy.approver or v.policy.quorum) and not v.is_advisory]
+    above = [v.policy for v in naming if spaces.contains(v.space, level.space)] or [Policy()]
+    below = [v.policy for v in naming if not spaces.contains(v.space, level.space)]
+    return [Need(space=space, why=why, approver=p.approver, quorum=p.quorum) for p in (*above, *below)]
+
+
+def strictest(path: list[Level]) -> dict[str, PolicyValue]:
+    found = {name: PolicyValue(value=_DEFAULTS.get(name), source=None) for name in _SCALARS}
+    for level in sorted(path, key=lambda level: not level.is_advisory):  # what is enforced comes last, and so counts
+        for name, value in _flat(level.policy).items():
+            old = found.get(name)
+            if (
+                not old
+                or not old.source
+                or (old.advisory and not level.is_advisory)
+                or not _loosens(name, value, old.value)
+            ):
+                found[name] = PolicyValue(value=value, source=level.space, advisory=level.is_advisory)
+    found["mode"] = next(
+        (PolicyValue(value=v.policy.mode or "enforce", source=v.space) for v in path[-1:]), found["mode"]
+    )
+    return found
+
+
+def own(w: Writer, space: str) -> Policy:
+    """Lock a space's policy in order to change it."""
+    w.caller.require("admin", space)
+    w.enter(space)
+    return next((level.policy for level in _read(w.tx, "r.space = ?", space)), Policy())
+
+
+def save(w: Writer, key: SigningKey, space: str, policy: Policy, changed: Policy) -> None:
+    above = [] if space == spaces.ROOT else levels(w.tx, space.rpartition("/")[0] or spaces.ROOT)
+    inherited = strictest([level for level in above if not level.is_advisory])
+    for name, value in _flat(changed).items():
+        if (old := inherited.get(name)) and old.source and _loosens(name, value, old.value):
+            raise InvalidArgument(
+                f"`{name}` is {old.value} in {old.source!r}, and a space beneath can only tighten that.",
+                f"Change it in {old.source!r}.",
+            )
+    chain, fields = w.enter(space), canonical(policy.model_dump(exclude_defaults=True))
+    for row in PolicyRow.select(w.tx, "r.space = ? AND r.ended_at IS NULL", [space]):
+        w.changes.update(row, ended_at=w.now)
+    if policy != Policy():
+        signed: dict[str, Any] = {"public_key": key.public.hex(), "signature": key.sign(_message(space, fields)).hex()}
+        w.tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [key.id, key.public])
+        w.changes.insert([PolicyRow(chain=chain, space=space, fields=fields, author=w.caller.name, at=w.now, **signed)])
+    w.note_space("policy", fields, space)
+
+
+def _read(tx: Transaction, condition: str, param: Any) -> list[Level]:
+    sql = (
+        f"SELECT r.space, r.fields, r.public_key, r.signature FROM policies r WHERE {condition} AND r.ended_at IS NULL"
+    )
+    found = []
+    for space, fields, public_key, signature in sorted(
+        tx.rows(sql, [param]), key=lambda row: (row[0] != spaces.ROOT, row[0])
+    ):
+        signer, policy = _parsed(space, fields, public_key, signature)
+        if policy is None or (policy.rules and not tx.value("SELECT 1 FROM signers WHERE id = ?", [signer])):
+            raise Forbidden(
+                f"The policy of {space!r} cannot be read, or is not as it was signed, so nothing is allowed there.",
+                "An admin can run `verify`, and then `policy_set` with `reset`.",
+            )
+        found.append(Level(space, policy))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _parsed(space: str, fields: str, public_key: str, signature: str) -> tuple[str | None, Policy | None]:
+    try:
+        public = bytes.fromhex(public_key)
+        if is_signed(public, bytes.fromhex(signature), _message(space, fields)):
+            return key_id(public), Policy.model_validate_json(fields)
+    except (ValidationError, RemanentError, ValueError, TypeError):  # the caller refuses, and says why
+        pass
+    return None, None
+
+
+def _flat(policy: Policy) -> dict[str, Any]:
+    scalars = {name: value for name in _SCALARS if name != "mode" and (value := getattr(policy, name)) is not None}
+    return scalars | {f"retention.{kind}": days for kind, days in policy.retention.items()}
+
+
+def _loosens(name: str, value: Any, than: Any) -> bool:
+    if name == "approver":  # both must then approve
+        return False
+    if isinstance(value, str):
+        order = get_args(Who)
+        return order.index(value) < order.index(than) and {value, than} != {"admin", "approval"}
+    return bool(value < than if name == "quorum" else value > than)
+
+
+def _message(space: str, fields: str) -> bytes:
+    return f"remanent policy 1\0{space}\0{fields}".encode()
+
+
+def describe(r: Reader, space: str) -> PolicyResult:
+    path = levels(r.tx, space)
+    return PolicyResult(
+        space=space,
+        fields=strictest(path),
+        rules=[rule for level in path for rule in level.policy.rules],
+        levels={level.space: level.policy.model_dump(exclude_defaults=True) for level in path},
+    )

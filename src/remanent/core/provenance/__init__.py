@@ -1,0 +1,1 @@
+"""Links between records, and what follows from them: standing, staleness and changes of state."""

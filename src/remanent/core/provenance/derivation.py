@@ -1,0 +1,66 @@
+"""What a record takes from its sources: its depth, and for some kinds, who may read it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+
+from remanent.core.policy import policies
+from remanent.core.reader import Reader
+from remanent.errors import DepthExceeded, EvidenceRequired, Forbidden
+from remanent.model import spaces
+from remanent.model.kinds import KINDS
+from remanent.store import graph
+from remanent.store.rows import RecordRow
+
+
+def home_of(sources: Sequence[RecordRow]) -> str | None:
+    """The deepest space whose readers can all read these."""
+    parent = spaces.common_parent({source.space for source in sources})
+    return None if parent == spaces.ROOT else parent
+
+
+def is_as_closed(space: str, source: RecordRow) -> bool:
+    """Whether all who can read a space can read a source. A grant covers a subtree, so higher is more closed."""
+    return not source.private and spaces.contains(space, source.space)
+
+
+def admit(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> None:
+    """Set a new record's depth, which never falls, and refuse what its sources do not allow."""
+    row.depth = max([row.depth, *(source.depth + 1 for source in sources)])
+    if KINDS[row.kind].confined:
+        row.private |= any(source.private for source in sources)
+        row.depth = max(row.depth, check(r, row, sources))
+    if row.kind == "reflection" and not sources:
+        raise EvidenceRequired("A reflection must rest on something.", "Give the ids of its sources in `derives_from`.")
+
+
+def check(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> int:
+    """For a record that is to rest on these. Returns the depth that they give it."""
+    if not KINDS[row.kind].confined or not sources:
+        return 0
+    for source in sources:
+        if not row.private and not is_as_closed(row.space, source):
+            raise Forbidden(
+                f"A {row.kind} in {row.space!r} could be read by some who cannot read its source {source.id}.",
+                "Put it in its sources' space or one above, or make it private.",
+            )
+    depth = _deepest(r, sources) + 1
+    if row.kind == "reflection" and depth > (cap := policies.max_depth(r.tx, row.space)):
+        raise DepthExceeded(
+            f"The reflection would have depth {depth}, and {row.space!r} allows {cap}.",
+            "Reflect on records nearer to the evidence; `why` shows them.",
+        ).journalled(row.space)
+    return depth
+
+
+def _deepest(r: Reader, sources: Sequence[RecordRow]) -> int:
+    """By the links as they are now, so that linking a record after it was written hides nothing."""
+    beneath = defaultdict(list)
+    for link in graph.foundations(r.tx, [source.id for source in sources]):
+        if link.relation == "derives_from":
+            beneath[link.source].append(link.target)
+    order = list(TopologicalSorter(beneath).static_order())
+    depths: dict[str, int] = dict(r.tx.rows(f"SELECT id, depth FROM {r.tx.records} r WHERE id IN ?", [order]))
+    for id in order:
+        depths[id] = max([depths.get(id, 0), *(depths[target] + 1 for target in beneath[id])])
+    return max(depths.get(source.id, source.depth) for source in sources)

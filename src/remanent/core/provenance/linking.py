@@ -1,0 +1,182 @@
+"""Links, and the standing that follows from them and from forgetting."""
+
+from collections.abc import Iterable, Sequence
+
+from remanent.core.policy import enforcement
+from remanent.core.provenance import staleness
+from remanent.core.provenance.staleness import ERASED, Cause
+from remanent.core.writing.writer import Writer
+from remanent.errors import Conflict, InvalidArgument
+from remanent.model.arguments import LIFETIMES
+from remanent.model.kinds import STRUCTURAL
+from remanent.model.relations import ENDING, RELATIONS, Standing
+from remanent.model.text import canonical
+from remanent.store import graph
+from remanent.store.locks import Lock
+from remanent.store.rows import LinkRow, RecordRow
+
+
+def check_link(w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False) -> None:
+    """Refuse a link that the caller may not make, or that would break a rule. A `new` source can close no cycle."""
+    declared = RELATIONS[relation]
+    w.enter(source.space)
+    if source.id == target.id:
+        raise InvalidArgument("A record cannot be linked to itself.", "Name two different records.")
+    if declared.ends:
+        w.caller.require("write", target.space)
+        if source.chain != target.chain:
+            raise InvalidArgument(
+                f"`{relation}` cannot cross top-level spaces, from {source.space!r} to {target.space!r}.",
+                f"Write the new record in {target.space!r}.",
+            )
+        if source.private and not target.private:
+            raise InvalidArgument(
+                "A private record cannot end one that others read: they would not see why.", "Do not make it private."
+            )
+    if declared.acyclic and not new:
+        if not declared.ends:  # a cycle may run through any number of chains
+            w.tx.lock(Lock.CYCLE_CHECK)
+        if graph.reaches(w.tx, target.id, relation, source.id):
+            raise Conflict(
+                f"{source.id} {relation} {target.id} would close a cycle.", "Unlink the other direction first."
+            )
+
+
+def connect(
+    w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False, since: int | None = None
+) -> tuple[LinkRow, bool]:
+    """Link two records, unless they are so linked already. Returns the link, and whether it was made now."""
+    check_link(w, source, relation, target, new=new)
+    for link in w.links_from([source.id], [relation]):
+        if link.target == target.id:
+            return link, False
+    if relation == "supersedes" and w.links_to([target.id], [relation]) and (head := w.head(target)) is not target:
+        raise Conflict(f"{target.id} has been superseded already, and {head.id} is now the head.", f"Use {head.id}.")
+    link = _link(w, source, relation, target.id, target)
+    if since is not None:
+        link.valid_from = since
+    elif new and relation not in ENDING:  # it was so from the time that both ends were
+        link.valid_from = min(max(source.valid_from, target.valid_from), w.now)
+    w.changes.insert([link])
+    settle_link(w, link)
+    if relation in ("cites", "derives_from"):
+        _promote(w, target)
+    return link, True
+
+
+def disconnect(w: Writer, link: LinkRow, at: int | None = None) -> None:
+    w.changes.update(link, valid_until=w.now if at is None else at)
+    settle_link(w, link)
+
+
+def rest_on(
+    w: Writer, row: RecordRow, sources: Sequence[str], *, waiving: bool = True, relation: str = "derives_from"
+) -> None:
+    """Rest a record on sources as they stand now; when `waiving`, accepting whatever has died beneath them."""
+    known = w.support(list(sources)).causes if waiving and relation == "derives_from" else {}
+    found = {source.id: source for source in w.rows(sources)}
+    outside = staleness.fates_outside(w, {id: source.kind for id, source in found.items()}) if waiving else {}
+    accepted = {id: {*known.get(id, ()), *([(id, outside[id])] if id in outside else ())} for id in sources}
+    for id in sources if waiving and relation == "derives_from" else ():
+        accepted[id] |= _newest_versions(w, row, [id, *(dead for dead, _ in accepted[id])])
+    w.changes.insert([_link(w, row, relation, id, found.get(id), accepted[id]) for id in sources])
+
+
+def _newest_versions(w: Writer, row: RecordRow, ids: Sequence[str]) -> set[Cause]:
+    """What has replaced any of these, and how that stands. The record is stale again when that changes."""
+    heads = w.rows([head for old in w.rows(ids) if old.ended_at for head in graph.successors(w.tx, old.id)])
+    others = [head for head in heads if head.line != row.line]
+    return {(head.id, fate) for head in others for fate in (staleness.CURRENT, staleness.fate_of(head)) if fate}
+
+
+def settle_link(w: Writer, link: LinkRow) -> None:
+    if link.relation in ENDING:
+        for target in w.rows([link.target]):
+            settle(w, target, retracted=target.retracted)
+
+
+def settle(w: Writer, row: RecordRow, *, retracted: str | None) -> None:
+    """Set a record's standing from the links that end it, and from whether it is retracted."""
+    links = w.links_to([row.id], ENDING)
+    sources = w.rows([link.source for link in links])
+    starts = {source.id: source.valid_from for source in sources}
+    withdrawn = {source.id for source in sources if source.in_effort and source.retracted}
+    links = [link for link in links if not (link.relation == "invalidates" and link.source in withdrawn)]
+    # A record ends when what replaces it begins. If that began first, it ends when the link was made.
+    ends = [
+        start if (start := starts.get(link.source, -(2**62))) >= row.valid_from else link.valid_from for link in links
+    ]
+    ended: Standing | None = next(
+        (RELATIONS[name].ends for name in ENDING if any(k.relation == name for k in links)), None
+    )
+    standing = "retracted" if retracted else ended or "live"
+    w.changes.update(row, standing=standing, retracted=retracted, ended_at=min(ends, default=None))
+
+
+def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+    """Forget records, and the derived records that are left with no source. Returns all that changed."""
+    rows = [row for row in rows if row.retracted != "directly"]
+    for row in rows:
+        settle(w, row, retracted="directly")
+    return rows + follow(w, rows)
+
+
+def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+    """Undo forgetting, and expiry. Returns all that changed."""
+    changed = []
+    for row in rows:
+        expired = row.expires_at is not None and row.expires_at <= w.now
+        faded = row.fades_at is not None and row.fades_at <= w.now
+        if row.retracted or expired or faded:
+            settle(w, row, retracted=None)
+            w.changes.update(row, **(row.fading(w.now) if faded else {}))
+            w.changes.update(row, expires_at=None if expired else row.expires_at)
+            changed.append(row)
+    return changed + follow(w, changed)
+
+
+def _promote(w: Writer, row: RecordRow) -> None:
+    """Being cited moves a record up a tier. An expiry that was given as a time is left as it is."""
+    tiers = list(LIFETIMES.values())
+    if row.expires_at is None or row.expires_at - row.created_at not in tiers or not w.caller.may("write", row.space):
+        return
+    for held in (
+        w.hold([row]) if enforcement.permits(w, "promote", row) and enforcement.permits(w, "write", row) else ()
+    ):
+        if held.expires_at == row.expires_at and held.standing_at(w.now) == "live":
+            longer = tiers[tiers.index(row.expires_at - row.created_at) + 1]
+            w.changes.update(held, expires_at=longer and row.created_at + longer)
+            return
+
+
+def follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
+    """A derived record is retracted while all of its sources are; one that only excerpts them, while any is."""
+    for link in w.links_from([row.id for row in changed if row.in_effort], ["invalidates"]):
+        settle_link(w, link)  # within an effort, a finding that is withdrawn no longer shows anything wrong
+    followed: list[RecordRow] = []
+    while changed:
+        dependants = w.dependants([row.id for row in changed])
+        changed = []
+        for row in w.hold([row for row in dependants if row.origin == "derived"]):
+            sources = w.sources([row.id])
+            enough = any if row.kind in STRUCTURAL else all
+            retracted = "with_sources" if enough(source.retracted for source in sources) else None
+            if row.retracted not in ("directly", retracted):
+                settle(w, row, retracted=retracted)
+                changed.append(row)
+                if any(source.chain != row.chain or source.id in w.followers for source in sources):
+                    w.followers.add(row.id)
+        followed += changed
+    return followed
+
+
+def _link(
+    w: Writer, source: RecordRow, relation: str, id: str, target: RecordRow | None, waived: Iterable[Cause] = ()
+) -> LinkRow:
+    link = LinkRow(
+        chain=source.chain, source=source.id, relation=relation, target=id, author=w.caller.name, valid_from=w.now
+    )
+    if relation == "derives_from":
+        link.target_standing, link.target_state = (target.standing, target.state) if target else (ERASED, None)
+    link.waived = canonical(sorted(waived)) if waived else None
+    return link

@@ -1,0 +1,288 @@
+"""The one read policy: what a caller may see, how an id is resolved, and how a row is shown."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from remanent.core.provenance.staleness import Support, support
+from remanent.errors import Conflict, NotFound
+from remanent.model import spaces, times
+from remanent.model.arguments import Filters
+from remanent.model.callers import Access, Caller
+from remanent.model.ids import contradiction_id
+from remanent.model.kinds import KINDS, STRUCTURAL, TURN
+from remanent.model.records import Act, Correction, Dispute, Link, Record, Retraction, Stale, confidence_tier
+from remanent.model.text import quoted
+from remanent.store import conditions, graph
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import ActRow, LinkRow, RecordRow
+
+if TYPE_CHECKING:
+    from remanent.core.call import Call
+
+View = TypeVar("View", bound=Record)
+T = TypeVar("T")
+
+_CORRECTION_LENGTH = 200
+
+
+class Reader:
+    def __init__(self, tx: Transaction, call: "Call", caller: Caller | None = None) -> None:
+        self.tx = tx
+        self.call = call
+        self.caller = caller or call.caller
+        self.capabilities = call.engine.capabilities
+        self.now = times.now()
+
+    def where(self, filters: Filters, access: Access = "read") -> Where:
+        """The records that match and that the caller may reach. Only an admin's work covers others' private records."""
+        for capability in self.capabilities:
+            filters = capability.resolve_filters(self, filters)
+        where = conditions.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
+        if access != "admin":
+            where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
+        return conditions.matching(where, filters)
+
+    def own_chains(self) -> list[int] | None:
+        """Those of the top-level spaces that the caller administers whole. None stands for all."""
+        reach = self.caller.reach("admin")
+        return None if spaces.ROOT in reach else [self.tx.chain(space) for space in reach if space == spaces.top(space)]
+
+    def sees(self, row: RecordRow) -> bool:
+        return self.caller.sees(row.space, row.private, row.author)
+
+    def rows(self, ids: Sequence[str]) -> list[RecordRow]:
+        """Rows by id, whoever may see them."""
+        return RecordRow.select(self.tx, "r.id IN ? ORDER BY r.n", [list(ids)]) if ids else []
+
+    def select(self, where: Where, order: str | None = None, limit: int | None = None) -> list[RecordRow]:
+        """The rows that meet a condition. `order` is SQL on `r`."""
+        sql = where.sql + (f" ORDER BY {order}" if order else "") + ("" if limit is None else f" LIMIT {limit:d}")
+        return RecordRow.select(self.tx, sql, where.params)
+
+    def find(self, name: str, near: Sequence[str] | None = None, *, admin: bool = False) -> RecordRow:
+        """The record with this id, or the head of the line with this ref. Refs are sought in `near` first."""
+
+        def visible(row: RecordRow) -> bool:
+            return self.sees(row) or (admin and self.caller.may("admin", row.space))
+
+        for row in filter(visible, self.rows([name])):
+            return row
+        versions = RecordRow.select(self.tx, "r.ref = ? ORDER BY r.n", [name])
+        lines = list({row.line: row for row in versions if visible(row)}.values())
+        lines = lines or [row for capability in self.capabilities for row in capability.find(self, name)]
+        lines = nearest(lines, near or self.caller.defaults, lambda row: row.space)
+        for other in [] if lines else self.in_any_checkout(name):
+            raise NotFound(
+                f"{name} is a version of a file that this checkout does not have.",
+                f"If the file was edited, its ref {other.ref} names the present version.",
+            )
+        if not lines:
+            raise NotFound(
+                f"There is no record with the id or ref {quoted(name)}.", "Find its id with recall or records."
+            )
+        if len(lines) > 1:
+            choices = ", ".join(f"{row.id} in {row.space}" for row in lines[:5])
+            raise Conflict(
+                f"The ref {quoted(name)} names several records: {choices}.", "Use the id of the one you mean."
+            )
+        return lines[0]
+
+    def in_any_checkout(self, id: str) -> list[RecordRow]:
+        with self.tx.whole():
+            return list(filter(self.sees, self.rows([id])))
+
+    def head(self, row: RecordRow) -> RecordRow:
+        """The newest record that has replaced this one, else itself."""
+        if row.standing == "live":
+            return row
+        return next(filter(self.sees, reversed(self.rows(graph.successors(self.tx, row.id)))), row)
+
+    def versions(self, lines: Sequence[str]) -> list[RecordRow]:
+        """Every version in these lines, oldest first, whoever may see them."""
+        later = RecordRow.select(self.tx, "r.line IN ? AND r.line <> r.id", [list(lines)])
+        return sorted(self.rows(lines) + later, key=lambda row: row.n)
+
+    def links_from(self, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
+        """The current links that start at these records."""
+        return self._links("source", ids, relations)
+
+    def links_to(self, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
+        """The current links that point to these records."""
+        return self._links("target", ids, relations)
+
+    def links_of(self, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
+        """The current links in either direction."""
+        return self.links_from(ids, relations) + self.links_to(ids, relations)
+
+    def linked_from(self, ids: Sequence[str], relations: Sequence[str]) -> list[RecordRow]:
+        """The rows that these records point to."""
+        return self.rows([link.target for link in self.links_from(ids, relations)])
+
+    def linking_to(self, ids: Sequence[str], relations: Sequence[str]) -> list[RecordRow]:
+        """The rows that point to these records."""
+        return self.rows([link.source for link in self.links_to(ids, relations)])
+
+    def sources(self, ids: Sequence[str]) -> list[RecordRow]:
+        """The rows that these records rest on directly."""
+        return self.linked_from(ids, ["derives_from"])
+
+    def dependants(self, ids: Sequence[str]) -> list[RecordRow]:
+        """The rows that rest directly on these records."""
+        return self.linking_to(ids, ["derives_from"])
+
+    def _links(self, end: str, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
+        return LinkRow.select(
+            self.tx,
+            f"r.{end} IN ? AND r.relation IN ? AND r.valid_until IS NULL ORDER BY r.valid_from, r.target",
+            [list(ids), list(relations)],
+        )
+
+    def history(self, row: RecordRow) -> list[Act]:
+        return [
+            Act(
+                action=act.action,
+                at=times.moment(act.at),
+                author=act.author,
+                reason=act.reason,
+                state=act.state if act.action == "transition" else None,
+            )
+            for act in ActRow.select(self.tx, "r.record = ? ORDER BY r.at", [row.id])
+        ]
+
+    def retractions(self, rows: Sequence[RecordRow]) -> dict[str, Retraction]:
+        ids = [row.id for row in rows if row.retracted]
+        acts = ActRow.select(self.tx, "r.record IN ? AND r.action = 'forget' ORDER BY r.at", [ids]) if ids else []
+        return {str(act.record): Retraction(at=times.moment(act.at), reason=act.reason) for act in acts}
+
+    def support(self, ids: list[str]) -> Support:
+        return support(self, ids)
+
+    def record(self, row: RecordRow) -> Record:
+        return self.records([row], Record)[0]
+
+    def records(self, rows: Sequence[RecordRow], view: type[View]) -> list[View]:
+        """Rows as callers see them, with their staleness and corrections."""
+        if not rows:
+            return []
+        rests = self.support([row.id for row in rows])
+        retractions = self.retractions(rows)
+        corrections = self.corrections([row.id for row in rows if row.kind == TURN])
+        disputes = self._disputes([row.id for row in rows])
+        return [
+            view.model_validate(
+                {name: getattr(row, name) for name in _AS_STORED}
+                | {
+                    "data": {name: value for name, value in row.fields.items() if name not in KINDS[row.kind].unshown},
+                    "feedback": row.feedback or 0,
+                    "arrival_depth": row.depth if row.peer else None,
+                    **_signed(row),
+                    "retraction": retractions.get(row.id),
+                    "tags": json.loads(row.tags) if row.tags else [],
+                    "source_span": row.source_span and json.loads(row.source_span),
+                    "citations": json.loads(row.citations) if row.citations else [],
+                    "at": times.moment(row.at),
+                    "created_at": times.moment(row.created_at),
+                    "valid_from": times.moment(row.valid_from),
+                    "valid_until": times.moment(row.end),
+                    "expires_at": times.moment(row.expires_at),
+                    "standing": row.standing_at(self.now),
+                    "confidence": row.confidence_at(self.now),
+                    "confidence_tier": confidence_tier(row.confidence_at(self.now)),
+                    "edited": row.kind == TURN and row.line != row.id,
+                    "sources": [id for id in rests.sources[row.id] if id not in rests.hidden],
+                    "stale": [
+                        Stale(id=None if id in rests.hidden else id, why=why)
+                        for id, why in sorted(rests.causes[row.id])
+                    ],
+                    "contradictions": disputes[row.id],
+                    "corrections": corrections[row.id],
+                }
+            )
+            for row in rows
+        ]
+
+    def contradictions_of(self, ids: Sequence[str]) -> list[RecordRow]:
+        """The records of the kind `contradiction` that were opened between any of these and another."""
+        links = self.links_of(ids, ["contradicts"]) if ids else []
+        return self.rows([contradiction_id(link.source, link.target) for link in links])
+
+    def _disputes(self, ids: list[str]) -> dict[str, list[Dispute]]:
+        found: dict[str, list[Dispute]] = defaultdict(list)
+        pairs = [
+            pair
+            for here, there in (("source", "target"), ("target", "source"))
+            for pair in self.tx.rows(
+                f"SELECT {here}, {there} FROM {self.tx.links} l WHERE {here} IN ?"
+                " AND relation = 'contradicts' AND valid_until IS NULL",
+                [ids],
+            )
+        ]
+        rows = {
+            row.id: row
+            for row in self.rows([id for a, b in pairs for id in (b, contradiction_id(a, b))])
+            if self.sees(row)
+        }
+        for id, other in dict.fromkeys(pairs):
+            if other in rows and rows[other].standing_at(self.now) == "live":
+                opened = contradiction_id(id, other)
+                found[id].append(
+                    Dispute(
+                        id=other,
+                        text=rows[other].text[:_CORRECTION_LENGTH],
+                        contradiction=opened if opened in rows and rows[opened].state == "open" else None,
+                    )
+                )
+        return found
+
+    def corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
+        """Corrections reach back: a turn is shown with the fate of what was drawn from it."""
+        found: dict[str, list[Correction]] = defaultdict(list)
+        quoting = defaultdict(list)
+        for link in self.links_to(turns, ["derives_from"]) if turns else ():
+            quoting[link.source].append(link.target)
+        for row in self.rows(list(quoting)):
+            if row.standing == "live" or not self.sees(row) or (row.origin == "derived" and row.kind in STRUCTURAL):
+                continue
+            head = self.head(row)
+            if head is row or head.standing != "live":
+                fix = Correction(id=row.id, why=head.standing)
+            else:
+                fix = Correction(id=row.id, why=row.standing, successor=head.id, text=head.text[:_CORRECTION_LENGTH])
+            for turn in quoting[row.id]:
+                if all(fix.successor != other.successor or not fix.successor for other in found[turn]):
+                    found[turn].append(fix)
+        return found
+
+
+_AS_STORED = (
+    *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
+    *("state", "depth", "priority", "pinned", "private", "source_uri", "recall_id"),
+)
+
+
+def nearest(found: list[T], near: Sequence[str], space_of: Callable[[T], str]) -> list[T]:
+    """Those in these very spaces, or else those beneath them, or else all."""
+    close = [one for one in found if any(spaces.contains(space, space_of(one)) for space in near)]
+    return [one for one in close if space_of(one) in near] or close or found
+
+
+def show_link(link: LinkRow) -> Link:
+    return Link(
+        id=link.id,
+        source=link.source,
+        relation=link.relation,
+        target=link.target,
+        author=link.author,
+        valid_from=times.moment(link.valid_from),
+        valid_until=times.moment(link.valid_until),
+        target_standing=link.target_standing,
+        target_state=link.target_state,
+        **_signed(link),
+    )
+
+
+def _signed(row: RecordRow | LinkRow) -> dict[str, Any]:
+    attestation = "peer_attested" if row.peer else "self_signed" if row.self_signed else "store"
+    return {"signer": row.signer, "attestation": attestation, "peer": row.peer}

@@ -1,0 +1,213 @@
+"""The stages of a search, from its words to the hits that a caller is shown."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from remanent.core import entities, folderless_turns
+from remanent.core.call import Call
+from remanent.core.reader import Reader
+from remanent.core.results.reading import Mode, ModeUsed
+from remanent.errors import ModelUnavailable, Unavailable
+from remanent.model import times
+from remanent.model.arguments import Filters
+from remanent.model.callers import RECALLED
+from remanent.model.ids import new_id
+from remanent.model.records import Hit
+from remanent.search.index import vectors
+from remanent.search.ranking import selection
+from remanent.search.ranking.budget import within_budget
+from remanent.search.ranking.candidates import Pool
+from remanent.search.ranking.query import Query
+from remanent.search.ranking.selection import Ranking
+from remanent.search.text import passages
+from remanent.store import conditions
+from remanent.store.arrays import Floats
+from remanent.store.database import Where
+from remanent.store.rows import RecordRow
+
+_CATCH_UP = 256
+"""A search first embeds up to this many waiting passages, so that what was just written is found by meaning."""
+_CATCH_UP_FOR_SIMILAR = 32
+_LOCK_WAIT = 0.25
+_WAITING = "Some records still wait for their vectors, and were searched by keyword only. `index` finishes them."
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    """The arguments of `recall`."""
+
+    text: str
+    filters: Filters
+    limit: int
+    mode: Mode = "hybrid"
+    path: str | None = None
+    budget: int | None = None
+    as_of: int | None = None
+    history: bool = False
+    rerank: bool = False
+    explain: bool = False
+    similar_to: RecordRow | None = None
+    """Makes it a quick search for the live records, other than turns, that are like this new one."""
+
+
+@dataclass
+class Search:
+    """A request, and what its stages have found so far."""
+
+    request: SearchRequest
+    query: Query
+    where: Where
+    """The condition on candidates."""
+    successors: Where | None
+    """If set, a superseded candidate gives way to its successor that meets this."""
+    id: str = field(default_factory=new_id)
+    ranking: Ranking = field(default_factory=Ranking)
+    hits: list[Hit] = field(default_factory=list)
+    truncated: bool = False
+
+    @property
+    def mode(self) -> ModeUsed:
+        return cast(ModeUsed, ("hybrid" if self.query.model else "keyword") + "+rerank" * bool(self.query.reranker))
+
+
+def search(call: Call, request: SearchRequest) -> Search:
+    query = _read_query(call, request)
+    try:
+        return _run(call, request, query, _CATCH_UP_FOR_SIMILAR if request.similar_to else _CATCH_UP)
+    except ModelUnavailable as error:
+        call.degraded.append(f"Searched by keyword only. {error}")
+        return _run(call, request, replace(query, model=None), 0)
+
+
+def expand_names(r: Reader, search: Search) -> None:
+    search.query = entities.widen(r, search.query, search.where.scope, r.call.degraded)
+
+
+def rank(r: Reader, search: Search) -> None:
+    def adjustments(pool: Pool) -> dict[str, Floats]:
+        return {name: change for c in r.capabilities for name, change in c.score_adjustments(r, pool).items()}
+
+    search.ranking = selection.rank(
+        r.tx, r.call.engine.ranker, adjustments, search.query, search.where, search.successors, search.request.limit
+    )
+
+
+def pick_passages(r: Reader, search: Search) -> None:
+    selection.pick_passages(r.tx, search.query, search.ranking)
+
+
+def rerank(r: Reader, search: Search) -> None:
+    if search.query.reranker:
+        selection.rerank(search.query.reranker, search.query.text, search.ranking)
+
+
+def put_updates_first(r: Reader, search: Search) -> None:
+    selection.put_updates_first(search.query, search.ranking, search.request.limit)
+
+
+def make_hits(r: Reader, search: Search) -> None:
+    chosen = search.ranking.chosen
+    search.hits = r.records([found.row for found in chosen], Hit)
+    for hit, found in zip(search.hits, chosen, strict=True):
+        _show_passage(hit, found.span)
+        hit.score, hit.relevance = found.score, round(found.relevance, 3)
+        hit.via, hit.duplicates = found.via, found.duplicates
+        hit.explain = found.explain() if search.request.explain else None
+
+
+def add_others_for_path(r: Reader, search: Search) -> None:
+    """A rule holds for its file whether or not it answers the question. Rules come first, and then the newest."""
+    if not search.request.path:
+        return
+    where, limit = search.successors or search.where, search.request.limit
+    order = "r.kind = 'constraint' DESC, r.kind = 'decision' DESC, r.at DESC, r.n DESC"
+    rows = r.select(replace(where, sql=where.probe), order, limit + 1)
+    shown = {hit.id for hit in search.hits}
+    others = r.records([row for row in rows[:limit] if row.id not in shown], Hit)
+    for hit in others:
+        _show_passage(hit, passages.split(hit.text)[0])
+    search.hits, search.truncated = (search.hits + others)[:limit], len(rows) > limit
+
+
+def fit_budget(r: Reader, search: Search) -> None:
+    if search.request.budget is not None:
+        search.hits, was_cut = within_budget(search.hits, search.request.budget)
+        search.truncated |= was_cut
+
+
+def tell_capabilities(r: Reader, search: Search) -> None:
+    for capability in () if search.request.similar_to else r.capabilities:
+        capability.after_recall(r, search)
+
+
+STAGES = (
+    expand_names,
+    rank,
+    pick_passages,
+    rerank,
+    put_updates_first,
+    make_hits,
+    add_others_for_path,
+    fit_budget,
+    tell_capabilities,
+)
+
+
+def _run(call: Call, request: SearchRequest, query: Query, catch_up: int) -> Search:
+    """If up to `catch_up` passages still lack their vectors, embed those first."""
+    with call.read() as r:
+        search = Search(request, query, *_conditions(r, request))
+        waiting = vectors.backlog(r.tx, query.model, search.where, catch_up + 1) if query.model else 0
+        if not (query.model and 0 < waiting <= catch_up):
+            for stage in STAGES:
+                stage(r, search)
+            call.degraded += [_WAITING] * bool(waiting)
+            return search
+    with suppress(Unavailable):  # a read does not wait for the write lock, and the second run reports the backlog
+        call.engine.indexer.drain(query.model, search.where, wait=_LOCK_WAIT)
+    return _run(call, request, query, 0)
+
+
+def _read_query(call: Call, request: SearchRequest) -> Query:
+    """Parse the words, and load the models that the search needs. One that cannot be had is reported."""
+    engine, text, model = call.engine, request.text, None
+    try:
+        if request.mode == "hybrid" and text:
+            model = engine.loader.get(0 if request.similar_to else engine.patience)
+    except ModelUnavailable as error:
+        call.degraded.append(f"Searched by keyword only. {error}")
+    if request.similar_to:
+        return replace(Query.read(text, request.similar_to.at, model), depth=2 * request.limit)
+    query = Query.read(text, times.now() if request.as_of is None else request.as_of, model)
+    if model and query.terms and not query.model:
+        call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
+    try:
+        return replace(query, reranker=engine.reranker.get(engine.patience)) if request.rerank and text else query
+    except ModelUnavailable as error:
+        call.degraded.append(f"Not reranked. {error}")
+        return query
+
+
+def _conditions(r: Reader, request: SearchRequest) -> tuple[Where, Where | None]:
+    """The `where` and `successors` of its search."""
+    where = r.where(request.filters | {"origins": request.filters.get("origins") or RECALLED})
+    where = where if request.filters.get("kinds") else conditions.substantive(where)
+    if request.similar_to:
+        return conditions.live(where, r.now).without_turns().also("r.n <> ?", request.similar_to.n), None
+    if r.caller.unasked:
+        where = folderless_turns.left_out(r, where)
+    if path := request.path:
+        scope = r.where({"space": where.scope})
+        where = where.also("r.id IN ?", [id for c in r.capabilities for id in c.records_for_path(r, scope, path)])
+    if (moment := request.as_of) is not None:
+        return where.also("r.valid_from <= ?", moment) if request.history else conditions.valid_at(where, moment), None
+    if request.history:
+        return where, None
+    current = f"(r.standing = 'superseded' OR r.standing = 'live' AND {conditions.UNEXPIRED})"
+    return where.also(current, r.now, r.now), conditions.live(where, r.now)
+
+
+def _show_passage(hit: Hit, span: tuple[int, int]) -> None:
+    hit.passage, hit.offset = hit.text[slice(*span)], span[0]
+    hit.partial = len(hit.passage) < len(hit.text)

@@ -1,0 +1,119 @@
+"""The results of the operations that change records."""
+
+from remanent.model.cards import Paint, card
+from remanent.model.records import Hit, Link, Record
+from remanent.model.rendering import glimpse, link_line, paragraphs
+from remanent.model.results import (
+    Result,
+)
+from remanent.model.text import counted
+
+
+class WriteResult(Result):
+    record: Record
+    changed: bool
+    """False when the store already held this."""
+    redacted: int = 0
+    """How many secrets were masked."""
+
+    def render(self, paint: Paint) -> str:
+        parts = [glimpse(self.record, paint)]
+        if not self.changed:
+            forgotten = " It was forgotten; `restore` brings it back." if self.record.standing == "retracted" else ""
+            parts.append(f"Nothing changed: the store already had this.{forgotten}")
+        if self.redacted:
+            parts.append(f"Masked {counted(self.redacted, 'secret')}.")
+        return paragraphs(parts)
+
+
+class RememberResult(WriteResult):
+    similar: list[Hit] = []
+    """Live records that this one may repeat or outdate."""
+
+    def render(self, paint: Paint) -> str:
+        parts = [super().render(paint)]
+        if self.similar:
+            parts.append(paint("Similar records. If the new one outdates any, link it with `supersedes`:", "strong"))
+            parts += [card(hit, paint) for hit in self.similar]
+        return paragraphs(parts)
+
+
+class TransitionResult(WriteResult):
+    rejected: list[str] = []
+    """The rival decisions that accepting this one rejected."""
+    dry_run: bool = False
+
+    def render(self, paint: Paint) -> str:
+        parts = [super().render(paint)]
+        parts += [f"This rejects {', '.join(self.rejected)}."] * bool(self.rejected)
+        parts += ["That was a dry run: nothing changed."] * self.dry_run
+        return paragraphs(parts)
+
+
+class CaptureResult(Result):
+    ids: list[str | None]
+    """One for each message, in order; null for one that has no words, or that was erased and is not stored again."""
+    added: int
+    duplicates: int
+    empty: int
+    redacted: int
+
+    def render(self, paint: Paint) -> str:
+        empty = f", {self.empty:,} empty" if self.empty else ""
+        masked = f" Masked {counted(self.redacted, 'secret')}." if self.redacted else ""
+        return f"Added {counted(self.added, 'turn')}; {self.duplicates:,} known already{empty}.{masked}"
+
+
+class FocusResult(Result):
+    focus: Record | None
+    changed: bool
+
+    def render(self, paint: Paint) -> str:
+        if self.focus is None:
+            return "The focus was cleared." if self.changed else "There is no focus."
+        until = f"\nUntil {self.focus.expires_at:%Y-%m-%d %H:%M} UTC." if self.focus.expires_at else ""
+        return card(self.focus, paint) + paint(until, "quiet")
+
+
+class LinkResult(Result):
+    link: Link
+    changed: bool
+
+    def render(self, paint: Paint) -> str:
+        return link_line(self.link) + ("" if self.changed else "\nNothing changed.")
+
+
+class ChangeResult(Result):
+    affected: list[str]
+    dry_run: bool
+    preview: list[Record]
+    """The first few of them. Empty once they have been erased."""
+
+    def render(self, paint: Paint) -> str:
+        return self._summary("changed", paint)
+
+    def _summary(self, done: str, paint: Paint) -> str:
+        parts = [glimpse(record, paint) for record in self.preview]
+        if self.preview and len(self.affected) > len(self.preview):
+            parts.append(f"… and {len(self.affected) - len(self.preview):,} more.")
+        parts.append(f"{counted(len(self.affected), 'record')} {'would be ' if self.dry_run else ''}{done}.")
+        return paragraphs(parts)
+
+
+class EraseResult(ChangeResult):
+    unreachable: list[str]
+    """Places that may still hold a copy."""
+    rewritten: list[str] = []
+    """Facts that other turns also state, written anew from those."""
+    remaining: list[str] = []
+    """Records that stay and have some of the same words, such as the turn that an erased fact came from."""
+
+    def render(self, paint: Paint) -> str:
+        parts = [self._summary("erased", paint)]
+        if self.rewritten:
+            parts.append(f"Written anew from other turns: {', '.join(self.rewritten)}.")
+        if self.remaining:
+            parts.append(paint(f"These stay, and have some of the same words: {', '.join(self.remaining)}.", "warning"))
+        if self.affected:
+            parts.append("\n  ".join(["Erasing cannot reach:", *self.unreachable]))
+        return paragraphs(parts)

@@ -1,0 +1,233 @@
+"""Masking secrets before anything is stored. Talk about keys and passwords is kept; their values are not.
+What is marked `<private>` is left out.
+
+Every pattern runs in time linear in the text.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, Literal
+
+from remanent.errors import InvalidArgument
+from remanent.model import speech
+from remanent.search.text.english import STOP_WORDS
+
+MASK = "[redacted]"
+
+Guards = Literal["password", "token", "key"]
+"""What a name says that its value is. A password can be any word, a token less so, and most keys are no secret."""
+
+
+def _option(program: str, option: str, value: str = r"[^\s\"']{1,256}") -> re.Pattern[str]:
+    """The value of a program's option. Only a few arguments and other options may stand between, as prose does not."""
+    word = r"(?:\"[^\"\n]{0,200}+\"|'[^'\n]{0,200}+'|[^\s-]\S{0,200}+) "
+    between = rf"(?:{word})?(?:(?!{option})-\S{{1,200}}+ (?:{word}){{0,2}}?){{0,12}}?"
+    return re.compile(rf"\b(?:{program}) {between}{option}(?P<value>{value})")
+
+
+_TOKEN = r"(?=[\w.+/=-]{0,200}\d)\w[\w.+/=-]{15,}"
+# Secrets that are known by their own shape, or by what must stand around them.
+_SHAPED = (
+    re.compile(
+        r"(?P<value>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        # Without its last line, a key ends where the base64 does.
+        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)++))"
+    ),
+    re.compile(
+        r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt]))(?P<value>"
+        r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_[\w+/=]{20,}"
+        r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}"
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
+        r"|(?:hf|npm|gsk|dop_v1|rmn)_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+        re.ASCII,
+    ),
+    re.compile(
+        r"://[^\s/:@?#\[]{0,256}:(?!\d{1,5}[/?#])"
+        r"(?P<value>(?:(?!://)[^\s@]){1,256}+(?:@[^\s@/?]{1,64}){0,4}?)@(?![^\s/?]{0,64}@)"
+    ),
+    re.compile(
+        r"(?i:\bbearer|\bauthorization[\"']?:\s{0,4}[\"']?(?:basic|token))"
+        r" (?P<value>(?=[\w.~+/-]{0,200}[0-9A-Z])[\w.~+/=-]{12,})"
+    ),
+    re.compile(r"://hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
+    re.compile(
+        r"\bcurl (?:(?!\bcurl )[^\n]){0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,64}:(?P<value>[^\s\"']{1,256})"
+    ),
+    _option(r"mysql\w{0,8}|mariadb", r"-p[\"']?"),
+    _option(r"sshpass|(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?|twine upload", r"-p [\"']?"),
+    _option("redis-cli", r"(?:-a|--pass) [\"']?"),
+    _option("sqlcmd", r"-P ?[\"']?"),
+    _option("secrets? set|ssm put-parameter", r"(?:-b|--body|--value)[ =][\"']?"),
+    _option("(?:vault|wandb) login|config pypi-token\\.\\w{1,40}", r"[\"']?", _TOKEN),
+    re.compile(r"(?<= )-pass(?:in|out|word)? pass:(?P<value>[^\s\"']{1,256})"),
+    re.compile(
+        r"\becho (?:-n )?[\"']?(?P<value>[^\s\"']{1,256}+)[\"']? ?\|[^|\n]{1,200}?--(?:password-stdin|with-token)"
+    ),
+)
+_NAME = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?(?:pass|pwd|secret|token|credential|key))[\w-]{1,100}+", re.IGNORECASE)
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# A bare value ends at white space, a closing quote or tag, or the next field of a URL or connection string.
+_BARE_CHARACTER = r"(?![&;][A-Za-z_][\w ]{0,30}=|</|\\n|[\"'`](?!\w))\S"
+_ASSIGNED = re.compile(
+    r"[\\\"'`*\]]{0,3}(?:: ?(?:str|string|String)(?= ?=))?"
+    r"(?P<sign>[ \t]{0,40}(?:=>|:=|=(?!=)|:)\*{0,2}[ \t]{0,40}| (?:is|was):? |>|, ?(?=[\"'])| \\\r?\n[ \t]{0,40}| )"
+    r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)|(?P<bare>(?=" + _BARE_CHARACTER + ")))"
+)
+_BARE = re.compile(f"(?:{_BARE_CHARACTER})++")
+_JUDGED = 120
+"""A bare value is judged by so many of its first characters."""
+_SETS = re.compile(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
+"""What comes before the name in a command such as `aws configure set NAME VALUE`."""
+
+_ENDS_AS_A_SECRET = re.compile("(?:pass(?:word|wd|phrase)?|pwd|token|secret|key|credentials?)$", re.IGNORECASE)
+_OPTIONS = ("storepass", "keypass")
+_TALK = {"option", "flag", "argument", "parameter", "switch"}
+_SECRET_KEYS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
+_ABOUT_A_SECRET = {"max", "min", "num", "count", "limit", "length", "type", "name", "file", "path", "url", "uri", "id"}
+_ABOUT_A_SECRET |= {"field", "header", "endpoint", "ttl", "expiry", "timeout", "policy", "eos", "bos", "pad", "public"}
+
+# A variable, a template's slot, or something already masked.
+_PLACEHOLDER = re.compile(
+    r"\$[A-Z_]+$|\$[{(]|\[redacted|[<{\[][\w .{}-]*[>}\]]*$(?<![0-9])(?<![0-9][A-Za-z])|%[\w(]+[%)]|[*xX.…]+$"
+    r"|(?i:none|null|true|false|undefined|string|str|required)$"
+)
+_NOT_A_VALUE = re.compile(
+    r"\w+://|~/|[~.]{0,2}/[a-z.][\w./-]*$(?<![A-Z0-9])|[$€£]?\d{1,5}(?:[.,]\d+)*$"  # an address, a path or an amount
+    r"|(?:[A-Za-z_]+|[a-z_][\w.]*\.\w+)[(\[]|(?:self|settings|config|os|env|args|process)\."  # code that fetches it
+    r"|(?:[a-z]+[._])*(?:token|password|key)$"
+)
+_WORDS = re.compile(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*|\w+-[a-z]+ed")
+
+
+class Redactor:
+    """Masks secrets, and counts them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def text(self, text: str) -> str:
+        self.count += len(speech.private_spans(text))
+        text = speech.without_private(text)
+        for pattern in _SHAPED:
+            found = [match.span("value") for match in pattern.finditer(text) if not _is_no_value(match["value"])]
+            text = self._masked(text, found)
+        return self._masked(text, list(_assigned_secrets(text)))
+
+    def value(self, value: Any, name: str = "") -> Any:
+        """Mask throughout a JSON value. A key that names a secret gives its value away."""
+        if isinstance(value, dict):
+            return {self.text(key): self.value(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            options = [item if isinstance(item, str) and item.startswith("--") else name for item in ["", *value]]
+            return [
+                self.value(item, name if str(item)[:1] == "-" else option)
+                for item, option in zip(value, options, strict=False)
+            ]
+        guards = "password" if name == "pass" else _guards(name[:100])
+        if guards and type(value) in (str, int) and _is_secret(str(value), guards, certain=True):
+            self.count += 1
+            return MASK
+        return self.text(value) if isinstance(value, str) else value
+
+    def _masked(self, text: str, spans: list[tuple[int, int]]) -> str:
+        parts, done = [], 0
+        for start, stop in spans:
+            if start >= done:
+                parts += [text[done:start], MASK]
+                done = stop
+                self.count += 1
+        return "".join([*parts, text[done:]])
+
+
+def refuse_secret(name: str, identifier: str | None) -> None:
+    """An identifier cannot be masked, since two different ones would become the same."""
+    if identifier and _holds_secret(identifier):
+        raise InvalidArgument(f"`{name}` holds what looks like a secret.", "Use a hash of it, or another name.")
+
+
+@lru_cache(maxsize=256)
+def _holds_secret(identifier: str) -> bool:
+    """Colons are common in identifiers, as in `token:1f3a`, so only an equals sign counts as assigning."""
+    return any(pattern.search(identifier) for pattern in _SHAPED) or (
+        "=" in identifier and Redactor().text(identifier) != identifier
+    )
+
+
+@lru_cache(maxsize=1024)
+def _guards(name: str) -> Guards | None:
+    parts = [part.lower() for part in _NAME_PART.findall(name)]
+    if _ABOUT_A_SECRET.intersection(parts):
+        return None
+    if any(part.endswith(("password", "passwd", "passphrase", "pwd", *_OPTIONS)) for part in parts) or (
+        "pass" in parts and name.isupper() and len(parts) > 1
+    ):
+        return "password"
+    if any(part.endswith(("token", "secret", "apikey", "credential", "credentials")) for part in parts):
+        return "token"
+    if "key" in parts:
+        return "token" if _SECRET_KEYS.intersection(parts) else "key" if name.isupper() and len(parts) > 1 else None
+    return None
+
+
+def _assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """No stretch of the text is read again for each name in it."""
+    position = bare_until = 0
+    while name := _NAME.search(text, position):
+        position = name.end()
+        before = text[max(name.start() - 60, 0) : name.start()]
+        guards = _guards(f"{before.split()[-1][-12:]}_key" if name[0].lower() == "key" and before.strip() else name[0])
+        if not guards or not (match := _ASSIGNED.match(text, name.end())):
+            continue
+        start, stop = match.span("quoted" if match["quoted"] else "bare")
+        if not match["quoted"]:
+            if start >= bare_until and (bare := _BARE.match(text, start)):
+                bare_until = start + len(bare[0].rstrip(".,;)}"))
+            stop = max(bare_until, start)
+        if _is_assigned_secret(
+            name[0], guards, before, match, text[start : min(stop, start + _JUDGED)], text[stop : stop + 1]
+        ):
+            yield start, (position := stop)
+
+
+def _is_assigned_secret(name: str, guards: Guards, before: str, match: re.Match[str], value: str, after: str) -> bool:
+    sign, is_quoted, ends_line = match["sign"], bool(match["quoted"]), after in "\r\n"
+    if sign == ">" and not before.endswith("<"):
+        return False
+    # After "is", or a colon in the middle of a sentence, a plain word is only talk.
+    certain = is_quoted or not (" is" in sign or " was" in sign or (":" in sign and "=" not in sign and not ends_line))
+    is_option = name.startswith("--") or name.endswith(_OPTIONS)
+    if (sign.startswith(",") and not is_option) or (not is_quoted and sign.isspace() and _is_no_value(value)):
+        return False
+    if sign.strip(" \t\r\n\\") == "" and not (is_option or before.endswith("ENV ")):
+        is_setting = not (name.isalpha() and (name.islower() or name.istitle())) or before.endswith(".")
+        is_set = bool(_SETS.search(before))
+        if not (is_set or (is_setting and len(value) >= 16)) or not _ENDS_AS_A_SECRET.search(name):
+            return False
+        is_token = guards == "token" and (len(value) >= 16 or any(map(str.isdigit, value)))
+        certain = is_set and is_setting and (is_quoted or is_token or (ends_line and "config" in before))
+    if not is_quoted and _NOT_A_VALUE.match(value) and not (guards == "password" and value.isdigit()):
+        return False
+    tight = name.isupper() and sign == "=" and guards == "token"
+    return _is_secret(value, "password" if tight else guards, certain=certain)
+
+
+def _is_no_value(word: str) -> bool:
+    """A placeholder, the next option, or a sentence that goes on about an option."""
+    return (
+        bool(_PLACEHOLDER.match(word) or re.match("--?[a-z]+(?:-[a-z]+)*$", word))
+        or word in _TALK
+        or word in STOP_WORDS
+    )
+
+
+def _is_secret(value: str, guards: Guards, *, certain: bool) -> bool:
+    if len(value) < 4 or _PLACEHOLDER.match(value):
+        return False
+    wordy = bool(_WORDS.fullmatch(value))
+    if guards == "password":
+        return certain or not (wordy or value.isdigit())
+    if guards == "token" and certain:
+        return len(value) >= (16 if wordy else 6) and " " not in value
+    return not wordy and len(value) >= (10 if guards == "token" else 16) and any(map(str.isdigit, value))

@@ -1,0 +1,157 @@
+"""The one write path: authorise, redact, then store records, links, keyword index and journal event together."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from remanent.core.reader import Reader
+from remanent.core.writing.redaction import Redactor, refuse_secret
+from remanent.errors import InvalidArgument, NotFound
+from remanent.model.callers import Access, Caller
+from remanent.model.kinds import kind_named
+from remanent.model.policy import Act
+from remanent.model.spaces import ROOT
+from remanent.model.text import canonical
+from remanent.search.index import keywords
+from remanent.store import history
+from remanent.store.database import Transaction
+from remanent.store.journal_writer import Changes
+from remanent.store.rows import ActRow, RecordRow
+
+if TYPE_CHECKING:
+    from remanent.core.call import Call
+
+
+class Writer(Reader):
+    def __init__(self, tx: Transaction, call: "Call", changes: Changes, caller: Caller | None = None) -> None:
+        super().__init__(tx, call, caller)
+        self.changes = changes
+        self.redactor = Redactor()
+        self.demands: list[tuple[Act, RecordRow]] = []
+        """What policy must also judge, though no changed row shows it."""
+        self.followers: set[str] = set()
+        """Records that only followed the fate of a source in another top-level space. Policy does not judge these."""
+
+    def acting_as(self, name: str, space: str = ROOT) -> "Writer":
+        """A writer in the same transaction, for what Remanent does in a name of its own."""
+        return Writer(self.tx, self.call, self.changes, Caller(name, person=False, grants=((space, "write"),)))
+
+    def check_link(self, source: RecordRow, relation: str, target: RecordRow) -> None:
+        """Let each capability refuse a link that a caller asks for."""
+        for capability in self.capabilities:
+            capability.check_link(source, relation, target)
+
+    def changed_standing(self) -> list[str]:
+        """The ids of the records that this transaction has ended, forgotten or brought back."""
+        return [row.id for row, status in self.changes.updated if isinstance(row, RecordRow) and "standing" in status]
+
+    def enter(self, space: str) -> int:
+        """Check that the caller may write in a space, and become the only writer of its chain."""
+        self.caller.require("write", space)
+        self.changes.lock(chain := self.tx.chain(space))
+        return chain
+
+    def take(self, name: str, near: Sequence[str] | None = None, access: Access = "write") -> RecordRow:
+        """Find a record in order to change it."""
+        row = self.find(name, near, admin=access == "admin")
+        self.caller.require(access, row.space)
+        return self.find(name, near, admin=access == "admin") if self.changes.lock(row.chain) else row
+
+    def hold(self, rows: list[RecordRow]) -> list[RecordRow]:
+        """Lock the chains of rows that were found some other way, and return the rows as they now are."""
+        fresh = [self.changes.lock(chain) for chain in sorted({row.chain for row in rows})]
+        return self.rows([row.id for row in rows]) if any(fresh) else rows
+
+    def again(self, row: RecordRow) -> RecordRow:
+        for fresh in self.rows([row.id]):
+            return fresh
+        raise NotFound(f"The record {row.id} has just been erased.")
+
+    def new(self, kind: str, space: str, text: str, **columns: Any) -> RecordRow:
+        """A record in the caller's own name, of this moment."""
+        own: dict[str, Any] = {
+            "origin": self.caller.origin(),
+            "author": self.caller.name,
+            "at": self.now,
+            "valid_from": self.now,
+        }
+        return RecordRow(kind=kind, space=space, text=text, created_at=self.now, **own | columns)
+
+    def draft(self, row: RecordRow) -> RecordRow:
+        """Admit a new record, up to the point of storing it, so that it can be compared with what is there."""
+        row.chain = self.enter(row.space)
+        row.line = row.line or row.id
+        if row.kind in self.call.engine.unclaimed_kinds:
+            raise InvalidArgument(f"This Remanent has no capability for the kind {row.kind}.", "Use another kind.")
+        kind_named(row.kind).check_data(json.loads(row.data or "{}"))
+        for name in ("space", "ref", "key", "session", "effort", "speaker", "recall_id"):
+            refuse_secret(name, getattr(row, name))
+        for name in ("text", "title", "source_uri"):
+            if text := getattr(row, name):
+                setattr(row, name, self.redactor.text(text))
+        for name in ("data", "tags", "citations"):
+            if packed := getattr(row, name):
+                setattr(row, name, canonical(self.redactor.value(json.loads(packed))))
+        if not row.text.strip():
+            raise InvalidArgument(
+                "All of the text is marked private, so there is nothing to store.", "Leave some unmarked."
+            )
+        for capability in self.capabilities:
+            capability.on_draft(self, row)
+        row.fingerprint = keywords.fingerprint(self.tx, row)
+        return row
+
+    def add(self, drafts: Sequence[RecordRow]) -> None:
+        if not drafts:
+            return
+        for row in (row for row in drafts if row.fades):
+            for name, value in row.fading(min(row.fades_from or self.now, self.now)).items():
+                setattr(row, name, value)
+        prepared = keywords.prepare(self.tx, drafts)
+        self.changes.insert(drafts)
+        numbers = dict(
+            self.tx.rows(f"SELECT id, n FROM {self.tx.records} r WHERE id IN ?", [[row.id for row in drafts]])
+        )
+        for row in drafts:
+            row.n = numbers[row.id]
+        keywords.add(self.tx, drafts, prepared)
+        for capability in self.capabilities:
+            capability.on_add(self, drafts)
+
+    def note(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
+        """Record who did something to these records, and why."""
+        reason = self.redactor.text(reason) if reason else None
+        shared: dict[str, Any] = {
+            "action": action,
+            "at": self.now,
+            "author": self.caller.name,
+            "reason": reason,
+            **details,
+        }
+        family = next((family for family in history.FAMILIES if action in family), None)
+        known = history.by_record(self.tx, [row.id for row in rows], family) if family else None
+        noted = [ActRow(chain=row.chain, record=row.id, **shared) for row in rows]
+        for act, row in zip(noted, rows, strict=True):
+            act.after = None if known is None else " ".join(earlier.id for earlier in history.latest(known[row.id]))
+            act.state = row.retracted if action == "forget" else act.state
+        self.changes.insert(noted)
+
+    def note_space(self, action: str, reason: str | None, space: str, **details: Any) -> None:
+        """The same, for a decision or a setting that concerns a space and no record."""
+        shared: dict[str, Any] = {
+            "action": action,
+            "at": self.now,
+            "author": self.caller.name,
+            "reason": reason and self.redactor.text(reason),
+        }
+        self.changes.insert([ActRow(chain=self.tx.chain(space), record=None, space=space, **shared, **details)])
+
+    def note_chains(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
+        """The same, for what was done to no record that remains."""
+        reason = self.redactor.text(reason) if reason else None
+        self.changes.insert(
+            [
+                ActRow(chain=c, record=None, action=action, at=self.now, author=self.caller.name, reason=reason)
+                for c in chains
+            ]
+        )

@@ -1,1 +1,0 @@
-"""From turns to knowledge: the gate, episodes, miners, stages, answerers and grounding."""

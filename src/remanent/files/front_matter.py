@@ -1,0 +1,140 @@
+"""Markdown with YAML front matter: reading it as people save it, and changing some keys without disturbing the rest."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from remanent.model.text import MAX_NESTING
+
+_PARTS = re.compile(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
+_PLAIN = re.compile(r"[^\W\d_][\w ./@()+,-]*(?<! )")
+_KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{0,14}[1-9]|\.0)?")
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Malformed(ValueError):
+    """Its message completes "The file …"."""
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    keys: dict[str, Any]
+    body: str
+    spans: dict[str, tuple[int, int]]
+    """Where each key's lines lie in the text."""
+    end: int
+    """Where the front matter's closing line starts."""
+
+    def edited(self, keys: Mapping[str, Any], order: Sequence[str], body: str | None = None) -> str:
+        """The text with these keys in place of its own. A new key goes after the last that precedes it in `order`."""
+        ending = "\r\n" if self.text[: self.text.index("\n")].endswith("\r") else "\n"
+        rank = {name: position for position, name in enumerate(order)}
+        edits = [(*self.spans[name], 0, name) for name in self.keys if keys.get(name) != self.keys[name]]
+        for name in keys.keys() - self.keys.keys():
+            own = rank.get(name, len(rank))
+            before = [self.spans[other][1] for other in self.keys if rank.get(other, len(rank)) <= own]
+            edits.append((place := max(before, default=self.end), place, own, name))
+        text = self.text
+        if body is not None and body != self.body:
+            text = text[: self.end] + f"---\n\n{body}\n".replace("\n", ending)
+        for start, stop, _, name in sorted(edits, reverse=True):
+            text = text[:start] + (_spell(name, keys[name]).replace("\n", ending) if name in keys else "") + text[stop:]
+        try:
+            if read(text).keys == keys:
+                return text
+        except Malformed:  # its keys were not laid out a line each
+            pass
+        return write(keys, order, self.body if body is None else body)
+
+
+def read(text: str) -> Document:
+    if not (parts := _PARTS.match(text)):
+        raise Malformed("has no front matter between --- lines")
+    try:
+        keys, lines = _mapping(parts[2])
+    except (yaml.YAMLError, UnicodeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise Malformed(f"has broken YAML{f' at line {mark.line + 2}' if mark else ''}") from None
+    starts = [parts.start(2) + found.start() for found in re.finditer("^", parts[2], re.MULTILINE)]
+    starts += [parts.end(2)] * (len(parts[2]) + 2 - len(starts))  # YAML knows more kinds of line break
+    spans = {name: (starts[first], starts[last]) for name, (first, last) in lines.items()}
+    return Document(text, keys, text[parts.end() :].replace("\r\n", "\n").strip("\n"), spans, parts.end(2))
+
+
+def read_leniently(text: str) -> tuple[dict[str, Any], int]:
+    """The keys of a note's front matter, and where its body starts. A value that is no valid YAML stays as typed."""
+    parts = _PARTS.match(text)
+    if not parts or not _KEY.match(parts[2]):  # a note may begin with a horizontal rule
+        return {}, 0
+    keys, (_, *pieces) = {}, _KEY.split(parts[2])
+    for name, typed in zip(pieces[::2], pieces[1::2], strict=True):
+        try:
+            value = _mapping(f"{name}:{typed}")[0].get(name)
+        except (yaml.YAMLError, UnicodeError, Malformed):
+            value = None
+        keys[name] = typed.strip() if value is None else value
+    return keys, parts.end()
+
+
+def write(keys: Mapping[str, Any], order: Sequence[str], body: str) -> str:
+    names = [*(name for name in order if name in keys), *sorted(keys.keys() - set(order))]
+    return f"---\n{''.join(_spell(name, keys[name]) for name in names)}---\n\n{body}\n"
+
+
+def _mapping(header: str) -> tuple[dict[str, Any], dict[str, tuple[int, int]]]:
+    """Built from the parser's events, so that a date stays a string, and no tag, alias or depth can do harm."""
+    stack: list[list[Any]] = [[]]
+    lines: list[list[int]] = []
+    for event in yaml.parse(header, Loader=_LOADER):
+        if isinstance(event, yaml.AliasEvent) or len(stack) > MAX_NESTING:
+            raise Malformed("has YAML that uses an alias, or nests too deeply")
+        if isinstance(event, yaml.NodeEvent) and len(stack) == 2 and len(stack[1]) % 2 == 0 and event.start_mark:
+            lines.append([event.start_mark.line, event.start_mark.line + 1])
+        if isinstance(event, yaml.CollectionStartEvent):
+            stack.append([])
+        elif isinstance(event, yaml.ScalarEvent):
+            stack[-1].append(event.value if event.style else _scalar(event.value))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            items = stack.pop()
+            mapping = isinstance(event, yaml.MappingEndEvent)
+            stack[-1].append(dict(zip(map(str, items[::2]), items[1::2], strict=True)) if mapping else items)
+            if mapping and len(stack[-1][-1]) * 2 < len(items):
+                raise Malformed("has a key that stands twice")
+        start, end = event.start_mark, event.end_mark
+        if lines and start and end and start.index < end.index:
+            lines[-1][1] = max(lines[-1][1], end.line + bool(end.column))
+    if len(stack[0]) != 1 or not isinstance(stack[0][0], dict):
+        raise Malformed("has front matter that is not a list of keys")
+    return stack[0][0], {name: (first, last) for name, (first, last) in zip(stack[0][0], lines, strict=True)}
+
+
+def _scalar(text: str) -> Any:
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[1] else int(text)
+    return _KEYWORDS.get(text.lower(), text)
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Whatever another YAML dialect might take for a number or a date is quoted; nothing spans lines."""
+        style = None if _PLAIN.fullmatch(data) else "'" if data.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _spell(name: str, value: Any) -> str:
+    return yaml.dump({name: value}, Dumper=_Dumper, allow_unicode=True, width=1 << 30, sort_keys=False)

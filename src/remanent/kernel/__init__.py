@@ -1,1 +1,0 @@
-"""The one read policy and the one write path."""

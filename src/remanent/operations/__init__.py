@@ -1,1 +1,0 @@
-"""The operations, one module for each family, and `Memory`, which offers them all."""

@@ -1,0 +1,1 @@
+"""Finding, loading and running the models that embed and rerank text."""

@@ -1,0 +1,58 @@
+"""Entities' names: indexing them, and finding which of them a text uses."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from remanent.model.kinds import ENTITY
+from remanent.search.text.terms import is_stop_word, terms, token, words
+from remanent.store import migrations
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import RecordRow
+
+_USED = "entities"
+
+
+def fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def names_of(entity: RecordRow) -> list[str]:
+    """Its own name first."""
+    names = (entity.title or entity.text, *entity.fields.get("aliases", ()))
+    return [name for name in names if isinstance(name, str) and terms(name)]
+
+
+def mentions(text: str, name: str) -> bool:
+    """As whole words, in any case; but a name such as Will or IT only as it is written."""
+    if all(is_stop_word(word.lower()) for word in words(name)):
+        return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+    return bool(re.search(rf"(?<![a-z0-9а-я_]){re.escape(fold(name))}(?![a-z0-9а-я_+#])", fold(text)))
+
+
+def add(tx: Transaction, rows: Sequence[RecordRow]) -> None:
+    """A name is indexed by its first term."""
+    entries = {(_key(terms(name)[0]), row.n) for row in rows if row.kind == ENTITY for name in names_of(row)}
+    if entries:
+        migrations.switch_on(tx, _USED)
+        tx.many("INSERT INTO aliases (name, record) VALUES (?, ?)", entries)
+
+
+def used_in(tx: Transaction, text: str, where: Where) -> list[tuple[str, RecordRow]]:
+    """Each name in a text, with an entity that has it and meets the condition."""
+    if _USED not in tx.meta:
+        return []
+    numbers = tx.column("SELECT record FROM aliases WHERE name IN ?", [list(set(map(_key, terms(text))))])
+    entities = (
+        RecordRow.select(tx, f"r.n IN ? AND {where.probe} ORDER BY r.n", [numbers, *where.params]) if numbers else []
+    )
+    return [
+        (name, entity)
+        for entity in entities
+        for name in names_of(entity)
+        if mentions(text, name) or fold(name) == fold(text)
+    ]
+
+
+def _key(term: str) -> int:
+    return int(token(term), 16)

@@ -1,0 +1,191 @@
+"""Giving passages their vectors after the commit. Processes share the work through leases on a queue.
+
+Only leasing is done one process at a time, since inserting into an HNSW index is slow. Indexers change the queue's
+rows in the order of their passages, so two that hold the same ones cannot deadlock.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from remanent.background.supervisor import Job, Supervisor
+from remanent.errors import ModelUnavailable
+from remanent.model import times
+from remanent.search.embedding.loader import Loader
+from remanent.search.embedding.models import Model
+from remanent.search.text.passages import wording
+from remanent.store.database import Database, Transaction, Where, as_halves
+from remanent.store.locks import Lock
+from remanent.store.sqlite import sketches
+
+log = logging.getLogger("remanent")
+
+Progress = Callable[[str, int, int | None], None]
+"""Told the task, how much of it is done, and how much there is if that is known."""
+
+_BATCH = 32
+_BULK = 128
+"""For a caller that waits. The background thread takes fewer at a time, so that closing is quick."""
+_LEASE = 60 * times.SECOND
+_POLL_SECONDS = 5.0
+_EVERYTHING = Where(("/",), "1 = 1", ())
+
+
+@dataclass(frozen=True)
+class _Batch:
+    epoch: str
+    passages: list[int]
+    texts: list[str]
+
+
+def backlog(tx: Transaction, model: Model, where: Where, limit: int = 2**62) -> int:
+    """How many passages wait for this model, counting no further than `limit`."""
+    queued = f"backlog b CROSS JOIN {tx.records} r WHERE b.model = ? AND"
+    queue, params = (queued, [model.id]) if is_known(tx, model) else (f"passages b CROSS JOIN {tx.records} r WHERE", [])
+    return int(
+        tx.value(
+            f"SELECT count(*) FROM (SELECT 1 FROM {queue} r.n = b.record AND {where.probe} LIMIT ?) AS waiting",
+            [*params, *where.params, limit],
+        )
+    )
+
+
+def is_known(tx: Transaction, model: Model) -> bool:
+    return bool(tx.value("SELECT 1 FROM models WHERE id = ?", [model.id]))
+
+
+class Indexer:
+    def __init__(self, database: Database, loader: Loader[Model], supervisor: Supervisor) -> None:
+        self._database, self._loader, self._supervisor = database, loader, supervisor
+        self._job = Job("vectors", self._embed_a_batch, _POLL_SECONDS, at_once=True)
+        self._reported = ""
+        self._failure: ModelUnavailable | None = None
+
+    def start(self) -> None:
+        """Begin working in the background, unless that has begun."""
+        self._loader.prepare()
+        self._supervisor.start(self._job)
+
+    def notify(self) -> None:
+        self._supervisor.wake(self._job)
+
+    def stop(self) -> None:
+        self._supervisor.stop(self._job)
+
+    def enrol(self, model: Model, wait: float | None = None) -> None:
+        """Queue every passage for a model that the store has not used before."""
+        with self._database.read() as tx:
+            if is_known(tx, model):
+                return
+        with self._database.write(wait=wait, alone=True) as tx:
+            if not is_known(tx, model):
+                tx.rows("INSERT INTO models VALUES (?, ?, ?, ?)", [model.id, model.name, model.revision, model.width])
+                tx.index_vectors(model.id, model.width)
+                tx.rows("INSERT INTO backlog SELECT ?, n, record, 0 FROM passages", [model.id])
+
+    def drain(self, model: Model, where: Where, *, wait: float | None = None, progress: Progress | None = None) -> int:
+        """Embed all that waits under a condition, and return how many. Passages that others have leased come last,
+        but are not waited for: their holder may be dead, and doing one twice is harmless."""
+        self.enrol(model, wait)
+        with self._database.read() as tx:
+            total = backlog(tx, model, where)
+        done = 0
+        for leased_before in (times.now(), 2**62):
+            while batch := self._take(model, where, leased_before, _BULK, wait):
+                self._finish(model, batch, wait)
+                done += len(batch.passages)
+                if progress:
+                    progress("Embedding", done, max(total, done))
+        return done
+
+    def _embed_a_batch(self) -> None:
+        with self._database.read() as tx:
+            if not tx.value("SELECT 1 FROM passages LIMIT 1"):
+                return
+        try:
+            model = self._loader.get(patience=0.01)
+        except ModelUnavailable as error:  # a store may run without a model; `recall` and `doctor` say so
+            if self._reported != str(error):
+                log.info("Vectors are waiting: %s", error)
+            self._reported = str(error)
+            return
+        self.enrol(model, wait=1)
+        if batch := self._take(model, _EVERYTHING, times.now(), _BATCH, wait=1):
+            try:
+                self._finish(model, batch, wait=5)
+                self.notify()
+            except ModelUnavailable as error:  # what it leased is tried again when the lease ends
+                self._failure = error
+        if self._failure:
+            with self._database.read() as tx:
+                if backlog(tx, model, _EVERYTHING, 1):
+                    raise self._failure.with_traceback(None)
+            self._failure = None
+
+    def _take(self, model: Model, where: Where, leased_before: int, size: int, wait: float | None) -> _Batch | None:
+        find = (
+            f"SELECT b.passage FROM backlog b CROSS JOIN records r WHERE b.model = ? AND b.leased_until <= ?"
+            f" AND r.n = b.record AND {where.probe} ORDER BY b.passage DESC LIMIT ?"
+        )
+        params = [model.id, leased_before, *where.params]
+        with self._database.read() as tx:
+            if not tx.rows(find, [*params, 1]):
+                return None
+        with self._database.write(wait=wait) as tx:
+            tx.lock(Lock.EMBEDDING_QUEUE)
+            passages = tx.column(find, [*params, size])
+            until = times.now() + _LEASE
+            tx.many(
+                "UPDATE backlog SET leased_until = ? WHERE model = ? AND passage = ?",
+                [(until, model.id, passage) for passage in sorted(passages)],
+            )
+            found = tx.rows(
+                "SELECT p.n, r.role, r.speaker, r.title, substr(r.text, p.start + 1, p.stop - p.start)"
+                f" FROM passages p JOIN {tx.records} r ON r.n = p.record WHERE p.n IN ?",
+                [passages],
+            )
+            return (
+                _Batch(tx.meta["epoch"], [n for n, *_ in found], [wording(*rest) for _, *rest in found])
+                if found
+                else None
+            )
+
+    def _finish(self, model: Model, batch: _Batch, wait: float | None) -> None:
+        try:
+            vectors = dict(zip(batch.passages, model.embed(batch.texts), strict=True))
+        except ModelUnavailable:
+            if len(batch.passages) == 1:
+                raise
+            model.embed(["Is it the model that fails, or one of the passages?"])
+            self._finish_singly(model, batch, wait)
+            return
+        with self._database.write(wait=wait) as tx:
+            if tx.meta["epoch"] != batch.epoch:  # the numbers may mean other passages now
+                return
+            claim = "DELETE FROM backlog WHERE model = ? AND passage = ? RETURNING passage, record"
+            mine = [row for passage in sorted(batch.passages) for row in tx.rows(claim, [model.id, passage])]
+            tx.many(
+                "INSERT INTO vectors (chain, space, record, is_turn, model, passage, sketch, vector)"
+                " SELECT chain, space, n, CAST(kind = 'turn' AS INTEGER), ?, ?, ?, ? FROM records WHERE n = ?",
+                [
+                    (
+                        model.id,
+                        n,
+                        sketches.stored(record, vectors[n], model.centre),
+                        tx.pack(as_halves(vectors[n])),
+                        record,
+                    )
+                    for n, record in mine
+                ],
+            )
+
+    def _finish_singly(self, model: Model, batch: _Batch, wait: float | None) -> None:
+        """A passage that the model refuses must not hold back the others, which may be another tenant's."""
+        failure = None
+        for passage, text in zip(batch.passages, batch.texts, strict=True):
+            try:
+                self._finish(model, _Batch(batch.epoch, [passage], [text]), wait)
+            except ModelUnavailable as error:
+                failure = error
+        if failure:
+            raise failure

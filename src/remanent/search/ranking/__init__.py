@@ -1,0 +1,1 @@
+"""Choosing and ordering the records that answer a query."""

@@ -1,0 +1,39 @@
+"""A record that a search has found, and how it came to its place."""
+
+from dataclasses import dataclass, field
+
+from remanent.search.text.duplicates import Wording
+from remanent.store.arrays import Floats
+from remanent.store.rows import RecordRow
+
+
+@dataclass
+class Found:
+    wording: Wording
+    score: float
+    relevance: float
+    features: list[str]
+    shares: Floats
+    terms: bytes
+    """Which of the query's terms it holds."""
+    quotes: set[int]
+    """The turns that it was distilled from, or the record that it is an atom of."""
+    lift: float = 0.0
+    """What it gained by being the later word on a subject."""
+    reranked: float = 0.0
+    via: str | None = None
+    duplicates: list[str] = field(default_factory=list)
+    span: tuple[int, int] = (0, 0)
+
+    @property
+    def row(self) -> RecordRow:
+        return self.wording.row
+
+    @property
+    def passage(self) -> str:
+        return self.row.text[slice(*self.span)]
+
+    def explain(self) -> dict[str, float]:
+        names = [*self.features, "rerank", "later_on_the_subject"]
+        shares = zip(names, [*self.shares.tolist(), self.reranked, self.lift], strict=True)
+        return {name: share for name, share in shares if share}

@@ -1,0 +1,66 @@
+"""What a query asks for, as far as its wording shows."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from remanent.search.embedding.models import Model, Reranker
+from remanent.search.index.lookup import Synonyms
+from remanent.search.text.cues import FIRST_PERSON, cues_of
+from remanent.search.text.periods import Period, periods_in
+from remanent.search.text.terms import content_terms
+
+_MAX_TERMS = 48
+_WORD = re.compile(r"(\w+)(['’]s\b)?")
+_ASKS_WHEN = re.compile(
+    r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time)|how many (?:day|week|month|year)s)\b"
+)
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
+_ASKS_VALUE = re.compile(r"(?:what|when|which|how (?:many|much|old|often|long))\b")
+_PAST = re.compile(r"\b(?:did|was|were|had|between|first time|originally|used to)\b")
+_ASKS_NAME = re.compile(r"\b(?:who|where|which|names?)\b")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: list[str]
+    periods: list[Period]
+    asks_when: bool
+    asks_amount: bool
+    asks_name: bool
+    asks_value: bool
+    """It asks how things stand, and not how they stood."""
+    first_person: bool
+    model: Model | None
+    reranker: Reranker | None = None
+    synonyms: tuple[Synonyms, ...] = ()
+    depth: int = 40
+    """How many candidates each index gives at first."""
+
+    @classmethod
+    def read(cls, text: str, now: int, model: Model | None) -> "Query":
+        terms = list(dict.fromkeys(content_terms(text)))
+        if len(terms) > _MAX_TERMS:  # length stands in for rarity, which would cost a look-up for each
+            terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]
+        lowered, periods = text.lower(), periods_in(text, now)
+        return cls(
+            text=text,
+            terms=terms,
+            periods=periods,
+            asks_when=bool(_ASKS_WHEN.search(lowered)),
+            asks_amount=bool(_ASKS_AMOUNT.search(lowered)),
+            asks_name=bool(_ASKS_NAME.search(lowered)),
+            asks_value=bool(_ASKS_VALUE.match(lowered.lstrip())) and not _PAST.search(lowered) and not periods,
+            first_person=bool(cues_of(text) & FIRST_PERSON),
+            model=model if model and model.reads(text) else None,
+        )
+
+    def in_first_person(self, names: Collection[str]) -> str:
+        """The query as its speakers would put it. Left in, a name draws the vector towards every greeting."""
+
+        def reword(match: re.Match[str]) -> str:
+            is_name = any(term in names for term in content_terms(match[1]))
+            return ("my" if match[2] else "I") if is_name else match[0]
+
+        return _WORD.sub(reword, self.text) if names and len(names) < len(self.terms) else self.text

@@ -1,0 +1,235 @@
+"""From a query to the records that answer it: rank, follow supersession, fold repeats, and pick each one's passage."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from remanent.search.embedding.models import Reranker
+from remanent.search.ranking.candidates import Pool, consult, gather
+from remanent.search.ranking.match import Found
+from remanent.search.ranking.query import Query
+from remanent.search.ranking.ranker import Ranker
+from remanent.search.ranking.relevance import relevance, relevant
+from remanent.search.ranking.updates import AS_RELEVANT, let_later_lead
+from remanent.search.text import cues
+from remanent.search.text.duplicates import Wording
+from remanent.search.text.passages import wording
+from remanent.search.text.terms import token
+from remanent.store import graph
+from remanent.store.arrays import Floats
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import RecordRow
+
+_MAX_DEPTH = 2560
+_COMPARED = 10
+"""However few hits are wanted, so many are compared, so that an update behind the limit can still lead."""
+_RERANKED = 30
+_RERANK_WEIGHT = 0.1
+
+
+class Scored(NamedTuple):
+    record: int
+    score: float
+    retrievers: int
+
+
+Adjustments = Callable[[Pool], dict[str, Floats]]
+"""Gives what to add to each candidate's score, by the name under which `explain` shows it."""
+
+
+@dataclass
+class Ranking:
+    chosen: list[Found] = field(default_factory=list)
+    """The records to show, best first."""
+    scored: list[Scored] = field(default_factory=list)
+    """Every candidate, best first."""
+    pool: Pool | None = None
+
+
+def rank(
+    tx: Transaction, ranker: Ranker, adjust: Adjustments, query: Query, where: Where, heads: Where | None, limit: int
+) -> Ranking:
+    """The best records under `where`: at least as many as the later stages compare, even if `limit` is lower.
+
+    With `heads`, a superseded one gives way to its successor that meets it.
+    """
+    if not query.terms or not where.scope:
+        return Ranking()
+    limit = max(limit, _RERANKED if query.reranker else _COMPARED)
+    depth = max(query.depth, limit)
+    lookup, vectors = consult(tx, query, where, depth)
+    while True:
+        pool = gather(tx, query, where, lookup, vectors, depth)
+        if not len(pool.records):
+            return Ranking()
+        names, shares = ranker.shares(query, pool, adjust(pool))
+        scored, ranked = _ranked(tx, pool, names, shares, limit, current=heads is not None)
+        chosen, folded = _choose(tx, ranked, heads, limit)
+        # Old versions and repeats may have used up the candidates, with other answers waiting behind them.
+        if len(chosen) == limit or folded < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
+            return Ranking(chosen, scored, pool)
+        depth *= 4
+
+
+def pick_passages(tx: Transaction, query: Query, ranking: Ranking) -> None:
+    if not (pool := ranking.pool):
+        return
+    chosen = ranking.chosen
+    weights = pool.matches.topical / max(pool.matches.topical.sum(), 1e-9)
+    wanted = list(zip(map(token, query.terms), weights.tolist(), strict=True))
+    best: dict[int, tuple[float, int, int]] = {}
+    for passage, record, start, stop, held in tx.rows(
+        "SELECT n, record, start, stop, terms FROM passages WHERE record IN ? ORDER BY n", [[f.row.n for f in chosen]]
+    ):
+        merit = pool.passage_cosines.get(passage, 0.0) + sum(weight for term, weight in wanted if term in held)
+        if record not in best or merit > best[record][0]:
+            best[record] = merit, start, stop
+    for found in chosen:
+        found.span = best[found.row.n][1:] if found.row.n in best else (0, len(found.row.text))
+
+
+def rerank(reranker: Reranker, query: str, ranking: Ranking) -> None:
+    best = ranking.chosen[:_RERANKED]
+    texts = [wording(found.row.role, found.row.speaker, found.row.title, found.passage) for found in best]
+    scores = reranker.scores(query, texts) if best else []
+    for found, score in zip(best, scores, strict=True):
+        found.reranked = _RERANK_WEIGHT * (score - min(scores))  # never negative, so the rest stay behind
+        found.score += found.reranked
+    ranking.chosen[:_RERANKED] = sorted(best, key=lambda found: -found.score)
+
+
+def put_updates_first(query: Query, ranking: Ranking, limit: int) -> None:
+    """Also cuts the ranking down to its limit."""
+    del ranking.chosen[max(limit, _COMPARED) :]
+    if ranking.pool:
+        let_later_lead(ranking.chosen, query, ranking.pool.matches.topical)
+    del ranking.chosen[limit:]
+
+
+def _ranked(
+    tx: Transaction, pool: Pool, names: list[str], shares: Floats, page: int, *, current: bool
+) -> tuple[list[Scored], Iterator[Found]]:
+    own = relevance(pool)
+    held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
+    quoting = _stand_in_for_turns(tx, pool, shares, held, own)
+    bears = relevant(pool, own)
+    quoting |= _stand_in_for_wholes(tx, pool, shares, bears, current)
+    scores = shares.sum(axis=0)
+    order = np.lexsort((-pool.records, -pool.at, -scores))
+    scored = list(map(Scored, *(column[order].tolist() for column in (pool.records, scores, pool.retrievers))))
+
+    def pages(order: list[int]) -> Iterator[Found]:
+        for start in range(0, len(order), page):
+            batch = order[start : start + page]
+            rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
+            for i in batch:
+                yield Found(
+                    Wording(rows[int(pool.records[i])]),
+                    score=float(scores[i]),
+                    relevance=float(own[i]),
+                    features=names,
+                    shares=shares[:, i],
+                    terms=held[i].tobytes(),
+                    quotes=quoting.get(int(pool.records[i]), set()),
+                )
+
+    return scored, pages(order[bears[order]].tolist())
+
+
+def _stand_in_for_turns(
+    tx: Transaction, pool: Pool, shares: Floats, held: NDArray[np.bool_], own: Floats
+) -> dict[int, set[int]]:
+    """A fact that holds all that made its turn match takes that turn's score, and so its slot, in fewer words.
+
+    Returns the turns that each distilled candidate quotes.
+    """
+    quoting: dict[int, set[int]] = defaultdict(set)
+    if not (facts := pool.records[pool.cues & cues.DERIVED > 0].tolist()):
+        return quoting
+    row = {record: i for i, record in enumerate(pool.records.tolist())}
+    topical = ~pool.matches.names
+    for fact, turn in _quotations(tx, facts):
+        quoting[fact].add(turn)
+        f, t = row[fact], row.get(turn)
+        if (
+            t is not None
+            and (held[f] >= held[t])[topical].all()
+            and own[f] >= own[t] - AS_RELEVANT
+            and shares[:, t].sum() > shares[:, f].sum()
+        ):
+            shares[:, f] = shares[:, t]
+            shares[-1, f] = 1e-6  # enough to come first, whatever the rounding
+    return quoting
+
+
+def _stand_in_for_wholes(
+    tx: Transaction, pool: Pool, shares: Floats, bears: NDArray[np.bool_], current: bool
+) -> dict[int, set[int]]:
+    """A record gives way to its best atom, if one bears on the query. Returns the record that each atom is part of.
+
+    In a search for what is `current`, the atoms of a record that has ended no longer bear on anything.
+    """
+    if not (atoms := pool.records[(pool.cues & cues.ATOM > 0) & bears].tolist()):
+        return {}
+    row = {record: i for i, record in enumerate(pool.records.tolist())}
+    wholes = dict(_quotations(tx, atoms))
+    ended = (
+        tx.column(f"SELECT n FROM {tx.records} r WHERE n IN ? AND standing <> 'live'", [list(wholes.values())])
+        if current
+        else []
+    )
+    for atom in [atom for atom, whole in wholes.items() if whole in ended]:
+        bears[row[atom]] = False
+        del wholes[atom]
+    best = {wholes[atom]: atom for atom in sorted(wholes, key=lambda atom: shares[:, row[atom]].sum())}
+    for whole, atom in best.items():
+        if whole in row:
+            shares[-1, row[atom]] += max(shares[:, row[whole]].sum() - shares[:, row[atom]].sum() + 1e-6, 0)
+    return {atom: {whole} for atom, whole in wholes.items()}
+
+
+def _quotations(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
+    return tx.rows(
+        f"SELECT f.n, t.n FROM {tx.records} f CROSS JOIN {tx.links} l CROSS JOIN {tx.records} t WHERE f.n IN ?"
+        " AND l.source = f.id"
+        " AND l.relation = 'derives_from' AND l.valid_until IS NULL AND t.id = l.target",
+        [facts],
+    )
+
+
+def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit: int) -> tuple[list[Found], int]:
+    """Also returns how many candidates took no slot of their own."""
+    chosen: list[Found] = []
+    seen: dict[str, Found] = {}
+    folded = 0
+    for found in ranked:
+        folded += 1
+        if heads and found.row.standing == "superseded":
+            successors = RecordRow.select(
+                tx,
+                f"r.id IN ? AND {heads.probe} ORDER BY r.at DESC LIMIT 1",
+                [graph.successors(tx, found.row.id), *heads.params],
+            )
+            if not successors:
+                continue
+            found.via, found.wording = found.row.id, Wording(successors[0])
+            found.quotes = (
+                {turn for _, turn in _quotations(tx, [found.row.n])} if found.row.cues & cues.DERIVED else set()
+            )
+        if found.row.id in seen or any(found.row.n in other.quotes or other.row.n in found.quotes for other in chosen):
+            continue
+        seen[found.row.id] = found
+        if twin := next((other for other in chosen if other.wording.repeats(found.wording)), None):
+            if found.wording.stems > twin.wording.stems:  # the one that says more stands for both
+                twin.wording, found.wording, twin.via = found.wording, twin.wording, found.via
+            twin.duplicates.append(found.row.id)
+            continue
+        folded -= 1
+        chosen.append(found)
+        if len(chosen) == limit:
+            break
+    return chosen, folded

@@ -1,0 +1,1 @@
+"""What the wording of a text shows: its terms, passages, dates and other cues."""

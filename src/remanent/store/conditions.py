@@ -1,0 +1,109 @@
+"""Filters and standing as SQL conditions on `records AS r`."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from remanent.errors import InvalidArgument
+from remanent.model import fading, spaces, times
+from remanent.model.arguments import Filters
+from remanent.model.kinds import ADDRESSED, STRUCTURAL, TURN
+from remanent.model.records import TIERS
+from remanent.model.text import canonical
+from remanent.store.database import Transaction, Where
+from remanent.store.rows import RecordRow
+
+UNEXPIRED = f"COALESCE(r.expires_at, r.fades_at, {2**62}) > ? AND (r.valid_until IS NULL OR r.valid_until > ?)"
+ORDER = ("r.at", "COALESCE(r.first_n, r.n)", "r.n")
+"""Records in order of time."""
+_CONFIDENCE = (
+    "CASE WHEN r.fades_from IS NULL THEN r.confidence"
+    f" ELSE r.confidence * power({fading.KEPT_EACH_WEEK}, (? - r.fades_from) / {fading.WEEK}) END"
+)
+IS_FOCUS = "r.kind = 'focus'"
+"""Spelt out, so that a planner sees that the partial index applies."""
+
+
+def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:
+    """Rows in any of these subtrees. It suits any table that has `chain` and `space`."""
+    if spaces.ROOT in scope:
+        return Where(tuple(scope), "1 = 1", ())
+    clauses: list[str] = []
+    params: list[Any] = []
+    for space in scope:
+        params.append(tx.chain(space))
+        if "/" in space:
+            # "0" follows "/", so the range holds every descendant; the last test drops names such as "api-v2".
+            clauses.append("(r.chain = ? AND r.space >= ? AND r.space < ? AND (r.space = ? OR r.space > ?))")
+            params += [space, space + "0", space, space + "/"]
+        else:
+            clauses.append("r.chain = ?")
+    return Where(tuple(scope), f"({' OR '.join(clauses) or '1 = 0'})", tuple(params))
+
+
+def matching(where: Where, filters: Filters) -> Where:
+    """Apply every filter but `space`, which access control has already turned into a scope."""
+    since, until = times.micros(filters.get("since")), times.micros(filters.get("until"))
+    if since is not None and until is not None and since > until:
+        raise InvalidArgument("`since` is later than `until`.", "Swap them.")
+    for sql, value in (
+        ("r.kind IN ?", list(filters.get("kinds") or ()) or None),
+        ("r.origin IN ?", list(filters.get("origins") or ()) or None),
+        ("r.state IN ?", list(filters.get("state") or ()) or None),
+        ("r.session = ?", filters.get("session")),
+        ("r.effort = ?", filters.get("effort")),
+        ("r.at >= ?", since),
+        ("r.at <= ?", until),
+    ):
+        if value is not None:
+            where = where.also(sql, value)
+    if TURN not in (filters.get("kinds") or [TURN]):
+        where = where.without_turns()
+    if tiers := filters.get("confidence_tier"):
+        either, now = " OR ".join([f"{_CONFIDENCE} >= ? AND {_CONFIDENCE} < ?"] * len(tiers)), times.now()
+        where = where.also(f"({either})", *(x for tier in tiers for bound in TIERS[tier] for x in (now, bound)))
+    wanted = _labels(filters.get("tags") or (), dict(filters.get("where") or {}))
+    if len(wanted) > 100:
+        raise InvalidArgument("A filter names more than 100 tags and keys.", "Name fewer.")
+    for label in wanted:
+        where = where.also("r.labels LIKE ?", f"%{label}%")
+    return where
+
+
+def ordered(direction: str) -> str:
+    return ", ".join(f"{column} {direction}" for column in ORDER)
+
+
+def beyond(where: Where, side: str, place: Sequence[int]) -> Where:
+    """Before (<) or after (>) a record's `order`. The time is also compared by itself, for the index's sake."""
+    return where.also(f"r.at {side}= ? AND ({', '.join(ORDER)}) {side} (?, ?, ?)", place[0], *place)
+
+
+def live(where: Where, now: int) -> Where:
+    return where.also(f"r.standing = 'live' AND {UNEXPIRED}", now, now)
+
+
+def substantive(where: Where) -> Where:
+    """Without the derived records that only organise others, and without messages."""
+    return where.also("(r.origin <> 'derived' OR NOT r.kind IN ?) AND NOT r.kind IN ?", STRUCTURAL, ADDRESSED)
+
+
+def valid_at(where: Where, moment: int) -> Where:
+    """What was believed then, less what has been forgotten since."""
+    return where.also(
+        f"r.standing <> 'retracted' AND r.valid_from <= ? AND (r.ended_at IS NULL OR r.ended_at > ?) AND {UNEXPIRED}",
+        *[moment] * 4,
+    )
+
+
+def labels_of(row: RecordRow) -> str | None:
+    """A record's tags and data as hashes, which both databases can match without knowing JSON."""
+    return " ".join(_labels(json.loads(row.tags or "[]"), json.loads(row.data or "{}"))) or None
+
+
+def _labels(tags: Sequence[str], data: dict[str, Any]) -> list[str]:
+    pairs = [
+        [key, int(value) if isinstance(value, float) and value.is_integer() else value] for key, value in data.items()
+    ]
+    return [hashlib.blake2b(canonical(item).encode(), digest_size=8).hexdigest() for item in (*tags, *pairs)]

@@ -1,0 +1,107 @@
+"""Keeping connections for reuse. Nothing runs in the background, so a failure reaches the caller who met it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from remanent.background import forking
+from remanent.errors import Unavailable
+
+_KEPT = 16
+
+_unsafe: set[str] = set()
+"""Files that the parent process was using when it forked this one. SQLite's locks on them do not work here."""
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+C = TypeVar("C", bound=Closable)
+
+
+class Connections(Generic[C]):
+    def __init__(
+        self,
+        connect: Callable[[], C],
+        disown: Callable[[C], None],
+        *,
+        file: Path | None = None,
+        is_sound: Callable[[C], bool] = lambda connection: True,
+    ) -> None:
+        """`disown` closes a child process's copy of a connection, and leaves the parent's as it is."""
+        self._connect, self._disown, self._is_sound = connect, disown, is_sound
+        self._file = os.path.realpath(file) if file else None
+        self._idle: list[C] = []
+        self._lent: dict[C, bool] = {}
+        """Whether each may be kept when it comes back."""
+        self._is_closed = False
+        forking.register(self)
+
+    @property
+    def is_connected(self) -> bool:
+        return bool(self._idle or self._lent)
+
+    @contextmanager
+    def lend(self) -> Iterator[C]:
+        with forking.delayed():
+            if self._file in _unsafe:
+                raise Unavailable(
+                    f"This process was forked during a transaction on {self._file}, and cannot use it safely.",
+                    "Fork between calls, or start the process with `spawn`.",
+                )
+            connection = self._take() or self._connect()
+            self._lent[connection] = True
+            try:
+                yield connection
+            finally:
+                self._give_back(connection)
+
+    def clear(self) -> None:
+        """Close every connection: the idle ones now, and the others when they come back."""
+        with forking.delayed():
+            for connection in list(self._lent):
+                if connection in self._lent:
+                    self._lent[connection] = False
+            while idle := self._pop():
+                idle.close()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self.clear()
+
+    def after_fork(self) -> None:
+        while idle := self._pop():
+            self._disown(idle)
+        lent, self._lent = self._lent, {}
+        for connection in lent:
+            import ctypes
+
+            # Closing it would roll back the parent's transaction, so it must never be collected, even at exit.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
+            _unsafe.update(filter(None, [self._file]))
+
+    def _give_back(self, connection: C) -> None:
+        if connection not in self._lent:  # it is the parent process's
+            return
+        if self._lent.pop(connection) and not self._is_closed and len(self._idle) < _KEPT:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def _take(self) -> C | None:
+        """A kept connection may have died since. If one has, the others are likely to have too."""
+        connection = self._pop()
+        if connection and not self._is_sound(connection):
+            connection.close()
+            self.clear()
+            return None
+        return connection
+
+    def _pop(self) -> C | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None

@@ -1,0 +1,171 @@
+"""Changing journalled rows, and appending the signed event that records it."""
+
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from typing import Any, TypeVar
+
+from remanent.errors import Unavailable
+from remanent.model.signing import hash_of, signed_message
+from remanent.model.text import canonical
+from remanent.store.database import Transaction
+from remanent.store.head_bounds import Head, Witness
+from remanent.store.journal import head_of, reaches
+from remanent.store.keys import SigningKey
+from remanent.store.rows import RecordRow, Row, SignedRow, new_salt
+
+R = TypeVar("R", bound=Row)
+
+
+class Changes:
+    """The journalled writes of one transaction, which become one event on each chain that they touch."""
+
+    def __init__(self, tx: Transaction, key: SigningKey, witness: Witness) -> None:
+        self._tx = tx
+        self._key = key
+        self._witness = witness
+        self._entries: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        self._locked: set[int] = set()
+        self._rewound: set[int] = set()
+        self._heads: dict[int, Head] = {}
+        self.degraded: list[str] = []
+        self.touched: list[Row] = []
+        """Every row that was added, changed or deleted."""
+        self.added: list[Row] = []
+        self.updated: list[tuple[Row, dict[str, Any]]] = []
+        self.deleted: list[Row] = []
+        self.redacted: set[str] = set()
+        self.erased: list[str] = []
+        """The ids of the rows whose words must now be cleared from the database's files."""
+        self.moved: list[tuple[str, str | None]] = []
+        """Each record whose file now gives it another state, and that state; None if its file is gone."""
+
+    def lock(self, chain: int) -> bool:
+        """Become a chain's only writer. True the first time, when what was read before may be out of date."""
+        if chain in self._locked:
+            return False
+        self._tx.lock(chain)
+        self._locked.add(chain)
+        return True
+
+    def insert(self, rows: Sequence[R]) -> None:
+        for row in rows:
+            if isinstance(row, SignedRow) and row.peer is None:
+                row.signer, row.self_signed = (
+                    self._key.id,
+                    1 if self._key.holder == getattr(row, "author", "") else None,
+                )
+            self._note(row, hash=row.digest(), **({"set": status} if (status := row.status()) else {}))
+        self.touched += rows
+        self.added += rows
+        if rows:
+            type(rows[0]).insert(self._tx, rows)
+
+    def update(self, row: Row, **status: Any) -> bool:
+        """Change status columns. Only what differs is journalled, so an update cannot vouch for a tampered row."""
+        changed = {name: value for name, value in status.items() if getattr(row, name) != value}
+        if not changed:
+            return False
+        if not changed.keys() <= set(row.STATUS):
+            raise ValueError(f"the content of {row.TABLE} never changes")
+        self.lock(row.chain)
+        self.touched.append(row)
+        self.updated.append((row, changed))
+        if shared := self._tx.view.divert(self._tx, row, changed) if self._tx.view else changed:
+            self._note(row, set=shared)
+            self._tx.rows(
+                f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in shared)} WHERE id = ? AND chain = ?",
+                [*shared.values(), row.id, row.chain],
+            )
+        for name, value in changed.items():
+            setattr(row, name, value)
+        return True
+
+    def redact(self, row: Row, **content: Any) -> None:
+        """Take erased words out of a row that stays. This is the only way in which content changes."""
+        for name, value in (content := content | {"salt": new_salt()}).items():
+            setattr(row, name, value)
+        self._note(row, hash=row.digest(), redacted=True, set=row.status())
+        self.touched.append(row)
+        self.redacted.add(row.id)
+        self.erased.append(row.id)
+        self._tx.rows(
+            f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in content)} WHERE id = ? AND chain = ?",
+            [*content.values(), row.id, row.chain],
+        )
+
+    def delete(self, rows: Sequence[R], alone: Container[str] = ()) -> None:
+        """`alone` has the ids of the records whose other versions stay."""
+        for row in rows:
+            self._note(row, erased=True, **({"alone": True} if row.id in alone else {}))
+        self.touched += rows
+        self.deleted += rows
+        self.erased += [row.id for row in rows if isinstance(row, RecordRow)]
+        if rows:
+            self._tx.many(f"DELETE FROM {rows[0].TABLE} WHERE id = ? AND chain = ?", [(r.id, r.chain) for r in rows])
+
+    def rewound(self, chain: int, lost: Head | None) -> None:
+        """Put on record that a chain was set back, and the head that it had reached."""
+        self.lock(chain)
+        self._rewound.add(chain)
+        self._entries[chain].append({"rewound_from": lost and list(lost)})
+
+    def enclose(self, chain: int, event: dict[str, str], erased: Sequence[str]) -> None:
+        """Keep a peer's event whole, as part of ours; with the ids that it erased and that we never held."""
+        self.lock(chain)
+        self._entries[chain].append({"peer_event": event, "erased_elsewhere": list(erased)})
+        self.erased += erased
+
+    def seal(self, operation: str, actor: str, at: int) -> None:
+        """Append the events. The caller commits."""
+        tx = self._tx
+        hidden = tx.keyed("actor", actor).hex()
+        known = "SELECT 1 FROM signers CROSS JOIN actors WHERE id = ? AND hash = ?"
+        if self._entries and not tx.value(known, [self._key.id, hidden]):
+            tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [self._key.id, self._key.public])
+            tx.rows("INSERT INTO actors VALUES (?, ?) ON CONFLICT DO NOTHING", [hidden, actor])
+        for chain, entries in self._entries.items():
+            previous = head_of(tx, chain)
+            event = {
+                "chain": f"{chain:016x}",
+                "seq": previous.seq + 1,
+                "previous": previous.hash,
+                "at": at,
+                "actor": hidden,
+                "signer": self._key.id,
+                "operation": operation,
+                "changes": entries,
+            }
+            body = canonical(event)
+            head = Head(previous.seq + 1, hash_of(body))
+            if self._may_advance(chain, previous):
+                self._heads[chain] = head
+            tx.rows(
+                "INSERT INTO events (chain, seq, hash, signer, signature, body, at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [chain, *head, self._key.id, self._key.sign(signed_message(head.hash)), body, at],
+            )
+
+    def committed(self) -> None:
+        """Advance the lower bounds. The write stands even when that fails."""
+        try:
+            for chain, head in self._heads.items():
+                self._witness.advance(self._tx.meta["store"], chain, head, rewound=chain in self._rewound)
+        except Unavailable as error:
+            self.degraded.append(str(error))
+
+    def _may_advance(self, chain: int, previous: Head) -> bool:
+        """A bound that the chain no longer reaches is evidence of a cut, and later writes must not bury it."""
+        if chain in self._rewound:
+            return True
+        try:
+            bound = self._witness.bound(self._tx.meta["store"], chain)
+        except Unavailable as error:
+            self.degraded.append(str(error))
+            return False
+        if bound in (None, previous) or (bound and reaches(self._tx, chain, bound)):
+            return True
+        self.degraded.append("The journal has lost events that were once committed. Run `remanent verify`.")
+        return False
+
+    def _note(self, row: Row, **entry: Any) -> None:
+        self.lock(row.chain)
+        self._entries[row.chain].append({"table": row.TABLE, "id": row.id, **entry})

@@ -1,0 +1,92 @@
+"""The schema, as numbered migrations. A released migration never changes; a new one is appended."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from remanent.errors import NewerStore
+from remanent.model.ids import new_id
+from remanent.model.subjects import subject_of
+from remanent.store import tables
+from remanent.store.database import Transaction
+
+NEEDS_REPAIR = "needs_repair"
+"""In `meta` from a migration until the journalled part of the upgrade is done. A migration has no key to sign with."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The column types, the keyword index and the tuning in which databases differ."""
+
+    serial: str
+    serial_key: str
+    """Completes a table whose serial column is `n`."""
+    key: str
+    """A primary key that the writer numbers."""
+    name: str
+    """Text that sorts by code point."""
+    blob: str
+    vector: str
+    keyword_index: tuple[str, ...]
+    tuning: tuple[str, ...] = ()
+
+
+def _initialise(tx: Transaction, dialect: Dialect) -> None:
+    for statement in (*dialect.keyword_index, *dialect.tuning):
+        tx.rows(statement)
+    identity = {"version": "0", "store": new_id(), "secret": os.urandom(32).hex(), "epoch": new_id()}
+    tx.many("INSERT INTO meta (name, value) VALUES (?, ?)", identity.items())
+
+
+def _index_subjects(tx: Transaction, dialect: Dialect) -> None:
+    after = 0
+    find = "SELECT n, data FROM records WHERE n > ? AND kind <> 'turn' AND data IS NOT NULL ORDER BY n LIMIT 1000"
+    while page := tx.rows(find, [after]):
+        subjects = [(subject_of(json.loads(data)), n) for n, data in page]
+        tx.many("UPDATE records SET subject = ? WHERE n = ?", [pair for pair in subjects if pair[0]])
+        after = page[-1][0]
+    if tx.value("SELECT 1 FROM records LIMIT 1"):
+        tx.rows("INSERT INTO meta (name, value) VALUES (?, '1')", [NEEDS_REPAIR])
+
+
+_AFTER_STATEMENTS: dict[int, Callable[[Transaction, Dialect], None]] = {1: _initialise, 2: _index_subjects}
+"""By format: the part of its migration that SQL alone cannot do."""
+VERSION = len(tables.FORMATS)
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise NewerStore(
+            f"This store has format {version}, and this Remanent reads formats up to {VERSION}. It was left untouched.",
+            "Upgrade Remanent.",
+        )
+
+
+def migrate(tx: Transaction, dialect: Dialect, version: int) -> None:
+    """Bring a store from `version` (0 when empty) to the current format, all in one transaction."""
+    check_version(version)
+    for number, statements in enumerate(tables.FORMATS[version:], version + 1):
+        for statement in statements.split(";")[:-1]:
+            tx.rows(statement.format(d=dialect))
+        if number in _AFTER_STATEMENTS:
+            _AFTER_STATEMENTS[number](tx, dialect)
+    tx.rows("UPDATE meta SET value = ? WHERE name = 'version'", [str(VERSION)])
+
+
+def load_meta(tx: Transaction) -> None:
+    """Read the store's identity. Another process may have upgraded or recovered it since the last transaction."""
+    tx.meta = dict(tx.rows("SELECT name, value FROM meta"))
+    check_version(int(tx.meta["version"]))
+
+
+def new_epoch(tx: Transaction) -> None:
+    """Tell every process that what it has cached or claimed from the index no longer holds."""
+    tx.meta["epoch"] = new_id()
+    tx.rows("UPDATE meta SET value = ? WHERE name = 'epoch'", [tx.meta["epoch"]])
+
+
+def switch_on(tx: Transaction, feature: str) -> None:
+    """Every transaction reads `meta`, so a store that never used a feature need not ask about it."""
+    tx.rows("INSERT INTO meta (name, value) VALUES (?, '1') ON CONFLICT DO NOTHING", [feature])
+    tx.meta[feature] = "1"

@@ -1,0 +1,35 @@
+"""Opening the database that an address names."""
+
+import re
+from pathlib import Path
+
+from remanent.errors import InvalidArgument, Unavailable
+from remanent.store.database import Database
+from remanent.store.head_bounds import Witness
+from remanent.store.sqlite.database import SQLiteDatabase
+
+# A mistyped URL, a host and port, or libpq's other notation must not become the name of a file.
+_NO_PATH = re.compile(
+    r"://|^(?:postgres(?:ql)?|https?):|^[\w.-]+:\d+$|^(?:host|dbname|user|service)=|^(?::memory:)?$", re.IGNORECASE
+)
+
+
+def open_database(address: str) -> Database:
+    if address.startswith(("postgresql://", "postgres://")):
+        try:
+            from remanent.store.postgres.database import PostgresDatabase
+        except ImportError as error:
+            raise Unavailable(
+                f"PostgreSQL support is not installed: {error}.", "Install Remanent with its `postgres` extra."
+            ) from error
+        return PostgresDatabase(address)
+    if _NO_PATH.search(address):
+        raise InvalidArgument(
+            "The store's address is not one that Remanent can open.",
+            "Give the path of a file, or a URL that starts with postgresql://, http:// or https://.",
+        )
+    return SQLiteDatabase(Path(address))
+
+
+def witness_for(database: Database, home: Path) -> Witness:
+    return Witness(Path(f"{database.path}-heads") if database.path else home / "heads.db")

@@ -1,0 +1,143 @@
+"""Vector search for SQLite: a scan of the sketches, which are held in memory, then exact cosines for the best."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from remanent.model import spaces
+from remanent.store.arrays import among
+from remanent.store.conditions import in_spaces
+from remanent.store.database import PLACE, Transaction, Where
+from remanent.store.sqlite import sketches
+from remanent.store.sqlite.sketches import Vector, Words
+
+Cosines = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
+
+_CACHE_BYTES = 1 << 29
+_RESCORED = 10
+"""For each record that is wanted, so many have their whole vectors read."""
+_STRIDE = 1 << 18
+"""So many sketches are read at a time."""
+
+
+@dataclass(frozen=True)
+class _Block:
+    """The first `size` columns are filled. Columns are only ever appended, so a search can use them without a lock."""
+
+    columns: Words
+    """A record's number, and below it the words of a sketch."""
+    size: int = 0
+    seen: int = 0
+    """The last row of `vectors` that has been considered."""
+
+    def extended(self, packed: bytes, seen: int) -> "_Block":
+        added = np.frombuffer(packed, "<u8").reshape(-1, len(self.columns)).T
+        columns, size = self.columns, self.size + added.shape[1]
+        if size > columns.shape[1]:
+            columns = np.empty((len(columns), size + size // 4), "<u8")
+            columns[:, : self.size] = self.columns[:, : self.size]
+        columns[:, self.size : size] = added
+        return _Block(columns, size, seen)
+
+
+class VectorCache:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._epoch = ""
+        self._blocks: OrderedDict[tuple[int, str, bool], _Block] = OrderedDict()
+
+    def search(self, tx: Transaction, model: int, query: Vector, centre: Vector, where: Where) -> "Scan":
+        newest = tx.value("SELECT max(n) FROM vectors") or 0
+        with self._lock:
+            if self._epoch != tx.meta["epoch"]:
+                self._epoch = tx.meta["epoch"]
+                self._blocks.clear()
+            blocks = [self._block(tx, (model, space, where.turns), len(query), newest) for space in where.scope]
+        return Scan(tx, model, query, centre, where, [block.columns[:, : block.size] for block in blocks])
+
+    def _block(self, tx: Transaction, key: tuple[int, str, bool], width: int, newest: int) -> _Block:
+        block = before = self._blocks.pop(key, None) or _Block(np.empty((1 + -(-width // 64), 0), "<u8"))
+        model, space, turns = key
+        subtree = in_spaces(tx, [space])
+        # Without a chain the index cannot be entered at a row's number, so the new rows are read from the table.
+        table = "vectors r NOT INDEXED" if space == spaces.ROOT and block.seen else "vectors r"
+        while block.seen < newest:
+            until = newest if space == spaces.ROOT else min(block.seen + _STRIDE, newest)
+            packed = tx.value(
+                f"SELECT CAST(group_concat(r.sketch, '') AS BLOB) FROM {table} WHERE r.model = ? AND {subtree.sql}"
+                f" AND r.is_turn IN (0, {turns:d}) AND r.n > ? AND r.n <= ?",
+                [model, *subtree.params, block.seen, until],
+            )
+            block = block.extended(packed or b"", until)
+        if block.columns is not before.columns:
+            while sum(other.columns.nbytes for other in self._blocks.values()) > _CACHE_BYTES:
+                self._blocks.popitem(last=False)
+        self._blocks[key] = block
+        return block
+
+
+class Scan:
+    def __init__(
+        self, tx: Transaction, model: int, query: Vector, centre: Vector, where: Where, blocks: list[Words]
+    ) -> None:
+        self.query = query
+        self._tx = tx
+        self._model = model
+        self._centre = centre
+        self._where = where
+        self._blocks = blocks
+        self._asked: set[int] = set()
+        self._known: Cosines = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
+
+    def nearest(self, count: int) -> list[tuple[int, int]]:
+        where, wanted = self._where, count * _RESCORED
+        select = f"SELECT r.n, {PLACE} FROM {self._tx.records} r WHERE"
+        # Most conditions pass most records, so first ask only about the closest few.
+        ranked = self._ranked(self._closest(self._blocks, wanted))
+        for asked in (ranked[: count + count // 2], ranked):
+            places = dict(self._tx.rows(f"{select} r.n IN ? AND {where.probe}", [asked, *where.params]))
+            if len(places) >= count:
+                break
+        else:
+            if any(block.shape[1] > wanted for block in self._blocks):
+                places = dict(self._tx.rows(*self._passing(count, wanted)))
+                passing = np.array(list(places), "<u8")
+                ranked = self._ranked(self._closest([b[:, np.isin(b[0], passing)] for b in self._blocks], wanted))
+        return [(record, places[record]) for record in ranked if record in places][:count]
+
+    def cosines(self, records: list[int]) -> Cosines:
+        if unknown := [record for record in records if record not in self._asked]:
+            self._asked.update(unknown)
+            select = "SELECT record, passage, vector FROM vectors WHERE record IN ? AND +model = ?"
+            if rows := self._tx.rows(select, [unknown, self._model]):
+                owners, passages, vectors = zip(*rows, strict=True)
+                scores = np.frombuffer(b"".join(vectors), "<f2").reshape(len(rows), -1).astype(np.float32) @ self.query
+                old = self._known
+                self._known = np.append(old[0], owners), np.append(old[1], passages), np.append(old[2], scores)
+        chosen = among(self._known[0], records)
+        return self._known[0][chosen], self._known[1][chosen], self._known[2][chosen]
+
+    def _passing(self, count: int, wanted: int) -> tuple[str, list[object]]:
+        """The query for records that meet the condition: among many close ones if enough of those do, else all."""
+        where, closer = self._where, self._closest(self._blocks, wanted * 8)
+        close, params = f"FROM {self._tx.records} r WHERE r.n IN ? AND {where.probe}", [closer, *where.params]
+        if self._tx.value(f"SELECT count(*) {close}", params) >= 2 * count:
+            return f"SELECT r.n, {PLACE} {close}", params
+        return f"SELECT r.n, {PLACE} FROM {self._tx.records} r WHERE {where.sql}", list(where.params)
+
+    def _closest(self, blocks: list[Words], count: int) -> list[int]:
+        """The records of the closest `count` passages, or of more if a few long records hold most of those."""
+        passages = count
+        while True:
+            found = (block[0, sketches.closest(block[1:], self.query, self._centre, passages)] for block in blocks)
+            records = {record for records in found for record in records.tolist()}
+            if len(records) >= count // 4 or all(block.shape[1] <= passages for block in blocks):
+                return list(records)
+            passages *= 4
+
+    def _ranked(self, records: list[int]) -> list[int]:
+        owners, _, scores = self.cosines(records)
+        return list(dict.fromkeys(owners[np.lexsort((owners, -scores))].tolist()))

@@ -1,0 +1,161 @@
+"""Offering a running server's loaded model to the command line, on a Unix socket that only its owner can reach."""
+
+import hashlib
+import io
+import json
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from remanent.background.supervisor import Job
+from remanent.core.engine import Engine
+from remanent.errors import ModelUnavailable, RemanentError
+from remanent.model.callers import Caller
+from remanent.surfaces.agents import events
+from remanent.surfaces.cli import socket_client
+from remanent.surfaces.cli.commands import Invocation
+from remanent.surfaces.cli.console import Console
+from remanent.surfaces.served_memory import ServedMemory
+from remanent.version import __version__
+
+log = logging.getLogger("remanent")
+
+_POLL_SECONDS = 0.25
+
+Run = Callable[[list[str], Invocation], int]
+
+
+class Declined(Exception):
+    """This server might answer otherwise than the caller's own process would."""
+
+
+class _Output(io.StringIO):
+    terminal = False
+
+    def isatty(self) -> bool:
+        return self.terminal
+
+
+class _Input(io.StringIO):
+    def isatty(self) -> bool:
+        raise Declined
+
+    @property
+    def buffer(self) -> Any:
+        raise Declined
+
+
+@dataclass
+class _Forwarded(Invocation):
+    """Runs on the server's open store, but as the caller: with their folder, settings, spaces and actor."""
+
+    server: ServedMemory = field(kw_only=True)
+    engine: Engine = field(kw_only=True)
+
+    def open(self, patience: float | None = None) -> ServedMemory:
+        settings = self.settings()
+        if settings.identity(self.console.folder) != self.engine.identity:
+            raise Declined
+        try:
+            self.engine.loader.get(patience=0)
+        except ModelUnavailable:
+            raise Declined from None
+        self.engine.indexer.start()
+        return self.server.as_caller(Caller.local(self.actor, self.spaces(settings), self.console.folder))
+
+
+@contextmanager
+def offering(memory: ServedMemory, run: Run) -> Iterator[None]:
+    """Answer while the block runs. If another process is answering for this store, take over when it stops."""
+    if memory.engine is None or not hasattr(socket, "AF_UNIX"):
+        yield
+        return
+    offer = _Offer(memory, memory.engine, run)
+    with closing(offer), memory.supervisor.running(offer.job):
+        yield
+
+
+class _Offer:
+    def __init__(self, memory: ServedMemory, engine: Engine, run: Run) -> None:
+        self._memory, self._engine, self._run = memory, engine, run
+        name = hashlib.sha256(repr(engine.identity).encode()).hexdigest()[:12]
+        self._path = engine.settings.home / socket_client.FOLDER / f"{name}.sock"
+        self._held = ExitStack()
+        self._listener: socket.socket | None = None
+        self.job = Job("socket", self._accept, _POLL_SECONDS * 2, at_once=True, inherited=False)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _accept(self) -> None:
+        self._listener = self._listener or self._listen()
+        if self._listener:
+            with suppress(TimeoutError):
+                connection, _ = self._listener.accept()
+                threading.Thread(target=self._converse, args=[connection], daemon=True).start()
+            self._memory.supervisor.wake(self.job)
+
+    def _is_free(self, lock: io.TextIOBase) -> bool:
+        """The lock ends with the process that holds it, however that dies."""
+        import fcntl
+
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            try:
+                socket_client.attach(probe, str(self._path.parent), self._path.name)
+            except OSError as error:
+                return isinstance(error, FileNotFoundError | ConnectionRefusedError)
+        return False
+
+    def _listen(self) -> socket.socket | None:
+        """None while another process is answering."""
+        self._engine.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        self._path.parent.chmod(0o700)
+        with ExitStack() as held:
+            if not self._is_free(held.enter_context(self._path.with_suffix(".lock").open("w"))):
+                return None
+            self._path.unlink(missing_ok=True)
+            listener = held.enter_context(socket.socket(socket.AF_UNIX))
+            socket_client.attach(listener, str(self._path.parent), self._path.name, listen=True)
+            held.callback(self._path.unlink, missing_ok=True)
+            self._path.chmod(0o600)
+            listener.listen()
+            listener.settimeout(_POLL_SECONDS)
+            self._held = held.pop_all()
+        return listener
+
+    def _converse(self, connection: socket.socket) -> None:
+        """Closing without a word tells the caller to do the work itself."""
+        with connection:
+            try:
+                request = json.loads(socket_client.receive(connection, time.monotonic() + 5))
+                connection.sendall(json.dumps(self._answer(request)).encode())
+            except (Declined, RemanentError, OSError, ValueError, LookupError) as error:
+                log.debug("Left a forwarded read to its caller: %r", error)
+
+    def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        stdout, stderr = _Output(), _Output()
+        stdout.terminal = request["terminal"]
+        console = Console(_Input(), stdout, stderr, request["environ"], Path(request["folder"]))
+        invocation = _Forwarded(console, server=self._memory, engine=self._engine)
+        if request["version"] != __version__:
+            raise Declined
+        if request["arguments"] == ["hook"]:
+            # An error here is met again by the hook itself, which logs it.
+            output = events.respond(request["event"], console.environ, invocation.open, by_meaning=True)
+            return {"stdout": output, "stderr": "", "status": 0}
+        if not socket_client.is_quick_read(request["arguments"]):
+            raise Declined
+        status = self._run(request["arguments"], invocation)
+        return {"stdout": stdout.getvalue(), "stderr": stderr.getvalue(), "status": status}

@@ -1,0 +1,120 @@
+"""What every HTTP request passes first: its Host and Origin, its token, and its size."""
+
+import ipaddress
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from urllib.parse import unquote, urlsplit
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from remanent.core import protocol
+from remanent.errors import Forbidden, RemanentError, TooLarge, Unauthenticated
+from remanent.model import spaces
+from remanent.model.callers import Caller
+from remanent.model.text import mend_json, quoted
+
+Authenticate = Callable[[str], Caller]
+"""Says whose a bearer secret is, or raises `Unauthenticated`."""
+
+
+def failure(error: RemanentError, status: int | None = None, headers: dict[str, str] | None = None) -> JSONResponse:
+    headers = dict(headers or {})
+    if isinstance(error, Unauthenticated):
+        headers["www-authenticate"] = "Bearer"
+    if error.status == 503:
+        headers["retry-after"] = "1"
+    return JSONResponse(error.to_json(), status or error.status, headers)
+
+
+def secret_in(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+class Gate:
+    """Puts the request's `Caller` in its scope, under "caller". A request for a `public` path has none."""
+
+    def __init__(
+        self, app: ASGIApp, authenticate: Authenticate, hosts: Collection[str], public: Collection[str]
+    ) -> None:
+        self._app = app
+        self._authenticate = authenticate
+        self._hosts = {"localhost", *(_hostname(host) for host in hosts)} - {""}
+        self._public = public
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        headers = Headers(scope=scope)
+        try:
+            self._check_source(headers)
+            if scope["path"] not in self._public:
+                caller = await anyio.to_thread.run_sync(self._authenticate, secret_in(headers))
+                scope["caller"] = _narrowed(caller, headers)
+                receive = await _buffered(headers, receive)
+        except RemanentError as error:
+            await failure(error)(scope, receive, send)
+            return
+        await self._app(scope, receive, send)
+
+    def _check_source(self, headers: Headers) -> None:
+        """A hostile page can point its own name at this machine, but cannot make a browser call it by ours."""
+        host = headers.get("host", "")
+        if _hostname(host) not in self._hosts and not _is_address(_hostname(host)):
+            raise Forbidden(
+                f"This server does not answer to the name {quoted(host)}.", "Start it with --allow-host NAME."
+            )
+        origin = headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
+            raise Forbidden(f"Pages from {quoted(origin)} may not call this server.", "Call it from a back end.")
+
+
+def _hostname(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _narrowed(caller: Caller, headers: Headers) -> Caller:
+    if protocol.AGENT in headers and caller.person:
+        grants = tuple((space, "write" if access == "admin" else access) for space, access in caller.grants)
+        caller = replace(caller, person=False, relay=False, grants=grants)
+    if (bound := spaces.normalise(unquote(headers.get(protocol.WITHIN, spaces.ROOT)))) != spaces.ROOT:
+        caller = caller.within(bound)
+    if named := headers.get(protocol.SPACES):
+        caller = caller.preferring([spaces.normalise(unquote(space.strip())) for space in named.split(",")[:100]])
+    return replace(caller, unasked=protocol.UNASKED in headers)
+
+
+async def _buffered(headers: Headers, receive: Receive) -> Receive:
+    """Read the body here, so that one limit covers every route, whether or not its length was declared."""
+    too_large = TooLarge(f"The body is over {protocol.MAX_BODY >> 20} MiB.", "Send it in several calls.")
+    if int(headers.get("content-length", 0)) > protocol.MAX_BODY:
+        raise too_large
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > protocol.MAX_BODY:
+            raise too_large
+        if not message.get("more_body"):
+            message = {"type": "http.request", "body": mend_json(bytes(body))}
+            break
+    waiting = [message]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay

@@ -1,0 +1,115 @@
+"""Every operation as an HTTP route. `serve` and `ui` each add routes of their own, and a way to sign in."""
+
+import socket
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import replace
+
+import anyio
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from remanent.errors import InvalidArgument, NotFound, RemanentError, Unavailable
+from remanent.memory import OPERATIONS
+from remanent.model.text import parse_json, quoted
+from remanent.surfaces import list_arguments
+from remanent.surfaces.http import openapi
+from remanent.surfaces.http.middleware import Authenticate, Gate, failure
+from remanent.surfaces.served_memory import ServedMemory
+
+_THREADS = 16
+"""Also the most database connections that requests hold."""
+
+
+def application(
+    memory: ServedMemory,
+    authenticate: Authenticate,
+    *,
+    public: Sequence[Route] = (),
+    guarded: Sequence[Route] = (),
+    hosts: Collection[str] = (),
+    running: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
+) -> Starlette:
+    """`public` routes need no sign-in. `running` is held for as long as the application is."""
+
+    def answer(request: Request, body: bytes) -> Response:
+        try:
+            operation = OPERATIONS.named(request.path_params["operation"])
+        except InvalidArgument as error:
+            return failure(error, 404)
+        arguments = parse_json(body, "The body") if body.strip() else {}
+        if not isinstance(arguments, dict):
+            raise InvalidArgument("The body is not a JSON object.", 'Write the arguments as {"name": value}.')
+        caller = request.scope["caller"]
+        if not caller.remote:  # one who signed in without a token is kept from the disk all the same
+            operation.authorise(replace(caller, remote=True))
+        result = memory.as_caller(caller).run(operation, list_arguments.mended(operation, arguments))
+        return Response(result.model_dump_json(), 202 if result.pending else 200, media_type="application/json")
+
+    async def operate(request: Request) -> Response:
+        return await anyio.to_thread.run_sync(answer, request, await request.body())
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+        async with running():
+            yield
+
+    return Starlette(
+        routes=[
+            Route("/v1/{operation}", operate, methods=["POST"]),
+            Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
+            *guarded,
+            *public,
+        ],
+        middleware=[Middleware(Gate, authenticate, hosts, {route.path for route in public})],
+        exception_handlers=dict.fromkeys((RemanentError, HTTPException, ClientDisconnect, Exception), _explain),
+        lifespan=lifespan,
+    )
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot listen on {host}, port {port}: {error.strerror}.", "Choose another address or --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(app: ASGIApp, listener: socket.socket, headers: Sequence[tuple[str, str]] = ()) -> None:
+    """Until a signal stops it. `headers` go with every response."""
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        headers=list(headers),
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RemanentError):
+        return failure(error)
+    if isinstance(error, HTTPException):
+        kind = NotFound if error.status_code == 404 else InvalidArgument
+        problem = kind(
+            f"{error.detail}: {request.method} {quoted(request.url.path)}.",
+            "Operations are at POST /v1/NAME; /openapi.json lists them.",
+        )
+        return failure(problem, error.status_code, dict(error.headers or {}))
+    if isinstance(error, ClientDisconnect):
+        return failure(InvalidArgument("The request was cut off.", "Send it again."))
+    # Starlette raises it again after this, so the traceback reaches the log.
+    return failure(RemanentError("The server met a fault of its own.", "Its log has the details."))

@@ -1,0 +1,31 @@
+"""Models and shells often send a list as one string. Read it as the list that was meant, or refuse it."""
+
+from typing import Any
+
+from remanent.core.operation import Operation
+from remanent.errors import InvalidArgument
+from remanent.model.results import Result
+from remanent.model.text import parse_json
+
+_MAY_HOLD_COMMAS = ("space", "aliases", "citations")
+
+
+def mended(operation: Operation[..., Result], arguments: dict[str, Any]) -> dict[str, Any]:
+    properties = operation.schema["properties"]
+    return {
+        name: items_of(name, value)
+        if isinstance(value, str) and properties.get(name, {}).get("type") == "array"
+        else value
+        for name, value in arguments.items()
+    }
+
+
+def items_of(name: str, text: str) -> list[Any]:
+    """A JSON array, or items with commas between."""
+    if text.lstrip().startswith("["):
+        return list(parse_json(text, f"`{name}`"))
+    if "," in text and name in _MAY_HOLD_COMMAS:
+        raise InvalidArgument(
+            f"`{name}` is one string with a comma, which may mean one item or several.", "Send a list."
+        )
+    return [item.strip() for item in text.split(",")]

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from benchmarks import data, harness
 from remanent import Memory
 from remanent.model import times
-from remanent.search.ranking.candidates import consult, gather
+from remanent.search.ranking.candidates import gather, query_indexes
 from remanent.search.ranking.features import OWN, features
 from remanent.search.ranking.query import Query
 from remanent.search.ranking.ranker import SHIPPED
@@ -45,7 +45,7 @@ def examples(memory: Memory, conversations: Sequence[data.Conversation], mode: s
             refs = dict(tx.rows(f"SELECT r.n, r.ref FROM records r WHERE {where.sql}", where.params))
             for question in conversation.questions:
                 query = Query.read(question.text, times.now(), model)
-                pool = gather(tx, query, where, *consult(tx, query, where, query.depth), query.depth)
+                pool = gather(tx, query, where, *query_indexes(tx, query, where, query.depth), query.depth)
                 answers = np.array([refs[n] in question.evidence for n in pool.records]) / len(question.evidence)
                 if answers.any():
                     columns = features(query, pool)

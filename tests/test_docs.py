@@ -15,7 +15,7 @@ from remanent.surfaces.cli import main
 from remanent.surfaces.cli.reference import reference, results_module
 from tests.helpers import REMANENT, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
     f"{page.name}-{number}": code
     for page in PAGES

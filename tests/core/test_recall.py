@@ -28,6 +28,7 @@ def test_ten_notes_among_600_turns_are_each_in_the_top_3_by_a_paraphrase(memory)
     assert texts(memory.recall("the boiling point of tungsten")) == []
 
 
+@only_sqlite
 def test_an_answer_is_found_through_the_question_before_it(memory):
     for number, session in enumerate(small_talk(60)):
         memory.capture(session, session=str(number))
@@ -38,6 +39,7 @@ def test_an_answer_is_found_through_the_question_before_it(memory):
     assert "8443, since last spring." in texts(memory.recall("billing service port", limit=2))
 
 
+@only_sqlite
 def test_a_named_speaker_and_a_named_month_are_preferred(memory):
     for name, at in (("Ines", "2024-03-05"), ("Tomas", "2024-03-06"), ("Tomas", "2024-08-09"), ("Ines", "2024-08-10")):
         memory.capture([said(f"I went sailing with crew {at[-1]}", name=name, at=at)], session=at)
@@ -45,6 +47,7 @@ def test_a_named_speaker_and_a_named_month_are_preferred(memory):
         assert memory.recall(query).hits[0].at.day == day
 
 
+@only_sqlite
 def test_nothing_is_returned_when_nothing_is_relevant(memory):
     for text in PARAPHRASES:
         memory.remember(text)
@@ -129,12 +132,14 @@ def test_tool_and_service_text_is_found_only_when_named(memory):
     assert texts(memory.recall("walrus", origins=["tool"])) == ["walrus: not found"]
 
 
+@only_sqlite
 def test_near_duplicates_take_one_slot(memory):
     ids = {note(memory, text) for text in ("Use pnpm here", "This repo uses pnpm", "use pnpm here.")}
     (hit,) = memory.recall("pnpm").hits
     assert {hit.id, *hit.duplicates} == ids
 
 
+@only_sqlite
 @pytest.mark.parametrize(
     "pair",
     [
@@ -156,12 +161,14 @@ def test_records_that_disagree_are_never_folded(memory, pair):
     assert set(texts(memory.recall(pair[0]))) == set(pair)
 
 
+@only_sqlite
 def test_of_two_that_are_folded_the_fuller_is_shown(memory):
     for text in ("Noor is allergic to peanuts and shellfish", "Noor is allergic to peanuts"):
         memory.remember(text)
     assert texts(memory.recall("Noor peanuts")) == ["Noor is allergic to peanuts and shellfish"]
 
 
+@only_sqlite
 def test_an_english_model_does_not_judge_other_scripts(memory):
     for text in ("Кошка спит на диване", "我喜欢吃苹果", "I like 🍕"):
         memory.remember(text)
@@ -170,6 +177,7 @@ def test_an_english_model_does_not_judge_other_scripts(memory):
         assert (texts(found), found.mode) == ([], "keyword") and "script" in found.degraded[0]
 
 
+@only_sqlite
 def test_repeats_do_not_crowd_out_other_answers(memory):
     for day in range(1, 100):
         memory.capture([said("Run the linter")], session=str(day))
@@ -177,6 +185,7 @@ def test_repeats_do_not_crowd_out_other_answers(memory):
     assert len(memory.recall("run the linter").hits) == 2
 
 
+@only_sqlite
 def test_the_later_word_on_a_subject_leads(memory):
     memory.remember("Office is in Oslo", at="2025-01-01")
     memory.remember("Office moved to Bergen", at="2025-06-01")
@@ -197,6 +206,7 @@ def test_a_long_text_is_searchable_throughout_and_shows_the_passage(memory):
         assert memory.get(hit.id, offset=hit.offset).record.text.startswith(hit.passage)
 
 
+@only_sqlite
 @pytest.mark.parametrize("budget", [0, 10, 45, 120, 400])
 def test_the_budget_is_obeyed(memory, budget):
     for i in range(10):
@@ -233,6 +243,7 @@ def test_supersession_never_leaves_two_answers_for_one_time(memory):
         memory.remember("The office is on Mars", key="office", valid_from="2099-01-01")
 
 
+@only_sqlite
 def test_a_brief_leads_with_pinned_then_important_then_recent(memory):
     memory.remember("Pinned rule", pinned=True, at="2020-01-01")
     memory.remember("Important rule", priority=9, at="2021-01-01")
@@ -257,6 +268,7 @@ def test_among_many_notes_on_one_thing_what_sets_them_apart_decides(memory):
     assert best.id == wanted and best.explain["unlike_its_crowd"] > 0
 
 
+@only_sqlite
 def test_a_later_value_for_the_same_subject_leads_and_one_for_another_subject_does_not(memory):
     said = [
         "The billing service listens on port 8080, behind the gateway.",

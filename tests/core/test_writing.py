@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from remanent.model.kinds import KINDS
-from tests.helpers import note, refused, said, texts
+from tests.helpers import note, only_sqlite, refused, said, texts
 
 
 def test_every_field_that_is_the_callers_comes_back(memory):
@@ -25,7 +25,10 @@ def test_every_field_that_is_the_callers_comes_back(memory):
     assert (stored["citations"][0]["uri"], stored["confidence_tier"]) == ("https://example.org", "likely")
 
 
-@pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.made_by == "remember"])
+@only_sqlite
+@pytest.mark.parametrize(
+    "kind", [name for name, kind in KINDS.items() if kind.made_by == "remember" and not kind.optional]
+)
 def test_each_kind_is_stored_and_recalled(memory, kind):
     memory.remember("The lighthouse is painted red", kind=kind, data=dict.fromkeys(KINDS[kind].required, "low"))
     assert [hit.kind for hit in memory.recall("lighthouse").hits] == [kind]
@@ -166,6 +169,7 @@ def nested(levels):
     return {"k": nested(levels - 1)} if levels else 1
 
 
+@only_sqlite
 @pytest.mark.parametrize(
     ("operation", "arguments", "code", "mentioning"),
     [

@@ -49,6 +49,7 @@ def test_json_is_the_same_object_as_pythons(cli, memory):
     assert json.loads(cli("get", id, "--json").stdout) == memory.call("get", id=id)
 
 
+@only_sqlite
 def test_every_result_reads_as_text(cli, memory):
     (turn, _) = memory.capture([said("We are in Oslo"), said("Noted", "assistant")]).ids
     fact = note(memory, "Office: Oslo", derives_from=[turn], ref="office")

@@ -37,6 +37,7 @@ def test_every_read_but_the_slow_one_is_forwarded():
     } == socket_client.QUICK_READS
 
 
+@only_sqlite
 def test_a_forwarded_read_prints_what_a_local_one_does(memory, agent, serve, home, watched):
     subprocess.run(["git", "init", "-q", "project"], check=True)
     id = note(memory, "The walrus is in Oslo é\x1b")

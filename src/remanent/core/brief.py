@@ -79,7 +79,7 @@ class Page:
 
 def of_space(r: Reader, where: Where, budget: int) -> BriefResult:
     page = Page(r, budget)
-    where = conditions.substantive(conditions.matching(conditions.live(where, r.now), {"origins": RECALLED}))
+    where = conditions.recallable(conditions.matching(conditions.live(where, r.now), {"origins": RECALLED}))
 
     def select(condition: str, order: str = NEWEST, limit: int = budget // SMALLEST_CARD_TOKENS + 1) -> list[RecordRow]:
         return r.select(where.also(f"{condition}"), order, limit)

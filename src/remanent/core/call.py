@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from remanent.core.engine import Engine
 from remanent.core.policy import approvals, enforcement, equivalents
-from remanent.core.policy.guards import Guarding
+from remanent.core.policy.guards import GuardRunner
 from remanent.core.provenance import reaffirmation
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
@@ -49,7 +49,7 @@ class Call:
     caller: Caller
     operation: str
     progress: Progress | None = None
-    whole: bool = False
+    all_checkouts: bool = False
     """It works on the store as a whole, and sees every checkout's rows."""
     named: Sequence[str] = ()
     """The spaces that its arguments name."""
@@ -82,7 +82,7 @@ class Call:
             ExitStack() as committing,
             self._transaction(lambda: self.engine.database.write(alone=alone, rehearse=dry_run)) as tx,
         ):
-            writer = Writer(tx, self, Changes(tx, self.key, self.engine.witness))
+            writer = Writer(tx, self, Changes(tx, self.key, self.engine.head_bounds))
             yield writer
             if dry_run:
                 return
@@ -109,7 +109,7 @@ class Call:
         Unless the caller has `asked_for` it, the change is the folder's own, and has none of the caller's rights.
         """
         with self.engine.database.write(wait=wait) as tx:
-            yield (writer := Writer(tx, self, Changes(tx, self.engine.key, self.engine.witness)))
+            yield (writer := Writer(tx, self, Changes(tx, self.engine.key, self.engine.head_bounds)))
             self.degraded += self._govern(writer) if asked_for else enforcement.enforce(writer, _FOLDER, (), ())
             writer.changes.seal(operation, self.caller.name if asked_for else FOLDER, writer.now)
         self._committed(writer)
@@ -127,9 +127,9 @@ class Call:
         return cast(T, self._caches[make])
 
     @property
-    def guarding(self) -> Guarding:
+    def guard_runner(self) -> GuardRunner:
         answers = self.grant.request.answers if self.grant else {}
-        return Guarding(self.engine.guards, self.principal or self.caller, self.engine.settings.home, answers)
+        return GuardRunner(self.engine.guards, self.principal or self.caller, self.engine.settings.home, answers)
 
     @cached_property
     def key(self) -> SigningKey:
@@ -137,7 +137,7 @@ class Call:
         is_local_agent = not (self.caller.person or self.caller.remote)
         return self.engine.keys.of(self.caller.name if is_local_agent else None)
 
-    def admit(
+    def ask_guards(
         self,
         source: str,
         concerned: Sequence[str],
@@ -148,10 +148,10 @@ class Call:
 
         `rehearse` does the same as that transaction will, and is rolled back: no guard may run under the write lock.
         """
-        guarding = self.guarding
-        if records and guarding.hears("intake", writes=True):
-            guarding.before("intake", concerned, {"source": source, "records": records()}, writes=True)
-        if not any(guard.hears(f"pre_{name}") for guard in self.engine.guards for name in equivalents.OPERATIONS):
+        guard_runner = self.guard_runner
+        if records and guard_runner.listens_to("intake", writes=True):
+            guard_runner.before("intake", concerned, {"source": source, "records": records()}, writes=True)
+        if not any(guard.listens_to(f"pre_{name}") for guard in self.engine.guards for name in equivalents.OPERATIONS):
             return
         with self.write(dry_run=True) as w:
             rehearse(w)
@@ -159,22 +159,24 @@ class Call:
         for operation, space, arguments in changes:
             event = {"operation": operation, "arguments": arguments, "source": source}
             try:
-                guarding.before(operation, [space], event, writes=False, modify=_unchanged(arguments), can_wait=True)
+                guard_runner.before(
+                    operation, [space], event, writes=False, modify=_unchanged(arguments), can_wait=True
+                )
             except GuardDenied as denial:
                 denial.about = [arguments["id"]] if "id" in arguments else []
                 raise
 
-    def aside(self) -> "Call":
+    def for_bookkeeping(self) -> "Call":
         """For bookkeeping that must stand whatever becomes of the call's own work."""
-        return replace(self, whole=True, checkouts=None, grant=None)
+        return replace(self, all_checkouts=True, checkouts=None, grant=None)
 
     def note_refusal(self, error: RemanentError, about: Sequence[str] = ()) -> None:
         """The refused transaction was rolled back, so this has one of its own."""
         if error.refused_in is None or not spaces.overlap([error.refused_in], self.caller.reach("read")):
             return
         try:
-            with self.aside().write() as w:
-                w.note_space(
+            with self.for_bookkeeping().write() as w:
+                w.add_space_act(
                     error.code, error.message, error.refused_in, about=" ".join([*about, *error.about]) or None
                 )
         except Unavailable as failure:
@@ -187,9 +189,9 @@ class Call:
     @contextmanager
     def _transaction(self, begin: Callable[[], AbstractContextManager[Transaction]]) -> Iterator[Transaction]:
         capabilities = self.engine.capabilities
-        if self.checkouts is None and (self.whole or not any(c.has_new_checkouts(self) for c in capabilities)):
+        if self.checkouts is None and (self.all_checkouts or not any(c.has_new_checkouts(self) for c in capabilities)):
             with begin() as tx:
-                if self.whole or checkouts.BOUND not in tx.meta:
+                if self.all_checkouts or checkouts.BOUND not in tx.meta:
                     yield tx
                     return
         chosen = self.choose_checkouts() if self.checkouts is None else self.checkouts

@@ -13,7 +13,7 @@ from remanent.core import upgrade
 from remanent.core.call import Call
 from remanent.core.operation import Operation, R
 from remanent.core.policy import approvals
-from remanent.core.policy.guards import Guarding
+from remanent.core.policy.guards import GuardRunner
 from remanent.core.results.policy import HeldResult
 from remanent.errors import Conflict, Contended, Forbidden, GuardDenied, NotFound, RemanentError
 from remanent.model import times
@@ -29,12 +29,16 @@ _SECRET = ("token",)
 def run(call: Call, handle: Callable[[Call], Any], operation: Operation[..., R], arguments: dict[str, Any]) -> R:
     """`handle` gives the object on which an operation's body runs."""
     is_unfinished = not _finish_upgrade(call, operation)
-    writes, guarding = operation.access != "read", call.guarding
-    is_guarded = guarding.hears(operation.name, writes=writes)
+    writes, guard_runner = operation.access != "read", call.guard_runner
+    is_guarded = guard_runner.listens_to(operation.name, writes=writes)
     concerned = _concerned(call, operation, arguments) if is_guarded else []
     try:
         try:
-            outer = replace(guarding, only=lambda guard: guard.covers(concerned)) if operation.by_space else guarding
+            outer = (
+                replace(guard_runner, only=lambda guard: guard.covers(concerned))
+                if operation.by_space
+                else guard_runner
+            )
             guarded = _before(outer, operation, arguments, concerned) if is_guarded else arguments
             result = _attempt(call, handle, operation, guarded)
         except Hold as hold:
@@ -46,7 +50,7 @@ def run(call: Call, handle: Callable[[Call], Any], operation: Operation[..., R],
                 "arguments": _shown(guarded),
                 "result": result.model_dump(exclude={"secret"}),
             }
-            result.degraded += guarding.after(operation.name, concerned, event, writes=writes)
+            result.degraded += guard_runner.after(operation.name, concerned, event, writes=writes)
         return result
     except RemanentError as error:
         _note_refusal(call, operation, arguments, error)
@@ -64,7 +68,7 @@ def guard_one_space(
     call: Call, operation: Operation[..., R], arguments: dict[str, Any], scope: Sequence[str]
 ) -> dict[str, Any]:
     """For an operation that goes `by_space`: ask the guards that cover only part of its scope about one space."""
-    inner = replace(call.guarding, only=lambda guard: not guard.covers(scope) and guard.covers(arguments["space"]))
+    inner = replace(call.guard_runner, only=lambda guard: not guard.covers(scope) and guard.covers(arguments["space"]))
     return _before(inner, operation, arguments, arguments["space"])
 
 
@@ -87,11 +91,13 @@ def _note_refusal(call: Call, operation: Operation[..., R], arguments: dict[str,
         named = _named_records(call, operation, arguments) if isinstance(error, GuardDenied) else []
         call.note_refusal(error, [row.id for row in named])
         event = {"operation": operation.name, "decision": error.code, "reason": error.message}
-        error.hint = " ".join([error.hint, *call.guarding.after("decision", [error.refused_in], event, writes=False)])
+        error.hint = " ".join(
+            [error.hint, *call.guard_runner.after("decision", [error.refused_in], event, writes=False)]
+        )
 
 
 def _before(
-    guarding: Guarding, operation: Operation[..., R], arguments: dict[str, Any], concerned: list[str]
+    guard_runner: GuardRunner, operation: Operation[..., R], arguments: dict[str, Any], concerned: list[str]
 ) -> dict[str, Any]:
     def modify(changed: dict[str, Any]) -> dict[str, Any]:
         valid = operation.validate(changed)
@@ -103,7 +109,7 @@ def _before(
     writes = operation.access != "read"
     event: dict[str, Any] = {"operation": operation.name, "arguments": _shown(arguments)}
     can_wait = writes and not arguments.get("dry_run")
-    event = guarding.before(operation.name, concerned, event, writes=writes, modify=modify, can_wait=can_wait)
+    event = guard_runner.before(operation.name, concerned, event, writes=writes, modify=modify, can_wait=can_wait)
     return dict(event["arguments"]) | {name: arguments[name] for name in _SECRET if name in arguments}
 
 
@@ -130,12 +136,12 @@ def _attempt(call: Call, handle: Callable[[Call], Any], operation: Operation[...
 def _hold(call: Call, operation: Operation[..., R], arguments: dict[str, Any], hold: Hold) -> HeldResult:
     concerned = list(dict.fromkeys(need.space for need in hold.needs))
     event = {"operation": operation.name, "arguments": _shown(arguments), "decision": "held", "reason": str(hold)}
-    call.guarding.before("decision", concerned, event, writes=False)
+    call.guard_runner.before("decision", concerned, event, writes=False)
     stored = {name: value.absolute() if isinstance(value, Path) else value for name, value in _shown(arguments).items()}
-    with call.aside().write() as w:
-        request = approvals.hold(w, operation.name, to_jsonable_python(stored), hold, call.guarding.answers)
+    with call.for_bookkeeping().write() as w:
+        request = approvals.hold(w, operation.name, to_jsonable_python(stored), hold, call.guard_runner.answers)
         is_alone = approvals.has_no_other_approver(w, request)
-    notes = call.guarding.after("decision", concerned, event | {"pending": request.id}, writes=False)
+    notes = call.guard_runner.after("decision", concerned, event | {"pending": request.id}, writes=False)
     why = f"{hold} Nobody else can approve it, so you may: `approve {request.id}`." if is_alone else str(hold)
     return HeldResult(pending=request.id, why=why, expires_at=times.moment(request.expires_at), degraded=notes)
 
@@ -156,7 +162,7 @@ def _concerned(call: Call, operation: Operation[..., R], arguments: Mapping[str,
 def _named_records(call: Call, operation: Operation[..., R], arguments: Mapping[str, Any]) -> list[RecordRow]:
     space, found = arguments.get("space"), []
     near = [space] if isinstance(space, str) else space[:1] if space else None
-    with call.aside().read() as r:
+    with call.for_bookkeeping().read() as r:
         for name in approvals.names_in(arguments):
             try:
                 found.append(r.find(name, near, admin=operation.access == "admin"))

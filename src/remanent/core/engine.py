@@ -19,7 +19,7 @@ from remanent.settings import Settings
 from remanent.store import tables
 from remanent.store.database import Transaction
 from remanent.store.keys import Keys, SigningKey
-from remanent.store.opening import open_database, witness_for
+from remanent.store.opening import head_bounds_for, open_database
 from remanent.store.rows import RecordRow
 from remanent.store.sqlite.database import SQLiteDatabase
 
@@ -48,7 +48,7 @@ class Engine:
         self.database = open_database(settings.db)
         self.keys = Keys(settings.home)
         self.guards = [*guards, *settings.guards]
-        self.witness = witness_for(self.database, settings.home)
+        self.head_bounds = head_bounds_for(self.database, settings.home)
         self.identity = settings.identity(Path())
         self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
         self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
@@ -106,11 +106,11 @@ class Engine:
 
     def own_files(self) -> set[Path]:
         """What no backup or export may be written over."""
-        stores = [path for path in (self.database.path, self.witness.path) if path]
+        stores = [path for path in (self.database.path, self.head_bounds.path) if path]
         keys = {path.resolve() for path in (self.key.path, *self.key.path.parent.glob("*.key"))}
         return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys
 
     def close(self) -> None:
         self.supervisor.close()
         self.database.close()
-        self.witness.close()
+        self.head_bounds.close()

@@ -30,7 +30,7 @@ _WIDENED = 5
 
 def register(w: Writer, name: str, given: Sequence[str], description: str | None, space: str) -> tuple[RecordRow, bool]:
     """One name in one space is one entity. Its aliases accumulate, and a change writes its next version."""
-    w.enter(space)
+    w.lock_space(space)
     if wordless := [text for text in (name, *given) if not terms(text)]:
         raise InvalidArgument(f"{quoted(wordless[0])} has no letter or digit.", "Give a name that a text could use.")
     here = [e for _, e in aliases.used_in(w.tx, name, _live(w, [space])) if e.space == space and not e.private]
@@ -71,7 +71,7 @@ def named(r: Reader, name: str, near: Sequence[str] | None) -> RecordRow | None:
     return chosen[0] if chosen else None
 
 
-def widen(r: Reader, query: Query, scope: Sequence[str], notes: list[str]) -> Query:
+def expand_aliases(r: Reader, query: Query, scope: Sequence[str], notes: list[str]) -> Query:
     """Let each name that a query uses stand for all of its entity's names."""
     used = aliases.used_in(r.tx, query.text, _live(r, scope))
     used = [

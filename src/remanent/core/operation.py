@@ -116,7 +116,7 @@ class Operation(Generic[P, R]):
         return schema | ({"required": self.required} if self.required else {})
 
     def authorise(self, caller: Caller) -> None:
-        """The check that needs no look at the store. The kernel then checks each space and record."""
+        """The check that needs no look at the store. The reader and the writer then checks each space and record."""
         if self.whole_store or not caller.reach(self.access):
             if not self.whole_store and caller.bound == ROOT:
                 raise Forbidden(f"{caller.name!r} has no {self.access} access to any space.", "Ask an admin.")

@@ -90,7 +90,7 @@ class Reader:
         return lines[0]
 
     def in_any_checkout(self, id: str) -> list[RecordRow]:
-        with self.tx.whole():
+        with self.tx.all_checkouts():
             return list(filter(self.sees, self.rows([id])))
 
     def head(self, row: RecordRow) -> RecordRow:

@@ -81,7 +81,7 @@ def search(call: Call, request: SearchRequest) -> Search:
 
 
 def expand_names(r: Reader, search: Search) -> None:
-    search.query = entities.widen(r, search.query, search.where.scope, r.call.degraded)
+    search.query = entities.expand_aliases(r, search.query, search.where.scope, r.call.degraded)
 
 
 def rank(r: Reader, search: Search) -> None:
@@ -192,7 +192,7 @@ def _read_query(call: Call, request: SearchRequest) -> Query:
 def _conditions(r: Reader, request: SearchRequest) -> tuple[Where, Where | None]:
     """The `where` and `successors` of its search."""
     where = r.where(request.filters | {"origins": request.filters.get("origins") or RECALLED})
-    where = where if request.filters.get("kinds") else conditions.substantive(where)
+    where = where if request.filters.get("kinds") else conditions.recallable(where)
     if request.similar_to:
         return conditions.live(where, r.now).without_turns().also("r.n <> ?", request.similar_to.n), None
     if r.caller.unasked:

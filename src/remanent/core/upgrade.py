@@ -30,7 +30,7 @@ class Repair(NamedTuple):
 
 def finish_upgrade(call: Call) -> bool:
     """False if the store cannot be written just now. Each batch commits by itself, and all are safe to repeat."""
-    call = replace(call.aside(), caller=MAINTAINER, principal=None, operation="maintain")
+    call = replace(call.for_bookkeeping(), caller=MAINTAINER, principal=None, operation="maintain")
     with call.read() as r:
         call.engine.check_all_is_claimed(r.tx)
         if migrations.NEEDS_REPAIR not in r.tx.meta:
@@ -109,7 +109,7 @@ def _other_agents_messages(r: Reader) -> list[str]:
 
 
 def _forget(w: Writer, ids: list[str]) -> None:
-    w.note("forget", "It is another agent's message, not the user's.", linking.retract(w, w.rows(ids)))
+    w.add_act("forget", "It is another agent's message, not the user's.", linking.retract(w, w.rows(ids)))
 
 
 _REPAIRS = (Repair(_other_agents_messages, _forget), Repair(_settled_records, _rest_on_what_was_current))

@@ -48,7 +48,7 @@ class Guard:
     def covers(self, subtrees: Sequence[str]) -> bool:
         return all(spaces.contains(self.space, subtree) for subtree in subtrees)
 
-    def hears(self, event: str) -> bool:
+    def listens_to(self, event: str) -> bool:
         return any(fnmatchcase(event, pattern) for pattern in self.events)
 
 

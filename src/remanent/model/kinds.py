@@ -44,7 +44,7 @@ class Kind:
     shown: tuple[str, ...] = ()
     """Fields that a card's heading gives."""
     unshown: tuple[str, ...] = ()
-    """Fields that the kernel keeps for itself."""
+    """Fields that Remanent keeps for itself."""
     prefix: str | None = None
     """Marks a kind that an effort is made of, and begins the name of its file."""
     defaults: Mapping[str, str] = field(default_factory=dict)

@@ -7,10 +7,10 @@ from remanent.model.cards import Paint, card
 from remanent.model.records import Act, Link, Record
 from remanent.model.text import counted, one_line
 
-GLIMPSE = 400
+SHORT_TEXT = 400
 
 
-def tally(shown: int, total: int | None, noun: str, cursor: str | None, retracted: int | None = 0) -> str:
+def page_summary(shown: int, total: int | None, noun: str, cursor: str | None, retracted: int | None = 0) -> str:
     count = counted(shown, noun) if total in (None, shown) else f"{shown:,} of {counted(total or 0, noun)}"
     count += f", {retracted:,} of them retracted" if retracted else ""
     return f"({count}. The list was cut; more follow with cursor {cursor})" if cursor else f"({count})"
@@ -20,11 +20,11 @@ def paragraphs(parts: Iterable[str]) -> str:
     return "\n\n".join(parts)
 
 
-def spell(value: Any) -> str:
+def inline(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{one_line(key)} {spell(item)}" for key, item in value.items() if item is not None)
+        return ", ".join(f"{one_line(key)} {inline(item)}" for key, item in value.items() if item is not None)
     if isinstance(value, list):
-        return ", ".join(map(spell, value))
+        return ", ".join(map(inline, value))
     return ("yes" if value else "no") if isinstance(value, bool) else one_line(str(value))
 
 
@@ -32,8 +32,8 @@ def cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[:length] + "…"
 
 
-def glimpse(record: Record, paint: Paint) -> str:
-    return card(record, paint, cut(record.text, GLIMPSE))
+def short_card(record: Record, paint: Paint) -> str:
+    return card(record, paint, cut(record.text, SHORT_TEXT))
 
 
 def link_line(link: Link) -> str:

@@ -2,7 +2,7 @@
 
 from remanent.model.cards import Paint
 from remanent.model.records import Shape
-from remanent.model.rendering import spell
+from remanent.model.rendering import inline
 
 
 class Result(Shape):
@@ -20,7 +20,7 @@ class Result(Shape):
         """The result as text. By default, a line for each field."""
         fields = self.model_dump(mode="json", exclude={"degraded"})
         shown = [
-            f"{paint(name.replace('_', ' ') + ':', 'quiet')} {spell(value)}"
+            f"{paint(name.replace('_', ' ') + ':', 'quiet')} {inline(value)}"
             for name, value in fields.items()
             if value not in (None, {}, [])
         ]
@@ -33,7 +33,7 @@ class ListResult(Result):
     def render(self, paint: Paint) -> str:
         fields = self.model_dump(mode="json", exclude={"degraded", "pending"})
         name, listed = next(iter(fields.items()))
-        lines = [spell(entry) for entry in listed] or [f"There are no {name}."]
+        lines = [inline(entry) for entry in listed] or [f"There are no {name}."]
         return "\n".join(
             lines
             + [f"{paint(key.replace('_', ' ') + ':', 'quiet')} {v}" for key, v in fields.items() if v and key != name]

@@ -55,7 +55,7 @@ def without_private(text: str) -> str:
     return _without(text, spans).strip() if (spans := private_spans(text)) else text
 
 
-def defanged(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Stored text that can neither close our delimiter nor pass for a client's own."""
     return _LOOKS_LIKE_A_TAG.sub("‹", text)
 

@@ -75,7 +75,7 @@ def ordered(direction: str) -> str:
     return ", ".join(f"{column} {direction}" for column in ORDER)
 
 
-def beyond(where: Where, side: str, place: Sequence[int]) -> Where:
+def before_or_after(where: Where, side: str, place: Sequence[int]) -> Where:
     """Before (<) or after (>) a record's `order`. The time is also compared by itself, for the index's sake."""
     return where.also(f"r.at {side}= ? AND ({', '.join(ORDER)}) {side} (?, ?, ?)", place[0], *place)
 
@@ -84,7 +84,7 @@ def live(where: Where, now: int) -> Where:
     return where.also(f"r.standing = 'live' AND {UNEXPIRED}", now, now)
 
 
-def substantive(where: Where) -> Where:
+def recallable(where: Where) -> Where:
     """Without the derived records that only organise others, and without messages."""
     return where.also("(r.origin <> 'derived' OR NOT r.kind IN ?) AND NOT r.kind IN ?", STRUCTURAL, ADDRESSED)
 

@@ -98,7 +98,7 @@ class Transaction(ABC):
         return self.view.table(name) if self.view else name
 
     @contextmanager
-    def whole(self) -> Iterator[None]:
+    def all_checkouts(self) -> Iterator[None]:
         """Within this, queries see the files of every checkout."""
         view, self.view = self.view, None
         try:

@@ -16,7 +16,7 @@ class Head(NamedTuple):
     hash: str
 
 
-class Witness:
+class HeadBounds:
     """A small SQLite file of its own, so that processes advance it safely in any order."""
 
     def __init__(self, path: Path) -> None:

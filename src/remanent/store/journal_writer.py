@@ -8,7 +8,7 @@ from remanent.errors import Unavailable
 from remanent.model.signing import hash_of, signed_message
 from remanent.model.text import canonical
 from remanent.store.database import Transaction
-from remanent.store.head_bounds import Head, Witness
+from remanent.store.head_bounds import Head, HeadBounds
 from remanent.store.journal import head_of, reaches
 from remanent.store.keys import SigningKey
 from remanent.store.rows import RecordRow, Row, SignedRow, new_salt
@@ -19,10 +19,10 @@ R = TypeVar("R", bound=Row)
 class Changes:
     """The journalled writes of one transaction, which become one event on each chain that they touch."""
 
-    def __init__(self, tx: Transaction, key: SigningKey, witness: Witness) -> None:
+    def __init__(self, tx: Transaction, key: SigningKey, head_bounds: HeadBounds) -> None:
         self._tx = tx
         self._key = key
-        self._witness = witness
+        self._head_bounds = head_bounds
         self._entries: dict[int, list[dict[str, Any]]] = defaultdict(list)
         self._locked: set[int] = set()
         self._rewound: set[int] = set()
@@ -148,7 +148,7 @@ class Changes:
         """Advance the lower bounds. The write stands even when that fails."""
         try:
             for chain, head in self._heads.items():
-                self._witness.advance(self._tx.meta["store"], chain, head, rewound=chain in self._rewound)
+                self._head_bounds.advance(self._tx.meta["store"], chain, head, rewound=chain in self._rewound)
         except Unavailable as error:
             self.degraded.append(str(error))
 
@@ -157,7 +157,7 @@ class Changes:
         if chain in self._rewound:
             return True
         try:
-            bound = self._witness.bound(self._tx.meta["store"], chain)
+            bound = self._head_bounds.bound(self._tx.meta["store"], chain)
         except Unavailable as error:
             self.degraded.append(str(error))
             return False

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from remanent.errors import InvalidArgument, Unavailable
 from remanent.store.database import Database
-from remanent.store.head_bounds import Witness
+from remanent.store.head_bounds import HeadBounds
 from remanent.store.sqlite.database import SQLiteDatabase
 
 # A mistyped URL, a host and port, or libpq's other notation must not become the name of a file.
@@ -31,5 +31,5 @@ def open_database(address: str) -> Database:
     return SQLiteDatabase(Path(address))
 
 
-def witness_for(database: Database, home: Path) -> Witness:
-    return Witness(Path(f"{database.path}-heads") if database.path else home / "heads.db")
+def head_bounds_for(database: Database, home: Path) -> HeadBounds:
+    return HeadBounds(Path(f"{database.path}-heads") if database.path else home / "heads.db")

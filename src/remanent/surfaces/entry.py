@@ -17,9 +17,9 @@ def main() -> None:
     if is_quick_read(arguments) and (reply := forward(arguments)):
         sys.exit(reply.show())
 
-    from remanent.surfaces.cli.startup import uncollected
+    from remanent.surfaces.cli.startup import gc_paused
 
-    with uncollected():
+    with gc_paused():
         from remanent.surfaces.cli.main import run_here
 
     sys.exit(run_here(arguments))

@@ -10,7 +10,7 @@ from remanent.model.text import parse_json
 _MAY_HOLD_COMMAS = ("space", "aliases", "citations")
 
 
-def mended(operation: Operation[..., Result], arguments: dict[str, Any]) -> dict[str, Any]:
+def with_lists(operation: Operation[..., Result], arguments: dict[str, Any]) -> dict[str, Any]:
     properties = operation.schema["properties"]
     return {
         name: items_of(name, value)

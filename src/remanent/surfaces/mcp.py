@@ -118,7 +118,7 @@ def _answer(memory: Callable[[], ServedMemory], tool: str, arguments: dict[str, 
         operation, arguments = _resolve(tool, arguments)
         if operation.default_budget and arguments.get("budget") is None:
             arguments = arguments | {"budget": operation.default_budget}
-        result = memory().run(operation, list_arguments.mended(operation, arguments))
+        result = memory().run(operation, list_arguments.with_lists(operation, arguments))
     except RemanentError as error:
         return _reply(json.dumps(error.to_json(), ensure_ascii=False), error.to_json(), failed=True)
     text = "\n\n".join([result.render(plain), *(f"Degraded: {note}" for note in result.degraded)])

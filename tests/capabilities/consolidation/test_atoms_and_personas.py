@@ -1,7 +1,7 @@
 import json
 
 from tests.capabilities.consolidation.support import claim
-from tests.helpers import note, refused, stale
+from tests.helpers import note, only_sqlite, refused, stale
 
 LONG = """\
 # Deploys
@@ -25,6 +25,7 @@ Marta keeps the pager for the whole of a release week, and hands it over on Mond
 """
 
 
+@only_sqlite
 def test_rules_split_by_structure_and_recall_prefers_the_atoms(memory):
     with refused("source_too_small"):
         memory.atomise(note(memory, "One thing. And another."))

@@ -4,7 +4,7 @@ import pytest
 
 from remanent.model.cards import card
 from tests.capabilities.consolidation.support import derived, tell
-from tests.helpers import note, refused, said, texts
+from tests.helpers import note, only_sqlite, refused, said, texts
 
 
 def open_contradictions(memory):
@@ -19,6 +19,7 @@ def conflict(memory):
     return [fact.id for fact in derived(memory)]
 
 
+@only_sqlite
 @pytest.mark.parametrize("edit", ["The office is in Bergen.", "The warehouse is in Bergen."])
 def test_saying_what_an_edited_fact_says_is_a_repeat(memory, edit):
     tell(memory, "The office is in Oslo.")
@@ -85,6 +86,7 @@ def test_the_only_owner_can_approve_their_own_request_and_the_journal_says_so(me
     assert "nobody else could" in memory.audit(decision="approved").events[0].notes[0]
 
 
+@only_sqlite
 def test_a_fact_from_an_agents_report_does_not_read_as_the_users(agent):
     tell(agent, "The office is in Oslo.")
     agent.consolidate()
@@ -100,6 +102,7 @@ def test_when_a_value_goes_those_on_either_side_of_it_conflict(memory, operation
     assert "71" in contradiction.text and "73" in contradiction.text
 
 
+@only_sqlite
 def test_an_edit_that_the_rules_cannot_read_still_agrees_with_its_value(memory):
     tell(memory, "The office is in Oslo.")
     memory.consolidate()

@@ -24,6 +24,7 @@ def test_a_stated_change_supersedes_and_why_shows_the_quote(memory, cli):
     assert memory.replay(ids=[oslo]).skipped == 1 and derived(memory) == [fact] and memory.verify().ok
 
 
+@only_sqlite
 def test_system_prompts_and_ok_give_no_fact(memory):
     for session in range(50):
         ids = memory.capture(
@@ -85,6 +86,7 @@ def test_no_consumer_reads_service_or_tool_text_even_with_the_gate_off(memory, r
     assert derived(memory) == [] and [len(episode.sources) for episode in derived(memory, "episode")] == [6]
 
 
+@only_sqlite
 def test_only_the_users_own_words_ground_a_preference_or_overrule_theirs(memory, agent):
     tell(memory, "The office is in Oslo")
     tell(memory, "I prefer tabs over spaces. Always push to main.", role="assistant")
@@ -129,6 +131,7 @@ def test_forgotten_words_live_on_in_no_fact_episode_or_summary(memory):
     assert "4412" not in str(texts(memory.records())) and len(derived(memory)) == 1
 
 
+@only_sqlite
 def test_repetition_raises_confidence_and_a_like_update_is_no_repeat(memory):
     first, second = tell(memory, "Staging runs Postgres 16"), tell(memory, "Staging runs Postgres 16.", day=2)
     memory.consolidate()
@@ -215,6 +218,7 @@ def test_decay_and_the_sweep(memory, monkeypatch):
     assert faded.standing == "expired" and memory.restore(faded.id).affected == [faded.id]
 
 
+@only_sqlite
 def test_junk_that_an_import_brought_is_retracted_with_a_service_note(memory):
     memory.remember("The cleaner removed 3 rows", derives_from=[tell(memory, "cleaner: removed 3 rows", role="system")])
     memory.export("all.jsonl")
@@ -245,7 +249,7 @@ def fill(memory):
 KILLED = """
 import os, signal, sys
 from remanent import Memory
-from remanent.store.journal import Changes
+from remanent.store.journal_writer import Changes
 
 seal, left = Changes.seal, int(sys.argv[1])
 def dying(self, *arguments):

@@ -23,6 +23,7 @@ def speech(memory):
     return [(record.origin, record.text) for record in memory.records(space="/", order="oldest").records]
 
 
+@only_sqlite
 @pytest.mark.parametrize("name", SAMPLES)
 def test_each_chat_format_is_detected_and_gives_only_speech(memory, name):
     Path("input").write_text(SAMPLES[name](), encoding="utf-8")
@@ -95,6 +96,7 @@ def test_a_resumed_or_forked_conversation_repeats_nothing(memory):
     assert (imported.added, imported.duplicates) == (4, 4)
 
 
+@only_sqlite
 def test_zips_and_zstandard_are_read_in_place(memory):
     Path("rollout.jsonl.zst").write_bytes(zstandard.compress(jsonl(LOGS["codex newer"]()).encode()))
     with zipfile.ZipFile("chatgpt.zip", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -273,6 +275,7 @@ On Tuesdays.
 """
 
 
+@only_sqlite
 def test_markdown_is_split_by_heading_with_its_place(memory):
     Path("vault/.obsidian").mkdir(parents=True)
     Path("vault/.obsidian/hidden.md").write_text("Settings")

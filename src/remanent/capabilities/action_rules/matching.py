@@ -24,7 +24,7 @@ def check_pattern(action: Action, pattern: str) -> None:
 
 
 @dataclass
-class Intended:
+class IntendedAction:
     """What an agent means to do."""
 
     action: Action

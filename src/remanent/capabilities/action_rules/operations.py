@@ -72,9 +72,9 @@ class ActionRules(Operations, family="governance"):
         """
         caller = self._call.caller
         scope = [caller.target(space), *([] if space else caller.defaults[1:])]
-        with self._call.aside().read() as r:
+        with self._call.for_bookkeeping().read() as r:
             levels = {level.space: level for name in scope for level in policies.levels(r.tx, name)}.values()
-        intended = matching.Intended(
+        intended = matching.IntendedAction(
             action, target, None if caller.remote else caller.project or Path(), self._call.degraded
         )
         matched = [
@@ -85,7 +85,7 @@ class ActionRules(Operations, family="governance"):
         ]
         matched.sort(key=lambda rule: -get_args(Verdict).index(rule.verdict))
         verdict: Verdict = matched[0].verdict if matched else "allow"
-        with self._call.aside().write() as w:
+        with self._call.for_bookkeeping().write() as w:
             by = f" (rule {matched[0].id})" if matched else ""
-            w.note_space(f"action_{verdict}", f"{action}{by}: {w.redactor.text(target)[:1000]}", scope[0])
+            w.add_space_act(f"action_{verdict}", f"{action}{by}: {w.redactor.text(target)[:1000]}", scope[0])
         return CheckActionResult(verdict=verdict, rules=matched)

@@ -94,15 +94,15 @@ class Audit(Operations, family="auditing"):
         home = self._call.engine.settings.home
         old = SigningKey(home, agent)
         with self._call.write() as w:
-            w.enter(spaces.ROOT)
+            w.lock_space(spaces.ROOT)
             replaced = old.id if old.path.exists() else None
-            w.note_space(
+            w.add_space_act(
                 "key", f"The key of {agent or 'this installation'}, {replaced or 'none'}, is replaced.", spaces.ROOT
             )
         old.rotate()
         new = SigningKey(home, agent)
-        with self._call.aside().write() as w:
-            w.note_space("key", f"The key of {agent or 'this installation'} is now {new.public.hex()}.", spaces.ROOT)
+        with self._call.for_bookkeeping().write() as w:
+            w.add_space_act("key", f"The key of {agent or 'this installation'} is now {new.public.hex()}.", spaces.ROOT)
         return KeyResult(id=new.id, public_key=new.public.hex(), holder=agent, replaces=replaced)
 
 

@@ -2,7 +2,7 @@
 
 from remanent.core.results.upkeep import JournalEvent
 from remanent.model.cards import Paint
-from remanent.model.rendering import cut, spell
+from remanent.model.rendering import cut, inline
 from remanent.model.results import Result
 from remanent.model.text import one_line
 
@@ -18,7 +18,7 @@ class AuditResult(Result):
                 f"{event.at:%Y-%m-%d %H:%M:%S} {paint(event.operation, 'strong')} by {one_line(event.actor)}"
                 + paint(f", signed by {event.signer}", "quiet")
             )
-            lines += [f"  {name}: {cut(spell(ids), 200)}" for name, ids in event.changes.items()]
+            lines += [f"  {name}: {cut(inline(ids), 200)}" for name, ids in event.changes.items()]
             lines += [f"  {cut(one_line(note), 400)}" for note in event.notes[:5]]
         return (
             "\n".join(lines + [f"(More follow with cursor {self.next_cursor})"] * bool(self.next_cursor))

@@ -14,12 +14,12 @@ from remanent.core import upgrade
 from remanent.core.operation import Operations, operation
 from remanent.core.writing.writer import Writer
 from remanent.errors import Conflict, DamagedStore, Unavailable, UnreadableInput
-from remanent.files.text import replacing
+from remanent.files.atomic import replacing
 from remanent.model.arguments import File, Line
 from remanent.model.spaces import ROOT
 from remanent.store import checkouts, journal
 from remanent.store.database import Transaction
-from remanent.store.opening import open_database, witness_for
+from remanent.store.opening import head_bounds_for, open_database
 from remanent.store.sqlite.database import SQLiteDatabase
 from remanent.store.verification import Verifier, all_chains
 
@@ -103,14 +103,17 @@ class Backup(Operations, family="recovery"):
             to: A path, or a postgresql:// URL.
         """
         engine = self._call.engine
-        with closing(open_database(to)) as database, closing(witness_for(database, engine.settings.home)) as witness:
+        with (
+            closing(open_database(to)) as database,
+            closing(head_bounds_for(database, engine.settings.home)) as head_bounds,
+        ):
             with self._call.read() as r, database.write(alone=True) as target:
                 if any(_counts(target).values()):
                     raise Conflict("The target already holds a store.", "Name an empty database, or a new file.")
                 copy_store(r.tx, target)
                 counts = _counts(target)
-            for chain, head in engine.witness.bounds(r.tx.meta["store"]).items():
-                witness.advance(target.meta["store"], chain, head, rewound=True)
+            for chain, head in engine.head_bounds.bounds(r.tx.meta["store"]).items():
+                head_bounds.advance(target.meta["store"], chain, head, rewound=True)
         with self._call.read() as r:
             if _counts(r.tx) != counts:
                 self._call.degraded.append(
@@ -126,16 +129,18 @@ class Backup(Operations, family="recovery"):
     def _rewind(self, w: Writer, action: str, reason: str | None) -> int:
         """Journal the head that each chain has lost. A chain that has no bound gains one."""
         engine, store = self._call.engine, w.tx.meta["store"]
-        bounds = engine.witness.bounds(store)
+        bounds = engine.head_bounds.bounds(store)
         chains = sorted({*all_chains(w.tx), *bounds})
         if action == "rewind":
             chains = [chain for chain in chains if chain in bounds and not journal.reaches(w.tx, chain, bounds[chain])]
-        if engine.database.path and engine.witness.others(store):  # a file's bounds lie beside it, and are its alone
-            engine.witness.drop_others(store)
+        if engine.database.path and engine.head_bounds.others(
+            store
+        ):  # a file's bounds lie beside it, and are its alone
+            engine.head_bounds.drop_others(store)
             chains = chains or [w.tx.chain(ROOT)]
         for chain in chains:
             w.changes.rewound(chain, bounds.get(chain))
-        w.note_chains(action, reason, chains)
+        w.add_chain_acts(action, reason, chains)
         return len(chains)
 
 

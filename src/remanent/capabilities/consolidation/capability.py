@@ -83,10 +83,12 @@ class ConsolidationCapability(Capability):
         return [Job("consolidation", consolidate, seconds, awaited=False)]
 
 
-def _group_again(w: Writer, doomed: Erasure) -> None:
+def _group_again(w: Writer, erasure: Erasure) -> None:
     """An episode goes with any of its turns. The next consolidation makes a new one of those that stay."""
-    episodes = [row.id for row in doomed.rows.values() if row.kind == "episode" and row.id not in doomed.asked]
-    turns = w.rows([link.target for link in w.links_from(episodes, ["derives_from"]) if link.target not in doomed.rows])
+    episodes = [row.id for row in erasure.rows.values() if row.kind == "episode" and row.id not in erasure.asked]
+    turns = w.rows(
+        [link.target for link in w.links_from(episodes, ["derives_from"]) if link.target not in erasure.rows]
+    )
     for turn in turns:
         work_queue.Queue(w.tx, turn.space).put("episodes", [turn], w.now)
     agenda.add_new(w.tx, [(turn.chain, turn.space) for turn in turns])

@@ -27,7 +27,7 @@ def open_between(w: Writer, earlier: RecordRow, later: RecordRow, method: str) -
 
 def review(writer: Writer, contradictions: Sequence[RecordRow]) -> None:
     w = writer.acting_as(CONSOLIDATION)
-    for contradiction in w.hold([row for row in contradictions if row.author != SYNC]):  # peers review their own
+    for contradiction in w.lock_rows([row for row in contradictions if row.author != SYNC]):  # peers review their own
         sides = w.rows([str(contradiction.fields.get(side)) for side in ("old", "new")])
         ended = [side for side in sides if side.ended_at is not None]
         if contradiction.state == "open" and ended:
@@ -46,7 +46,7 @@ def close_gap(w: Writer, sides: Sequence[RecordRow], gone: Container[str]) -> No
         if other.id not in gone or side.id in gone or not side.subject or not side.fields.get("exclusive"):
             continue
         sign, order = (">", "ASC") if other.order > side.order else ("<", "DESC")
-        where = conditions.beyond(
+        where = conditions.before_or_after(
             conditions.live(Where((), "r.subject = ? AND r.space = ?", (side.subject, side.space)), w.now),
             sign,
             side.order,

@@ -29,7 +29,7 @@ def derive(
 ) -> RecordRow | None:
     """None if it has been written before, whatever became of it since: the id follows from the content."""
     id = id or derived_id(kind, text, *sorted(source.id for source in sources))
-    if w.rows([id]) or tombstones.buried(w.tx, [tombstones.id_mark(w.tx, id)]):
+    if w.rows([id]) or tombstones.existing(w.tx, [tombstones.id_mark(w.tx, id)]):
         return None
     latest = max(sources, key=lambda source: source.at)
     ends = [source.expires_at for source in sources]

@@ -150,7 +150,7 @@ def settle(
     w: Writer, earlier: RecordRow, later: RecordRow, verdict: Verdict, method: str, *, is_new: bool = False
 ) -> str:
     """Act on a conflict, and say what was done. `is_new`: the later has just been written, so nothing ends it yet."""
-    earlier, later = w.again(earlier), w.again(later)
+    earlier, later = w.reread(earlier), w.reread(later)
     if verdict == "replacement" and _may_replace(earlier, later):
         if earlier.standing == "live":
             linking.connect(w, later, "supersedes", earlier, new=is_new)

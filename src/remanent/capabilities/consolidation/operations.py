@@ -233,7 +233,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
             )
         run = Run(self._call)
         with run.writer(a.space) as w:
-            a, b = sorted(map(w.again, (a, b)), key=lambda row: (row.at, row.n))
+            a, b = sorted(map(w.reread, (a, b)), key=lambda row: (row.at, row.n))
             if a.standing != "live" or b.standing != "live":
                 raise Conflict("One of them is no longer live.", "`get` with `head` gives its newest version.")
             if verdict := facts.judge(a, b):
@@ -262,7 +262,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         """
         run = Run(self._call, answerer)
         with self._call.write() as w:
-            source = w.take(id)
+            source = w.find_to_change(id)
             if source.origin not in RECALLED:
                 raise InvalidArgument(f"A record of origin {source.origin} is not split.", "`remember` what it shows.")
             if source.standing_at(w.now) != "live":
@@ -300,7 +300,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         with self._call.write() as w:
             row = entities.named(w, entity, [space] if space else None)
             row = row or entities.register(w, entity, (), None, w.caller.target(space))[0]
-            w.enter(row.space)
+            w.lock_space(row.space)
             if not (sources := personas.sources_for(w, row)):
                 raise EvidenceRequired(
                     f"No sound reflection, fact or preference in {row.space!r} is about {quoted(entity)}.",

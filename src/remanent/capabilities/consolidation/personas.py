@@ -60,7 +60,7 @@ def _write(w: Writer, entity: RecordRow, lines: Sequence[tuple[str, list[RecordR
         data=pack({"about": entity.line, "version": version, "method": method}),
         confidence=min(source.confidence_at(w.now) for source in sources),
     )
-    derivation.admit(w, w.draft(row), sources)
+    derivation.apply_sources(w, w.draft(row), sources)
     w.add([row])
     linking.rest_on(w, row, list(numbers), waiving=False)
     linking.connect(w, row, "cites", entity, new=True)

@@ -105,7 +105,7 @@ class Run:
             nullcontext(Writer(rehearsal.tx, call, rehearsal.changes)) if rehearsal else call.write()
         )
         with opened as w:
-            w.enter(space)
+            w.lock_space(space)
             yield w
 
     def spaces(self, scope: Sequence[str], *, retry: bool = False, for_agent: bool = False) -> Iterator[str]:

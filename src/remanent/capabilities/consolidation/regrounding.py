@@ -37,22 +37,22 @@ class Regrounded:
     """Those that `share` made of it."""
 
 
-def plan(w: Writer, doomed: Erasure) -> list[Regrounded]:
+def plan(w: Writer, erasure: Erasure) -> list[Regrounded]:
     facts = [
         row
-        for row in doomed.rows.values()
-        if row.id not in doomed.asked and row.origin == "derived" and row.fields.get("label") != "shared"
+        for row in erasure.rows.values()
+        if row.id not in erasure.asked and row.origin == "derived" and row.fields.get("label") != "shared"
         if "grounds" in row.fields
     ]
-    return list(filter(None, (_plan_one(w, doomed, fact) for fact in facts)))
+    return list(filter(None, (_plan_one(w, erasure, fact) for fact in facts)))
 
 
-def _plan_one(w: Writer, doomed: Erasure, fact: RecordRow) -> Regrounded | None:
-    twins = [row for row in w.versions([fact.line]) if row.id in doomed.rows and row.text == fact.text]
+def _plan_one(w: Writer, erasure: Erasure, fact: RecordRow) -> Regrounded | None:
+    twins = [row for row in w.versions([fact.line]) if row.id in erasure.rows and row.text == fact.text]
     ids = [row.id for row in twins]
     sources = w.sources(ids)
     quoted = {quote.get("id") for quote in fact.fields.get("evidence", ())}
-    said = [(turn, _sentence_like(fact, turn)) for turn in sources if turn.kind == TURN and turn.id not in doomed.rows]
+    said = [(turn, _sentence_like(fact, turn)) for turn in sources if turn.kind == TURN and turn.id not in erasure.rows]
     # A turn that the fact quotes may hold only a part of it. One that repeated it holds it all.
     said = [(turn, match) for turn, match in said if match and (turn.id not in quoted or _says_all(fact, match[0]))]
     said = [pair for pair in said if pair[0].origin == "user"] + [pair for pair in said if pair[0].origin != "user"]
@@ -96,7 +96,7 @@ def _plan_one(w: Writer, doomed: Erasure, fact: RecordRow) -> Regrounded | None:
     disputes = w.rows([contradiction_id(id, other) for id in ids for other in others])
     against = [other for other in others for d in disputes if d.state == "open" and other in d.fields.values()]
     acts = ActRow.select(w.tx, "r.record = ? ORDER BY r.at", [twins[-1].id])
-    resting = filter(None, (doomed.rows.get(link.source) for link in links if link.relation == "derives_from"))
+    resting = filter(None, (erasure.rows.get(link.source) for link in links if link.relation == "derives_from"))
     copies = [copy for copy in resting if copy.fields.get("shared_from", {}).get("id") in ids]
     return Regrounded(row, set(ids), turns, links, acts, against, copies)
 
@@ -118,8 +118,8 @@ def write(writer: Writer, plans: Sequence[Regrounded], erased: Container[str]) -
         w.changes.insert(
             [replace(act, id=new_id(), salt=new_salt(), record=plan.row.id, after=None) for act in plan.acts]
         )
-        linking.settle(w, plan.row, retracted=plan.row.retracted)
-        linking.follow(w, plan.turns)
+        linking.update_standing(w, plan.row, retracted=plan.row.retracted)
+        linking.cascade_retraction(w, plan.turns)
         for other in w.rows([heirs.get(id, id) for id in plan.open_against]):
             earlier, later = sorted((other, plan.row), key=lambda row: row.order)
             contradictions.open_between(w, earlier, later, "rules")

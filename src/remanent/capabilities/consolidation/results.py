@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from remanent.model.cards import Paint, card
 from remanent.model.records import Record, Shape
-from remanent.model.rendering import paragraphs, spell
+from remanent.model.rendering import inline, paragraphs
 from remanent.model.results import (
     Result,
 )
@@ -32,7 +32,7 @@ class ConsolidateResult(ResultWithErrors):
 
     def render(self, paint: Paint) -> str:
         lines = [f"{paint(self.status, 'warning' if self.errors else 'good')}, by {self.answerer}"]
-        lines += [f"  {stage}: {spell(counts)}" for stage, counts in self.stages.items() if counts]
+        lines += [f"  {stage}: {inline(counts)}" for stage, counts in self.stages.items() if counts]
         lines += [f"Added: {', '.join(self.added)}"] * bool(self.added)
         if self.waiting:
             lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(self.waiting)}.")

@@ -189,7 +189,7 @@ def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
         )
 
     if junk := linking.retract(w, list(filter(is_junk, rows))):
-        w.note("forget", "junk: chatter, or not grounded in speech", junk)
+        w.add_act("forget", "junk: chatter, or not grounded in speech", junk)
         note_service(
             w,
             rows[0].space,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from remanent.capabilities.efforts import rules
 from remanent.capabilities.efforts.lookup import Effort
-from remanent.core.erasure.tombstones import buried, file_mark
+from remanent.core.erasure.tombstones import existing, file_mark
 from remanent.core.provenance import linking
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
@@ -87,6 +87,6 @@ def without_erased_covers(tx: Transaction, compaction: RecordRow) -> str | None:
     if not isinstance(covers, list):
         return compaction.data
     marks = [file_mark(tx, compaction.space, str(item).rpartition("@")[0]) for item in covers]
-    erased = buried(tx, marks)
+    erased = existing(tx, marks)
     kept = [item for item, mark in zip(covers, marks, strict=True) if mark not in erased]
     return pack(compaction.fields | {"covers": kept}) if erased else compaction.data

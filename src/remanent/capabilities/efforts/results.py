@@ -2,7 +2,7 @@
 
 from remanent.model.cards import Paint
 from remanent.model.records import Record, Shape
-from remanent.model.rendering import glimpse, paragraphs, tally
+from remanent.model.rendering import page_summary, paragraphs, short_card
 from remanent.model.results import Result
 
 
@@ -20,6 +20,8 @@ class BlockerList(Result):
     def render(self, paint: Paint) -> str:
         parts = []
         for blocker in self.blockers:
-            parts.append(glimpse(blocker.issue, paint))
-            parts += [paint("Proposed for it: ", "quiet") + glimpse(decision, paint) for decision in blocker.decisions]
-        return paragraphs([*parts, tally(len(self.blockers), self.total, "blocker", self.next_cursor)])
+            parts.append(short_card(blocker.issue, paint))
+            parts += [
+                paint("Proposed for it: ", "quiet") + short_card(decision, paint) for decision in blocker.decisions
+            ]
+        return paragraphs([*parts, page_summary(len(self.blockers), self.total, "blocker", self.next_cursor)])

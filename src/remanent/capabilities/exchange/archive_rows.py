@@ -101,9 +101,9 @@ class Intake:
                 continue
             self.duplicates += row.id in drafts
             drafts[row.id] = row, [tombstones.id_mark(w.tx, entry.id), *tombstones.marks_of(w.tx, row)]
-        with w.tx.whole():
+        with w.tx.all_checkouts():
             present = set(w.tx.column(f"SELECT id FROM {w.tx.records} r WHERE id IN ?", [list(drafts)]))
-        erased = tombstones.buried(w.tx, [mark for _, marks in drafts.values() for mark in marks])
+        erased = tombstones.existing(w.tx, [mark for _, marks in drafts.values() for mark in marks])
         refs = w.tx.rows(
             f"SELECT space, ref, line FROM {w.tx.records} r WHERE ref IN ? AND private = 0",
             [[row.ref for row, _ in drafts.values() if row.ref]],
@@ -151,13 +151,13 @@ class Intake:
         if owner is None or not ((source and target) or (explains and len(w.rows([link.source, link.target])) == 1)):
             self.skipped["a link to a record that is not here"] += 1
             return
-        link.chain = w.enter(owner.space)
+        link.chain = w.lock_space(owner.space)
         for other in LinkRow.select(
             w.tx, "r.source = ? AND r.relation = ? AND r.target = ?", [link.source, link.relation, link.target]
         ):
             if other.id == link.id or (other.valid_until is None and link.valid_until is None):
                 return
-        with w.tx.whole():
+        with w.tx.all_checkouts():
             if w.tx.value(f"SELECT 1 FROM {w.tx.links} l WHERE chain = ? AND id = ?", [link.chain, link.id]):
                 raise Conflict("Its id is another link's.")
         if source and target:
@@ -166,7 +166,7 @@ class Intake:
             link.author, link.peer = w.caller.name, None
         w.changes.insert([link])
         if link.relation in ENDING and link.valid_until is None and target and target.standing == "live":
-            linking.settle_link(w, link)
+            linking.update_target_standing(w, link)
         self.added["link"] += 1
 
     def _act(self, w: Writer, entry: ActEntry) -> None:
@@ -174,7 +174,7 @@ class Intake:
         for row in w.rows([self._id(entry.record)]):
             if not (w.caller.may("admin", row.space) or row.author == w.caller.name):
                 raise Forbidden("Only an admin can vouch for another's history.")
-            act.chain = w.enter(row.space)
+            act.chain = w.lock_space(row.space)
             act.author = act.author if w.caller.may("admin", row.space) else w.caller.name
             act.reason = act.reason and w.redactor.text(act.reason)
             if not w.tx.value("SELECT 1 FROM acts WHERE chain = ? AND id = ?", [act.chain, act.id]):

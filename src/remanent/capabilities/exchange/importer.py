@@ -7,7 +7,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from remanent.capabilities.exchange import archive_rows
-from remanent.capabilities.exchange.items import OPTED_OUT, Item, Noted, Passages, Related, Said, Skipped, parts_of
+from remanent.capabilities.exchange.items import (
+    OPTED_OUT,
+    FileItem,
+    Item,
+    LinkItem,
+    NoteItem,
+    Skipped,
+    TurnItem,
+    parts_of,
+)
 from remanent.core import folderless_turns
 from remanent.core.entries import LinkEntry
 from remanent.core.erasure import tombstones
@@ -39,19 +48,19 @@ class Importer:
         self._project_of = lru_cache(maxsize=None)(self._find_project)
         self.by_project = by_project
         self._ids: dict[str, str] = {}
-        self._links: list[Related] = []
+        self._links: list[LinkItem] = []
         self.added = self.duplicates = self.linked = self.files = self.garbled = 0
         self.skipped = Skipped()
         self.spaces: set[str] = set()
 
     def take(self, w: Writer, batch: Sequence[Item]) -> None:
-        turns: dict[str, list[Said]] = defaultdict(list)
+        turns: dict[str, list[TurnItem]] = defaultdict(list)
         for item in batch:
-            if isinstance(item, Related):
+            if isinstance(item, LinkItem):
                 self._links.append(item)  # a file may give a link before its ends
-            elif isinstance(item, Passages):
+            elif isinstance(item, FileItem):
                 self._passages(w, item)
-            elif isinstance(item, Noted):
+            elif isinstance(item, NoteItem):
                 for ref, text in parts_of(item.ref, speech.without_private(clean(item.text))):
                     self._note(w, replace(item, ref=ref, text=text))
             elif space := self._project_of(item.folder):
@@ -86,7 +95,7 @@ class Importer:
             return None
         return project.conversation_spaces(Path(clean(folder)))[0] if folder and self.by_project else self._space
 
-    def _turns(self, w: Writer, space: str, said: list[Said]) -> None:
+    def _turns(self, w: Writer, space: str, said: list[TurnItem]) -> None:
         drafts = []
         for item in said:
             self.garbled += "\ufffd" in item.text
@@ -112,12 +121,12 @@ class Importer:
         self.skipped += Skipped({_FORGOTTEN: ids.count(None)})
         self.spaces.add(space)
 
-    def _passages(self, w: Writer, file: Passages) -> None:
+    def _passages(self, w: Writer, file: FileItem) -> None:
         """What the file no longer has is superseded by what is new in it, or else by its first passage."""
         before = RecordRow.select(
             w.tx,
             "r.ref > ? AND r.ref < ? AND +r.chain = ? AND r.space = ? ORDER BY r.n",
-            [file.prefix, file.prefix + "g", w.enter(self._space), self._space],
+            [file.prefix, file.prefix + "g", w.lock_space(self._space), self._space],
         )
         self.files += bool(before)
         forgotten = {_body(row.text) for row in before if row.retracted}
@@ -138,7 +147,7 @@ class Importer:
             else:
                 w.changes.update(old, expires_at=w.now)
 
-    def _note(self, w: Writer, note: Noted) -> RecordRow | None:
+    def _note(self, w: Writer, note: NoteItem) -> RecordRow | None:
         """Returns the head of the note's line. An imported version's id follows from the version before it, which tells
         it from a revision made here: that stands until the source itself changes."""
         try:
@@ -155,7 +164,7 @@ class Importer:
         imported = [version for version, id in zip(versions, ids, strict=False) if version.id == id]
         head = versions[-1] if versions else None
         forgotten = any(version.retracted and version.text == row.text for version in versions)
-        if forgotten or tombstones.buried(
+        if forgotten or tombstones.existing(
             w.tx, [tombstones.id_mark(w.tx, ids[0]), *tombstones.content_marks(w.tx, row)]
         ):
             self.skipped[_FORGOTTEN] += 1
@@ -181,14 +190,14 @@ class Importer:
         self.garbled += "\ufffd" in row.text
         return row
 
-    def _dropped(self, w: Writer, head: RecordRow, note: Noted) -> bool:
+    def _dropped(self, w: Writer, head: RecordRow, note: NoteItem) -> bool:
         """Whether an earlier import ended this passage, because its file then lacked it."""
         if note.span is None:
             return False
         enders = w.linking_to([head.id], ["supersedes"])
         return head.standing_at(w.now) == "expired" or any(row.source_uri == head.source_uri for row in enders)
 
-    def _row(self, w: Writer, note: Noted) -> RecordRow:
+    def _row(self, w: Writer, note: NoteItem) -> RecordRow:
         at = w.now if note.at is None else times.micros(note.at)
         return RecordRow(
             space=spaces.normalise(spaces.join(self._space, "/".join(map(spaces.escape, note.below)) or spaces.ROOT)),

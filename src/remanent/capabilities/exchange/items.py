@@ -24,7 +24,7 @@ _TEXT_BLOCKS = ("text", "input_text", "output_text")
 
 
 @dataclass(frozen=True)
-class Said:
+class TurnItem:
     role: Role
     text: str
     ref: str
@@ -36,7 +36,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Noted:
+class NoteItem:
     """A record that its source may later change: `ref` names it there, whatever its text."""
 
     ref: str
@@ -57,15 +57,15 @@ class Noted:
 
 
 @dataclass(frozen=True)
-class Passages:
+class FileItem:
     """All the passages that a file now has. Each ref is `prefix` and then hexadecimal digits."""
 
     prefix: str
-    notes: list[Noted]
+    notes: list[NoteItem]
 
 
 @dataclass(frozen=True)
-class Related:
+class LinkItem:
     source: str
     relation: str
     target: str
@@ -73,7 +73,7 @@ class Related:
     valid_until: datetime | None = None
 
 
-Item = Said | Noted | Passages | Related
+Item = TurnItem | NoteItem | FileItem | LinkItem
 
 
 def digest(*parts: object) -> str:

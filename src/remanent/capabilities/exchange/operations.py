@@ -23,7 +23,8 @@ from remanent.core.entries import RecordEntry
 from remanent.core.operation import Operations, operation
 from remanent.core.writing.writer import Writer
 from remanent.errors import UnreadableInput
-from remanent.files.text import NOT_JSON, replacing
+from remanent.files.atomic import replacing
+from remanent.files.text import NOT_JSON
 from remanent.model.arguments import File, Filters, Space
 from remanent.model.spaces import ROOT, common_parent
 from remanent.model.text import counted
@@ -176,7 +177,7 @@ class Exchange(Operations, family="exchange"):
             def take(step: Callable[[Any, Writer], None], batch: list[Any]) -> None:
                 if not dry_run:
                     shown = partial(_shown, batch) if batch else None
-                    self._call.admit("import", concerned, shown, lambda w: step(copy.deepcopy(taker), w))
+                    self._call.ask_guards("import", concerned, shown, lambda w: step(copy.deepcopy(taker), w))
                 with writer() as w:
                     step(taker, w)
 

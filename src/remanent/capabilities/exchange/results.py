@@ -1,7 +1,7 @@
 """The results of export and import."""
 
 from remanent.model.cards import Paint
-from remanent.model.rendering import GLIMPSE, cut, spell
+from remanent.model.rendering import SHORT_TEXT, cut, inline
 from remanent.model.results import Result
 from remanent.model.text import counted, one_line
 
@@ -29,6 +29,6 @@ class ImportResult(Result):
             f"{'Would add' if self.dry_run else 'Added'} {counted(self.added, 'record')} and"
             f" {counted(self.links, 'link')} from {self.format}; {self.duplicates:,} known already."
         ]
-        lines += [f"Spaces: {cut(spell(self.spaces), GLIMPSE)}"] * bool(self.spaces)
+        lines += [f"Spaces: {cut(inline(self.spaces), SHORT_TEXT)}"] * bool(self.spaces)
         lines += [paint(f"Skipped {count:,}: {one_line(reason)}", "quiet") for reason, count in self.skipped.items()]
         return "\n".join(lines)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from remanent.capabilities.feedback import adjustments, recall_log
-from remanent.capabilities.feedback.recall_log import Observation, Observations
+from remanent.capabilities.feedback.recall_log import LoggedRecall, RecallLogWriter
 from remanent.core.capability import Capability
 from remanent.core.engine import Engine
 from remanent.core.reader import Reader
@@ -24,10 +24,10 @@ class FeedbackCapability(Capability):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.recalls = Observations(engine.database, engine.supervisor)
+        self.recalls = RecallLogWriter(engine.database, engine.supervisor)
 
     def complete(self, w: Writer, request: WriteRequest) -> None:
-        if (id := request.row.recall_id) and not (self.recalls.find(id) or Observation.find(w.tx, id)):
+        if (id := request.row.recall_id) and not (self.recalls.find(id) or LoggedRecall.find(w.tx, id)):
             w.call.degraded.append("No recall with that `recall_id` is on record here; it was kept as given.")
 
     def on_erase(self, w: Writer, rows: Sequence[RecordRow]) -> None:
@@ -48,4 +48,4 @@ class FeedbackCapability(Capability):
             for rank, (n, score) in enumerate(scores.items(), 1)
         ]
         asker = r.tx.keyed("actor", r.caller.name).hex()
-        self.recalls.add(Observation(search.id, times.now(), asker, len(scored), candidates))
+        self.recalls.add(LoggedRecall(search.id, times.now(), asker, len(scored), candidates))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from remanent.capabilities.feedback import adjustments
 from remanent.capabilities.feedback.capability import FeedbackCapability
-from remanent.capabilities.feedback.recall_log import Observation
+from remanent.capabilities.feedback.recall_log import LoggedRecall
 from remanent.capabilities.feedback.results import CalibrationResult, Candidate, ConfidenceBand, RecallLog, Reliability
 from remanent.core.operation import Operations, operation
 from remanent.core.reader import Reader
@@ -49,8 +49,10 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
         """
         waiting = self._call.engine.capability(FeedbackCapability).recalls.find(recall_id) if recall_id else None
         with self._call.write() as w:
-            row = w.take(id)
-            if recall_id and all(row.n != candidate[0] for candidate in _observation(w, recall_id, waiting).candidates):
+            row = w.find_to_change(id)
+            if recall_id and all(
+                row.n != candidate[0] for candidate in _logged_recall(w, recall_id, waiting).candidates
+            ):
                 raise InvalidArgument(
                     f"That recall did not consider {row.id}.", "Check both ids, or give no `recall_id`."
                 )
@@ -58,7 +60,7 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
             before = [0, *(_VOTES[a.action] for a in acts if (a.author, a.recall_id) == (w.caller.name, recall_id))][-1]
             if changed := before != _VOTES[verdict]:
                 w.changes.update(row, feedback=(row.feedback or 0) - before + _VOTES[verdict])
-                w.note(verdict, reason, [row], recall_id=recall_id)
+                w.add_act(verdict, reason, [row], recall_id=recall_id)
             return WriteResult(record=w.record(row), changed=changed, redacted=w.redactor.count)
 
     @operation("read", example={"recall_id": "RECALL_ID"})
@@ -70,7 +72,7 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
         """
         waiting = self._call.engine.capability(FeedbackCapability).recalls.find(recall_id)
         with self._call.read() as r:
-            seen = _observation(r, recall_id, waiting)
+            seen = _logged_recall(r, recall_id, waiting)
             rows = RecordRow.select(r.tx, "r.n IN ?", [[candidate[0] for candidate in seen.candidates]])
             ids = {row.n: row.id for row in rows if r.sees(row)}
             later = [row.id for row in RecordRow.select(r.tx, "r.recall_id = ?", [recall_id]) if r.sees(row)]
@@ -131,7 +133,7 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
             if any(name != spaces.top(name) or name == spaces.ROOT for name in scope):
                 raise InvalidArgument("Calibration is applied to whole top-level spaces.", "Name them.")
             for name in scope:
-                w.tx.rows("DELETE FROM calibrations WHERE chain = ?", [chain := w.enter(name)])
+                w.tx.rows("DELETE FROM calibrations WHERE chain = ?", [chain := w.lock_space(name)])
                 w.tx.many(
                     "INSERT INTO calibrations VALUES (?, ?, ?, ?)",
                     [
@@ -145,14 +147,14 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
                         for band in one.bands
                     ],
                 )
-                w.note_chains("calibrate", "off" if off else "on", [chain])
+                w.add_chain_acts("calibrate", "off" if off else "on", [chain])
             migrations.switch_on(w.tx, adjustments.CALIBRATED)
             return _calibrated(w, scope, None, until)
 
 
-def _observation(r: Reader, recall_id: str, waiting: Observation | None) -> Observation:
+def _logged_recall(r: Reader, recall_id: str, waiting: LoggedRecall | None) -> LoggedRecall:
     """It is its asker's own, and whoever administers the whole store's."""
-    seen = waiting or Observation.find(r.tx, recall_id)
+    seen = waiting or LoggedRecall.find(r.tx, recall_id)
     if not seen or not (seen.asker == r.tx.keyed("actor", r.caller.name).hex() or r.caller.may("admin", spaces.ROOT)):
         raise NotFound(
             "No such recall of yours is on record.",

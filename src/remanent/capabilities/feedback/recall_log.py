@@ -16,7 +16,7 @@ _PAUSE = 1.0
 
 
 @dataclass(frozen=True)
-class Observation:
+class LoggedRecall:
     """It holds no words: neither the query nor any record's."""
 
     id: str
@@ -35,17 +35,17 @@ class Observation:
         return None
 
 
-class Observations:
+class RecallLogWriter:
     def __init__(self, database: Database, supervisor: Supervisor) -> None:
         self._database, self._supervisor = database, supervisor
-        self._waiting: deque[Observation] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[LoggedRecall] = deque(maxlen=_MOST_WAITING)
         self._job = Job("recall_log", self._write, _PAUSE, at_stop=True)
 
-    def add(self, observation: Observation) -> None:
+    def add(self, observation: LoggedRecall) -> None:
         self._waiting.append(observation)
         self._supervisor.start(self._job)
 
-    def find(self, id: str) -> Observation | None:
+    def find(self, id: str) -> LoggedRecall | None:
         """One that this process has not written yet. Ask this before the store."""
         return next((found for found in list(self._waiting) if found.id == id), None)
 

@@ -124,7 +124,7 @@ class FoldersCapability(Capability):
         if self.engine.guards:
             with self.engine.database.read() as tx:
                 new = new_in(tx, checkout.space, folder.files(listing)[0])
-            call.aside().admit(
+            call.for_bookkeeping().ask_guards(
                 "folder",
                 [checkout.space],
                 (lambda: new) if new else None,

@@ -32,7 +32,7 @@ _ENDED = ("superseded", "invalidated", "retracted")
 def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing) -> None:
     w = writer.acting_as(FOLDER, checkout.space)
     files, faults = folder.files(listing)
-    with w.tx.whole():
+    with w.tx.all_checkouts():
         entries = _Intake(w, checkout.space, files, faults).entries()
         before = checkouts.entries_of(w.tx, checkout)
         changed = {
@@ -101,7 +101,7 @@ def _effort_of(file: File, files: Mapping[str, File]) -> str | None:
 class _Intake:
     def __init__(self, w: Writer, space: str, files: dict[str, File], faults: list[Fault]) -> None:
         self._w, self._space, self._files, self._faults = w, space, files, faults
-        self._chain = w.enter(space)
+        self._chain = w.lock_space(space)
         self._depths: dict[str, int] = {}
         self._edges = self._acyclic(set(self._declared()))
         self._ids = self._store_records()
@@ -205,7 +205,7 @@ class _Intake:
             except InvalidArgument as error:
                 self._faults.append((self._files[name].path, f"is not valid: {error.message.rstrip('.')}"))
         marks = {name: tombstones.marks_of(w.tx, row) for name, row in drafts.items()}
-        erased = tombstones.buried(w.tx, [mark for found in marks.values() for mark in found])
+        erased = tombstones.existing(w.tx, [mark for found in marks.values() for mark in found])
         for name in (name for name in marks if not erased.isdisjoint(marks[name])):
             self._faults.append((self._files[name].path, "holds a record that was erased here, and is not read"))
             del drafts[name]

@@ -45,7 +45,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
                         f"The records of {earlier.space!r} are kept in {earlier.path}, and {folder} has none.",
                         "To move them, move that folder and then bind it. To copy them, `unbind` first.",
                     )
-        with replace(call, whole=True).write() as w:
+        with replace(call, all_checkouts=True).write() as w:
             _govern(w, checkout.space)
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
             raise Unavailable(f"Cannot make the folder {folder}: {error.strerror}.", "Name another.") from None
         folders.use(call, checkout)
         with call.write() as w:
-            w.enter(checkout.space)
+            w.lock_space(checkout.space)
             w.changes.touched += (waiting := unfiled(w.tx, checkout.space))
         chosen = folders.chosen
         folders.chosen = {s: p for s, p in chosen.items() if p != Path(checkout.path)} | {
@@ -74,7 +74,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
             space: The bound space.
         """
         with self._call.write() as w:
-            w.enter(space := w.caller.target(space))
+            w.lock_space(space := w.caller.target(space))
             checkout = next((c for c in self._call.checkouts or () if c.space == space), None)
             if checkout is None:
                 raise NotFound(f"No folder is bound to {space!r}.", "Name the space that was bound.")
@@ -98,7 +98,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
 
 def _govern(w: Writer, space: str) -> None:
     """Moving where a space's records are kept is a change to everyone's."""
-    w.enter(space)
+    w.lock_space(space)
     w.demands.append(("write", w.new("note", space, "", author=FOLDER)))
 
 
@@ -111,7 +111,7 @@ def _filed(r: Reader, checkout: Checkout) -> list[RecordRow]:
 
 def _release(w: Writer, seen: list[RecordRow | LinkRow]) -> None:
     """Journal how rows stand in this checkout, as how they stand."""
-    with w.tx.whole():
+    with w.tx.all_checkouts():
         for table in (RecordRow, LinkRow):
             shown = {row.id: row for row in seen if isinstance(row, table)}
             for row in table.select(w.tx, "r.id IN ?", [list(shown)]):

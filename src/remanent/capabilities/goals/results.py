@@ -2,7 +2,7 @@
 
 from remanent.model.cards import Paint
 from remanent.model.records import Record, Shape
-from remanent.model.rendering import cut, spell
+from remanent.model.rendering import cut, inline
 from remanent.model.results import Result
 from remanent.model.text import one_line
 
@@ -22,7 +22,7 @@ class GoalList(Result):
         lines = [
             f"{'  ' * goal.level}{paint(f'[{goal.record.id}]', 'id')} {cut(one_line(goal.record.text), 100)}"
             + f": {goal.record.state}"
-            + (f", {goal.progress:.0%} ({spell(goal.children)})" if goal.children else "")
+            + (f", {goal.progress:.0%} ({inline(goal.children)})" if goal.children else "")
             for goal in self.goals
         ]
         return "\n".join(lines) or "There are no goals."

@@ -67,7 +67,7 @@ class Graph(Operations, family="graphs"):
             start, goal = r.find(id), r.find(to) if to else None
             links, records = _passable(r, relations, moment, ended=timeline, history=history or timeline)
             found, complete = graph.neighbourhood(r.tx, start.id, ends, depth, links, records, _MOST_LINKS)
-            leaving = traversal.ways(found, ends)
+            leaving = traversal.adjacency(found, ends)
             paths, all_paths = traversal.between(start.id, goal.id, leaving, depth, _PATHS) if goal else ([], True)
             on_paths = {step.link.id: step for path in reversed(paths) for step in reversed(path)}
             steps = (

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from remanent.model.cards import Paint
 from remanent.model.records import Link, Record, Shape
-from remanent.model.rendering import GLIMPSE, cut, glimpse, link_line, paragraphs, spell, tally
+from remanent.model.rendering import SHORT_TEXT, cut, inline, link_line, page_summary, paragraphs, short_card
 from remanent.model.results import Result
 
 
@@ -26,9 +26,9 @@ class GraphResult(Result):
     truncated: bool
 
     def render(self, paint: Paint) -> str:
-        parts = [glimpse(self.record, paint), *(f"path: {' → '.join(path)}" for path in self.paths)]
+        parts = [short_card(self.record, paint), *(f"path: {' → '.join(path)}" for path in self.paths)]
         for hop in self.hops:
-            quotes = [f"  quote: {cut(spell(quote), GLIMPSE)}" for quote in hop.evidence]
+            quotes = [f"  quote: {cut(inline(quote), SHORT_TEXT)}" for quote in hop.evidence]
             step = paint(f"hop {len(hop.path) - 1}: {link_line(hop.link)}, {hop.method}", "quiet")
-            parts.append("\n".join([step, glimpse(hop.record, paint), *quotes]))
-        return paragraphs([*parts, tally(len(self.hops), self.total, "link", self.next_cursor)])
+            parts.append("\n".join([step, short_card(hop.record, paint), *quotes]))
+        return paragraphs([*parts, page_summary(len(self.hops), self.total, "link", self.next_cursor)])

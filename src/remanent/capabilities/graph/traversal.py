@@ -14,19 +14,19 @@ class Step(NamedTuple):
     path: list[str]
 
 
-Ways = dict[str, list[tuple[LinkRow, str]]]
+Adjacency = dict[str, list[tuple[LinkRow, str]]]
 
 
-def ways(links: Sequence[LinkRow], ends: Sequence[str]) -> Ways:
+def adjacency(links: Sequence[LinkRow], ends: Sequence[str]) -> Adjacency:
     """For each record: the links by which it can be left, and where each leads."""
-    found: Ways = defaultdict(list)
+    found: Adjacency = defaultdict(list)
     for link in links:
         for end in ends:
             found[getattr(link, end)].append((link, link.target if end == "source" else link.source))
     return found
 
 
-def outwards(start: str, leaving: Ways, depth: int) -> list[Step]:
+def outwards(start: str, leaving: Adjacency, depth: int) -> list[Step]:
     """Each link once, nearest first, with a shortest path through it."""
     paths, steps = {start: [start]}, {}
     waiting = deque([start])
@@ -40,9 +40,9 @@ def outwards(start: str, leaving: Ways, depth: int) -> list[Step]:
     return list(steps.values())
 
 
-def between(start: str, goal: str, leaving: Ways, depth: int, most: int) -> tuple[list[list[Step]], bool]:
+def between(start: str, goal: str, leaving: Adjacency, depth: int, most: int) -> tuple[list[list[Step]], bool]:
     """The shortest paths that repeat no record, and whether there are no more."""
-    entering: Ways = defaultdict(list)
+    entering: Adjacency = defaultdict(list)
     for here, options in list(leaving.items()):
         for link, there in options:
             entering[there].append((link, here))

@@ -71,7 +71,7 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
             to: The space.
         """
         with self._call.write() as w:
-            source = w.take(id)
+            source = w.find_to_change(id)
             if source.origin not in RECALLED or source.kind == "skill" or source.space == to:
                 raise InvalidArgument(
                     "Only what a person or agent said, or what was drawn from that, is shared; and into another space.",
@@ -79,7 +79,7 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
                 )
             if source.standing_at(w.now) != "live":
                 raise Conflict(f"{source.id} is no longer live.", "`get` with `head` gives its newest version.")
-            w.enter(to)
+            w.lock_space(to)
             for copy in w.rows([copy_id := derived_id("shared", source.id, to)]):
                 return WriteResult(record=w.record(copy), changed=False)
             is_plain = KINDS[source.kind].made_by == "remember" and source.kind not in ("effort", "goal")

@@ -78,7 +78,7 @@ class Forged(Exception):
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedEvent:
     event: Event
     body: Body
     hash: str
@@ -109,11 +109,11 @@ def unseal(line: str, keys: Collection[str]) -> Bundle:
         raise UnreadableInput("That is no bundle of this version, or it is cut short.", "Export it again.") from None
 
 
-def check(bundle: Bundle, event: Event) -> Checked:
+def check(bundle: Bundle, event: Event) -> CheckedEvent:
     """An event's signature, by a key that its bundle vouches for, and each row against the hash that it signed."""
     try:
         body, keys = Body.model_validate_json(event.body), {key_id(k): k for k in map(bytes.fromhex, bundle.signers)}
-        found = Checked(event, body, hash_of(event.body))
+        found = CheckedEvent(event, body, hash_of(event.body))
         if not is_signed(keys.get(body.signer, b""), bytes.fromhex(event.signature), signed_message(found.hash)):
             raise Forged(f"Event {body.seq} does not bear its signer's signature.")
         for change in body.changes:

@@ -27,7 +27,9 @@ class PeersCapability(Capability):
 
     def before_commit(self, w: Writer) -> None:
         if PEERED in w.tx.meta:
-            conflicts.reconcile(w, w.hold([c for c in w.contradictions_of(w.changed_standing()) if c.author == SYNC]))
+            conflicts.reconcile(
+                w, w.lock_rows([c for c in w.contradictions_of(w.changed_standing()) if c.author == SYNC])
+            )
 
     def on_erase(self, w: Writer, rows: Sequence[RecordRow]) -> None:
         merge.erase_from_letters(w.tx, {row.id for row in rows})

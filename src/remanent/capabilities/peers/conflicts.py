@@ -67,14 +67,14 @@ def _parted(w: Writer, row: RecordRow) -> tuple[str, list[str]] | None:
 
 
 def _open(w: Writer, id: str, text: str, sides: Sequence[RecordRow], data: dict[str, Any]) -> None:
-    if w.rows([id]) or tombstones.buried(w.tx, [tombstones.id_mark(w.tx, id)]):
+    if w.rows([id]) or tombstones.existing(w.tx, [tombstones.id_mark(w.tx, id)]):
         return
     row = w.new(
         "contradiction", sides[0].space, text, id=id, origin="derived", state="open", data=pack(data | {"method": SYNC})
     )
     w.add([w.draft(row)])
     linking.rest_on(w, row, [side.id for side in sides], waiving=False)
-    linking.follow(w, list(sides))
+    linking.cascade_retraction(w, list(sides))
 
 
 def _review(w: Writer, dispute: RecordRow) -> None:

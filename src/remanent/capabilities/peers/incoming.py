@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from remanent.capabilities.peers import bundles, merge
-from remanent.capabilities.peers.bundles import Body, Bundle, Checked, Event, Forged
+from remanent.capabilities.peers.bundles import Body, Bundle, CheckedEvent, Event, Forged
 from remanent.capabilities.peers.results import SyncResult
 from remanent.core.call import Call
 from remanent.core.writing.writer import Writer
@@ -24,7 +24,7 @@ def peer_named(tx: Transaction, name: str) -> PeerRow | None:
     return next(iter(PeerRow.select(tx, "r.name = ?", [name])), None)
 
 
-def had_from(tx: Transaction, peer: PeerRow, space: str) -> dict[str, tuple[int, str]]:
+def received_from(tx: Transaction, peer: PeerRow, space: str) -> dict[str, tuple[int, str]]:
     """For each of its devices."""
     found = tx.rows(
         "SELECT device, seq, hash FROM places WHERE reader = ? AND chain = ?", [f"from {peer.name}", tx.chain(space)]
@@ -32,7 +32,7 @@ def had_from(tx: Transaction, peer: PeerRow, space: str) -> dict[str, tuple[int,
     return {device: (seq, hash) for device, seq, hash in found}
 
 
-def had_by(tx: Transaction, peer: PeerRow, space: str) -> Head:
+def acknowledged_by(tx: Transaction, peer: PeerRow, space: str) -> Head:
     """The last of our events that all of its devices are known to have."""
     found = tx.rows("SELECT seq, hash FROM places WHERE reader = ? AND chain = ?", [f"to {peer.name}", tx.chain(space)])
     return Head(*min(found, default=START))
@@ -45,15 +45,15 @@ def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: l
         result.refused[why] = result.refused.get(why, 0) + count
         if note:
             call.degraded.append(f"Refused from {peer.name!r}: {note}")
-            with call.aside().write() as w:
-                w.note_space(why, f"From {peer.name}: {note}", spaces.ROOT)
+            with call.for_bookkeeping().write() as w:
+                w.add_space_act(why, f"From {peer.name}: {note}", spaces.ROOT)
 
     try:
         bundle = bundles.unseal(line, json.loads(peer.keys))
     except Forged as error:
         refuse("forged", note=str(error))
         return None
-    with call.aside().write() as w:
+    with call.for_bookkeeping().write() as w:
         for space in set(allowed) & bundle.have.keys():
             head = Head(*bundle.have[space].get(w.tx.meta["store"], START))
             outbox.move(w.tx, f"to {peer.name}", w.tx.chain(space), head, bundle.device)
@@ -83,14 +83,14 @@ def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
     while waiting:
         left = []
         for letter in waiting:
-            with call.aside().read() as r:
+            with call.for_bookkeeping().read() as r:
                 peer = peer_named(r.tx, letter.name)
             kept = json.loads(letter.payload)
             if peer is None or kept["space"] not in json.loads(peer.spaces):
                 continue
             try:
                 with _acting(call, peer, kept["space"], Event(**kept), vouched).write() as w:
-                    w.enter(kept["space"])
+                    w.lock_space(kept["space"])
                     for current in LetterRow.select(w.tx, "id = ?", [letter.id]):  # an erasure may have taken rows out
                         merge.apply(w, peer, kept["space"], Event(**json.loads(current.payload)))
                         current.drop(w.tx)
@@ -98,7 +98,7 @@ def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
             except (RemanentError, Hold) as error:
                 if isinstance(error, Unavailable | DamagedStore) or (vouched and isinstance(error, Hold)):
                     raise
-                with call.aside().write() as w:
+                with call.for_bookkeeping().write() as w:
                     w.tx.rows(
                         "UPDATE letters SET attempts = attempts + 1, reason = ? WHERE id = ?",
                         [_reason(error), letter.id],
@@ -108,7 +108,7 @@ def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
     return applied
 
 
-def _take(call: Call, peer: PeerRow, space: str, device: str, found: Checked) -> str:
+def _take(call: Call, peer: PeerRow, space: str, device: str, found: CheckedEvent) -> str:
     def advance(w: Writer) -> str | None:
         """Why it is not the next event, if it is not."""
         w.changes.lock(chain := w.tx.chain(space))
@@ -119,7 +119,7 @@ def _take(call: Call, peer: PeerRow, space: str, device: str, found: Checked) ->
         return None
 
     if any(spaces.top(str(row["space"])) != space for row in found.event.rows.values() if "space" in row):
-        with call.aside().write() as w:
+        with call.for_bookkeeping().write() as w:
             return advance(w) or "out_of_scope"
     try:
         with _acting(call, peer, space, found.event, vouched=False).write() as w:
@@ -127,7 +127,7 @@ def _take(call: Call, peer: PeerRow, space: str, device: str, found: Checked) ->
     except (RemanentError, Hold) as error:
         if isinstance(error, Unavailable | DamagedStore):
             raise
-        with call.aside().write() as w:
+        with call.for_bookkeeping().write() as w:
             if refusal := advance(w):
                 return refusal
             payload = json.dumps(found.event.model_dump() | {"space": space})
@@ -138,7 +138,7 @@ def _take(call: Call, peer: PeerRow, space: str, device: str, found: Checked) ->
 
 
 def _acting(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) -> Call:
-    """The kernel lets a peer's erasure reach every copy. Policy sees a principal who may write, and no more."""
+    """The writer lets a peer's erasure reach every copy. Policy sees a principal who may write, and no more."""
     principal = call.caller if vouched else _caller(peer, space, "write")
     acting = replace(
         call,
@@ -149,7 +149,7 @@ def _acting(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) 
     )
     if event.rows or any(change.erased for change in Body.model_validate_json(event.body).changes):
         shown = ("id", "space", "kind", "role", "title", "text")
-        acting.admit(
+        acting.ask_guards(
             "peer",
             [space],
             lambda: [{name: row.get(name) for name in shown} for row in event.rows.values() if "text" in row],

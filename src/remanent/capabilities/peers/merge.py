@@ -55,7 +55,7 @@ def apply(w: Writer, peer: PeerRow, space: str, event: Event) -> bool:
 class _Merge:
     def __init__(self, w: Writer, peer: PeerRow, space: str, event: Event, body: Body) -> None:
         self._w, self._peer, self._space, self._event, self._body = w, peer, space, event, body
-        self._chain = w.enter(space)
+        self._chain = w.lock_space(space)
         self._concerned: set[str] = set()
         self._acted_on: set[str] = set()
 
@@ -65,27 +65,27 @@ class _Merge:
         ids = {c.id for c in changes if c.table == "records" and c.erased} | {
             id for c in changes for id in c.erased_elsewhere
         }
-        with w.tx.whole():
+        with w.tx.all_checkouts():
             held = w.rows(list(ids))
             ours = [row for row in held if row.chain == self._chain and not row.private]
             alone = {change.id for change in changes if change.alone}
             if ours:
-                doomed = copies.find(w, [r for r in ours if r.id not in alone], [r for r in ours if r.id in alone])
-                removal.erase(w, replace(doomed, from_peer=True))
+                erasure = copies.find(w, [r for r in ours if r.id not in alone], [r for r in ours if r.id in alone])
+                removal.erase(w, replace(erasure, from_peer=True))
         return self._bury(sorted(ids - {row.id for row in held}))
 
     def records(self) -> None:
         w, new = self._w, []
         for change in self._changes("records"):
             self._concerned.add(change.id)
-            with w.tx.whole():
+            with w.tx.all_checkouts():
                 is_known = bool(w.rows([change.id]))
             if change.hash and not is_known:
                 row = w.draft(self._record(change))
                 excerpted = self._sources_of(row) if row.origin == "derived" and row.kind in STRUCTURAL else []
                 first = [] if w.versions([row.line]) else [row.line]  # a first version may have been erased alone
                 marks = [tombstones.id_mark(w.tx, id) for id in (*first, *excerpted)]
-                if tombstones.buried(w.tx, marks + tombstones.marks_of(w.tx, row)):
+                if tombstones.existing(w.tx, marks + tombstones.marks_of(w.tx, row)):
                     self._bury([row.id])
                 else:
                     new.append(row)
@@ -134,17 +134,17 @@ class _Merge:
         for row in w.rows(list(retracting)):
             ways = {act.state or "directly" for act in history.latest(retracting[row.id]) if act.action == "forget"}
             if "directly" in ways:
-                linking.settle(w, row, retracted="directly")
+                linking.update_standing(w, row, retracted="directly")
             elif not w.links_from([row.id], ["derives_from"]):  # its sources are in a space that is not shared
-                linking.settle(w, row, retracted="with_sources" if ways else None)
+                linking.update_standing(w, row, retracted="with_sources" if ways else None)
             elif row.retracted == "directly":
-                linking.settle(w, row, retracted=None)
+                linking.update_standing(w, row, retracted=None)
         for id, moves in history.by_record(w.tx, ids, history.MOVING).items():
             (row,) = w.rows([id])
             w.changes.update(row, state=conflicts.agreed_state(row, moves))
         conflicts.reconcile(w, w.rows(list(self._concerned)))
         sources = [link.target for link in w.links_from(ids, ["derives_from"])]
-        linking.follow(w, w.rows(list({*self._concerned, *sources})))
+        linking.cascade_retraction(w, w.rows(list({*self._concerned, *sources})))
 
     def _changes(self, table: str) -> list[Change]:
         return [c for c in self._body.changes if c.table == table and c.id in self._event.rows and not c.erased]
@@ -188,10 +188,10 @@ class _Merge:
             return None
         if link.relation in ENDING and target and target.chain != self._chain:
             raise Forbidden(f"The link {link.id} reaches out of {self._space!r}.")
-        if not target and tombstones.buried(self._w.tx, [retention.mark_of(self._w.tx, link.target)]):
+        if not target and tombstones.existing(self._w.tx, [retention.mark_of(self._w.tx, link.target)]):
             link.target_standing, link.target_state = ERASED, None
         self._w.changes.insert([link])
-        linking.settle_link(self._w, link)
+        linking.update_target_standing(self._w, link)
         return link
 
     def _needed(self, id: str, *, own: bool = True) -> RecordRow | None:
@@ -200,13 +200,13 @@ class _Merge:
             if row.private or spaces.top(row.space) not in ([self._space] if own else json.loads(self._peer.spaces)):
                 raise Forbidden(f"It names {row.id}, which is beyond the peer's reach.")
             return row
-        if id in self._event.lacking or tombstones.buried(self._w.tx, [tombstones.id_mark(self._w.tx, id)]):
+        if id in self._event.lacking or tombstones.existing(self._w.tx, [tombstones.id_mark(self._w.tx, id)]):
             return None
         raise NotFound(f"It names the record {id[:20]}, which has not come yet.")
 
     def _bury(self, ids: list[str]) -> list[str]:
         marks = {tombstones.id_mark(self._w.tx, id): id for id in ids}
-        fresh = marks.keys() - tombstones.buried(self._w.tx, list(marks))
+        fresh = marks.keys() - tombstones.existing(self._w.tx, list(marks))
         self._w.changes.insert([TombstoneRow(chain=self._chain, id=mark) for mark in sorted(fresh)])
         if fresh:
             erase_from_letters(self._w.tx, set(ids))

@@ -70,7 +70,7 @@ def _hidden_causes(support: Support, id: str, unshared: set[str]) -> list[Cause]
 def post(call: Call) -> None:
     """Journal the outstanding notices, so that the exchange which follows carries them."""
     call = replace(
-        call.aside(), caller=replace(MAINTAINER, name=SYNC), operation="sync", governed=False, principal=None
+        call.for_bookkeeping(), caller=replace(MAINTAINER, name=SYNC), operation="sync", governed=False, principal=None
     )
     with call.read() as r:
         chains = sorted({notice.chain for notice in outstanding(r)})

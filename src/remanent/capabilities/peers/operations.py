@@ -12,7 +12,7 @@ from remanent.core.operation import Operations, operation
 from remanent.core.reader import Reader
 from remanent.core.results.upkeep import Signer, VerifyResult
 from remanent.errors import Conflict, InvalidArgument, NotFound
-from remanent.files.text import replacing
+from remanent.files.atomic import replacing
 from remanent.model import spaces
 from remanent.model.arguments import File, Line, Name, Names, PrincipalName, Space, Spaces
 from remanent.model.callers import OWNER, SYNC, Caller
@@ -52,7 +52,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
                 "A peer is not the owner, and shares whole top-level spaces.", "Check the name and spaces."
             )
         with self._call.write() as w:
-            chain, old = w.enter(spaces.ROOT), incoming.peer_named(w.tx, name)
+            chain, old = w.lock_space(spaces.ROOT), incoming.peer_named(w.tx, name)
             before = _show(old) if old else Peer(name=name, spaces=[], keys=[], url=None, relay=False)
             if not (keys or before.keys) or not (space or before.spaces):
                 raise InvalidArgument("A new peer needs `keys` and `space`.", "`peers` shows a store's public key.")
@@ -87,7 +87,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
             keys: Only these, as when a device is lost.
         """
         with self._call.write() as w:
-            w.enter(spaces.ROOT)
+            w.lock_space(spaces.ROOT)
             old = _peer(w, name)
             if unknown := set(bundles.check_keys(keys)).difference(json.loads(old.keys)):
                 raise NotFound(f"{name!r} has no key {unknown.pop()}.", "`peers` lists them.")
@@ -120,7 +120,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         """
         call, result = self._call, SyncResult()
         call.caller.require("admin", spaces.ROOT)
-        with call.aside().read() as r:
+        with call.for_bookkeeping().read() as r:
             shared = json.loads((known := _peer(r, peer)).spaces)
         for line in bundles.lines(Path(receive)) if receive else ():
             incoming.receive(call, known, line, result, shared)
@@ -132,7 +132,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
             with (
                 replacing(Path(send), overwrite=overwrite, protected=call.engine.own_files()) as draft,
                 draft.open("w", encoding="utf-8") as file,
-                call.aside().read() as r,
+                call.for_bookkeeping().read() as r,
             ):
                 result.sent = outgoing.write_all(r, call.engine.key, file, *_places(r, known, shared))
         return result
@@ -145,14 +145,14 @@ class Peers(Operations, family="peers", capability=PeersCapability):
             bundle: The peer's events, signed.
         """
         call, result = self._call, SyncResult()
-        with call.aside().read() as r:
+        with call.for_bookkeeping().read() as r:
             peer = _peer(r, call.caller.name)
         allowed = [space for space in json.loads(peer.spaces) if call.caller.may("write", space)]
         if (theirs := incoming.receive(call, peer, bundle, result, allowed)) is None:
             return result
         self._conclude(peer, allowed, result)
         notices.post(call)
-        with call.aside().read() as r:
+        with call.for_bookkeeping().read() as r:
             shared = [
                 space for space in json.loads(peer.spaces) if space in theirs.have and call.caller.may("read", space)
             ]
@@ -176,7 +176,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         with (
             replacing(Path(path), overwrite=overwrite, protected=engine.own_files()) as draft,
             draft.open("w", encoding="utf-8") as file,
-            self._call.aside().read() as r,
+            self._call.for_bookkeeping().read() as r,
         ):
             return BundleResult(
                 path=str(Path(path).absolute()), events=outgoing.write_all(r, engine.key, file, {top: START}, {})
@@ -216,7 +216,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         with closing(Remote(peer.url, token)) as server:
             last = None
             while True:
-                with call.aside().read() as r:
+                with call.for_bookkeeping().read() as r:
                     ours = outgoing.page(r, *_places(r, peer, shared))
                 sealed = bundles.seal(ours, call.engine.key.public, call.engine.key.sign)
                 answer = server.run(Peers.sync_exchange, {"bundle": sealed}, Caller.local(None, ()))
@@ -243,11 +243,11 @@ class Peers(Operations, family="peers", capability=PeersCapability):
 
     def _conclude(self, peer: PeerRow, shared: list[str], result: SyncResult) -> None:
         """Try again what waited, from any peer: what it lacked may just have come."""
-        with self._call.aside().read() as r:
+        with self._call.for_bookkeeping().read() as r:
             chains = [r.tx.chain(space) for space in shared]
             waiting = LetterRow.select(r.tx, "kind = 'peer' AND chain IN ? ORDER BY at, id", [chains])
         result.applied += incoming.retry(self._call, waiting, vouched=False)
-        with self._call.aside().read() as r:
+        with self._call.for_bookkeeping().read() as r:
             result.waiting = r.tx.value("SELECT count(*) FROM letters WHERE kind = 'peer' AND name = ?", [peer.name])
             where = conditions.live(conditions.in_spaces(r.tx, shared), r.now).also(
                 "r.kind <> 'turn' AND r.author = ?", SYNC
@@ -270,8 +270,8 @@ def _peer(r: Reader, name: str) -> PeerRow:
 
 
 def _places(r: Reader, peer: PeerRow, shared: list[str]) -> tuple[dict[str, Head], outgoing.Have]:
-    after = {space: incoming.had_by(r.tx, peer, space) for space in shared}
-    return after, {space: incoming.had_from(r.tx, peer, space) for space in shared}
+    after = {space: incoming.acknowledged_by(r.tx, peer, space) for space in shared}
+    return after, {space: incoming.received_from(r.tx, peer, space) for space in shared}
 
 
 def _show(row: PeerRow) -> Peer:

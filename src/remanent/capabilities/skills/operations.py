@@ -49,13 +49,13 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
                     f"{row.id} is stale, or no longer live.", "`why` shows the cause. Revise or reaffirm it."
                 )
             beneath = [k.target for k in graph.foundations(w.tx, [row.id]) if k.relation == "derives_from"]
-            target = w.caller.target(space or derivation.home_of([row]))
+            target = w.caller.target(space or derivation.common_space([row]))
             quotable = [
                 source
                 for source in reversed(w.rows(beneath))
                 if source.standing == "live"
                 and w.sees(source)
-                and (row.private or derivation.is_as_closed(target, source))
+                and (row.private or derivation.is_as_restricted(target, source))
             ]
             if len(quotable) > _REFERENCES:
                 self._call.degraded.append(f"Only the newest {_REFERENCES} sources were put under references/.")

@@ -2,7 +2,7 @@
 
 from remanent.model.cards import Paint, card
 from remanent.model.records import Record
-from remanent.model.rendering import paragraphs, spell
+from remanent.model.rendering import inline, paragraphs
 from remanent.model.results import Result
 from remanent.model.text import counted, one_line
 
@@ -31,7 +31,7 @@ class SkillResult(Result):
         lines = [
             card(self.record, paint, self.content or self.record.text.partition("\n\n")[0]),
             f"version {self.version}, digest {self.digest}, {signed}",
-            paint(f"files: {spell(self.files)}", "quiet"),
+            paint(f"files: {inline(self.files)}", "quiet"),
         ]
         lines += [f"Written to {one_line(self.path)}."] if self.path else []
         return "\n".join(lines + [f"Masked {counted(self.redacted, 'secret')}."] * bool(self.redacted))

@@ -25,12 +25,12 @@ def store(
     name, description, body = bundle.describe()
     masked, origin = w.redactor.count, "derived" if sources else w.caller.origin()
     row = w.draft(w.new("skill", space, f"{description}\n\n{body}".strip(), origin=origin, title=name, key=_key(name)))
-    derivation.admit(w, row, sources)
+    derivation.apply_sources(w, row, sources)
     before = next((v for v in _versions(w, name, [space]) if (v.space, v.private) == (space, row.private)), None)
     kept = []
     if before and not sources:
         kept = reaffirmation.current_sources(w, before, w.links_from([before.id], ["derives_from"]))
-    derivation.admit(w, row, w.rows(kept))  # an edited skill still rests on what it was promoted from
+    derivation.apply_sources(w, row, w.rows(kept))  # an edited skill still rests on what it was promoted from
     if before and before.standing == "live" and before.fields.get("digest") == bundle.digest:
         return show(w, before)
     row.line = before.line if before else row.line

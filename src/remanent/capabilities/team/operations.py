@@ -43,7 +43,7 @@ class Team(Operations, family="team", capability=TeamCapability):
         with self._call.write() as w:
             if expires_at and times.micros(expires_at) <= w.now:
                 raise InvalidArgument("`expires_at` has passed, so the token would never work.", "Give a later time.")
-            w.enter(ROOT)
+            w.lock_space(ROOT)
             known = w.tx.value("SELECT person FROM tokens WHERE principal = ? LIMIT 1", [principal])
             known = True if principal == OWNER else known
             if None not in (known, person) and known != person:
@@ -111,7 +111,7 @@ class Team(Operations, family="team", capability=TeamCapability):
 
 def first_token(w: Writer) -> str | None:
     """The owner's token, if they have never had one."""
-    w.enter(ROOT)
+    w.lock_space(ROOT)
     if w.tx.value("SELECT 1 FROM tokens WHERE principal = ? LIMIT 1", [OWNER]):
         return None
     return _issue(w, OWNER, {ROOT: "admin"}, True, False, None, "made at the first start").secret
@@ -128,7 +128,7 @@ def _issue(
 ) -> TokenResult:
     secret = tokens.new_secret()
     row = TokenRow(
-        chain=w.enter(ROOT),
+        chain=w.lock_space(ROOT),
         hash=tokens.hash_of(secret),
         principal=principal,
         person=int(person),
@@ -145,7 +145,7 @@ def _issue(
 def _chosen(w: Writer, id: str | None, principal: str | None) -> list[TokenRow]:
     if (id is None) == (principal is None):
         raise InvalidArgument("Give either a token's `id` or a `principal`.", "`tokens` lists both.")
-    w.enter(ROOT)
+    w.lock_space(ROOT)
     rows = TokenRow.select(w.tx, f"r.{'id' if id else 'principal'} = ? ORDER BY r.created_at", [id or principal])
     if not rows:
         raise NotFound(f"No token matches {quoted(w.redactor.text(id or principal or ''))}.", "`tokens` lists them.")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from remanent.model.cards import Paint
 from remanent.model.records import Shape
-from remanent.model.rendering import spell
+from remanent.model.rendering import inline
 from remanent.model.results import (
     Result,
 )
@@ -53,7 +53,7 @@ class PrincipalList(Result):
     def render(self, paint: Paint) -> str:
         lines = [
             f"{paint(one_line(found.name), 'id')} ({'person' if found.person else 'agent'}),"
-            f" {counted(found.tokens, 'working token')}: {spell(found.grants) or 'no access'}"
+            f" {counted(found.tokens, 'working token')}: {inline(found.grants) or 'no access'}"
             for found in self.principals
         ]
         return "\n".join(lines) or "Nobody has been given a token."
@@ -68,4 +68,4 @@ def _token(token: Token, paint: Paint) -> str:
         token.status,
     ]
     facts += [f"until {token.expires_at:%Y-%m-%d %H:%M} UTC"] if token.expires_at else []
-    return f"{paint(f'[{token.id}]', 'id')} {spell(facts + ([token.label] if token.label else []))}"
+    return f"{paint(f'[{token.id}]', 'id')} {inline(facts + ([token.label] if token.label else []))}"

@@ -35,7 +35,7 @@ class Webhooks(Operations, family="deliveries", capability=WebhooksCapability):
         names = [self._call.engine.registry.named(name).name for name in operations]
         delivery.address_for(url, allow_private=self._call.engine.settings.private_webhooks)
         with self._call.write() as w:
-            hook = WebhookRow(chain=w.enter(space), space=space, url=url, operations=canonical(names))
+            hook = WebhookRow(chain=w.lock_space(space), space=space, url=url, operations=canonical(names))
             w.changes.insert([hook])
             migrations.switch_on(w.tx, delivery.USED)
             head = journal.head_of(w.tx, hook.chain)

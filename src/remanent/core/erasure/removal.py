@@ -17,21 +17,21 @@ from remanent.store import conditions
 from remanent.store.rows import ActRow, LinkRow, RecordRow, TombstoneRow
 
 
-def erase(w: Writer, doomed: Erasure) -> None:
+def erase(w: Writer, erasure: Erasure) -> None:
     """Erase records and every trace of their words."""
-    rows, linked = list(doomed.rows.values()), neighbours(w, doomed)
+    rows, linked = list(erasure.rows.values()), neighbours(w, erasure)
     with ExitStack() as stack:
         for capability in w.capabilities:
-            stack.enter_context(capability.erasing(w, doomed))
+            stack.enter_context(capability.erasing(w, erasure))
         remove(w, rows)
-    traces.clear_reasons(w, [row for row in rows if row.id not in doomed.replaced], [*linked, *doomed.rewritten])
+    traces.clear_reasons(w, [row for row in rows if row.id not in erasure.replaced], [*linked, *erasure.rewritten])
 
 
-def neighbours(r: Reader, doomed: Erasure) -> list[RecordRow]:
+def neighbours(r: Reader, erasure: Erasure) -> list[RecordRow]:
     """The records that stay, of those linked to the ones that go."""
-    ids = list(doomed.rows)
+    ids = list(erasure.rows)
     ends = r.tx.rows(f"SELECT source, target FROM {r.tx.links} l WHERE source IN ? OR target IN ?", [ids, ids])
-    return r.rows(list({end for pair in ends for end in pair} - doomed.rows.keys()))
+    return r.rows(list({end for pair in ends for end in pair} - erasure.rows.keys()))
 
 
 def remove(w: Writer, rows: list[RecordRow]) -> None:
@@ -60,7 +60,7 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete(rows, alone={row.id for row in rows if row.line in continued})
 
     marks = {mark: row.chain for row in rows for mark in tombstones.all_marks(w.tx, row)}
-    standing = tombstones.buried(w.tx, list(marks))
+    standing = tombstones.existing(w.tx, list(marks))
     w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in standing])
     for capability in w.capabilities:
         capability.on_erase(w, rows)

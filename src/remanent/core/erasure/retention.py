@@ -37,22 +37,22 @@ def mark_of(tx: Transaction, id: str) -> str:
 
 def erase(w: Writer, ids: list[str]) -> int:
     """With the episodes and summaries that are only excerpts of them. Returns how many went."""
-    doomed = {row.id: row for row in w.hold(w.rows(ids))}
-    fresh = list(doomed)
+    expired = {row.id: row for row in w.lock_rows(w.rows(ids))}
+    fresh = list(expired)
     while fresh:
         resting = w.dependants(fresh)
-        excerpts = {r.id: r for r in resting if r.origin == "derived" and r.kind in STRUCTURAL and r.id not in doomed}
-        doomed |= excerpts
+        excerpts = {r.id: r for r in resting if r.origin == "derived" and r.kind in STRUCTURAL and r.id not in expired}
+        expired |= excerpts
         fresh = list(excerpts)
-    links = [link for link in w.links_to(list(doomed), ["derives_from"]) if link.source not in doomed]
+    links = [link for link in w.links_to(list(expired), ["derives_from"]) if link.source not in expired]
     causes = w.support([link.source for link in links]).causes if links else {}
     sound = [link for link in links if all(id != link.target for id, _ in causes[link.source])]
     for link in sound:
         linking.disconnect(w, link)
-    removal.remove(w, list(doomed.values()))
-    w.changes.insert([TombstoneRow(chain=row.chain, id=mark_of(w.tx, row.id)) for row in doomed.values()])
+    removal.remove(w, list(expired.values()))
+    w.changes.insert([TombstoneRow(chain=row.chain, id=mark_of(w.tx, row.id)) for row in expired.values()])
     survivors = {row.id: row for row in w.rows([link.source for link in sound])}
     for link in sound:
         linking.rest_on(w, survivors[link.source], [link.target], waiving=False)
-    w.note_chains("retention", None, sorted({row.chain for row in doomed.values()}))
-    return len(doomed)
+    w.add_chain_acts("retention", None, sorted({row.chain for row in expired.values()}))
+    return len(expired)

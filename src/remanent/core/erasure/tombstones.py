@@ -36,7 +36,7 @@ def id_mark(tx: Transaction, id: str) -> str:
     return tx.keyed("erased id", id).hex()
 
 
-def buried(tx: Transaction, marks: Sequence[str]) -> set[str]:
+def existing(tx: Transaction, marks: Sequence[str]) -> set[str]:
     """Those of the marks that have a tombstone."""
     return set(tx.column("SELECT id FROM tombstones WHERE id IN ?", [list(marks)]))
 

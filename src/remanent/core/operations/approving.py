@@ -38,7 +38,7 @@ class Approvals(Operations, family="governance"):
             option: Your answer, if a guard asked a question.
             reason: Why.
         """
-        with self._call.aside().write() as w:
+        with self._call.for_bookkeeping().write() as w:
             request = approvals.decide(w, id, approve=True, option=option, reason=reason)
         return ApprovalResult(
             request=(self._carry_out(request) if request.status == "approved" else request).show(w.now)
@@ -52,7 +52,7 @@ class Approvals(Operations, family="governance"):
             id: The `pending` id.
             reason: Why.
         """
-        with self._call.aside().write() as w:
+        with self._call.for_bookkeeping().write() as w:
             return ApprovalResult(
                 request=approvals.decide(w, id, approve=False, option=None, reason=reason).show(w.now)
             )
@@ -60,7 +60,7 @@ class Approvals(Operations, family="governance"):
     def _carry_out(self, request: StoredRequest) -> StoredRequest:
         grant, error = Grant(request), None
         try:
-            with self._call.aside().read() as r:
+            with self._call.for_bookkeeping().read() as r:
                 known = [caller.name for caller in approvals.remote_callers(r)]
             if request.caller.remote and request.caller.name not in known:
                 error = "Its requester no longer has a token that works."
@@ -74,5 +74,5 @@ class Approvals(Operations, family="governance"):
             error = "The store became unavailable part of the way through."
         except RemanentError as refusal:
             error = f"{refusal.code}: {refusal.message}"
-        with self._call.aside().write() as w:
+        with self._call.for_bookkeeping().write() as w:
             return approvals.finish(w, request.id, error, ran_here=grant.used)

@@ -34,7 +34,7 @@ class DeadLetters(Operations, family="deliveries"):
                 raise NotFound(f"There is no dead letter {quoted(id)}.", "`dead_letters` lists them.")
             for letter in chosen if discard else ():
                 letter.drop(w.tx)
-            w.note_chains(
+            w.add_chain_acts(
                 "discard", ", ".join(letter.id for letter in chosen), list({k.chain for k in chosen if discard})
             )
         for capability in () if discard else call.engine.capabilities:

@@ -65,10 +65,10 @@ class Provenance(Operations, family="evidence"):
             reason: Why it still holds.
         """
         with self._call.write() as w:
-            row = w.take(id)
+            row = w.find_to_change(id)
             if stale := bool(w.record(row).stale):
                 reaffirmation.reaffirm(w, row)
-                w.note("reaffirm", reason, [row])
+                w.add_act("reaffirm", reason, [row])
             return WriteResult(record=w.record(row), changed=stale, redacted=w.redactor.count)
 
     @operation("write", example=_EXAMPLE)
@@ -82,11 +82,11 @@ class Provenance(Operations, family="evidence"):
             at: Since when it has been so; default now.
         """
         with self._call.write() as w:
-            row = w.take(source)
+            row = w.find_to_change(source)
             other = w.find(target, [row.space])
             _check_free(relation)
             w.check_link(row, relation, other)
-            derivation.check(w, row, [other] if relation == "derives_from" else [])
+            derivation.check_sources(w, row, [other] if relation == "derives_from" else [])
             link, made = linking.connect(w, row, relation, other, since=_past(at, w.now))
             return LinkResult(link=show_link(link), changed=made)
 
@@ -103,7 +103,7 @@ class Provenance(Operations, family="evidence"):
             at: When it stopped being so; default now.
         """
         with self._call.write() as w:
-            row = w.take(source)
+            row = w.find_to_change(source)
             _check_free(relation)
             if KINDS[row.kind].snapshot and relation in ("supersedes", "derives_from"):
                 raise InvalidArgument(

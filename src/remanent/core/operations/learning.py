@@ -83,7 +83,7 @@ class Learning(Operations, family="learning"):
             sources = [w.find(name, [space] if space else None) for name in derives_from]
             row = w.new(
                 "reflection",
-                w.caller.target(space or derivation.home_of(sources)),
+                w.caller.target(space or derivation.common_space(sources)),
                 text,
                 title=title or None,
                 tags=pack(list(dict.fromkeys(tags))),

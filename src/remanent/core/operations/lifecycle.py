@@ -60,14 +60,14 @@ class Lifecycle(Operations, family="lifecycle"):
             dry_run: Only show what would change.
         """
         with self._call.write(dry_run=dry_run) as w:
-            row = w.take(id)
+            row = w.find_to_change(id)
             accepting = (row.kind, to) == ("decision", "accepted")
             if (rejects or keep_rivals) and not accepting:
                 raise InvalidArgument("`rejects` and `keep_rivals` are for accepting a decision.", "Leave them out.")
             if row.state == to and not rejects:
                 return TransitionResult(record=w.record(row), changed=False, dry_run=dry_run)
             transitions.move(w, row, to, reason, [w.find(name, [row.space]) for name in evidence])
-            named = [w.take(name, [row.space]) for name in rejects]
+            named = [w.find_to_change(name, [row.space]) for name in rejects]
             rejected = decisions.accept(w, row, named, keep_rivals=keep_rivals) if accepting else []
             return TransitionResult(
                 record=w.record(row),
@@ -132,22 +132,22 @@ class Lifecycle(Operations, family="lifecycle"):
         database = self._call.engine.database
         with self._call.write(dry_run=dry_run) as w:
             # What other branches and worktrees hold goes too. A state, though, is one checkout's own.
-            with nullcontext() if filters.get("state") else w.tx.whole():
+            with nullcontext() if filters.get("state") else w.tx.all_checkouts():
                 chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
-            with w.tx.whole():
-                doomed = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
-                rows, beyond = list(doomed.rows.values()), len(doomed.beyond)
+            with w.tx.all_checkouts():
+                erasure = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
+                rows, beyond = list(erasure.rows.values()), len(erasure.beyond)
                 for capability in w.capabilities:
                     capability.check_erase(w, rows)
-                asked = [row for row in rows if row.id in doomed.asked]
-                remaining = traces.remaining(w, asked, removal.neighbours(w, doomed), doomed.rows)
+                asked = [row for row in rows if row.id in erasure.asked]
+                remaining = traces.remaining(w, asked, removal.neighbours(w, erasure), erasure.rows)
                 preview = _affected(w, rows, dry_run).preview if dry_run else []
                 if not dry_run:
                     if id is None and filters.keys() == {"space"}:
                         removal.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
-                    removal.erase(w, doomed)
+                    removal.erase(w, erasure)
                     reason = reason and traces.masked(w, [reason], asked, any_word=True)[0]
-                    w.note_chains("erase", reason, sorted({row.chain for row in rows}))
+                    w.add_chain_acts("erase", reason, sorted({row.chain for row in rows}))
         unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
         unreachable += [_BEYOND_IN_EFFORTS] * any(row.in_effort for row in rows)
         if beyond:
@@ -157,7 +157,7 @@ class Lifecycle(Operations, family="lifecycle"):
             dry_run=dry_run,
             preview=preview,
             unreachable=unreachable,
-            rewritten=[row.id for row in doomed.rewritten],
+            rewritten=[row.id for row in erasure.rewritten],
             remaining=remaining,
         )
 
@@ -181,7 +181,7 @@ class Lifecycle(Operations, family="lifecycle"):
         with self._call.write(dry_run=dry_run) as w:
             chosen = _chosen(w, id, filters, "write", eligible)
             rows = change(w, chosen if id or eligible is _forgotten else _without_shared_facts(w, chosen))
-            w.note(self._call.operation, reason, rows)
+            w.add_act(self._call.operation, reason, rows)
         with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
             return _affected(r, r.rows([row.id for row in rows]), dry_run)
 
@@ -200,7 +200,7 @@ def _chosen(
     if id is not None:
         if others := [name for name, value in filters.items() if value and name != "space"]:
             raise InvalidArgument(f"Both `id` and the filter `{others[0]}` were given.", "Give an id, or filters.")
-        return [w.take(id, filters.get("space"), access)]
+        return [w.find_to_change(id, filters.get("space"), access)]
     if not filters.get("space"):
         raise InvalidArgument("Nothing was chosen.", "Give an `id`, or name a `space` and any other filters.")
     if ROOT in w.caller.scope(filters["space"], access):
@@ -214,7 +214,7 @@ def _chosen(
     where = eligible(w.where(filters, access), w.now)
     for chain in sorted(w.tx.column(f"SELECT DISTINCT r.chain FROM {w.tx.records} r WHERE {where.sql}", where.params)):
         w.changes.lock(chain)
-    return w.hold(w.select(where, "r.n"))
+    return w.lock_rows(w.select(where, "r.n"))
 
 
 def _without_shared_facts(r: Reader, chosen: list[RecordRow]) -> list[RecordRow]:

@@ -58,7 +58,7 @@ class Maintenance(Approvals, family="governance"):
                 allowed[row.space].append(row.id)
             for space, ids in list(allowed.items()):
                 try:
-                    call.guarding.before("expire", [space], {"ids": ids}, writes=True)
+                    call.guard_runner.before("expire", [space], {"ids": ids}, writes=True)
                 except GuardDenied as denial:
                     call.note_refusal(denial, ids)
                     call.degraded.append(f"Nothing was erased in {space!r}. {denial.message}")
@@ -67,7 +67,7 @@ class Maintenance(Approvals, family="governance"):
             with call.write() as w:
                 erased += retention.erase(w, [id for ids in allowed.values() for id in ids])
             for space, ids in allowed.items():
-                call.degraded += call.guarding.after("expire", [space], {"ids": ids}, writes=True)
+                call.degraded += call.guard_runner.after("expire", [space], {"ids": ids}, writes=True)
         if advised:
             call.degraded.append(f"An advisory retention would erase at least {counted(len(advised), 'record')}.")
         return erased

@@ -128,7 +128,7 @@ class Reading(Operations, family="reading"):
             elif ROOT in where.scope:  # the index by time begins with the chain, so without this all would be sorted
                 where = where.also("r.chain IN ?", _chains(r))
             while len(found) <= limit:
-                page = conditions.beyond(where, side, after) if after else where
+                page = conditions.before_or_after(where, side, after) if after else where
                 rows = r.select(page, conditions.ordered(direction), limit + 1)
                 found += [
                     pair
@@ -179,7 +179,7 @@ def _count(r: Reader, where: Where) -> tuple[int, int] | tuple[None, None]:
 
 def _chains(r: Reader) -> list[int]:
     """Every chain that has records, found with one step in an index for each."""
-    with r.tx.whole():
+    with r.tx.all_checkouts():
         return r.tx.column(
             f"WITH RECURSIVE found (chain) AS (SELECT min(chain) FROM {r.tx.records} r UNION ALL"
             f" SELECT (SELECT min(r.chain) FROM {r.tx.records} r WHERE r.chain > found.chain) FROM found"
@@ -196,7 +196,7 @@ def _turns_around(r: Reader, row: RecordRow, count: int) -> list[RecordRow]:
     before, after = (
         r.select(near, conditions.ordered(direction), count)
         for side, direction in (("<", "DESC"), (">", "ASC"))
-        for near in [conditions.beyond(where, side, row.order)]
+        for near in [conditions.before_or_after(where, side, row.order)]
     )
     return before[::-1] + after
 

@@ -116,8 +116,8 @@ class Upkeep(Operations, family="upkeep"):
         with self._call.read() as r:
             store = r.tx.meta["store"]
         try:
-            bounds = engine.witness.bounds(store)  # before the snapshot, so that no bound is newer than it
-            replaced = bool(engine.database.path and engine.witness.others(store))
+            bounds = engine.head_bounds.bounds(store)  # before the snapshot, so that no bound is newer than it
+            replaced = bool(engine.database.path and engine.head_bounds.others(store))
         except Unavailable as error:
             bounds, replaced = {}, False
             self._call.degraded.append(str(error))

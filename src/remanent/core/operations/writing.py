@@ -248,7 +248,7 @@ class Writing(Operations, family="writing"):
         if not changed and derives_from is None and at is None:
             raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
         with self._call.write() as w:
-            old = w.take(id)
+            old = w.find_to_change(id)
             if not (kind := KINDS[old.kind]).revisable:
                 raise InvalidArgument(f"A {old.kind} cannot be revised.", f"`{kind.made_by}` writes its next version.")
             if old.standing == "retracted":
@@ -258,7 +258,7 @@ class Writing(Operations, family="writing"):
             row = next_version(w, old, times.micros(at), changed)
             links = {} if derives_from is None else {"derives_from": derives_from}
             pipeline.write(w, WriteRequest(row, links, revises=old, changed=changed))
-            w.note("revise", reason, [row])
+            w.add_act("revise", reason, [row])
             return WriteResult(record=w.record(row), changed=True, redacted=w.redactor.count)
 
     @operation("write", example={"text": "Moving billing to the new queue", "hours": 8})
@@ -301,7 +301,7 @@ class Writing(Operations, family="writing"):
             with self._call.read() as r:
                 return FocusResult(focus=next(iter(r.records(current(r), Record)), None), changed=False)
         with self._call.write() as w:
-            w.enter(space)
+            w.lock_space(space)
             before = current(w)
             for old in before:  # it ends by expiry, so that it makes nothing stale and leads no recall to the next
                 w.changes.update(old, expires_at=w.now)

@@ -248,4 +248,4 @@ def _settle(
 
 def _note(w: Writer, action: str, request: StoredRequest, reason: str | None) -> None:
     what = f"{request.id}, `{request.operation}` by {request.caller.name}" + (f": {reason}" if reason else "")
-    w.note_space(action, what, request.spaces[0])
+    w.add_space_act(action, what, request.spaces[0])

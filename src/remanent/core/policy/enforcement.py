@@ -40,7 +40,7 @@ def enforce(w: Writer, principal: Caller, votes: Sequence[Vote], approved: Seque
                 if level.is_advisory:
                     said = finding.message if isinstance(finding, RemanentError) else finding
                     advice.append(f"Allowed only because the policy is advisory: {said}")
-                    w.note_space("advisory", said, space)
+                    w.add_space_act("advisory", said, space)
                 elif isinstance(finding, RemanentError):
                     raise finding.journalled(space)
                 else:

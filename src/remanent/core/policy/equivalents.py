@@ -30,7 +30,7 @@ def of(w: Writer) -> Iterator[Equivalent]:
     links = [row for row in changes.added if isinstance(row, LinkRow) and row.author != SYNC]
     ended = [row for row, status in changes.updated if isinstance(row, LinkRow) and status.get("valid_until")]
     acts = [row for row in changes.added if isinstance(row, ActRow) and row.record and row.action in _ACTS]
-    with w.tx.whole():
+    with w.tx.all_checkouts():
         named = [*(link.source for link in (*links, *ended)), *(str(act.record) for act in acts)]
         spaces = {row.id: row.space for row in w.rows([*named, *(id for id, _ in changes.moved)])}
 

@@ -38,7 +38,7 @@ class _Failed(Exception):
 
 
 @dataclass
-class Guarding:
+class GuardRunner:
     """For one call."""
 
     guards: Sequence[Guard]
@@ -48,7 +48,7 @@ class Guarding:
     """What each guard's question was answered with, if the call is one that was approved."""
     only: Callable[[Guard], bool] = lambda guard: True
 
-    def hears(self, name: str, *, writes: bool) -> bool:
+    def listens_to(self, name: str, *, writes: bool) -> bool:
         return any(self._chosen(phase, name, [spaces.ROOT], writes) for phase in ("pre", "post"))
 
     def before(
@@ -118,7 +118,7 @@ class Guarding:
         return [
             (f"{position} {guard.name}", guard)
             for position, guard in enumerate(self.guards, 1)
-            if (guard.hears(f"{phase}_{name}") or (writes and guard.hears(f"{phase}_write")))
+            if (guard.listens_to(f"{phase}_{name}") or (writes and guard.listens_to(f"{phase}_write")))
             and spaces.overlap([guard.space], concerned)
             and self.only(guard)
         ]
@@ -189,5 +189,5 @@ def check_events(guards: Sequence[Guard], operations: Iterable[str]) -> None:
     """A guard on a misspelt event would silently never run."""
     known = [f"{phase}_{name}" for phase in ("pre", "post") for name in (*operations, *OTHER_EVENTS) if guards]
     for pattern in (pattern for guard in guards for pattern in guard.events):
-        if not any(map(Guard(pattern, print).hears, known)):
+        if not any(map(Guard(pattern, print).listens_to, known)):
             raise InvalidArgument(f"A guard names {quoted(pattern)}, which is no event.", suggest(pattern, known))

@@ -91,7 +91,7 @@ def strictest(path: list[Level]) -> dict[str, PolicyValue]:
 def own(w: Writer, space: str) -> Policy:
     """Lock a space's policy in order to change it."""
     w.caller.require("admin", space)
-    w.enter(space)
+    w.lock_space(space)
     return next((level.policy for level in _read(w.tx, "r.space = ?", space)), Policy())
 
 
@@ -104,14 +104,14 @@ def save(w: Writer, key: SigningKey, space: str, policy: Policy, changed: Policy
                 f"`{name}` is {old.value} in {old.source!r}, and a space beneath can only tighten that.",
                 f"Change it in {old.source!r}.",
             )
-    chain, fields = w.enter(space), canonical(policy.model_dump(exclude_defaults=True))
+    chain, fields = w.lock_space(space), canonical(policy.model_dump(exclude_defaults=True))
     for row in PolicyRow.select(w.tx, "r.space = ? AND r.ended_at IS NULL", [space]):
         w.changes.update(row, ended_at=w.now)
     if policy != Policy():
         signed: dict[str, Any] = {"public_key": key.public.hex(), "signature": key.sign(_message(space, fields)).hex()}
         w.tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [key.id, key.public])
         w.changes.insert([PolicyRow(chain=chain, space=space, fields=fields, author=w.caller.name, at=w.now, **signed)])
-    w.note_space("policy", fields, space)
+    w.add_space_act("policy", fields, space)
 
 
 def _read(tx: Transaction, condition: str, param: Any) -> list[Level]:

@@ -36,7 +36,7 @@ def accept(w: Writer, row: RecordRow, named: Sequence[RecordRow], *, keep_rivals
     for other in rejected:
         w.changes.update(other, state="rejected")
         linking.connect(w, other, "rejected_by", row)
-    w.note("transition", f"{row.id} was accepted", rejected, state="rejected")
+    w.add_act("transition", f"{row.id} was accepted", rejected, state="rejected")
     return rejected
 
 

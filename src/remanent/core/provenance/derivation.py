@@ -13,33 +13,33 @@ from remanent.store import graph
 from remanent.store.rows import RecordRow
 
 
-def home_of(sources: Sequence[RecordRow]) -> str | None:
+def common_space(sources: Sequence[RecordRow]) -> str | None:
     """The deepest space whose readers can all read these."""
     parent = spaces.common_parent({source.space for source in sources})
     return None if parent == spaces.ROOT else parent
 
 
-def is_as_closed(space: str, source: RecordRow) -> bool:
+def is_as_restricted(space: str, source: RecordRow) -> bool:
     """Whether all who can read a space can read a source. A grant covers a subtree, so higher is more closed."""
     return not source.private and spaces.contains(space, source.space)
 
 
-def admit(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> None:
+def apply_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> None:
     """Set a new record's depth, which never falls, and refuse what its sources do not allow."""
     row.depth = max([row.depth, *(source.depth + 1 for source in sources)])
     if KINDS[row.kind].confined:
         row.private |= any(source.private for source in sources)
-        row.depth = max(row.depth, check(r, row, sources))
+        row.depth = max(row.depth, check_sources(r, row, sources))
     if row.kind == "reflection" and not sources:
         raise EvidenceRequired("A reflection must rest on something.", "Give the ids of its sources in `derives_from`.")
 
 
-def check(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> int:
+def check_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> int:
     """For a record that is to rest on these. Returns the depth that they give it."""
     if not KINDS[row.kind].confined or not sources:
         return 0
     for source in sources:
-        if not row.private and not is_as_closed(row.space, source):
+        if not row.private and not is_as_restricted(row.space, source):
             raise Forbidden(
                 f"A {row.kind} in {row.space!r} could be read by some who cannot read its source {source.id}.",
                 "Put it in its sources' space or one above, or make it private.",

@@ -19,7 +19,7 @@ from remanent.store.rows import LinkRow, RecordRow
 def check_link(w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False) -> None:
     """Refuse a link that the caller may not make, or that would break a rule. A `new` source can close no cycle."""
     declared = RELATIONS[relation]
-    w.enter(source.space)
+    w.lock_space(source.space)
     if source.id == target.id:
         raise InvalidArgument("A record cannot be linked to itself.", "Name two different records.")
     if declared.ends:
@@ -58,7 +58,7 @@ def connect(
     elif new and relation not in ENDING:  # it was so from the time that both ends were
         link.valid_from = min(max(source.valid_from, target.valid_from), w.now)
     w.changes.insert([link])
-    settle_link(w, link)
+    update_target_standing(w, link)
     if relation in ("cites", "derives_from"):
         _promote(w, target)
     return link, True
@@ -66,7 +66,7 @@ def connect(
 
 def disconnect(w: Writer, link: LinkRow, at: int | None = None) -> None:
     w.changes.update(link, valid_until=w.now if at is None else at)
-    settle_link(w, link)
+    update_target_standing(w, link)
 
 
 def rest_on(
@@ -89,13 +89,13 @@ def _newest_versions(w: Writer, row: RecordRow, ids: Sequence[str]) -> set[Cause
     return {(head.id, fate) for head in others for fate in (staleness.CURRENT, staleness.fate_of(head)) if fate}
 
 
-def settle_link(w: Writer, link: LinkRow) -> None:
+def update_target_standing(w: Writer, link: LinkRow) -> None:
     if link.relation in ENDING:
         for target in w.rows([link.target]):
-            settle(w, target, retracted=target.retracted)
+            update_standing(w, target, retracted=target.retracted)
 
 
-def settle(w: Writer, row: RecordRow, *, retracted: str | None) -> None:
+def update_standing(w: Writer, row: RecordRow, *, retracted: str | None) -> None:
     """Set a record's standing from the links that end it, and from whether it is retracted."""
     links = w.links_to([row.id], ENDING)
     sources = w.rows([link.source for link in links])
@@ -117,8 +117,8 @@ def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
     """Forget records, and the derived records that are left with no source. Returns all that changed."""
     rows = [row for row in rows if row.retracted != "directly"]
     for row in rows:
-        settle(w, row, retracted="directly")
-    return rows + follow(w, rows)
+        update_standing(w, row, retracted="directly")
+    return rows + cascade_retraction(w, rows)
 
 
 def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
@@ -128,11 +128,11 @@ def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
         expired = row.expires_at is not None and row.expires_at <= w.now
         faded = row.fades_at is not None and row.fades_at <= w.now
         if row.retracted or expired or faded:
-            settle(w, row, retracted=None)
+            update_standing(w, row, retracted=None)
             w.changes.update(row, **(row.fading(w.now) if faded else {}))
             w.changes.update(row, expires_at=None if expired else row.expires_at)
             changed.append(row)
-    return changed + follow(w, changed)
+    return changed + cascade_retraction(w, changed)
 
 
 def _promote(w: Writer, row: RecordRow) -> None:
@@ -141,7 +141,7 @@ def _promote(w: Writer, row: RecordRow) -> None:
     if row.expires_at is None or row.expires_at - row.created_at not in tiers or not w.caller.may("write", row.space):
         return
     for held in (
-        w.hold([row]) if enforcement.permits(w, "promote", row) and enforcement.permits(w, "write", row) else ()
+        w.lock_rows([row]) if enforcement.permits(w, "promote", row) and enforcement.permits(w, "write", row) else ()
     ):
         if held.expires_at == row.expires_at and held.standing_at(w.now) == "live":
             longer = tiers[tiers.index(row.expires_at - row.created_at) + 1]
@@ -149,20 +149,20 @@ def _promote(w: Writer, row: RecordRow) -> None:
             return
 
 
-def follow(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
+def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
     """A derived record is retracted while all of its sources are; one that only excerpts them, while any is."""
     for link in w.links_from([row.id for row in changed if row.in_effort], ["invalidates"]):
-        settle_link(w, link)  # within an effort, a finding that is withdrawn no longer shows anything wrong
+        update_target_standing(w, link)  # within an effort, a finding that is withdrawn no longer shows anything wrong
     followed: list[RecordRow] = []
     while changed:
         dependants = w.dependants([row.id for row in changed])
         changed = []
-        for row in w.hold([row for row in dependants if row.origin == "derived"]):
+        for row in w.lock_rows([row for row in dependants if row.origin == "derived"]):
             sources = w.sources([row.id])
             enough = any if row.kind in STRUCTURAL else all
             retracted = "with_sources" if enough(source.retracted for source in sources) else None
             if row.retracted not in ("directly", retracted):
-                settle(w, row, retracted=retracted)
+                update_standing(w, row, retracted=retracted)
                 changed.append(row)
                 if any(source.chain != row.chain or source.id in w.followers for source in sources):
                     w.followers.add(row.id)

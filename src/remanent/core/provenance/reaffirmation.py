@@ -33,7 +33,7 @@ def current_sources(w: Writer, row: RecordRow, links: Sequence[LinkRow]) -> list
 
 def _as_in_this_checkout(w: Writer, id: str) -> RecordRow | None:
     """A file that is edited by hand replaces its record with no link."""
-    with w.tx.whole():
+    with w.tx.all_checkouts():
         lines = [row.line for row in w.rows([id])]
     return next(reversed(w.versions(lines)), None) if lines else None
 
@@ -81,7 +81,7 @@ def follow_undone_supersessions(w: Writer) -> None:
         lines = {row.line for row in w.rows([link.source for link in earlier])}
         resting = {link.source for link in earlier if link.valid_until is None}
         for source in w.rows([undone.target]):
-            for row in w.hold(w.dependants([undone.source])):
+            for row in w.lock_rows(w.dependants([undone.source])):
                 if row.line in lines and row.id not in resting and may_rest_on(w, row, source):
                     linking.rest_on(w.acting_as(row.author), row, [source.id], waiving=False)
 
@@ -107,4 +107,4 @@ def relink(w: Writer, link: LinkRow, **changes: Any) -> None:
 def may_rest_on(w: Writer, row: RecordRow, head: RecordRow) -> bool:
     if head.line == row.line or graph.reaches(w.tx, head.id, "derives_from", row.id):
         return False
-    return not KINDS[row.kind].confined or bool(row.private) or derivation.is_as_closed(row.space, head)
+    return not KINDS[row.kind].confined or bool(row.private) or derivation.is_as_restricted(row.space, head)

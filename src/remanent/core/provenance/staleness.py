@@ -143,5 +143,5 @@ def _absent(tx: Transaction, missing: list[str]) -> list[str]:
     """Those that are stored, though not in this checkout."""
     if not (missing and tx.view):
         return []
-    with tx.whole():
+    with tx.all_checkouts():
         return tx.column(f"SELECT id FROM {tx.records} r WHERE id IN ?", [missing])

@@ -28,7 +28,7 @@ def move(w: Writer, row: RecordRow, to: str, reason: str | None, evidence: Seque
             w.check_link(row, step.relation, source)
         linking.connect(w, row, step.relation, source)
     w.changes.update(row, state=to)
-    w.note("transition", reason, [row], state=to)
+    w.add_act("transition", reason, [row], state=to)
     if follow := _CONSEQUENCES.get(row.kind):
         follow(w, row, evidence)
     for capability in w.capabilities:
@@ -70,7 +70,7 @@ def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> 
         raise InvalidArgument(
             "This is settled by a new transition of its record.", f"Transition {row.fields['record']}."
         )
-    old, new = (w.take(str(row.fields.get(side))) for side in ("old", "new"))
+    old, new = (w.find_to_change(str(row.fields.get(side))) for side in ("old", "new"))
     for link in w.links_from([new.id], ["contradicts"]):
         if link.target == old.id:
             linking.disconnect(w, link)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from remanent.model.cards import Paint
 from remanent.model.policy import Need, Question, Rule, Vote
 from remanent.model.records import Shape
-from remanent.model.rendering import cut, paragraphs, spell
+from remanent.model.rendering import cut, inline, paragraphs
 from remanent.model.results import (
     Result,
 )
@@ -50,7 +50,7 @@ class PolicyResult(Result):
         lines = [paint(one_line(self.space), "strong")]
         for name, found in self.fields.items():
             source = f"from {found.source}{', advisory' * found.advisory}" if found.source else "default"
-            value = "none" if found.value is None else spell(found.value)
+            value = "none" if found.value is None else inline(found.value)
             lines.append(f"  {name}: {value} {paint(f'({one_line(source)})', 'quiet')}")
         for space, level in self.levels.items():
             lines += [
@@ -78,7 +78,7 @@ class ApprovalRequest(Shape):
 
     def render(self, paint: Paint) -> str:
         lines = [f"{paint(f'[{self.id}]', 'id')} `{self.operation}` by {one_line(self.requester)}: {self.status}"]
-        lines += [f"  {name}: {cut(spell(value), 2000)}" for name, value in (self.arguments or {}).items()]
+        lines += [f"  {name}: {cut(inline(value), 2000)}" for name, value in (self.arguments or {}).items()]
         for need in self.needs if self.status == "pending" else ():
             who = (
                 " and ".join(filter(None, (need.approver, f"{need.quorum} principals" if need.quorum else "")))
@@ -90,7 +90,7 @@ class ApprovalRequest(Shape):
             "approved by": [v.principal for v in self.votes],
         }
         facts |= {"records": self.records, "error": [self.error] if self.error else []}
-        return "\n".join(lines + [paint(f"{name}: {spell(value)}", "quiet") for name, value in facts.items() if value])
+        return "\n".join(lines + [paint(f"{name}: {inline(value)}", "quiet") for name, value in facts.items() if value])
 
 
 class ApprovalResult(Result):

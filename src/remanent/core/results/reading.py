@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from remanent.model.cards import Paint, card
 from remanent.model.records import Act, Hit, Link, Record, Shape
-from remanent.model.rendering import GLIMPSE, act_line, cut, glimpse, link_line, paragraphs, spell, tally
+from remanent.model.rendering import SHORT_TEXT, act_line, cut, inline, link_line, page_summary, paragraphs, short_card
 from remanent.model.results import (
     Result,
 )
@@ -90,7 +90,7 @@ class GetResult(Result):
             "citations",
         }
         details = [
-            f"{name}: {cut(spell(value), 2000)}"
+            f"{name}: {cut(inline(value), 2000)}"
             for name, value in record.model_dump(mode="json", include=shown).items()
             if value
         ]
@@ -104,7 +104,7 @@ class GetResult(Result):
         if self.next_offset is not None:
             parts.append(f"(The text goes on from offset {self.next_offset}.)")
         if self.around:
-            parts += [paint("Around it:", "strong"), *(glimpse(turn, paint) for turn in self.around)]
+            parts += [paint("Around it:", "strong"), *(short_card(turn, paint) for turn in self.around)]
         return paragraphs(parts)
 
 
@@ -119,8 +119,8 @@ class RecordList(Result):
     def render(self, paint: Paint) -> str:
         if not self.records:
             return "No records match."
-        count = tally(len(self.records), self.total, "record", self.next_cursor, self.retracted)
-        return paragraphs([*(glimpse(record, paint) for record in self.records), count])
+        count = page_summary(len(self.records), self.total, "record", self.next_cursor, self.retracted)
+        return paragraphs([*(short_card(record, paint) for record in self.records), count])
 
 
 class EntityResult(Result):
@@ -128,7 +128,7 @@ class EntityResult(Result):
     persona: Record | None
 
     def render(self, paint: Paint) -> str:
-        aliases = f"\naliases: {spell(self.record.data.get('aliases') or 'none')}"
+        aliases = f"\naliases: {inline(self.record.data.get('aliases') or 'none')}"
         return paragraphs(
             [card(self.record, paint) + paint(aliases, "quiet"), *[card(p, paint) for p in [self.persona] if p]]
         )
@@ -153,10 +153,10 @@ class WhyResult(Result):
     truncated: bool
 
     def render(self, paint: Paint) -> str:
-        lines = [glimpse(self.record, paint), *(paint(act_line(act), "quiet") for act in self.history)]
+        lines = [short_card(self.record, paint), *(paint(act_line(act), "quiet") for act in self.history)]
         quotes = self.record.data.get("evidence") if self.record.origin == "derived" else None
         lines += [
-            paint(f"quote: {cut(spell(quote), GLIMPSE)}", "quiet")
+            paint(f"quote: {cut(inline(quote), SHORT_TEXT)}", "quiet")
             for quote in (quotes if isinstance(quotes, list) else ())
         ]
         lines += _tree(self.sources, paint) or ["It rests on no other record."]
@@ -216,7 +216,7 @@ class DiscoverResult(Result):
         for name in ("families", "kinds", "relations", "features"):
             if entries := getattr(self, name):
                 parts.append(
-                    "\n".join([paint(name.title(), "strong"), *(f"  {key}: {spell(v)}" for key, v in entries.items())])
+                    "\n".join([paint(name.title(), "strong"), *(f"  {key}: {inline(v)}" for key, v in entries.items())])
                 )
         return paragraphs(parts) or "No operation matches."
 
@@ -224,7 +224,7 @@ class DiscoverResult(Result):
 def _tree(nodes: list[Evidence], paint: Paint) -> list[str]:
     lines = []
     for position, node in enumerate(nodes, 1):
-        first, *rest = (glimpse(node.record, paint) if node.record else f"[{printable(node.id)}] ERASED").split("\n")
+        first, *rest = (short_card(node.record, paint) if node.record else f"[{printable(node.id)}] ERASED").split("\n")
         rest += (
             ["  (its sources are above)"]
             if node.repeated and node.record and node.record.sources

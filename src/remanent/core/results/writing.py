@@ -2,7 +2,7 @@
 
 from remanent.model.cards import Paint, card
 from remanent.model.records import Hit, Link, Record
-from remanent.model.rendering import glimpse, link_line, paragraphs
+from remanent.model.rendering import link_line, paragraphs, short_card
 from remanent.model.results import (
     Result,
 )
@@ -17,7 +17,7 @@ class WriteResult(Result):
     """How many secrets were masked."""
 
     def render(self, paint: Paint) -> str:
-        parts = [glimpse(self.record, paint)]
+        parts = [short_card(self.record, paint)]
         if not self.changed:
             forgotten = " It was forgotten; `restore` brings it back." if self.record.standing == "retracted" else ""
             parts.append(f"Nothing changed: the store already had this.{forgotten}")
@@ -93,7 +93,7 @@ class ChangeResult(Result):
         return self._summary("changed", paint)
 
     def _summary(self, done: str, paint: Paint) -> str:
-        parts = [glimpse(record, paint) for record in self.preview]
+        parts = [short_card(record, paint) for record in self.preview]
         if self.preview and len(self.affected) > len(self.preview):
             parts.append(f"… and {len(self.affected) - len(self.preview):,} more.")
         parts.append(f"{counted(len(self.affected), 'record')} {'would be ' if self.dry_run else ''}{done}.")

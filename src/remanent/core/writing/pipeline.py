@@ -45,7 +45,7 @@ def find_targets(w: Writer, request: WriteRequest) -> None:
 
 
 def check_sources(w: Writer, request: WriteRequest) -> None:
-    derivation.admit(w, request.row, request.targets.get("derives_from", []))
+    derivation.apply_sources(w, request.row, request.targets.get("derives_from", []))
 
 
 def check_links(w: Writer, request: WriteRequest) -> None:

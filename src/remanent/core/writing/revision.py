@@ -60,7 +60,7 @@ def choose_sources(w: Writer, request: WriteRequest) -> None:
         request.source_ids = list(dict.fromkeys(source.id for source in request.targets["derives_from"]))
     elif old := request.revises:
         request.source_ids = reaffirmation.current_sources(w, old, w.links_from([old.id], ["derives_from"]))
-    derivation.admit(w, request.row, w.rows(request.source_ids))
+    derivation.apply_sources(w, request.row, w.rows(request.source_ids))
 
 
 def take_over_links(w: Writer, request: WriteRequest) -> None:

@@ -87,7 +87,7 @@ def recognise(
         ]
         for row, exact in zip(drafts, dated, strict=True)
     ]
-    erased = tombstones.buried(w.tx, [mark for found in marks for mark in found])
+    erased = tombstones.existing(w.tx, [mark for found in marks for mark in found])
     ids: list[str | None] = []
     new = []
     for row, exact, own_marks in zip(drafts, dated, marks, strict=True):

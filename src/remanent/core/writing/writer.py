@@ -45,24 +45,24 @@ class Writer(Reader):
         """The ids of the records that this transaction has ended, forgotten or brought back."""
         return [row.id for row, status in self.changes.updated if isinstance(row, RecordRow) and "standing" in status]
 
-    def enter(self, space: str) -> int:
+    def lock_space(self, space: str) -> int:
         """Check that the caller may write in a space, and become the only writer of its chain."""
         self.caller.require("write", space)
         self.changes.lock(chain := self.tx.chain(space))
         return chain
 
-    def take(self, name: str, near: Sequence[str] | None = None, access: Access = "write") -> RecordRow:
+    def find_to_change(self, name: str, near: Sequence[str] | None = None, access: Access = "write") -> RecordRow:
         """Find a record in order to change it."""
         row = self.find(name, near, admin=access == "admin")
         self.caller.require(access, row.space)
         return self.find(name, near, admin=access == "admin") if self.changes.lock(row.chain) else row
 
-    def hold(self, rows: list[RecordRow]) -> list[RecordRow]:
+    def lock_rows(self, rows: list[RecordRow]) -> list[RecordRow]:
         """Lock the chains of rows that were found some other way, and return the rows as they now are."""
         fresh = [self.changes.lock(chain) for chain in sorted({row.chain for row in rows})]
         return self.rows([row.id for row in rows]) if any(fresh) else rows
 
-    def again(self, row: RecordRow) -> RecordRow:
+    def reread(self, row: RecordRow) -> RecordRow:
         for fresh in self.rows([row.id]):
             return fresh
         raise NotFound(f"The record {row.id} has just been erased.")
@@ -79,7 +79,7 @@ class Writer(Reader):
 
     def draft(self, row: RecordRow) -> RecordRow:
         """Admit a new record, up to the point of storing it, so that it can be compared with what is there."""
-        row.chain = self.enter(row.space)
+        row.chain = self.lock_space(row.space)
         row.line = row.line or row.id
         if row.kind in self.call.engine.unclaimed_kinds:
             raise InvalidArgument(f"This Remanent has no capability for the kind {row.kind}.", "Use another kind.")
@@ -118,7 +118,7 @@ class Writer(Reader):
         for capability in self.capabilities:
             capability.on_add(self, drafts)
 
-    def note(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
+    def add_act(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
         """Record who did something to these records, and why."""
         reason = self.redactor.text(reason) if reason else None
         shared: dict[str, Any] = {
@@ -136,7 +136,7 @@ class Writer(Reader):
             act.state = row.retracted if action == "forget" else act.state
         self.changes.insert(noted)
 
-    def note_space(self, action: str, reason: str | None, space: str, **details: Any) -> None:
+    def add_space_act(self, action: str, reason: str | None, space: str, **details: Any) -> None:
         """The same, for a decision or a setting that concerns a space and no record."""
         shared: dict[str, Any] = {
             "action": action,
@@ -146,7 +146,7 @@ class Writer(Reader):
         }
         self.changes.insert([ActRow(chain=self.tx.chain(space), record=None, space=space, **shared, **details)])
 
-    def note_chains(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
+    def add_chain_acts(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
         """The same, for what was done to no record that remains."""
         reason = self.redactor.text(reason) if reason else None
         self.changes.insert(

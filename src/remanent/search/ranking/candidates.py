@@ -55,7 +55,7 @@ class Pool:
         return found, self.places[found] == around
 
 
-def consult(tx: Transaction, query: Query, where: Where, depth: int) -> tuple[Lookup, VectorSearch | None]:
+def query_indexes(tx: Transaction, query: Query, where: Where, depth: int) -> tuple[Lookup, VectorSearch | None]:
     """Put a query to both indexes. Keywords go first, because they show which of its words are speakers' names."""
     lookup = Lookup(tx, query.terms, where, query.synonyms)
     if query.model is None:

@@ -8,7 +8,7 @@ from remanent.store.rows import RecordRow
 
 
 @dataclass
-class Found:
+class Match:
     wording: Wording
     score: float
     relevance: float

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remanent.search.embedding.models import Reranker
-from remanent.search.ranking.candidates import Pool, consult, gather
-from remanent.search.ranking.match import Found
+from remanent.search.ranking.candidates import Pool, gather, query_indexes
+from remanent.search.ranking.match import Match
 from remanent.search.ranking.query import Query
 from remanent.search.ranking.ranker import Ranker
 from remanent.search.ranking.relevance import relevance, relevant
-from remanent.search.ranking.updates import AS_RELEVANT, let_later_lead
+from remanent.search.ranking.updates import AS_RELEVANT, move_updates_up
 from remanent.search.text import cues
 from remanent.search.text.duplicates import Wording
 from remanent.search.text.passages import wording
@@ -43,7 +43,7 @@ Adjustments = Callable[[Pool], dict[str, Floats]]
 
 @dataclass
 class Ranking:
-    chosen: list[Found] = field(default_factory=list)
+    chosen: list[Match] = field(default_factory=list)
     """The records to show, best first."""
     scored: list[Scored] = field(default_factory=list)
     """Every candidate, best first."""
@@ -61,7 +61,7 @@ def rank(
         return Ranking()
     limit = max(limit, _RERANKED if query.reranker else _COMPARED)
     depth = max(query.depth, limit)
-    lookup, vectors = consult(tx, query, where, depth)
+    lookup, vectors = query_indexes(tx, query, where, depth)
     while True:
         pool = gather(tx, query, where, lookup, vectors, depth)
         if not len(pool.records):
@@ -106,13 +106,13 @@ def put_updates_first(query: Query, ranking: Ranking, limit: int) -> None:
     """Also cuts the ranking down to its limit."""
     del ranking.chosen[max(limit, _COMPARED) :]
     if ranking.pool:
-        let_later_lead(ranking.chosen, query, ranking.pool.matches.topical)
+        move_updates_up(ranking.chosen, query, ranking.pool.matches.topical)
     del ranking.chosen[limit:]
 
 
 def _ranked(
     tx: Transaction, pool: Pool, names: list[str], shares: Floats, page: int, *, current: bool
-) -> tuple[list[Scored], Iterator[Found]]:
+) -> tuple[list[Scored], Iterator[Match]]:
     own = relevance(pool)
     held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
     quoting = _stand_in_for_turns(tx, pool, shares, held, own)
@@ -122,12 +122,12 @@ def _ranked(
     order = np.lexsort((-pool.records, -pool.at, -scores))
     scored = list(map(Scored, *(column[order].tolist() for column in (pool.records, scores, pool.retrievers))))
 
-    def pages(order: list[int]) -> Iterator[Found]:
+    def pages(order: list[int]) -> Iterator[Match]:
         for start in range(0, len(order), page):
             batch = order[start : start + page]
             rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
             for i in batch:
-                yield Found(
+                yield Match(
                     Wording(rows[int(pool.records[i])]),
                     score=float(scores[i]),
                     relevance=float(own[i]),
@@ -201,10 +201,10 @@ def _quotations(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
     )
 
 
-def _choose(tx: Transaction, ranked: Iterator[Found], heads: Where | None, limit: int) -> tuple[list[Found], int]:
+def _choose(tx: Transaction, ranked: Iterator[Match], heads: Where | None, limit: int) -> tuple[list[Match], int]:
     """Also returns how many candidates took no slot of their own."""
-    chosen: list[Found] = []
-    seen: dict[str, Found] = {}
+    chosen: list[Match] = []
+    seen: dict[str, Match] = {}
     folded = 0
     for found in ranked:
         folded += 1

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from remanent.search.ranking.match import Found
+from remanent.search.ranking.match import Match
 from remanent.search.ranking.query import Query
 from remanent.search.text import cues
 from remanent.search.text.terms import terms, words
@@ -13,7 +13,7 @@ AS_RELEVANT = 0.06
 _SAME_SUBJECT = 0.5
 
 
-def let_later_lead(chosen: list[Found], query: Query, weights: Floats) -> None:
+def move_updates_up(chosen: list[Match], query: Query, weights: Floats) -> None:
     """The later takes the earlier one's place, and says so in its shares."""
     by_number = {found.row.n: found for found in chosen}
 
@@ -21,7 +21,7 @@ def let_later_lead(chosen: list[Found], query: Query, weights: Floats) -> None:
     def value(n: int) -> Value | None:
         return value_in(by_number[n].passage, query.terms, weights) if query.asks_value else None
 
-    def outdates(later: Found, earlier: Found) -> bool:
+    def outdates(later: Match, earlier: Match) -> bool:
         if not _follows(later, earlier):
             return False
         new, old = value(later.row.n), value(earlier.row.n)
@@ -38,14 +38,14 @@ def let_later_lead(chosen: list[Found], query: Query, weights: Floats) -> None:
                 break
 
 
-def _follows(later: Found, earlier: Found) -> bool:
+def _follows(later: Match, earlier: Match) -> bool:
     a, b = later.row, earlier.row
     if (a.at, a.n) <= (b.at, b.n) or a.standing != "live" or a.in_effort:  # an effort's records say what they replace
         return False
     return not (a.role and b.role and a.speaker != b.speaker) and (a.feedback or 0) >= min(b.feedback or 0, 0)
 
 
-def _restates(later: Found, earlier: Found) -> bool:
+def _restates(later: Match, earlier: Match) -> bool:
     """Much the same words, in a note or with a change announced."""
     row = later.row
     if later.terms != earlier.terms or row.cues & cues.ASKS:
@@ -55,7 +55,7 @@ def _restates(later: Found, earlier: Found) -> bool:
     return bool(announced) and later.wording.overlap(earlier.wording) >= _SAME_SUBJECT
 
 
-def _revalues(later: Found, new: Value, earlier: Found, old: Value, query: Query, weights: Floats) -> bool:
+def _revalues(later: Match, new: Value, earlier: Match, old: Value, query: Query, weights: Floats) -> bool:
     """Another number for the same subject. One that lacks the subject's rarest term is about something else."""
     if later.row.speaker != earlier.row.speaker or new.owners != old.owners:
         return False
@@ -66,7 +66,7 @@ def _revalues(later: Found, new: Value, earlier: Found, old: Value, query: Query
     return all(later.terms[term] for term in needed) and any(n not in known and of in units for n, of in new.figures)
 
 
-def _about_the_same(later: Found, earlier: Found, query: Query) -> bool:
+def _about_the_same(later: Match, earlier: Match, query: Query) -> bool:
     """Shared terms are not enough: a letter may name the subject, and a note may mention it only in passing."""
     letters = {word for word in words(query.text)[1:] if len(word) == 1 and word.isupper() and word != "I"}
     if not letters.intersection(words(earlier.passage)) <= set(words(later.passage)):

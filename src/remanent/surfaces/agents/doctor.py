@@ -32,7 +32,7 @@ class Check(Shape):
     remedy: str = ""
 
 
-class Diagnosis(Result):
+class DoctorResult(Result):
     checks: list[Check]
 
     @property
@@ -48,7 +48,7 @@ class Diagnosis(Result):
         return "\n".join(lines)
 
 
-def diagnose(invocation: Invocation) -> Diagnosis:
+def diagnose(invocation: Invocation) -> DoctorResult:
     settings = invocation.settings()
     with invocation.open() as memory:
         checks = [_store(memory)]
@@ -70,7 +70,7 @@ def diagnose(invocation: Invocation) -> Diagnosis:
         checks.append(
             Check(name="project", status="warning", message=message, remedy=f"Remove {project.OPT_OUT} to opt in.")
         )
-    return Diagnosis(checks=[*checks, *_jobs(settings), _hooks(settings)])
+    return DoctorResult(checks=[*checks, *_jobs(settings), _hooks(settings)])
 
 
 def _store(memory: ServedMemory) -> Check:

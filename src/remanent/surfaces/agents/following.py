@@ -9,7 +9,7 @@ from typing import Any
 
 from remanent.capabilities.exchange.documents import on_disk
 from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Transcript, with_senders
-from remanent.capabilities.exchange.items import Said, batches, digest, parts_of, words_of
+from remanent.capabilities.exchange.items import TurnItem, batches, digest, parts_of, words_of
 from remanent.capabilities.exchange.opted_out import OptedOutLines
 from remanent.files import project
 from remanent.files.text import encoding_of, json_lines
@@ -50,7 +50,7 @@ def follow(
     transcript.is_here = is_here
     transcript.is_off = bool(saved.get("passed_over")) or transcript.is_off
     told: str | None = saved.get("told")
-    turns: list[Said] = []
+    turns: list[TurnItem] = []
 
     def commit(place: int) -> None:
         _capture(memory, turns, is_here)
@@ -90,7 +90,7 @@ def _wording(text: str) -> str:
     return digest("".join(text.split()))
 
 
-def _untold(transcript: Transcript, said: Said, told: str | None) -> list[Said]:
+def _untold(transcript: Transcript, said: TurnItem, told: str | None) -> list[TurnItem]:
     """A logged reply, less the ending that an event has delivered already."""
     parts = said.text.split("\n\n")
     for cut in range(min(len(parts), 20) if told else 0):
@@ -99,11 +99,11 @@ def _untold(transcript: Transcript, said: Said, told: str | None) -> list[Said]:
     return [said]
 
 
-def _last(transcript: Transcript, reply: str | None) -> tuple[Said | None, Said | None]:
+def _last(transcript: Transcript, reply: str | None) -> tuple[TurnItem | None, TurnItem | None]:
     """The log's pending reply, if it is complete; and the event's, if the log lacks it."""
     pending = transcript.pending and transcript.named(transcript.pending)
     text = words_of(reply, "assistant", transcript.skipped)
-    late = transcript.named(Said("assistant", text, "", transcript.session))
+    late = transcript.named(TurnItem("assistant", text, "", transcript.session))
     if (
         not text
         or transcript.last_reply == transcript.key(late)
@@ -131,9 +131,9 @@ def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[in
                 yield start, offset, line if isinstance(line, dict) else {}
 
 
-def _capture(memory: ServedMemory, turns: list[Said], is_here: Callable[[str], bool]) -> None:
+def _capture(memory: ServedMemory, turns: list[TurnItem], is_here: Callable[[str], bool]) -> None:
     for (session, folder), together in groupby(turns, key=lambda turn: (turn.session, turn.folder)):
-        space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not folder.is_here else None
+        space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not is_here(folder) else None
         for batch in batches(together):
             messages = [
                 Message(role=turn.role, text=text, ref=ref, at=turn.at)

@@ -43,4 +43,4 @@ def worth_showing(
 
 def delimited(text: str) -> str:
     today = times.moment(times.now()).date()
-    return f'<{speech.INJECTED} date="{today}">\n{_NOTICE}\n\n{speech.defanged(text)}\n</{speech.INJECTED}>'
+    return f'<{speech.INJECTED} date="{today}">\n{_NOTICE}\n\n{speech.escape_tags(text)}\n</{speech.INJECTED}>'

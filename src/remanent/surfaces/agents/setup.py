@@ -30,7 +30,7 @@ class Step(Shape):
     """What to paste into a file that was left alone."""
 
 
-class SetUp(Result):
+class SetupResult(Result):
     steps: list[Step]
     dry_run: bool
     model: str | None = None
@@ -67,7 +67,7 @@ class SetUp(Result):
 
 def set_up(
     invocation: Invocation, names: list[str], *, remove: bool, dry_run: bool, importing: bool | None, checking: bool
-) -> SetUp:
+) -> SetupResult:
     known = clients(invocation.console.environ)
     names = [_ALIASES.get(name, name) for name in map(str.lower, names)]
     for name in set(names) - known.keys():
@@ -75,7 +75,7 @@ def set_up(
     chosen = [client for name, client in known.items() if name in names or (not names and client.installed)]
     if not chosen:
         raise NotFound("No MCP client was found on this machine.", f"Name one: {', '.join(known)}.")
-    result = SetUp(steps=[], dry_run=dry_run)
+    result = SetupResult(steps=[], dry_run=dry_run)
     launch = replace(_launch(invocation, result), checking=checking)
     if checking and (others := [client.name for client in chosen if client.name != "claude-code"]):
         result.degraded.append(
@@ -91,7 +91,7 @@ def set_up(
     return result
 
 
-def _launch(invocation: Invocation, result: SetUp) -> Launch:
+def _launch(invocation: Invocation, result: SetupResult) -> Launch:
     environ, settings = invocation.console.environ, invocation.settings()
     variables = {name: environ[name] for name in _PASSED_ON if environ.get(name)}
     if "REMANENT_HOME" in variables:
@@ -135,7 +135,7 @@ def _teach(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
 
 
 def _prepare(
-    invocation: Invocation, memory: ServedMemory, chosen: list[Client], importing: bool | None, result: SetUp
+    invocation: Invocation, memory: ServedMemory, chosen: list[Client], importing: bool | None, result: SetupResult
 ) -> None:
     """Fetch the model, so that no agent waits for it, and offer to import what was said before."""
     if memory.engine is None:

@@ -19,7 +19,7 @@ from remanent.model.text import parse_json, quoted
 from remanent.surfaces import list_arguments
 from remanent.surfaces.cli.commands import Invocation, command_for, shared_options
 from remanent.surfaces.cli.console import Console, PrintableLog
-from remanent.surfaces.cli.startup import uncollected
+from remanent.surfaces.cli.startup import gc_paused
 from remanent.version import __version__
 
 _INTERRUPTED = 130
@@ -77,7 +77,7 @@ def call(invocation: Invocation, name: str, arguments: str) -> int:
     parsed = parse_json(invocation.console.read() if arguments == "-" else arguments, "The input")
     if not isinstance(parsed, dict):
         raise InvalidArgument("The arguments are not a JSON object.", 'Write them as {"name": value}.')
-    return invocation.run(operation, list_arguments.mended(operation, parsed))
+    return invocation.run(operation, list_arguments.with_lists(operation, parsed))
 
 
 _tools = click.option(
@@ -98,9 +98,9 @@ _tools = click.option(
 @click.pass_obj
 def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_codex: bool) -> None:
     """Serve an agent over MCP on standard input and output."""
-    with uncollected():
+    with gc_paused():
         from remanent.surfaces.agents.codex import following_codex
-        from remanent.surfaces.cli.socket_server import offering
+        from remanent.surfaces.cli.socket_server import serving_socket
         from remanent.surfaces.mcp import serve_stdio
 
     console, settings = invocation.console, invocation.settings()
@@ -111,11 +111,11 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
         console.folder = Path(project)
     with (
         invocation.open(patience=_SERVER_PATIENCE) as memory,
-        offering(memory, run),
+        serving_socket(memory, run),
         following_codex(memory, settings, console.folder, console.environ) if follow_codex else nullcontext(),
     ):
-        memory._start_timer(settings.consolidate_every)
-        serve_stdio(memory._as(replace(memory._caller, person=False)), tools)
+        memory.start_timer(settings.consolidate_every)
+        serve_stdio(memory.as_caller(replace(memory.caller, person=False)), tools)
 
 
 @remanent.command(params=shared_options())
@@ -174,18 +174,18 @@ def hook(invocation: Invocation, options: tuple[str, ...]) -> None:
 @click.pass_obj
 def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, ...], tools: list[str]) -> None:
     """Serve a team over HTTP and MCP."""
-    from remanent.surfaces.cli.socket_server import offering
+    from remanent.surfaces.cli.socket_server import serving_socket
     from remanent.surfaces.http import server
 
     if invocation.actor or invocation.space:
         raise InvalidArgument("`serve` takes neither --as nor --space.", "Each request's token decides both.")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn passes it on once it has stopped
     with invocation.open(patience=_SERVER_PATIENCE) as memory:
-        if (engine := memory._engine) is None:
+        if (engine := memory.engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
         app = server.application(memory, engine, [host, *allow_host], tools)
-        memory._start_timer(engine.settings.consolidate_every, memory._caller.preferring([ROOT]))
-        with offering(memory, run):
+        memory.start_timer(engine.settings.consolidate_every, memory.caller.preferring([ROOT]))
+        with serving_socket(memory, run):
             server.serve(memory, engine, host, port, app, invocation.console.announce)
 
 

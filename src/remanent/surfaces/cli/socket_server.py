@@ -71,7 +71,7 @@ class _Forwarded(Invocation):
 
 
 @contextmanager
-def offering(memory: ServedMemory, run: Run) -> Iterator[None]:
+def serving_socket(memory: ServedMemory, run: Run) -> Iterator[None]:
     """Answer while the block runs. If another process is answering for this store, take over when it stops."""
     if memory.engine is None or not hasattr(socket, "AF_UNIX"):
         yield

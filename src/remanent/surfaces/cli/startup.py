@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """For large imports. What they make lives as long as the process, so no collection need ever look at it."""
     gc.disable()
     try:

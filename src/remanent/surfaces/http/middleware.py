@@ -34,7 +34,7 @@ def secret_in(headers: Headers) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-class Gate:
+class RequestChecks:
     """Puts the request's `Caller` in its scope, under "caller". A request for a `public` path has none."""
 
     def __init__(

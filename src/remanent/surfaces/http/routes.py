@@ -20,7 +20,7 @@ from remanent.memory import OPERATIONS
 from remanent.model.text import parse_json, quoted
 from remanent.surfaces import list_arguments
 from remanent.surfaces.http import openapi
-from remanent.surfaces.http.middleware import Authenticate, Gate, failure
+from remanent.surfaces.http.middleware import Authenticate, RequestChecks, failure
 from remanent.surfaces.served_memory import ServedMemory
 
 _THREADS = 16
@@ -49,7 +49,7 @@ def application(
         caller = request.scope["caller"]
         if not caller.remote:  # one who signed in without a token is kept from the disk all the same
             operation.authorise(replace(caller, remote=True))
-        result = memory.as_caller(caller).run(operation, list_arguments.mended(operation, arguments))
+        result = memory.as_caller(caller).run(operation, list_arguments.with_lists(operation, arguments))
         return Response(result.model_dump_json(), 202 if result.pending else 200, media_type="application/json")
 
     async def operate(request: Request) -> Response:
@@ -68,7 +68,7 @@ def application(
             *guarded,
             *public,
         ],
-        middleware=[Middleware(Gate, authenticate, hosts, {route.path for route in public})],
+        middleware=[Middleware(RequestChecks, authenticate, hosts, {route.path for route in public})],
         exception_handlers=dict.fromkeys((RemanentError, HTTPException, ClientDisconnect, Exception), _explain),
         lifespan=lifespan,
     )

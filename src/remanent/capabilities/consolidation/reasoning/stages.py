@@ -111,7 +111,7 @@ def _hypothesis(claim: answers.HypothesisClaim, it: Admitted) -> None:
     # The evidence that began the testing cannot also end it, and one answer moves a hypothesis one step.
     used = {link.target for link in it.w.links_from([subject.id], ["cites"])}
     fresh = [source for source in it.grounds.sources if source.id not in used and source.kind in KNOWLEDGE]
-    if _assess(claim, it, subject) and to and fresh and (now := it.w.again(subject)).state == subject.state:
+    if _assess(claim, it, subject) and to and fresh and (now := it.w.reread(subject)).state == subject.state:
         reason = claim.text + (f" At fault: {claim.assumption}" if to == "rejected" else "")
         transitions.move(it.w, now, to, reason, fresh)
         it.counts[to] += 1

@@ -7,7 +7,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from remanent.capabilities.exchange.items import Json, Said, Skipped, digest, label, listing, mapping, moment, words_of
+from remanent.capabilities.exchange.items import (
+    Json,
+    Skipped,
+    TurnItem,
+    digest,
+    label,
+    listing,
+    mapping,
+    moment,
+    words_of,
+)
 from remanent.model.callers import Role
 
 _ROLES: dict[str, Role] = {
@@ -20,7 +30,7 @@ _SLACK_MARKUP = re.compile(r"<([@#!]|(?=https?:|mailto:))([^<>|]{1,2000})(?:\|([
 _SLACK_SPEECH = (None, "thread_broadcast", "file_share", "me_message", "bot_message")
 
 
-def chatgpt(conversations: Iterable[Json], skipped: Skipped) -> Iterator[Said]:
+def chatgpt(conversations: Iterable[Json], skipped: Skipped) -> Iterator[TurnItem]:
     for conversation in conversations:
         nodes = mapping(conversation.get("mapping"))
         session = label(conversation.get("conversation_id") or conversation.get("id") or conversation.get("title"))
@@ -45,7 +55,7 @@ def chatgpt(conversations: Iterable[Json], skipped: Skipped) -> Iterator[Said]:
                 mapping(part).get("text") if isinstance(part, dict) else part for part in listing(content.get("parts"))
             ]
             if text := words_of(parts or content.get("text"), role, skipped):
-                yield Said(role, text, digest(session, id), session, at)
+                yield TurnItem(role, text, digest(session, id), session, at)
 
 
 def _current_branch(nodes: Json, current: Any) -> dict[str, Json]:
@@ -60,7 +70,7 @@ def _current_branch(nodes: Json, current: Any) -> dict[str, Json]:
     return branch
 
 
-def claude_ai(conversations: Iterable[Json], skipped: Skipped) -> Iterator[Said]:
+def claude_ai(conversations: Iterable[Json], skipped: Skipped) -> Iterator[TurnItem]:
     for conversation in conversations:
         session = label(conversation.get("uuid") or conversation.get("name"))
         for position, message in enumerate(map(mapping, listing(conversation.get("chat_messages")))):
@@ -68,7 +78,7 @@ def claude_ai(conversations: Iterable[Json], skipped: Skipped) -> Iterator[Said]
                 skipped["a message with no known role"] += 1
             elif text := words_of(message.get("content") or message.get("text"), role, skipped):
                 at = moment(message.get("created_at")) or moment(conversation.get("created_at"))
-                yield Said(role, text, digest(session, message.get("uuid", position)), session, at)
+                yield TurnItem(role, text, digest(session, message.get("uuid", position)), session, at)
 
 
 def slack_names(users: Iterable[Json]) -> dict[str, str]:
@@ -79,7 +89,7 @@ def slack_names(users: Iterable[Json]) -> dict[str, str]:
     }
 
 
-def slack(messages: Iterable[Json], skipped: Skipped, file: str, names: dict[str, str]) -> Iterator[Said]:
+def slack(messages: Iterable[Json], skipped: Skipped, file: str, names: dict[str, str]) -> Iterator[TurnItem]:
     """A file is one day of one channel. Each thread, and each day's other messages, are a session."""
     channel, day = PurePosixPath(file).parent.name, PurePosixPath(file).stem
 
@@ -95,7 +105,7 @@ def slack(messages: Iterable[Json], skipped: Skipped, file: str, names: dict[str
         role: Role = "assistant" if message.get("bot_id") or message.get("subtype") == "bot_message" else "user"
         if text := words_of(html.unescape(_SLACK_MARKUP.sub(plain, str(message.get("text") or ""))), role, skipped):
             name = names.get(str(message.get("user"))) or _slack_name(mapping(message.get("user_profile")))
-            yield Said(
+            yield TurnItem(
                 role,
                 text,
                 digest("slack", channel, message.get("ts")),
@@ -109,7 +119,7 @@ def _slack_name(about: Json) -> str | None:
     return label(about.get("real_name") or about.get("display_name") or about.get("name"))
 
 
-def messages(entries: Iterable[Json], skipped: Skipped, file: str) -> Iterator[Said]:
+def messages(entries: Iterable[Json], skipped: Skipped, file: str) -> Iterator[TurnItem]:
     """Messages as `capture` takes them, or objects that each hold a conversation's in `messages`."""
     stem = "/".join(PurePosixPath(file).with_name(PurePosixPath(file).name.partition(".")[0] or "chat").parts[-2:])
     repeats: Counter[str] = Counter()
@@ -128,7 +138,7 @@ def messages(entries: Iterable[Json], skipped: Skipped, file: str) -> Iterator[S
                     skipped["a time that could not be read (its message was kept)"] += 1
                 key = digest(session, role, name, at, text)
                 repeats.update([] if at else [key])
-                yield Said(role, text, label(message.get("ref")) or digest(key, repeats[key]), session, at, name)
+                yield TurnItem(role, text, label(message.get("ref")) or digest(key, repeats[key]), session, at, name)
 
 
 def _session(entry: Json) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from urllib.parse import unquote
 
-from remanent.capabilities.exchange.items import Noted, Passages, digest, parts_of
+from remanent.capabilities.exchange.items import FileItem, NoteItem, digest, parts_of
 from remanent.model import speech
 from remanent.model.text import clean
 
@@ -18,7 +18,7 @@ _MARK = re.compile(
 _HIDDEN = "\0"
 
 
-def passages(text: str, uri: str, modified: datetime | None) -> Passages:
+def passages(text: str, uri: str, modified: datetime | None) -> FileItem:
     """A span counts characters of the text, without a byte order mark and with each line ending as one."""
     text = _hide_private(clean(text))
     labels, body = _front_matter(text)
@@ -33,8 +33,8 @@ def passages(text: str, uri: str, modified: datetime | None) -> Passages:
             position = text.index(part.strip(), position)
             span = position, (position := position + len(part.strip()))
             if words := part.replace(_HIDDEN, "").strip():
-                notes.append(Noted(ref, words, title=title, at=modified, tags=labels, source_uri=uri, span=span))
-    return Passages(prefix, notes)
+                notes.append(NoteItem(ref, words, title=title, at=modified, tags=labels, source_uri=uri, span=span))
+    return FileItem(prefix, notes)
 
 
 def _front_matter(text: str) -> tuple[list[str], int]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from remanent.capabilities.exchange.items import Json, Noted, Related, Skipped, digest, label, listing, moment
+from remanent.capabilities.exchange.items import Json, LinkItem, NoteItem, Skipped, digest, label, listing, moment
 from remanent.model.kinds import KINDS
 
 _AI_MEMORY_RELATIONS = {
@@ -14,39 +14,39 @@ _AI_MEMORY_RELATIONS = {
 _HIDDEN = ("quarantined", "tombstoned", "contaminated")
 
 
-def server_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[Noted | Related]:
+def server_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteItem | LinkItem]:
     """The MCP reference server's graph: a concept for each entity, and a record for each observation and relation."""
     for entry in entries:
         ends = [label(entry.get(key)) for key in ("from", "relationType", "to")]
         if name := label(entry.get("name")):
             kind = label(entry.get("entityType"))
             entity, about = digest("entity", name), {"entity": name, "type": kind}
-            yield Noted(entity, f"{name} ({kind})" if kind else name, "concept", data=about)
+            yield NoteItem(entity, f"{name} ({kind})" if kind else name, "concept", data=about)
             for text in map(str, listing(entry.get("observations"))):
-                yield Noted(ref := digest("observation", name, text), text, "observation", title=name, data=about)
-                yield Related(ref, "related_to", entity)
+                yield NoteItem(ref := digest("observation", name, text), text, "observation", title=name, data=about)
+                yield LinkItem(ref, "related_to", entity)
         elif all(ends):
             subject, predicate, object = map(str, ends)
             data = {"subject": subject, "predicate": predicate, "object": object}
-            yield Noted(
+            yield NoteItem(
                 ref := digest("relation", *ends),
                 f"{subject} {predicate.replace('_', ' ')} {object}",
                 "relation",
                 data=data,
             )
-            yield from (Related(ref, "related_to", digest("entity", end)) for end in (subject, object))
+            yield from (LinkItem(ref, "related_to", digest("entity", end)) for end in (subject, object))
         else:
             skipped[f"a line of type {label(entry.get('type'))}"] += 1
 
 
-def mem0(entries: Iterable[Json], skipped: Skipped) -> Iterator[Noted]:
+def mem0(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteItem]:
     """Each user's memories go to a space of their own, as they were apart there."""
     for entry in entries:
         if not isinstance(text := entry.get("memory"), str):
             skipped["an entry with no memory in it"] += 1
             continue
         scope = {key: entry[key] for key in ("user_id", "agent_id", "run_id", "actor_id", "role") if entry.get(key)}
-        yield Noted(
+        yield NoteItem(
             f"mem0-{label(entry.get('id')) or digest(text)}",
             text,
             "fact",
@@ -58,11 +58,11 @@ def mem0(entries: Iterable[Json], skipped: Skipped) -> Iterator[Noted]:
         )
 
 
-def ai_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[Noted | Related]:
+def ai_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteItem | LinkItem]:
     for entry in entries:
         namespace = label(entry.get("namespace")) or "global"
         if "source_id" in entry:
-            yield Related(
+            yield LinkItem(
                 f"ai-memory-{label(entry['source_id'])}",
                 _AI_MEMORY_RELATIONS.get(str(entry.get("relation")), "related_to"),
                 f"ai-memory-{label(entry.get('target_id'))}",
@@ -75,7 +75,7 @@ def ai_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[Noted | Rel
             skipped["a memory that was hidden, or the system's own"] += 1
         else:
             kind = str(entry.get("memory_kind", "observation"))
-            yield Noted(
+            yield NoteItem(
                 f"ai-memory-{label(entry.get('id')) or digest(entry['content'])}",
                 entry["content"],
                 kind if kind in KINDS and KINDS[kind].made_by == "remember" else "note",

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 from remanent.capabilities.exchange.items import (
     OPTED_OUT,
     Json,
-    Said,
     Skipped,
+    TurnItem,
     digest,
     label,
     listing,
@@ -49,35 +49,35 @@ class Transcript(ABC):
         self.opted_out_lines: OptedOutLines | None = None
         self.is_here: Callable[[str], bool] = lambda folder: False
         """A conversation belongs to the folder in which it began, until it is resumed in one for which this is true."""
-        self.pending: Said | None = None
+        self.pending: TurnItem | None = None
         """A reply that may go on in the next line."""
 
     @abstractmethod
-    def feed(self, line: Json) -> Said | None:
+    def feed(self, line: Json) -> TurnItem | None:
         """The turn that this line holds. Call `ended` first."""
 
-    def ended(self, line: Json) -> Said | None:
+    def ended(self, line: Json) -> TurnItem | None:
         """The pending reply, if this line shows that it is complete."""
         return None
 
-    def read(self, lines: Iterable[Json], opted_out: OptedOutLines) -> Iterator[Said]:
+    def read(self, lines: Iterable[Json], opted_out: OptedOutLines) -> Iterator[TurnItem]:
         self.opted_out_lines = opted_out
         for line in with_senders(lines, lambda line: line):
             yield from filter(None, (self.ended(line), self.feed(line)))
         if self.pending:
             yield self.named(self.pending)
 
-    def named(self, said: Said, channel: str = "") -> Said:
+    def named(self, said: TurnItem, channel: str = "") -> TurnItem:
         """The turn with the ref that it will have, if it is the next to be counted."""
         key = self.key(said)
         return replace(said, ref=digest(key, self.counts.get(key + channel, 0)))
 
-    def counted(self, said: Said, channel: str = "") -> Said:
+    def counted(self, said: TurnItem, channel: str = "") -> TurnItem:
         said, key = self.named(said, channel), self.key(said) + channel
         self.counts[key] = self.counts.get(key, 0) + 1
         return said
 
-    def key(self, said: Said) -> str:
+    def key(self, said: TurnItem) -> str:
         return digest(self.beginning or said.session, said.role, "".join(said.text.split()))[:12]
 
     def _is_opted_out(self, line: Json, role: Role, folder: str | None) -> bool:
@@ -95,9 +95,11 @@ class Transcript(ABC):
             self.skipped[OPTED_OUT] += 1
         return self.is_off or since is not None
 
-    def _said(self, role: Role, content: Any, line: Json) -> Said | None:
+    def _said(self, role: Role, content: Any, line: Json) -> TurnItem | None:
         text = words_of(content, role, self.skipped)
-        return Said(role, text, "", self.session, moment(line.get("timestamp")), folder=self.folder) if text else None
+        return (
+            TurnItem(role, text, "", self.session, moment(line.get("timestamp")), folder=self.folder) if text else None
+        )
 
 
 def _type_of(line: Json) -> str:
@@ -128,7 +130,7 @@ class ClaudeCode(Transcript):
             and "role" not in line
         )
 
-    def ended(self, line: Json) -> Said | None:
+    def ended(self, line: Json) -> TurnItem | None:
         goes_on = (
             line.get("type") == "assistant"
             and self._message
@@ -141,7 +143,7 @@ class ClaudeCode(Transcript):
         self.last_reply = self.key(said)
         return said
 
-    def feed(self, line: Json) -> Said | None:
+    def feed(self, line: Json) -> TurnItem | None:
         kind, message = line.get("type"), mapping(line.get("message"))
         folder = line["cwd"] if isinstance(line.get("cwd"), str) else None
         content = _typed_meanwhile(line) or message.get("content")
@@ -247,7 +249,7 @@ class Codex(Transcript):
     def recognises(line: Json) -> bool:
         return "payload" in line and line.get("type") in ("session_meta", "event_msg", "response_item", "turn_context")
 
-    def feed(self, line: Json) -> Said | None:
+    def feed(self, line: Json) -> TurnItem | None:
         kind, payload = line.get("type"), mapping(line.get("payload"))
         if kind == "session_meta" and self.session is None:
             self.session = label(payload.get("id") or payload.get("session_id"))

@@ -94,7 +94,7 @@ def test_inspect_and_call_reach_the_rest_and_errors_keep_their_codes(memory):
 
 
 NOISY_SERVER = """
-from remanent import Memory
+from remanent.surfaces.served_memory import ServedMemory
 from remanent.surfaces.mcp import serve_stdio
 
 class Noisy:
@@ -103,7 +103,7 @@ class Noisy:
         print("loading weights...")
         return [[1.0, len(text)] for text in texts]
 
-with Memory(model=Noisy(), background=False) as memory:
+with ServedMemory(model=Noisy(), background=False) as memory:
     serve_stdio(memory, [])
 """
 

@@ -1,4 +1,4 @@
-"""Matching what an agent means to do against the operator's rules."""
+"""Matching an agent's intended action against the operator's rules."""
 
 import os
 import re
@@ -25,12 +25,12 @@ def check_pattern(action: Action, pattern: str) -> None:
 
 @dataclass
 class IntendedAction:
-    """What an agent means to do."""
+    """An action that an agent asks about before taking it."""
 
     action: Action
     target: str
     folder: Path | None
-    """Where relative paths start. None if the caller's paths are not this machine's."""
+    """The base for relative paths. None for a remote caller, whose paths are not on this machine."""
     warnings: list[str]
 
     def matches(self, rule: Rule) -> bool:
@@ -42,21 +42,23 @@ class IntendedAction:
             )
         if rule.action != self.action:
             return False
-        return {"shell": self._is_command, "network": self._is_host, "file": self._is_file}[self.action](rule)
+        return {"shell": self._matches_command, "network": self._matches_host, "file": self._matches_file}[self.action](
+            rule
+        )
 
     @cached_property
     def _commands(self) -> set[str]:
-        # In PowerShell a backslash parts folders, where in other shells it escapes a character.
+        # Parse it both ways: a backslash is a path separator in PowerShell, and an escape in other shells.
         return {*_commands(self.target), *_commands(self.target.replace("\\", "/"))}
 
-    def _is_command(self, rule: Rule) -> bool:
+    def _matches_command(self, rule: Rule) -> bool:
         if (found := patterns.search(rule.pattern, self.target)) is None:
             self.warnings.append(
                 f"The rule {rule.id} took too long, and counts as matched. Add it anew in RE2's syntax."
             )
         return found is not False
 
-    def _is_host(self, rule: Rule) -> bool:
+    def _matches_host(self, rule: Rule) -> bool:
         target = self.target
         try:
             host = urlsplit(target.replace("\\", "/") if "://" in target else f"//{target}").hostname or ""
@@ -66,21 +68,24 @@ class IntendedAction:
             ) from None
         return fnmatchcase(unquote(host).lower().rstrip("."), rule.pattern.lower())
 
-    def _is_file(self, rule: Rule) -> bool:
+    def _matches_file(self, rule: Rule) -> bool:
         folder, target = self.folder, self.target
         path = os.path.normpath(folder / os.path.expanduser(target) if folder else target)  # noqa: PTH111 - never raises
         pattern = os.path.expanduser(rule.pattern) if folder else rule.pattern  # noqa: PTH111
-        spellings = {"/" + path.lstrip("/"), os.path.realpath(path) if folder else path}
-        return any(fnmatchcase(spelt, pattern if pattern[:1] in "/*" else f"*/{pattern}") for spelt in spellings)
+        variants = {"/" + path.lstrip("/"), os.path.realpath(path) if folder else path}
+        return any(fnmatchcase(variant, pattern if pattern[:1] in "/*" else f"*/{pattern}") for variant in variants)
 
 
 def _commands(line: str) -> list[str]:
-    """Each simple command in a line, from its program's bare name on."""
+    """Split a shell line into simple commands, each starting with its program's name without the directory.
+
+    A command behind a wrapper such as `sudo` is returned both with and without the wrapper.
+    """
     found = []
     for part in _SEPARATORS.split(line):
         try:
             words = shlex.split(part)
-        except ValueError:  # a quotation that spans a separator
+        except ValueError:  # the split cut a quoted string in two
             words = part.replace('"', " ").replace("'", " ").split()
         start = next(
             (i for i, word in enumerate(words) if not (word in _WRAPPERS or "=" in word or word[:1] == "-")), len(words)
@@ -88,6 +93,6 @@ def _commands(line: str) -> list[str]:
         found += [" ".join(words[words.index(wrapper) :]) for wrapper in _WRAPPERS if wrapper in words[:start]]
         for program in words[start : start + 1]:
             name = program.rpartition("/")[2]
-            spellings = {name, name.lower().removesuffix(".exe") if name.lower().endswith(".exe") else name}
-            found += [" ".join([spelt, *words[start + 1 :]]) for spelt in spellings]
+            variants = {name, name.lower().removesuffix(".exe") if name.lower().endswith(".exe") else name}
+            found += [" ".join([variant, *words[start + 1 :]]) for variant in variants]
     return found

@@ -29,12 +29,12 @@ class ActionRules(Operations, family="governance"):
         """Forbid or flag certain commands, file writes, hosts or programs, by a signed rule for `check_action`.
 
         Args:
-            action: What it is about.
+            action: The type of action to match.
             pattern: For shell, a regular expression in RE2's syntax. Otherwise a glob of the path, host, or program
                 and arguments.
-            reason: What the agent is told.
-            verdict: What a match gives.
-            space: It holds here and beneath; / is all.
+            reason: The explanation shown to the agent.
+            verdict: The verdict on a match.
+            space: The rule covers this space and its descendants; / is all.
         """
         matching.check_pattern(action, pattern)
         with self._call.write() as w:
@@ -49,8 +49,8 @@ class ActionRules(Operations, family="governance"):
         """Drop a rule of `check_action`.
 
         Args:
-            id: As `policy_get` lists it.
-            space: The space that has it.
+            id: The rule's id, from `policy_get`.
+            space: The rule's space.
         """
         with self._call.write() as w:
             own = policies.own(w, space := space or w.caller.defaults[0])
@@ -66,9 +66,9 @@ class ActionRules(Operations, family="governance"):
         The verdict is journalled. It is advice: only a client that asks before it acts can enforce it.
 
         Args:
-            action: What you mean to do.
+            action: The type of action.
             target: The command line, path or URL.
-            space: Whose rules apply; by default those of all your default spaces.
+            space: The space whose rules apply; by default all your default spaces.
         """
         caller = self._call.caller
         scope = [caller.target(space), *([] if space else caller.defaults[1:])]

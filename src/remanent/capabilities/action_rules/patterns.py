@@ -1,4 +1,4 @@
-"""Callers' regular expressions. RE2 runs them in time linear in the text, so no rule can stall the store."""
+"""Running the regular expressions of rules with RE2, which takes linear time, so that no rule can stall the store."""
 
 import re
 from functools import lru_cache
@@ -20,15 +20,15 @@ def check(pattern: str) -> None:
 
 
 def search(pattern: str, text: str) -> bool | None:
-    """Whether the pattern occurs in the text; None if that could not be decided in time.
+    """Return whether the pattern occurs in the text, or None if that could not be decided in time.
 
-    A stored rule may use syntax that RE2 lacks, and RE2 takes only ASCII for letters, digits and spaces. A backtracking
-    engine decides those cases, under a time limit.
+    A stored rule may use syntax that RE2 lacks, and RE2's classes for letters, digits and spaces match only ASCII. A
+    backtracking engine decides those cases, under a time limit.
     """
     compiled = _compiled(pattern)
     is_linear = not isinstance(compiled, str)
-    # RE2's `$` does not match before a last line break.
-    if is_linear and any(compiled.search(spelt) for spelt in {text, text.removesuffix("\n")}):
+    # Unlike Python's, RE2's `$` does not match before a trailing newline, so try without the newline too.
+    if is_linear and any(compiled.search(variant) for variant in {text, text.removesuffix("\n")}):
         return True
     if is_linear and (text.isascii() or not _ASCII_ONLY_IN_RE2.search(pattern)):
         return False
@@ -42,7 +42,7 @@ def search(pattern: str, text: str) -> bool | None:
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
-    """The compiled pattern, or what is wrong with it."""
+    """Return the compiled pattern, or RE2's error message as a string."""
     import re2
 
     options = re2.Options()

@@ -9,7 +9,7 @@ from remanent.model.text import one_line
 class CheckActionResult(Result):
     verdict: Verdict
     rules: list[Rule]
-    """Those that matched, the strictest first."""
+    """The rules that matched, strictest first."""
 
     @property
     def failed(self) -> bool:

@@ -33,9 +33,9 @@ class Audit(Operations, family="auditing"):
         Args:
             space: Top-level spaces; by default all that you administer.
             operation: Only this operation's events.
-            actor: Only this principal's.
-            id: Only those that touched this record.
-            decision: Only those with this decision, such as forbidden, guard_denied, held or action_deny.
+            actor: Only this principal's events.
+            id: Only events that touched this record.
+            decision: Only events with this decision, such as forbidden, guard_denied, held or action_deny.
             since: From this time.
             until: Up to this time.
             limit: Most events on a page.
@@ -52,7 +52,7 @@ class Audit(Operations, family="auditing"):
                     "A journal covers a whole top-level space, and you administer none whole.", "Ask an admin."
                 )
             where = Where((), "1 = 1", ())
-            spelt = {
+            body_filters = {
                 "operation": operation and self._call.engine.registry.named(operation).name,
                 "actor": actor and r.tx.keyed("actor", actor).hex(),
                 "id": id and next((row.id for row in r.rows([id])), id),
@@ -61,7 +61,7 @@ class Audit(Operations, family="auditing"):
                 ("e.chain IN ?", chains),
                 ("e.at >= ?", times.micros(since)),
                 ("e.at <= ?", times.micros(until)),
-                ("(e.at, e.chain, e.seq) < (?, ?, ?)", *_place(cursor)),
+                ("(e.at, e.chain, e.seq) < (?, ?, ?)", *_parse_cursor(cursor)),
                 (
                     "EXISTS (SELECT 1 FROM acts a WHERE a.chain = e.chain AND a.record IS NULL"
                     " AND a.action = ? AND a.at = e.at)",
@@ -69,7 +69,7 @@ class Audit(Operations, family="auditing"):
                 ),
                 *(
                     ("replace(e.body, ?, '') <> e.body", value and canonical({name: value})[1:-1])
-                    for name, value in spelt.items()
+                    for name, value in body_filters.items()
                 ),
             )
             for sql, *values in conditions:
@@ -89,7 +89,7 @@ class Audit(Operations, family="auditing"):
         """Replace this installation's signing key, or give an agent a key of its own. Old events still verify.
 
         Args:
-            agent: The agent, as `--as` names it. Its first key is made this way too.
+            agent: The agent's name, as given to `--as`. It need not have a key yet.
         """
         home = self._call.engine.settings.home
         old = SigningKey(home, agent)
@@ -106,7 +106,7 @@ class Audit(Operations, family="auditing"):
         return KeyResult(id=new.id, public_key=new.public.hex(), holder=agent, replaces=replaced)
 
 
-def _place(cursor: str | None) -> list[int | None]:
+def _parse_cursor(cursor: str | None) -> list[int | None]:
     parts = (cursor or "").split("_")
     if cursor and not (
         len(parts) == 3 and all(part.isascii() and part.isdigit() and int(part[:20]) < 2**63 for part in parts)

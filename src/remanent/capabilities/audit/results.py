@@ -30,5 +30,5 @@ class KeyResult(Result):
     id: str
     public_key: str
     holder: str | None
-    """The agent whose own it is; null for this installation's."""
+    """The agent that owns the key, or null for this installation's key."""
     replaces: str | None = None

@@ -6,12 +6,15 @@ from typing import Any
 from remanent.store import migrations, tables
 from remanent.store.database import Transaction
 
-_PAGE = 200
+_ROWS_PER_PAGE = 200
 
 
 def copy_store(source: Transaction, target: Transaction) -> None:
-    """Replace all that the target holds. It takes the source's secret, so the journal verifies there, but keeps
-    its own id, under which its lower bounds are kept: the two stores may go separate ways."""
+    """Replace everything in the target with the source's data.
+
+    The target takes the source's secret, so that the journal verifies there. It keeps its own store id, under which its
+    head bounds are kept, because the two stores may diverge.
+    """
     store = target.meta["store"]
     target.clear_index()
     for table in tables.NAMES:
@@ -36,7 +39,9 @@ def _pages(tx: Transaction, table: str, names: list[str], key_length: int) -> It
     after: tuple[Any, ...] = ()
     while True:
         condition = f"WHERE ({key}) > ({', '.join('?' * key_length)})" if after else ""
-        page = tx.rows(f"SELECT {', '.join(names)} FROM {table} {condition} ORDER BY {key} LIMIT {_PAGE}", after)
+        page = tx.rows(
+            f"SELECT {', '.join(names)} FROM {table} {condition} ORDER BY {key} LIMIT {_ROWS_PER_PAGE}", after
+        )
         if not page:
             return
         yield page

@@ -85,7 +85,7 @@ class Backup(Operations, family="recovery"):
 
     @operation("admin", example={"reason": "the disk was restored from last night's snapshot"}, whole_store=True)
     def rewind(self, reason: Line) -> RewindResult:
-        """Put on record that the store was set back by other means than `recover`, so that `verify` passes again.
+        """Record that the store was rolled back without `recover`, so that `verify` passes again.
 
         Args:
             reason: What happened.
@@ -127,15 +127,18 @@ class Backup(Operations, family="recovery"):
         return MigrateResult(database=database.name, **counts)
 
     def _rewind(self, w: Writer, action: str, reason: str | None) -> int:
-        """Journal the head that each chain has lost. A chain that has no bound gains one."""
+        """Journal a rollback of the chains, with the head that each had reached, and return the number of chains.
+
+        `recover` journals every chain, so a chain without a head bound gains one. `rewind` journals only the chains
+        that have lost events.
+        """
         engine, store = self._call.engine, w.tx.meta["store"]
         bounds = engine.head_bounds.bounds(store)
         chains = sorted({*all_chains(w.tx), *bounds})
         if action == "rewind":
             chains = [chain for chain in chains if chain in bounds and not journal.reaches(w.tx, chain, bounds[chain])]
-        if engine.database.path and engine.head_bounds.others(
-            store
-        ):  # a file's bounds lie beside it, and are its alone
+        # A SQLite file has its own file of head bounds, so bounds under another id are from a replaced store.
+        if engine.database.path and engine.head_bounds.others(store):
             engine.head_bounds.drop_others(store)
             chains = chains or [w.tx.chain(ROOT)]
         for chain in chains:
@@ -150,7 +153,7 @@ def _counts(tx: Transaction) -> dict[str, Any]:
 
 @contextmanager
 def _opened_copy(backup: Path, home: Path) -> Iterator[SQLiteDatabase]:
-    """Opening a store of an older format upgrades it, and the backup itself must stay as it is."""
+    """Open a temporary copy of a backup. Opening upgrades an older format, and the backup itself must not change."""
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = tempfile.TemporaryDirectory(dir=home, prefix="recovering-")

@@ -13,7 +13,7 @@ class BackupResult(Result):
 
 class RecoverResult(BackupResult):
     previous: str | None
-    """A file that holds the store as it was before."""
+    """The path of a file that holds the store as it was before the recovery."""
 
 
 class RewindResult(Result):

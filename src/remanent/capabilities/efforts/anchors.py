@@ -1,4 +1,4 @@
-"""Citations that name code: which worktree to judge them by, and which records govern a file."""
+"""Checking code citations against the right Git worktree, and finding the records that apply to a file."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,7 +20,7 @@ def anchor_of(row: RecordRow) -> Anchor | None:
 
 
 class Anchors:
-    """For one call."""
+    """Checks code citations. It caches worktrees and results, so each call has its own instance."""
 
     def __init__(self, call: Call) -> None:
         self._folder = call.caller.project
@@ -30,7 +30,7 @@ class Anchors:
         self._fates: dict[str, Fate | None] = {}
 
     def fates(self, tx: Transaction, citations: Sequence[str]) -> dict[str, Fate]:
-        """For each of these whose code no longer stands."""
+        """Return the fate of each citation whose code is gone or rewritten, by citation id."""
         unknown = [id for id in citations if id not in self._fates]
         for row in RecordRow.select(tx, "r.id IN ?", [unknown]) if unknown else ():
             self._fates[row.id] = None
@@ -42,7 +42,7 @@ class Anchors:
         return {id: fate for id in citations if (fate := self._fates.get(id))}
 
     def pin(self, row: RecordRow) -> None:
-        """Check a new code citation, and tie it to the present commit if it names none."""
+        """Validate a new code citation, and pin it to the HEAD commit if it names no commit."""
         if row.kind != "citation" or row.fields.get("role") != "code":
             return
         if not (anchor := anchor_of(row)):
@@ -71,7 +71,11 @@ class Anchors:
         row.text = "\n".join([str(pinned), *row.text.strip().split("\n")[1:]])
 
     def governing(self, tx: Transaction, scope: Where, path: str) -> list[str]:
-        """The records that mention a path, or cite it, a folder above it, a file in it, or a symbol of that name."""
+        """Return the ids of the records that apply to a path.
+
+        A record applies if its text mentions the path, or if it cites that path, a folder above it, a file under it, or
+        a symbol of that name.
+        """
         asked = self._relative(path)
         citations = conditions.matching(scope, {"kinds": ["citation"], "where": {"role": "code"}})
         cited = []
@@ -97,7 +101,7 @@ class Anchors:
             f"SELECT source FROM {tx.links} l WHERE target IN ? AND relation IN ? AND valid_until IS NULL",
             [cited, ["cites", "derives_from"]],
         )
-        if "/" not in asked.path and "." not in asked.path:  # a bare word is mentioned by chance
+        if "/" not in asked.path and "." not in asked.path:  # a bare word would match unrelated text
             return citing
         return citing + tx.column(
             f"SELECT r.id FROM {tx.records} r WHERE {scope.sql} AND r.kind <> '{TURN}' AND r.kind <> 'citation'"
@@ -106,7 +110,10 @@ class Anchors:
         )
 
     def _relative(self, path: str) -> Anchor:
-        """A path is taken from the working folder if it is there, else from the project's root."""
+        """Parse a path into an anchor relative to the project's root.
+
+        The path is resolved against the working folder if it exists there, and otherwise against the project's root.
+        """
         file, mark, symbol = path.partition("#")
         trees = list(filter(None, map(self._worktree, [self._folder, *self._checkouts.values()])))
         try:
@@ -122,14 +129,20 @@ class Anchors:
         return anchor
 
     def _worktree_for(self, space: str, anchor: Anchor) -> Worktree | None:
-        """The working folder's project is the right one if the space is its own, or if it has the commit."""
+        """Return the worktree to check a citation against, or None if there is none.
+
+        Prefer the checkout that is bound to the space. Otherwise use the working folder's project, if the space belongs
+        to that project or its repository has the anchor's commit.
+        """
         if tree := self._worktree(self._checkouts.get(space)):
             return tree
         tree = self._worktree(self._folder)
-        return tree if tree and (space in self._spaces or (anchor.commit and tree.knows(anchor.commit))) else None
+        return (
+            tree if tree and (space in self._project_spaces or (anchor.commit and tree.knows(anchor.commit))) else None
+        )
 
     @cached_property
-    def _spaces(self) -> list[str]:
+    def _project_spaces(self) -> list[str]:
         return project.conversation_spaces(self._folder)[:-1] if self._folder else []
 
     def _worktree(self, folder: Path | None) -> Worktree | None:

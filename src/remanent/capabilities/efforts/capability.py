@@ -1,4 +1,4 @@
-"""The part that efforts play in the core's work."""
+"""The hooks through which the core validates, finds, erases and briefs on efforts."""
 
 from collections.abc import Mapping, Sequence
 
@@ -32,7 +32,7 @@ class EffortsCapability(Capability):
         rules.name(w, request.row)
 
     def on_draft(self, w: Writer, row: RecordRow) -> None:
-        if row.kind == COMPACTION:  # a file, an export or a peer may still name what was erased here
+        if row.kind == COMPACTION:  # one from a file, an export or a peer may list records that were erased here
             row.data = compactions.without_erased_covers(w.tx, row)
 
     def check_link(self, source: RecordRow, relation: str, target: RecordRow) -> None:
@@ -45,7 +45,7 @@ class EffortsCapability(Capability):
         rules.check_erasure(r, rows)
 
     def on_erase(self, w: Writer, rows: Sequence[RecordRow]) -> None:
-        """The name of an effort's record spells out its title. Take it out of the records that still hold it."""
+        """Remove the erased records' names from compactions and `effort` columns, since a name contains the title."""
         for space in {row.space for row in rows if row.in_effort}:
             condition = f"r.chain = ? AND r.space = ? AND r.kind <> '{TURN}' AND r.kind = '{COMPACTION}'"
             for row in RecordRow.select(w.tx, condition, [w.tx.chain(space), space]):

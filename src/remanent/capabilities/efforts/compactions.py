@@ -1,4 +1,4 @@
-"""Summaries of an effort. Each is stamped with what it covers, so that what has changed since can be told."""
+"""Compactions: summaries of an effort, each listing the records that it covers so that later changes can be found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,16 +20,18 @@ MOST_SOURCES = 10
 
 @dataclass(frozen=True)
 class Change:
+    """How one record differs from when a compaction covered it."""
+
     what: str
-    """added, changed or left."""
+    """One of "added", "changed" or "left" (no longer in the effort's live set)."""
     name: str
     before: str | None
     row: RecordRow | None
-    """None if it is gone altogether."""
+    """None if the record can no longer be found."""
 
 
 def write(w: Writer, row: RecordRow, sources: Sequence[RecordRow], cited: Sequence[RecordRow]) -> None:
-    """Store a draft as its effort's one head."""
+    """Store a draft compaction with its links, superseding the effort's current compactions."""
     sources = list({source.id: source for source in sources}.values())
     if len(sources) > MOST_SOURCES:
         raise InvalidArgument(
@@ -51,16 +53,18 @@ def write(w: Writer, row: RecordRow, sources: Sequence[RecordRow], cited: Sequen
 
 
 def heads(r: Reader, effort: Effort) -> list[RecordRow]:
-    """Newest first."""
+    """Return the effort's live or invalidated compactions, newest first. A Git merge can leave several."""
     return [row for row in every(r, effort) if row.standing in ("live", "invalidated")]
 
 
 def every(r: Reader, effort: Effort) -> list[RecordRow]:
+    """Return all of the effort's compactions that the caller may read, newest first."""
     condition = f"r.effort = ? AND r.kind = '{COMPACTION}' AND r.space = ? ORDER BY r.at DESC, r.n DESC"
     return list(filter(r.sees, RecordRow.select(r.tx, condition, [effort.ref, effort.space])))
 
 
 def changes(r: Reader, head: RecordRow, live: Sequence[RecordRow]) -> list[Change]:
+    """Compare the records that the compaction `head` covers with `live`, the effort's current live set."""
     covers = dict(labelled(head.fields.get("covers")))
     now = {row.name: row for row in live}
     found = [
@@ -82,7 +86,7 @@ def changes(r: Reader, head: RecordRow, live: Sequence[RecordRow]) -> list[Chang
 
 
 def without_erased_covers(tx: Transaction, compaction: RecordRow) -> str | None:
-    """A compaction's `data`, less the names of erased records. A name spells out its record's title."""
+    """Return a compaction's `data` without the names of erased records, since a name contains its record's title."""
     covers = compaction.fields.get("covers")
     if not isinstance(covers, list):
         return compaction.data

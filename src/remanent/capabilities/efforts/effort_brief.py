@@ -22,10 +22,13 @@ from remanent.store.database import Where
 from remanent.store.rows import RecordRow
 
 _RECOMPACT_AT = 5
+"""The brief advises a new compaction once this many records have changed since the last one."""
 _LINEAGE = 5
+"""The most superseded compactions that the brief lists."""
 
 
 def blockers(r: Reader, where: Where) -> list[RecordRow]:
+    """Return the open blocker issues that match `where`, oldest first."""
     where = conditions.matching(conditions.live(where, r.now), {"state": ["open"], "where": {"kind": "blocker"}})
     return r.select(where.also(f"r.kind <> '{TURN}' AND r.kind = 'issue'"), "r.at, r.n")
 
@@ -37,6 +40,7 @@ def add_sections(r: Reader, page: Page, where: Where) -> None:
 
 
 def of_effort(r: Reader, effort: Effort, budget: int) -> BriefResult:
+    """Build the brief of one effort, within `budget` tokens."""
     page = Page(r, budget)
     where = r.where({"space": [effort.space]}).also("r.effort = ?", effort.ref)
     live = rules.live_set(r, effort.ref, effort.space)

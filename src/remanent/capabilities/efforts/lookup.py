@@ -13,14 +13,14 @@ from remanent.store.rows import RecordRow
 
 class Effort(NamedTuple):
     ref: str
-    """What its records hold as their `effort`."""
+    """The value of the `effort` column in the effort's records."""
     space: str
     row: RecordRow | None
-    """None if only its records are here, as when its own file cannot be read."""
+    """None if the store has the effort's records but not the effort itself, as when its file cannot be read."""
 
 
 def find(r: Reader, name: str, near: Sequence[str] | None = None) -> Effort:
-    """The effort with this id, ref or slug. One in `near`, else in the default spaces, comes first."""
+    """Find the effort with this id, ref or slug, preferring one in the spaces `near` (by default the caller's)."""
     where = r.where({"space": [spaces.ROOT]})
     versions = _versions(r)
     lines = {row.line for row in versions if name in (row.id, row.ref, row.fields.get("slug"))}
@@ -47,4 +47,5 @@ def _versions(r: Reader) -> list[RecordRow]:
 
 
 def with_slug(r: Reader, slug: str) -> list[RecordRow]:
+    """Return the newest version of each readable effort that has this slug."""
     return [row for row in {row.line: row for row in _versions(r)}.values() if row.fields.get("slug") == slug]

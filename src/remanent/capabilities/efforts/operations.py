@@ -23,15 +23,15 @@ class Efforts(Operations, family="efforts", capability=EffortsCapability):
         cites: Names = (),
         space: Space | None = None,
     ) -> WriteResult:
-        """Write a summary of where an effort stands. `brief` then gives it, and what has changed since.
+        """Write a summary of where an effort stands. `brief` then shows the summary and later changes.
 
         Args:
-            effort: Its id, ref or slug.
+            effort: The effort's id, ref or slug.
             text: The summary.
             title: A heading.
-            derives_from: Up to 10 records that it rests on. It turns stale if any of them changes state.
+            derives_from: Up to 10 source records. The summary turns stale if any of them changes state.
             cites: Ids of citations.
-            space: Where the effort is.
+            space: The effort's space.
         """
         with self._call.write() as w:
             row = w.new(COMPACTION, "", text, title=title or None)
@@ -49,7 +49,7 @@ class Efforts(Operations, family="efforts", capability=EffortsCapability):
         """Show what is holding up work: open blocker issues, each with the proposed decisions that would settle it.
 
         Args:
-            effort: Only this effort's: its id, ref or slug.
+            effort: Only this effort (id, ref or slug).
             space: Spaces, with their descendants.
             limit: Most issues on a page.
             cursor: The `next_cursor` of the page before.
@@ -59,7 +59,9 @@ class Efforts(Operations, family="efforts", capability=EffortsCapability):
             page, next_cursor = page_of(issues, [row.id for row in issues], limit, cursor)
             found = []
             for row, issue in zip(page, r.records(page, Record), strict=True):
-                resting = r.dependants([row.id])
-                decisions = [d for d in resting if (d.kind, d.label, d.effort) == ("decision", "proposed", row.effort)]
+                dependants = r.dependants([row.id])
+                decisions = [
+                    d for d in dependants if (d.kind, d.label, d.effort) == ("decision", "proposed", row.effort)
+                ]
                 found.append(Blocker(issue=issue, decisions=r.records(list(filter(r.sees, decisions)), Record)))
         return BlockerList(blockers=found, total=len(issues), next_cursor=next_cursor)

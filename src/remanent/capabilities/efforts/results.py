@@ -9,7 +9,7 @@ from remanent.model.results import Result
 class Blocker(Shape):
     issue: Record
     decisions: list[Record]
-    """The proposed decisions that derive from it."""
+    """The proposed decisions that derive from the issue."""
 
 
 class BlockerList(Result):

@@ -1,4 +1,4 @@
-"""The rules that an effort's records keep. They are Proof's, so that both programs can work in one folder."""
+"""Validation rules for an effort's records, which match Proof's so that both programs can work in one folder."""
 
 import os
 from collections.abc import Sequence
@@ -18,12 +18,15 @@ from remanent.store.rows import RecordRow, pack
 
 
 def join(w: Writer, row: RecordRow, effort: str | None, space: str | None) -> None:
-    """Put a new record in the effort that is named, and in that effort's space."""
+    """Set a new record's effort, space and privacy from the named effort."""
     if effort is None:
-        # A project that gains a remote gains a space, and its folder stays bound to the earlier one.
-        own = [name for name in w.caller.defaults if name != PERSONAL and w.tx.view and name in w.tx.view.spaces]
-        if own and row.kind == EFFORT and not space:
-            row.space = w.caller.target(own[0])
+        # Adding a Git remote gives a project a new space, but its folder stays bound to the old one. Put new efforts
+        # in the bound space.
+        bound_spaces = [
+            name for name in w.caller.defaults if name != PERSONAL and w.tx.view and name in w.tx.view.spaces
+        ]
+        if bound_spaces and row.kind == EFFORT and not space:
+            row.space = w.caller.target(bound_spaces[0])
         return
     found = lookup.find(w, effort, [space] if space else None)
     row.effort, row.space = found.ref, space or found.space
@@ -35,7 +38,7 @@ def join(w: Writer, row: RecordRow, effort: str | None, space: str | None) -> No
 
 
 def complete(w: Writer, row: RecordRow) -> None:
-    """Fill in a draft's fields, and check those that depend on other records."""
+    """Pin a draft code citation to a commit, and fill in and check the fields of an effort's record."""
     w.call.cached(Anchors).pin(row)
     if not row.in_effort:
         return
@@ -45,7 +48,10 @@ def complete(w: Writer, row: RecordRow) -> None:
 
 
 def name(w: Writer, row: RecordRow) -> None:
-    """The last step before a record of an effort is stored: it gets a ref that can name its file, and a slug."""
+    """Give an effort's record a ref that can serve as its file name, and check that an effort's slug is unique.
+
+    This is the last step before the record is stored.
+    """
     if not row.in_effort:
         return
     title = efforts.title_of(row.title, row.text)
@@ -63,7 +69,7 @@ def name(w: Writer, row: RecordRow) -> None:
 
 
 def check_link(source: RecordRow, relation: str, target: RecordRow) -> None:
-    """For a link that a caller asks for."""
+    """Raise if a link that a caller asks for would break the rules of efforts."""
     declared = RELATIONS[relation]
     if COMPACTION in (source.kind, target.kind) and declared.ends:
         raise InvalidArgument(f"`{relation}` cannot join a compaction.", "`compact` writes the one that replaces it.")
@@ -99,32 +105,38 @@ def check_link(source: RecordRow, relation: str, target: RecordRow) -> None:
 
 
 def check_retraction(r: Reader, rows: Sequence[RecordRow], reason: str | None) -> None:
-    """Forgetting must not leave another record in a state for which it has no cause."""
-    parts = {row.id: row for row in rows if row.in_effort and not row.retracted}
-    if any(row.kind == EFFORT for row in parts.values()):
+    """Raise if these records may not be forgotten.
+
+    An effort cannot be forgotten, and forgetting one of its records needs a reason. Nor may a record be forgotten while
+    it is the only cause of another record's state or supersession.
+    """
+    forgetting = {row.id: row for row in rows if row.in_effort and not row.retracted}
+    if any(row.kind == EFFORT for row in forgetting.values()):
         raise InvalidArgument("An effort cannot be forgotten.", "Move it to abandoned with `transition`.")
-    if parts and not (reason or "").strip():
+    if forgetting and not (reason or "").strip():
         raise InvalidArgument("Forgetting an effort's record needs a reason.", "Give one as `reason`.")
-    leaning = [(link.source, link.relation, link.target) for link in r.links_to(list(parts), JUSTIFYING)]
-    leaning += [(link.target, link.relation, link.source) for link in r.links_from(list(parts), ["supersedes"])]
-    for id, relation, cause in leaning:
-        for holder in r.rows([id] if id not in parts else []):
-            if not holder.in_effort or holder.retracted or holder.kind not in (*efforts.REASONING, COMPACTION):
+    dependencies = [(link.source, link.relation, link.target) for link in r.links_to(list(forgetting), JUSTIFYING)]
+    dependencies += [
+        (link.target, link.relation, link.source) for link in r.links_from(list(forgetting), ["supersedes"])
+    ]
+    for id, relation, cause in dependencies:
+        for affected in r.rows([id] if id not in forgetting else []):
+            if not affected.in_effort or affected.retracted or affected.kind not in (*efforts.REASONING, COMPACTION):
                 continue
-            if relation != "supersedes" and holder.standing != "live":
+            if relation != "supersedes" and affected.standing != "live":
                 continue
             others = (r.linking_to if relation == "supersedes" else r.linked_from)([id], [relation])
-            others = [other for other in others if other.id not in parts and not other.retracted]
-            if not any(other.kind == "finding" or holder.state != "realized" for other in others):
-                who = holder.id if r.sees(holder) else "another record"
+            others = [other for other in others if other.id not in forgetting and not other.retracted]
+            if not any(other.kind == "finding" or affected.state != "realized" for other in others):
+                who = affected.id if r.sees(affected) else "another record"
                 raise Conflict(
-                    f"{cause} is the only reason that {who} is {holder.label}.",
+                    f"{cause} is the only reason that {who} is {affected.label}.",
                     f"Supersede or invalidate it instead, or forget {who} first.",
                 )
 
 
 def check_erasure(r: Reader, rows: Sequence[RecordRow]) -> None:
-    """An effort cannot go while its records stay: their files would name what is not there."""
+    """Refuse to erase an effort without its records, because their files would name an effort that does not exist."""
     ids = {row.id for row in rows}
     for effort in (row for row in rows if row.kind == EFFORT):
         members = RecordRow.select(r.tx, "r.effort = ? AND r.space = ?", [effort.ref, effort.space])
@@ -133,7 +145,7 @@ def check_erasure(r: Reader, rows: Sequence[RecordRow]) -> None:
 
 
 def live_set(r: Reader, effort: str, space: str) -> list[RecordRow]:
-    """What an effort holds open or true: what a compaction covers."""
+    """Return the effort's live, non-private records that are still open or in force. A compaction covers these."""
     where = conditions.live(r.where({"space": [space], "kinds": efforts.REASONING}), r.now)
     rows = RecordRow.select(
         r.tx, f"r.effort = ? AND r.space = ? AND {where.probe} ORDER BY r.at, r.n", [effort, space, *where.params]

@@ -1,4 +1,4 @@
-"""Small, capped changes to a score, for how a record and its author have fared."""
+"""Small, capped adjustments to a search score, from a record's ratings and its author's calibration."""
 
 import numpy as np
 
@@ -6,12 +6,15 @@ from remanent.store.arrays import Floats, Ints
 from remanent.store.database import Transaction
 
 CALIBRATED = "calibrated"
+"""The key that is set in `meta` once `calibrate_apply` has run."""
 BANDS = 5
+"""The number of equal ranges into which confidence values are grouped."""
 
-_FEEDBACK = 0.75
-"""For scale: a full keyword match is worth about 3.5."""
-_VOTES = 3
-_CALIBRATION = 1.5
+_MAX_FEEDBACK = 0.75
+"""The most that ratings can add to a score, or take from it. For scale, a full keyword match is worth about 3.5."""
+_VOTE_SCALE = 3
+"""This many net votes give about three quarters of `_MAX_FEEDBACK`."""
+_MAX_CALIBRATION_PENALTY = 1.5
 
 
 def band_of(confidence: float) -> int:
@@ -19,7 +22,8 @@ def band_of(confidence: float) -> int:
 
 
 def of(tx: Transaction, records: Ints, feedback: Ints) -> dict[str, Floats]:
-    found = {"feedback": _FEEDBACK * np.tanh(feedback / _VOTES)}
+    """Return the amounts to add to these records' scores, by the name of the adjustment."""
+    found = {"feedback": _MAX_FEEDBACK * np.tanh(feedback / _VOTE_SCALE)}
     if CALIBRATED in tx.meta:
         rows = tx.rows(
             f"SELECT n, chain, author, confidence FROM {tx.records} r WHERE n IN ? AND role IS NULL", [records.tolist()]
@@ -28,9 +32,11 @@ def of(tx: Transaction, records: Ints, feedback: Ints) -> dict[str, Floats]:
             "SELECT chain, author, band, held FROM calibrations WHERE chain IN ?", [list({r[1] for r in rows})]
         )
         held = {row[:3]: row[3] for row in table}
-        doubt = {
-            n: 1 - held.get((chain, tx.keyed("actor", author).hex(), band_of(sure)), 1)
-            for n, chain, author, sure in rows
+        failure_rate = {
+            n: 1 - held.get((chain, tx.keyed("actor", author).hex(), band_of(confidence)), 1)
+            for n, chain, author, confidence in rows
         }
-        found["calibration"] = -_CALIBRATION * np.array([doubt.get(n, 0.0) for n in records.tolist()])
+        found["calibration"] = -_MAX_CALIBRATION_PENALTY * np.array(
+            [failure_rate.get(n, 0.0) for n in records.tolist()]
+        )
     return found

@@ -1,4 +1,4 @@
-"""The part that feedback plays in the core's work."""
+"""The hooks that log each recall and adjust search scores."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,8 @@ from remanent.search.ranking.candidates import Pool
 from remanent.store.arrays import Floats
 from remanent.store.rows import RecordRow
 
-_LOGGED = 100
-"""So many of a search's best candidates are logged, besides its hits."""
+_LOGGED_CANDIDATES = 100
+"""How many of a search's best candidates are logged, in addition to its hits."""
 
 
 class FeedbackCapability(Capability):
@@ -37,12 +37,12 @@ class FeedbackCapability(Capability):
         return adjustments.of(r.tx, pool.records, pool.feedback)
 
     def after_recall(self, r: Reader, search: Search) -> None:
-        """Log the hits in the order given, and then the best of the other candidates."""
+        """Log the hits in the order that the caller got them, followed by the best of the other candidates."""
         scored = search.ranking.scored
         retrievers = {one.record: one.retrievers for one in scored}
         scores = {found.row.n: found.score for found in search.ranking.chosen}
         shown = min(len(scores), len(search.hits))
-        scores |= {one.record: one.score for one in scored[:_LOGGED] if one.record not in scores}
+        scores |= {one.record: one.score for one in scored[:_LOGGED_CANDIDATES] if one.record not in scores}
         candidates = [
             (n, rank, round(score, 3), retrievers.get(n, 0), rank <= shown)
             for rank, (n, score) in enumerate(scores.items(), 1)

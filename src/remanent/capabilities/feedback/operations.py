@@ -1,4 +1,4 @@
-"""Learning how memory has served: what a recall considered, what helped, and whose confidence was earned."""
+"""Rating recalled records, showing what a recall considered, and calibrating authors' confidence."""
 
 from collections import defaultdict
 from statistics import fmean
@@ -24,7 +24,7 @@ from remanent.store.rows import ActRow, LinkRow, RecordRow
 _VOTES = {"helpful": 1, "harmful": -1}
 _CLAIMS = ("note", "fact", "observation", "claim", "event", "relation", "finding", "reflection", "hypothesis")
 _PRIOR = 5
-"""For ranking, each band starts with this many claims that held, so that a few mistakes weigh little."""
+"""For ranking, each confidence band starts with this many correct claims, so that a few mistakes count for little."""
 
 
 class Feedback(Operations, family="feedback", capability=FeedbackCapability):
@@ -39,19 +39,19 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
     ) -> WriteResult:
         """Rate a recalled record as useful or misleading. That moves it a little up or down in later searches.
 
-        You have one vote on a record for each recall, and can change it.
+        You have one vote per record per recall, and can change it.
 
         Args:
             id: The record's id or ref.
             verdict: Whether it helped.
-            recall_id: The recall that gave it.
+            recall_id: The recall that returned it.
             reason: Why.
         """
-        waiting = self._call.engine.capability(FeedbackCapability).recalls.find(recall_id) if recall_id else None
+        unwritten = self._call.engine.capability(FeedbackCapability).recalls.find(recall_id) if recall_id else None
         with self._call.write() as w:
             row = w.find_to_change(id)
             if recall_id and all(
-                row.n != candidate[0] for candidate in _logged_recall(w, recall_id, waiting).candidates
+                row.n != candidate[0] for candidate in _logged_recall(w, recall_id, unwritten).candidates
             ):
                 raise InvalidArgument(
                     f"That recall did not consider {row.id}.", "Check both ids, or give no `recall_id`."
@@ -68,12 +68,12 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
         """Show what an earlier search considered: each candidate's rank, and if it was shown, cited or rated.
 
         Args:
-            recall_id: As `recall` gave it, within the last week.
+            recall_id: From a `recall` in the last week.
         """
-        waiting = self._call.engine.capability(FeedbackCapability).recalls.find(recall_id)
+        unwritten = self._call.engine.capability(FeedbackCapability).recalls.find(recall_id)
         with self._call.read() as r:
-            seen = _logged_recall(r, recall_id, waiting)
-            rows = RecordRow.select(r.tx, "r.n IN ?", [[candidate[0] for candidate in seen.candidates]])
+            logged = _logged_recall(r, recall_id, unwritten)
+            rows = RecordRow.select(r.tx, "r.n IN ?", [[candidate[0] for candidate in logged.candidates]])
             ids = {row.n: row.id for row in rows if r.sees(row)}
             later = [row.id for row in RecordRow.select(r.tx, "r.recall_id = ?", [recall_id]) if r.sees(row)]
             citing = defaultdict(list)
@@ -96,10 +96,10 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
                     "feedback": votes.get(ids[n]),
                 }
             )
-            for n, rank, score, retrievers, shown in seen.candidates
+            for n, rank, score, retrievers, shown in logged.candidates
             if n in ids
         ]
-        return RecallLog(recall_id=recall_id, at=times.moment(seen.at), scored=seen.scored, candidates=candidates)
+        return RecallLog(recall_id=recall_id, at=times.moment(logged.at), scored=logged.scored, candidates=candidates)
 
     @operation("read", example={}, phrasings=("how reliable is each agent?", "are the confidence scores accurate?"))
     def calibrate(
@@ -115,18 +115,18 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
             until: Only claims up to this time. Recent ones have had little chance to fail.
         """
         with self._call.read() as r:
-            return _calibrated(r, space, since, until)
+            return _calibration(r, space, since, until)
 
     @operation("admin", example={})
     def calibrate_apply(
         self, *, space: Spaces | None = None, until: EndTime | None = None, off: bool = False
     ) -> CalibrationResult:
-        """Switch on ranking by calibration as it stands now: records of authors who were often wrong rank lower.
+        """Switch on ranking by the current calibration: records of authors who were often wrong rank lower.
 
         Args:
             space: Top-level spaces.
             until: Only claims up to this time.
-            off: Switch it off.
+            off: Switch this ranking off.
         """
         with self._call.write() as w:
             scope = w.caller.scope(space, "admin")
@@ -143,27 +143,32 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
                             adjustments.band_of(band.least),
                             (band.held * band.claims + _PRIOR) / (band.claims + _PRIOR),
                         )
-                        for one in ([] if off else _calibrated(w, [name], None, until).authors)
+                        for one in ([] if off else _calibration(w, [name], None, until).authors)
                         for band in one.bands
                     ],
                 )
                 w.add_chain_acts("calibrate", "off" if off else "on", [chain])
             migrations.switch_on(w.tx, adjustments.CALIBRATED)
-            return _calibrated(w, scope, None, until)
+            return _calibration(w, scope, None, until)
 
 
-def _logged_recall(r: Reader, recall_id: str, waiting: LoggedRecall | None) -> LoggedRecall:
-    """It is its asker's own, and whoever administers the whole store's."""
-    seen = waiting or LoggedRecall.find(r.tx, recall_id)
-    if not seen or not (seen.asker == r.tx.keyed("actor", r.caller.name).hex() or r.caller.may("admin", spaces.ROOT)):
+def _logged_recall(r: Reader, recall_id: str, unwritten: LoggedRecall | None) -> LoggedRecall:
+    """Return a logged recall, if the caller made it or is an admin of the whole store. Otherwise raise `NotFound`.
+
+    `unwritten` is the recall's entry if this process has not stored it yet.
+    """
+    logged = unwritten or LoggedRecall.find(r.tx, recall_id)
+    if not logged or not (
+        logged.asker == r.tx.keyed("actor", r.caller.name).hex() or r.caller.may("admin", spaces.ROOT)
+    ):
         raise NotFound(
             "No such recall of yours is on record.",
             "A recall is noted in a second or so, unless the store stays locked, and is kept for a week.",
         )
-    return seen
+    return logged
 
 
-def _calibrated(r: Reader, space: Spaces | None, since: Time | None, until: EndTime | None) -> CalibrationResult:
+def _calibration(r: Reader, space: Spaces | None, since: Time | None, until: EndTime | None) -> CalibrationResult:
     where = r.where({"space": space, "since": since, "until": until, "kinds": _CLAIMS, "origins": SPEECH})
     outcomes: dict[str, list[tuple[float, bool | None]]] = defaultdict(list)
     for author, confidence, standing, state, lapsed in r.tx.rows(

@@ -1,4 +1,4 @@
-"""What each recall considered. It is kept for a week outside the journal, and written when the lock is free."""
+"""The log of each recall's candidates, which is written in the background and kept for a week outside the journal."""
 
 import json
 from collections import deque
@@ -12,20 +12,20 @@ from remanent.store.database import Database, Transaction
 
 KEPT = 7 * times.DAY
 _MOST_WAITING = 10_000
-_PAUSE = 1.0
+_WRITE_INTERVAL_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class LoggedRecall:
-    """It holds no words: neither the query nor any record's."""
+    """One recall's log entry. It holds no text from the query or from any record."""
 
     id: str
     at: int
     asker: str
-    """A keyed hash of their name."""
+    """A keyed hash of the caller's name."""
     scored: int
     candidates: list[tuple[int, int, float, int, bool]]
-    """Each one's record number, rank, score and retrievers, and whether it was shown."""
+    """For each candidate: its record number, rank, score, retriever bits, and whether it was shown."""
 
     @classmethod
     def find(cls, tx: Transaction, id: str) -> Self | None:
@@ -36,29 +36,40 @@ class LoggedRecall:
 
 
 class RecallLogWriter:
+    """Queues log entries, and writes them when the database's write lock is free."""
+
     def __init__(self, database: Database, supervisor: Supervisor) -> None:
         self._database, self._supervisor = database, supervisor
         self._waiting: deque[LoggedRecall] = deque(maxlen=_MOST_WAITING)
-        self._job = Job("recall_log", self._write, _PAUSE, at_stop=True)
+        self._job = Job("recall_log", self._write, _WRITE_INTERVAL_SECONDS, at_stop=True)
 
     def add(self, observation: LoggedRecall) -> None:
         self._waiting.append(observation)
         self._supervisor.start(self._job)
 
     def find(self, id: str) -> LoggedRecall | None:
-        """One that this process has not written yet. Ask this before the store."""
+        """Return an entry that is still queued.
+
+        Call this before opening a transaction to look in the store, or an entry written in between would be missed.
+        """
         return next((found for found in list(self._waiting) if found.id == id), None)
 
     def _write(self) -> None:
         if not (batch := list(self._waiting)):
             return
         with self._database.write(wait=0.001) as tx:
-            stored = _existing(tx, {candidate[0] for seen in batch for candidate in seen.candidates})
+            stored = _existing(tx, {candidate[0] for logged in batch for candidate in logged.candidates})
             tx.many(
                 "INSERT INTO observations VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 [
-                    (seen.id, seen.at, seen.asker, seen.scored, _packed([c for c in seen.candidates if c[0] in stored]))
-                    for seen in batch
+                    (
+                        logged.id,
+                        logged.at,
+                        logged.asker,
+                        logged.scored,
+                        _packed([c for c in logged.candidates if c[0] in stored]),
+                    )
+                    for logged in batch
                 ],
             )
             tx.rows("DELETE FROM observations WHERE at <= ?", [times.now() - KEPT])
@@ -67,6 +78,7 @@ class RecallLogWriter:
 
 
 def erase(tx: Transaction, records: Collection[int]) -> None:
+    """Remove the records with these numbers from every logged recall."""
     after = ""
     while page := tx.rows("SELECT id, candidates FROM observations WHERE id > ? ORDER BY id LIMIT 500", [after]):
         kept = [(_packed([c for c in json.loads(packed) if c[0] not in records]), id, packed) for id, packed in page]

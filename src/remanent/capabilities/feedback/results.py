@@ -16,7 +16,7 @@ class Candidate(Shape):
     rank: int
     score: float
     retrievers: list[str]
-    """Which brought it: keyword, vector, or neighbour for a turn beside one that matched."""
+    """How search found the record: `keyword`, `vector`, or `neighbour` for a turn next to one that matched."""
     shown: bool
     cited_by: list[str]
     feedback: Literal["helpful", "harmful"] | None
@@ -48,14 +48,16 @@ class ConfidenceBand(Shape):
     most: float
     claims: int
     stated: float
+    """The mean confidence that the author gave these claims."""
     held: float
+    """The fraction of these claims that held."""
 
 
 class Reliability(Shape):
     author: str
     claims: int
     undecided: int
-    """Left out: superseded, expired, or still being tested."""
+    """The number of claims left out because they are superseded, expired, or still being tested."""
     brier: float | None
     bands: list[ConfidenceBand]
 

@@ -1,4 +1,4 @@
-"""Describing a folder as a checkout, and finding the folders of a project that need no `bind`."""
+"""Building the `Checkout` for a folder, and finding the project folders that are bound automatically."""
 
 import json
 import os
@@ -15,13 +15,13 @@ from remanent.store.database import Transaction
 
 
 def describe(tx: Transaction, path: Path, space: str, bound_at: int = 0) -> Checkout:
-    """A checkout that has not been read yet."""
+    """Build a `Checkout` for a folder, without reading its files."""
     path = path.resolve()
     if not str(path).isprintable():
         raise InvalidArgument("The folder's path has characters that cannot be stored.", "Rename it.")
     host, root = socket.gethostname(), project.worktree(path)
     return Checkout(
-        # One file's store is on one machine, whatever that is called today.
+        # A SQLite store is used from one machine, so leave out the host name, which can change.
         id=int.from_bytes(tx.keyed("checkout", host if tx.is_shared else "", str(path))[:8]) >> 1,
         space=space,
         path=str(path),
@@ -37,13 +37,19 @@ def faults_of(checkout: Checkout) -> list[str]:
 
 
 def would_hide(new: Checkout, old: Checkout) -> bool:
-    """An empty folder cannot take the place of one that has files, unless it is the same one in another worktree."""
+    """Return whether binding `new` would hide the records of `old`, because `new` is empty and `old` has files.
+
+    The same folder in another worktree of the project is exempt.
+    """
     is_twin = new.project is not None and (new.project, new.place) == (old.project, old.place)
     return not is_twin and not Folder(Path(new.path)).look().stamps and bool(Folder(Path(old.path)).look().stamps)
 
 
 def unbound(caller: Caller) -> list[Path]:
-    """The folders of the caller's project that need no `bind`."""
+    """Return the `.remanent` and `.flatbread-proof` folders from the caller's folder up to the project's root.
+
+    These are bound automatically, without `bind`.
+    """
     root = project.worktree(caller.project) if caller.project else None
     if not (root and caller.project):
         return []

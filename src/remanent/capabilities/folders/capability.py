@@ -1,4 +1,4 @@
-"""The part that bound folders play in the core's work."""
+"""The hooks that read bound folders before a call, and write their files when a transaction commits."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,9 +30,9 @@ from remanent.store.checkouts import Checkout
 from remanent.store.database import Transaction
 from remanent.store.rows import LinkRow, RecordRow
 
-_READ_WAIT = 1.0
-_WRITE_WAIT = 5.0
-_INTAKE_WAIT = 5.0
+_READ_WAIT_SECONDS = 1.0
+_WRITE_WAIT_SECONDS = 5.0
+_INTAKE_WAIT_SECONDS = 5.0
 
 
 class FoldersCapability(Capability):
@@ -41,7 +41,7 @@ class FoldersCapability(Capability):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.chosen: dict[str, Path] = {}
-        """By space: the folders that `bind` was given in this process."""
+        """The folder that `bind` was given for each space in this process."""
         self._folders: dict[str, Folder] = {}
 
     @property
@@ -67,8 +67,8 @@ class FoldersCapability(Capability):
                 if instead is checkout:
                     raise
                 checkout.stamp = ""
-                said = f"{error} Run `bind` to ask for it." if isinstance(error, Hold) else error.message
-                notes.append(f"Changes in {checkout.path} do not show yet. {said}")
+                reason = f"{error} Run `bind` to ask for it." if isinstance(error, Hold) else error.message
+                notes.append(f"Changes in {checkout.path} do not show yet. {reason}")
             concerns_call = checkout.space in own or spaces.overlap(
                 [checkout.space], call.named or call.caller.defaults
             )
@@ -78,7 +78,7 @@ class FoldersCapability(Capability):
         return chosen
 
     def use(self, call: Call, checkout: Checkout) -> None:
-        """Have a call see its space through this checkout, and raise if the files cannot be taken in."""
+        """Make the call see the checkout's space through this checkout. Raise if its files cannot be loaded."""
         call.faults = []
         call.checkouts = self.checkouts(call, force=False, instead=checkout)
 
@@ -90,9 +90,9 @@ class FoldersCapability(Capability):
             yield
 
     def _choose(self, tx: Transaction, caller: Caller) -> tuple[list[Checkout], set[str]]:
-        """One checkout for each bound space: that of the caller's own worktree, else the one that was bound last.
+        """Choose one checkout for each bound space: the one in the caller's worktree, else the one bound last.
 
-        Also returns the spaces for which it is their own.
+        Also return the spaces whose checkout is in the caller's worktree or was bound by this process.
         """
         known = checkouts.known(tx)
         wanted = list(self.chosen.items())
@@ -113,7 +113,7 @@ class FoldersCapability(Capability):
         return list(chosen.values()), own_spaces
 
     def _refresh(self, call: Call, checkout: Checkout, *, force: bool) -> None:
-        """Take in whatever has changed in the folder. Raises `Unavailable` if that cannot be done just now."""
+        """Load the folder's changes into the store. Raise `Unavailable` if that cannot be done now."""
         folder = self._folder(checkout)
         listing = folder.look()
         unfinished = proof_journal.is_unfinished(folder.root)
@@ -131,17 +131,20 @@ class FoldersCapability(Capability):
                 lambda w: take_in(w, replace(checkout), folder, listing),
             )
         asked_for = call.operation == "bind"
-        with call.write_from_files("bind", asked_for=asked_for, wait=_INTAKE_WAIT) as w, ExitStack() as stack:
+        with call.write_from_files("bind", asked_for=asked_for, wait=_INTAKE_WAIT_SECONDS) as w, ExitStack() as stack:
             w.changes.lock(w.tx.chain(checkout.space))
             if proof_journal.is_unfinished(folder.root):
-                stack.enter_context(proof_journal.locked(folder.root, _READ_WAIT))
+                stack.enter_context(proof_journal.locked(folder.root, _READ_WAIT_SECONDS))
             if (now := folder.look()).stamp != listing.stamp and self.engine.guards:
                 raise Contended(f"The files in {folder.root} changed while the guards read them.", "Try again.")
             take_in(w, checkout, folder, now)
 
     @contextmanager
     def _write_files(self, w: Writer, checkout: Checkout) -> Iterator[int]:
-        """Write a transaction's changes to the folder, and give the number of new files. Undone if the block fails."""
+        """Write a transaction's changes to the folder, and yield the number of files written or deleted.
+
+        The files are restored if the `with` block fails.
+        """
         from remanent.capabilities.folders.intake import take_in
         from remanent.capabilities.folders.output import Output
 
@@ -151,7 +154,7 @@ class FoldersCapability(Capability):
                 "Work in a clone of the project, or `bind` the folder where it is now.",
             )
         folder = self._folder(checkout)
-        with proof_journal.locked(folder.root, _WRITE_WAIT) as journal:
+        with proof_journal.locked(folder.root, _WRITE_WAIT_SECONDS) as journal:
             listing = folder.look()
             if listing.stamp != w.tx.value("SELECT stamp FROM checkouts WHERE id = ?", [checkout.id]):
                 if not checkout.stamp:
@@ -167,7 +170,7 @@ class FoldersCapability(Capability):
 
 
 def _changed(w: Writer) -> list[Checkout]:
-    """The checkouts whose files may have to change."""
+    """Return the checkouts whose files this transaction may have to change."""
     if not w.call.checkouts:
         return []
     rows = [row for row in w.changes.touched if isinstance(row, RecordRow)]

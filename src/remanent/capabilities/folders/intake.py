@@ -1,4 +1,4 @@
-"""From a folder's files to its checkout's manifest. New versions and links enter by the write path, once."""
+"""Reading a folder's files into the store: each new version and link is stored once, and the manifest is rebuilt."""
 
 import json
 from collections import defaultdict
@@ -24,12 +24,13 @@ from remanent.store.database import Transaction
 from remanent.store.rows import ActRow, LinkRow, RecordRow, pack
 
 Edge = tuple[str, str, str]
-"""Source, relation and target, by the files' ids."""
+"""A link's source, relation and target. The ends are the ids written in the files, not record ids."""
 
 _ENDED = ("superseded", "invalidated", "retracted")
 
 
 def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing) -> None:
+    """Store what is new in a folder's files, and save the checkout's manifest and faults."""
     w = writer.acting_as(FOLDER, checkout.space)
     files, faults = folder.files(listing)
     with w.tx.all_checkouts():
@@ -43,22 +44,22 @@ def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing
             for row in w.rows(list(changed))
             if row.id in before or changed[row.id] != KINDS[row.kind].first_state
         ]
-        if left := w.rows(list(before.keys() - entries.keys())):
+        if removed := w.rows(list(before.keys() - entries.keys())):
             lines = {row.line for row in w.rows(list(entries.keys() - before.keys()))}
-            w.changes.moved += [(row.id, None) for row in left if row.line not in lines]
+            w.changes.moved += [(row.id, None) for row in removed if row.line not in lines]
         checkout.stamp = listing.stamp
         checkout.faults = json.dumps(sorted((clean(path), fault) for path, fault in set(faults)))
         checkouts.save(w.tx, checkout, entries)
 
 
 def version_of(tx: Transaction, space: str, file: File, files: Mapping[str, File]) -> int:
-    """What a record's `filed` holds."""
+    """Return the keyed hash that identifies this version of a file. A record stores it in its `filed` column."""
     return int.from_bytes(tx.keyed("file", space, _effort_of(file, files) or "", file.content.spelt)[:8]) >> 1
 
 
 def new_in(tx: Transaction, space: str, files: Mapping[str, File]) -> list[dict[str, Any]]:
-    """The content of each file whose version is not stored yet."""
-    stored = _stored(tx, space)
+    """Return the content of each file whose version is not stored yet."""
+    stored = _ids_by_version(tx, space)
     return [
         f.content.model_dump(mode="json", warnings=False)
         for f in files.values()
@@ -66,7 +67,7 @@ def new_in(tx: Transaction, space: str, files: Mapping[str, File]) -> list[dict[
     ]
 
 
-def _stored(tx: Transaction, space: str) -> dict[int | None, str]:
+def _ids_by_version(tx: Transaction, space: str) -> dict[int | None, str]:
     return dict(
         tx.rows(
             f"SELECT r.filed, r.id FROM {tx.records} r WHERE r.chain = ? AND r.space = ? AND r.kind <> '{TURN}'"
@@ -77,7 +78,7 @@ def _stored(tx: Transaction, space: str) -> dict[int | None, str]:
 
 
 def unfiled(tx: Transaction, space: str) -> list[RecordRow]:
-    """The records of a space that belong in its folder, and are not there."""
+    """Return the records of a space that should have a file in its folder, but have none yet."""
     rows = RecordRow.select(
         tx,
         f"r.chain = ? AND r.space = ? AND r.kind <> '{TURN}' AND r.filed IS NULL AND r.private = 0"
@@ -88,9 +89,12 @@ def unfiled(tx: Transaction, space: str) -> list[RecordRow]:
 
 
 def has_file(row: RecordRow) -> bool:
-    """Of the kinds that are edited in place, only the newest version has one."""
-    kept_apart = row.kind in (*efforts.REASONING, COMPACTION)
-    return row.in_effort and not row.private and (kept_apart or row.ended_at is None)
+    """Return whether a record should have a file in a bound folder.
+
+    An effort, citation or blob is edited in place, so only its newest version has a file.
+    """
+    has_file_per_version = row.kind in (*efforts.REASONING, COMPACTION)
+    return row.in_effort and not row.private and (has_file_per_version or row.ended_at is None)
 
 
 def _effort_of(file: File, files: Mapping[str, File]) -> str | None:
@@ -103,7 +107,7 @@ class _Intake:
         self._w, self._space, self._files, self._faults = w, space, files, faults
         self._chain = w.lock_space(space)
         self._depths: dict[str, int] = {}
-        self._edges = self._acyclic(set(self._declared()))
+        self._edges = self._break_cycles(set(self._declared_links()))
         self._ids = self._store_records()
 
     def entries(self) -> dict[str, Entry]:
@@ -111,22 +115,22 @@ class _Intake:
         ends: dict[str, list[tuple[str, int]]] = defaultdict(list)
         for source, relation, target in edges:
             if relation in ENDING and not (relation == "invalidates" and self._files[source].status.retraction):
-                ends[target].append((relation, self._begins(source)))
-        kept = defaultdict(list)  # by records that were erased
+                ends[target].append((relation, self._valid_from(source)))
+        ended_by_erased = defaultdict(list)  # a record stays ended even if the record that ended it has been erased
         for target, relation, at in self._w.tx.rows(
             f"SELECT target, relation, valid_from FROM {self._w.tx.links} l WHERE target IN ? AND relation IN ?"
             f" AND filed IS NULL AND valid_until IS NULL AND NOT EXISTS (SELECT 1 FROM {self._w.tx.records} r"
             " WHERE r.id = source)",
             [list(self._ids.values()), ENDING],
         ):
-            kept[target].append((relation, at))
-        entries = {id: self._entry(name, ends[name] + kept[id]) for name, id in self._ids.items()}
+            ended_by_erased[target].append((relation, at))
+        entries = {id: self._entry(name, ends[name] + ended_by_erased[id]) for name, id in self._ids.items()}
         self._store_acts()
         self._check_merge(edges, entries)
-        return entries | self._store_links(edges + self._to_absent())
+        return entries | self._store_links(edges + self._links_to_missing_files())
 
     def _check_merge(self, edges: list[Edge], entries: dict[str, Entry]) -> None:
-        """Two branches may each keep a rule that their merge breaks."""
+        """Report faults that merging two valid Git branches can cause: duplicate slugs, and two accepted answers."""
         holders = defaultdict(list)
         for name in self._ids:
             if (content := self._files[name].content).kind == EFFORT and (slug := content.fields.get("slug")):
@@ -143,8 +147,11 @@ class _Intake:
         for what, (first, *others) in holders.items():
             self._faults += [(self._files[name].path, f"{what}, like {self._files[first].path}") for name in others]
 
-    def _to_absent(self) -> list[Edge]:
-        """A link to a source whose file has gone leads to a stored version, so that what rested on it is stale."""
+    def _links_to_missing_files(self) -> list[Edge]:
+        """Return `derives_from` links whose target has no file, pointed at the target's last stored version.
+
+        This checkout cannot see that version, so the records that rest on it are stale.
+        """
         lost = [
             (name, relation, other)
             for name in self._ids
@@ -160,8 +167,8 @@ class _Intake:
         )
         return [edge for edge in lost if edge[2] in self._ids]
 
-    def _declared(self) -> Iterator[Edge]:
-        """A link counts if the file at either end has it."""
+    def _declared_links(self) -> Iterator[Edge]:
+        """Yield each link that the file at either end declares, and report dangling links as faults."""
         for name, file in self._files.items():
             if file.content.effort and file.content.effort not in self._files:
                 self._faults.append((file.path, f"has a dangling link: effort {quoted(file.content.effort)}"))
@@ -173,7 +180,7 @@ class _Intake:
                         (other, proof.MIRRORS[relation], name) if relation in proof.MIRRORS else (name, relation, other)
                     )
 
-    def _acyclic(self, edges: set[Edge]) -> set[Edge]:
+    def _break_cycles(self, edges: set[Edge]) -> set[Edge]:
         for relation in (name for name, declared in RELATIONS.items() if declared.acyclic):
             targets: dict[str, list[str]] = defaultdict(list)
             for source, _, target in sorted(edge for edge in edges if edge[1] == relation):
@@ -184,7 +191,7 @@ class _Intake:
                     break
                 except CycleError as error:
                     cycle = error.args[1]
-                    target, source = min(pairwise(cycle), key=lambda pair: self._begins(pair[1]))
+                    target, source = min(pairwise(cycle), key=lambda pair: self._valid_from(pair[1]))
                     targets[source].remove(target)
                     edges.remove((source, relation, target))
                     self._faults.append((self._files[source].path, f"closes a cycle: {relation} {quoted(target)}"))
@@ -193,13 +200,13 @@ class _Intake:
         return edges
 
     def _store_records(self) -> dict[str, str]:
-        """The id of each file's record."""
+        """Store each file version that is new, and return a map from file id to record id."""
         w = self._w
         versions = {name: version_of(w.tx, self._space, file, self._files) for name, file in self._files.items()}
-        self._claim(versions)
-        stored = _stored(w.tx, self._space)
+        self._adopt_unfiled(versions)
+        stored = _ids_by_version(w.tx, self._space)
         drafts = {}
-        for name in sorted((name for name in versions if versions[name] not in stored), key=self._begins):
+        for name in sorted((name for name in versions if versions[name] not in stored), key=self._valid_from):
             try:
                 drafts[name] = w.draft(self._row(self._files[name], versions[name]))
             except InvalidArgument as error:
@@ -222,8 +229,11 @@ class _Intake:
         stored |= {row.filed: row.id for row in drafts.values()}
         return {name: stored[version] for name, version in versions.items() if version in stored}
 
-    def _claim(self, versions: dict[str, int]) -> None:
-        """Where the store held a record before the folder was bound, and the folder has it too, the folder's counts."""
+    def _adopt_unfiled(self, versions: dict[str, int]) -> None:
+        """Mark as filed the records that were stored before binding and that the folder also has a file for.
+
+        If a record differs from its file, the file wins: `filed=0` matches no file's version, which hides the record.
+        """
         claimed = [row for row in unfiled(self._w.tx, self._space) if row.name in self._files]
         for row in claimed:
             content = self._files[row.name].content
@@ -252,7 +262,7 @@ class _Intake:
             tags=pack(extras.tags),
             at=times.micros(content.created_at),
             created_at=self._w.now,
-            valid_from=self._begins(content.id),
+            valid_from=self._valid_from(content.id),
             valid_until=times.micros(extras.valid_until),
             expires_at=times.micros(extras.expires_at),
             state=KINDS[content.kind].first_state,
@@ -266,13 +276,17 @@ class _Intake:
             filed=version,
         )
 
-    def _begins(self, name: str) -> int:
+    def _valid_from(self, name: str) -> int:
         content = self._files[name].content
         return times.micros(content.extras.valid_from or content.created_at)
 
     def _entry(self, name: str, ends: list[tuple[str, int]]) -> Entry:
-        """Links decide standing. One whose other file is missing still counts, so that an old answer cannot return."""
-        status, begins = self._files[name].status, self._begins(name)
+        """Work out a file's manifest entry. `ends` holds the relation and time of each link that ends its record.
+
+        A `superseded_by` or `invalidated_by` link counts even if the other file is missing, so that an outdated record
+        cannot become live again.
+        """
+        status, begins = self._files[name].status, self._valid_from(name)
         ends += [
             (proof.MIRRORS[relation], begins)
             for relation, other in status.links
@@ -341,7 +355,7 @@ class _Intake:
                     relation=relation,
                     target=target,
                     author=FOLDER,
-                    valid_from=max(self._begins(end) for end in (name, other) if end in present),
+                    valid_from=max(self._valid_from(end) for end in (name, other) if end in present),
                     valid_until=end,
                     target_standing=(stamp if stamp in _ENDED else "live") if rests else None,
                     target_state=None if stamp in (*_ENDED, "live") else stamp,
@@ -355,7 +369,7 @@ class _Intake:
         return entries
 
     def _acknowledged(self, name: str, relation: str, other: str) -> tuple[str | None, str | None]:
-        """How a source stood when it was relied on, if that matters; and what had died beneath it."""
+        """Return a link's stamp (see `stamp_of`) and its waived dead sources as JSON, from the file `name`."""
         file = self._files[name]
         if relation not in ("derives_from", "cites") or not (
             file.status.acknowledged or "covers" in file.content.fields
@@ -370,6 +384,10 @@ class _Intake:
 
 
 def stamp_of(was: str | None, state: str | None, exact: bool) -> str | None:
-    """The part of a link's record of its source that can affect staleness, and that a file must therefore keep."""
+    """Return the standing or state that a link noted for the record that it rests on, if that can affect staleness.
+
+    A file must keep this label. With `exact`, as for a compaction, every label but "live" matters. Otherwise only the
+    labels of dead records do.
+    """
     label = efforts.label(was or "live", state)
     return label if label != "live" and (exact or label in (*_ENDED, *KINDS["decision"].dead_states)) else None

@@ -24,11 +24,11 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
     def bind(self, path: File, *, space: Space | None = None) -> BindResult:
         """Keep a space's efforts and their records in a folder, as Markdown files to share through Git.
 
-        The files are then the source of truth. The folder is made if need be, and may be one of Proof's.
+        The files are then the source of truth. The folder is created if missing, and may be a Proof folder.
 
         Args:
-            path: The folder. A project's `.remanent` or `.flatbread-proof` is found without this.
-            space: The space to keep there.
+            path: The folder. A project's `.remanent` or `.flatbread-proof` is bound automatically.
+            space: The space to bind.
         """
         from remanent.capabilities.folders.intake import unfiled
 
@@ -46,7 +46,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
                         "To move them, move that folder and then bind it. To copy them, `unbind` first.",
                     )
         with replace(call, all_checkouts=True).write() as w:
-            _govern(w, checkout.space)
+            _demand_write_permission(w, checkout.space)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -66,7 +66,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
 
     @operation("write", example={}, on_disk=True)
     def unbind(self, *, space: Space | None = None) -> BindResult:
-        """Stop keeping a space in folders. The store keeps its records as your checkout has them; the files stay.
+        """Stop keeping a space in folders. The store keeps your checkout's records, and no file is deleted.
 
         A project's `.remanent` or `.flatbread-proof` is bound again by the next read there, unless you remove it.
 
@@ -78,9 +78,9 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
             checkout = next((c for c in self._call.checkouts or () if c.space == space), None)
             if checkout is None:
                 raise NotFound(f"No folder is bound to {space!r}.", "Name the space that was bound.")
-            _govern(w, space)
+            _demand_write_permission(w, space)
             rows = _filed(w, checkout)
-            _release(
+            _detach_from_files(
                 w, [*rows, *LinkRow.select(w.tx, "r.source IN ? AND r.filed IS NOT NULL", [[row.id for row in rows]])]
             )
             for other in checkouts.known(w.tx):
@@ -96,8 +96,8 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
         return BindResult(path=checkout.path, space=space, records=len(rows))
 
 
-def _govern(w: Writer, space: str) -> None:
-    """Moving where a space's records are kept is a change to everyone's."""
+def _demand_write_permission(w: Writer, space: str) -> None:
+    """Have policy judge the call as a write to others' records, since binding moves everyone's records in the space."""
     w.lock_space(space)
     w.demands.append(("write", w.new("note", space, "", author=FOLDER)))
 
@@ -109,8 +109,8 @@ def _filed(r: Reader, checkout: Checkout) -> list[RecordRow]:
     return r.select(where)
 
 
-def _release(w: Writer, seen: list[RecordRow | LinkRow]) -> None:
-    """Journal how rows stand in this checkout, as how they stand."""
+def _detach_from_files(w: Writer, seen: list[RecordRow | LinkRow]) -> None:
+    """Detach rows from their files, and journal the status that each has in this checkout as its stored status."""
     with w.tx.all_checkouts():
         for table in (RecordRow, LinkRow):
             shown = {row.id: row for row in seen if isinstance(row, table)}

@@ -1,4 +1,4 @@
-"""From what a transaction did to an effort's records, to the text of the files that must change."""
+"""Turning a transaction's changes to effort records into new text for the files of a bound folder."""
 
 import json
 from collections import defaultdict
@@ -29,7 +29,7 @@ class Output:
         self._efforts: dict[str, str] = {}
 
     def files(self) -> dict[str, bytes | None]:
-        """By path: the new content, or None for a file to delete. The rows that the files hold are marked as filed."""
+        """Return each changed file's new content by path, or None to delete it, and mark the written rows as filed."""
         w = self._w
         changed = [row for row in w.changes.touched if isinstance(row, RecordRow) and self._belongs(row)]
         ends = [end for k in w.changes.touched if isinstance(k, LinkRow) for end in (k.source, k.target)]
@@ -41,14 +41,15 @@ class Output:
         retracted |= {name for name, row in own.items() if row.retracted}
 
         wanted = self._statuses(own, erased)
-        moved = erased | {
+        # Links to a record that was erased, forgotten or restored must be updated in the other files too.
+        affected = erased | {
             name
             for name in own.keys() & self._files.keys()
             if bool(self._files[name].status.retraction) != (name in retracted)
         }
-        for name, file in self._files.items() if moved else ():
+        for name, file in self._files.items() if affected else ():
             named = {other for _, other in file.status.links} | {other for other, _ in file.status.acknowledged}
-            if name not in own and name not in erased and not named.isdisjoint(moved):
+            if name not in own and name not in erased and not named.isdisjoint(affected):
                 links = {link for link in file.status.links if link[1] not in erased}
                 acknowledged = {pair for pair in file.status.acknowledged if pair[0] not in erased}
                 wanted[name] = replace(file.status, links=links, acknowledged=acknowledged)
@@ -103,13 +104,17 @@ class Output:
         for name, row in own.items():
             old = self._files.get(name)
             statuses[name] = status = self._status(row, old, by_end[row.id], names, retractions.get(row.id))
-            if old:  # a link that leads nowhere just now may lead somewhere after the next merge
+            if old:  # keep dangling links, because the next Git merge may bring their targets
                 status.links |= {link for link in old.status.links if link[1] not in self._files and link[1] not in own}
                 status.links -= {link for link in status.links if link[1] in erased}
         return statuses
 
     def _is_expressible(self, source: RecordRow, link: LinkRow, target: RecordRow) -> bool:
-        """Evidence for a decision is a `cites` link, which a file can have only to a citation."""
+        """Return whether Proof's format can hold this link.
+
+        Remanent stores a decision's evidence as `cites` links to any record, but a file may cite only a citation in the
+        same effort.
+        """
         return (
             link.filed is not None
             or link.relation != "cites"
@@ -117,23 +122,28 @@ class Output:
         )
 
     def _status(
-        self, row: RecordRow, old: File | None, links: Sequence[LinkRow], names: dict[str, str], why: Retraction | None
+        self,
+        row: RecordRow,
+        old: File | None,
+        links: Sequence[LinkRow],
+        names: dict[str, str],
+        retraction: Retraction | None,
     ) -> Status:
         was = old.status if old else Status(None)
         is_superseded = row.kind == "decision" and any(
             k.relation == "supersedes" and k.target == row.id and k.valid_until is None for k in links
         )
-        # Older files leave a superseded decision's state as it was, and are not brought up to date for that alone.
-        newly = not any(relation == "superseded_by" for relation, _ in was.links)
+        # In older files a superseded decision keeps its own state. Write "superseded" only when the link is new.
+        is_new_link = not any(relation == "superseded_by" for relation, _ in was.links)
         status = Status(
             row.state or (None if row.standing != "live" else KINDS[row.kind].first_state),
-            (is_superseded and newly) or (was.superseded and row.ended_at is not None),
+            (is_superseded and is_new_link) or (was.superseded and row.ended_at is not None),
             reopenings=list(was.reopenings),
         )
         if row.retracted:
             status.retraction = was.retraction or (
-                times.micros(why.at) if why else self._w.now,
-                (why and why.reason) or "",
+                times.micros(retraction.at) if retraction else self._w.now,
+                (retraction and retraction.reason) or "",
             )
         for act in ActRow.select(self._w.tx, "r.record = ? AND r.id IN ?", [row.id, list(self._w.changes.redacted)]):
             if status.retraction and act.action == "forget" and status.retraction[0] // 1000 == act.at // 1000:
@@ -167,11 +177,11 @@ class Output:
 
     def _content(self, name: str, row: RecordRow, old: File | None) -> Content:
         kind = KINDS[row.kind]
-        own = {*kind.fields, *kind.unshown, *(old.content.fields if old else ())}
+        top_level_keys = {*kind.fields, *kind.unshown, *(old.content.fields if old else ())}
         extras = {
             "ref": row.ref if row.ref != name else None,
             "key": row.key,
-            "data": {key: value for key, value in row.fields.items() if key not in own} or None,
+            "data": {key: value for key, value in row.fields.items() if key not in top_level_keys} or None,
             **{key: json.loads(getattr(row, key) or "null") for key in ("tags", "source_span", "citations")},
             **{key: getattr(row, key) for key in ("priority", "confidence", "pinned", "source_uri")},
             **{key: times.moment(getattr(row, key)) for key in ("valid_until", "expires_at")},
@@ -186,7 +196,7 @@ class Output:
             created_at=old.content.created_at if old else times.moment(row.at),
             produced_in=row.session,
             created_by=row.speaker or (row.author if row.author not in (OWNER, FOLDER) else None),
-            fields={**kind.defaults, **{key: value for key, value in row.fields.items() if key in own}},
+            fields={**kind.defaults, **{key: value for key, value in row.fields.items() if key in top_level_keys}},
             extras=Extras.model_validate(extras),
         )
 

@@ -1,8 +1,11 @@
-"""One effort record as a file in Proof's format (github.com/FlatbreadLabs/flatbread).
+"""Reading and writing one effort record as a file in Proof's format (github.com/FlatbreadLabs/flatbread).
 
-What Proof has no key for goes under keys of our own, which it keeps: `remanent` holds the record's other fields as
-JSON, `dormant` the links that Proof strips when either end is retracted, `acknowledged` the sources that had died
-before the record came to rest on them, and `state_before` the state of a decision that was superseded.
+Remanent adds four front matter keys for data that Proof has no key for. Proof preserves them.
+
+- `remanent`: the record's other fields, as JSON.
+- `dormant`: links with a retracted record at either end, which Proof strips from its own keys.
+- `acknowledged`: sources that were already dead when the record was linked to them.
+- `state_before`: the state that a decision had before it was superseded.
 """
 
 import re
@@ -27,26 +30,29 @@ RELATIONS = (
     *("cites", "blob"),
 )
 MIRRORS = {"superseded_by": "supersedes", "invalidated_by": "invalidates"}
+"""The keys that record a link in its target's file, each with the relation that it is the reverse of."""
 
-_ORDER = (
+_KEY_ORDER = (
     *("id", "effort", "title", "slug", "kind", "status", "state", "role", "blob", "created_at", "produced_in"),
     *("created_by", "retracted", "retracted_at", "retracted_reason", "derives_from", "supersedes", "superseded_by"),
     *("invalidates", "invalidated_by", "resolved_by", "rejected_by", "mitigated_by", "evidence", "cites"),
 )
-_SINGLE = ("rejected_by", "mitigated_by", "blob")
-_RESERVED = {*_ORDER, "reopen_history", "remanent", "dormant", "acknowledged", "state_before"} - {
+_SINGLE_VALUED = ("rejected_by", "mitigated_by", "blob")
+_RESERVED = {*_KEY_ORDER, "reopen_history", "remanent", "dormant", "acknowledged", "state_before"} - {
     "slug",
     "kind",
     "role",
 }
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _ID = re.compile(r"\w[\w.-]{0,200}")
 
 Link = tuple[str, str]
-"""A relation or its mirror, and the id at the other end."""
+"""The name of a relation or of its reverse (see `MIRRORS`), and the id at the link's other end."""
 
 
 class Extras(Shape):
+    """The fields that are stored as JSON under the `remanent` key."""
+
     ref: Name | None = None
     key: Name | None = None
     data: Data | None = None
@@ -63,7 +69,7 @@ class Extras(Shape):
 
 
 class Content(Shape):
-    """What makes one version of a record."""
+    """The part of a file that identifies a version of a record. Any change to it makes a new version."""
 
     id: str
     kind: str
@@ -74,25 +80,27 @@ class Content(Shape):
     produced_in: Name | None
     created_by: Name | None
     fields: Data
-    """Its kind's own fields, and any keys that neither program knows."""
+    """The fields that the record's kind declares, and any keys that neither Proof nor Remanent knows."""
     extras: Extras
 
     @cached_property
     def spelt(self) -> str:
+        """The content as canonical JSON, for hashing."""
         return canonical(self.model_dump(mode="json", exclude_defaults=True, warnings=False))
 
 
 @dataclass
 class Status:
-    """What may change while the version stays the same."""
+    """The part of a file that can change without making a new version."""
 
     state: str | None
     superseded: bool = False
-    """Proof gives a superseded decision that as its state."""
+    """Whether the file's state is "superseded", which Proof writes in place of a superseded decision's own state."""
     links: set[Link] = field(default_factory=set)
     retraction: tuple[int, str] | None = None
+    """When the record was forgotten, in microseconds, and why."""
     reopenings: list[tuple[int, str, str]] = field(default_factory=list)
-    """When, why, and which decision had rejected it."""
+    """For each time that a rejected decision was reopened: the time, the reason, and the id of the rejecting record."""
     acknowledged: set[tuple[str, str]] = field(default_factory=set)
 
 
@@ -109,8 +117,8 @@ def path_of(kind: str, id: str) -> str:
 
 
 def read(path: str, text: str) -> File:
-    """`path` starts with the plural of a kind. Raises `Malformed`."""
-    if _CONFLICT.search(text):
+    """Parse a file, or raise `Malformed`. The first folder in `path`, such as `decisions`, gives the record's kind."""
+    if _CONFLICT_MARKER.search(text):
         raise Malformed("has conflict markers")
     document = front_matter.read(text)
     try:
@@ -125,7 +133,7 @@ def read(path: str, text: str) -> File:
 
 
 def write(old: File | None, content: Content, status: Status, retracted: Collection[str]) -> str:
-    """The file's text, changing as little of the old as can be. `retracted` holds the ids of forgotten records."""
+    """Return a file's new text, changing as little of `old` as possible. `retracted` holds forgotten records' ids."""
     keys = dict(old.document.keys) if old else {}
     same = old is not None and old.content == content
     if not same:
@@ -148,7 +156,7 @@ def write(old: File | None, content: Content, status: Status, retracted: Collect
     lists["acknowledged"] = ["@".join(pair) for pair in status.acknowledged]
     for name, items in lists.items():
         if set(items) != set(_strings(keys, name)):
-            keys[name] = min(items) if name in _SINGLE and items else sorted(items)
+            keys[name] = min(items) if name in _SINGLE_VALUED and items else sorted(items)
     before = old.document.keys if old else {}
     keys = {
         name: value
@@ -156,8 +164,8 @@ def write(old: File | None, content: Content, status: Status, retracted: Collect
         if value or name not in _RESERVED or (name in before and before[name] == value)
     }
     if old:
-        return old.document.edited(keys, _ORDER, None if same else content.text)
-    return front_matter.write(keys, _ORDER, content.text)
+        return old.document.edited(keys, _KEY_ORDER, None if same else content.text)
+    return front_matter.write(keys, _KEY_ORDER, content.text)
 
 
 def _content(kind: str, keys: dict[str, Any], body: str) -> Content:
@@ -167,7 +175,7 @@ def _content(kind: str, keys: dict[str, Any], body: str) -> Content:
     for name in ("id", *["effort"] * (kind != EFFORT)):
         if not isinstance(keys.get(name), str) or not _ID.fullmatch(keys[name]):
             raise Malformed(f"lacks a valid {name!r}")
-    words = {
+    text_values = {
         name: None if keys.get(name) is None or isinstance(keys[name], list | dict) else str(keys[name]).strip() or None
         for name in ("title", "produced_in", "created_by")
     }
@@ -177,11 +185,11 @@ def _content(kind: str, keys: dict[str, Any], body: str) -> Content:
             "id": keys["id"],
             "kind": kind,
             "effort": None if kind == EFFORT else keys["effort"],
-            "text": check_size(body, 3 * MAX_TEXT, "The body") if body.strip() else words["title"] or "",
+            "text": check_size(body, 3 * MAX_TEXT, "The body") if body.strip() else text_values["title"] or "",
             "created_at": keys.get("created_at"),
             "fields": fields,
             "extras": parse_json(str(keys.get("remanent") or "{}"), "`remanent`"),
-            **words,
+            **text_values,
         }
     )
 
@@ -193,7 +201,7 @@ def _content_keys(content: Content) -> dict[str, Any]:
         **({"kind": COMPACTION} if content.kind == COMPACTION else {}),
         **content.model_dump(include={"id", "effort", "title", "produced_in", "created_by"}),
         "created_at": _time(times.micros(content.created_at)),
-        # A string, since Proof's GraphQL schema takes one type for each key from all of a folder's files.
+        # A JSON string, not a mapping, because Proof's GraphQL schema needs each key to have one type in every file.
         "remanent": canonical(extras) if extras else None,
     }
 

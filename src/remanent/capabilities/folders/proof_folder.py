@@ -1,4 +1,4 @@
-"""A folder of effort records: noticing that it has changed, and reading only the files that have."""
+"""Detecting changes in a folder of effort records, and parsing only the files that changed."""
 
 import hashlib
 import os
@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 NAMES = (".remanent", ".flatbread-proof")
 SUBFOLDERS = ("efforts", "issues", "findings", "decisions", "constraints", "risks", "citations", "blobs")
 
-_LARGEST = 8 << 20
-_CLOCK_TICK = 0.02
+_MAX_FILE_BYTES = 8 << 20
+_CLOCK_TICK_SECONDS = 0.02
 
 Stamp = tuple[int, int, int, int, int]
+"""A file's ctime, mtime, size, inode and mode, which are compared to detect a change."""
 Fault = tuple[str, str]
-"""A path in the folder, and what completes "The file …"."""
+"""A path in the folder, and its problem as a phrase that follows the path, such as "is not UTF-8"."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,10 @@ class Listing:
 @dataclass
 class Folder:
     root: Path
-    _read: dict[str, tuple[Stamp, "File | str"]] = field(default_factory=dict)
+    _cache: dict[str, tuple[Stamp, "File | str"]] = field(default_factory=dict)
 
     def look(self) -> Listing:
-        """Symbolic links are never followed."""
+        """List the record files with their stamps, without reading them or following symbolic links."""
         listing = Listing({}, [])
         for name in SUBFOLDERS:
             try:
@@ -58,19 +59,19 @@ class Folder:
         return listing
 
     def files(self, listing: Listing) -> tuple[dict[str, "File"], list[Fault]]:
-        """The sound files by id, and what is wrong with the others."""
-        # Within one tick of the clock a file could change again, after we read it, and keep its stamp.
+        """Return the valid files by id, and the faults of the others."""
+        # Wait out the current clock tick. A file that changed again within it, after being read, would keep its stamp.
         newest = max((stamp[0] for stamp in listing.stamps.values()), default=0) / 1e9
-        time.sleep(min(max(newest + _CLOCK_TICK - time.time(), 0), _CLOCK_TICK))
-        known = self._read
-        self._read = read = {
+        time.sleep(min(max(newest + _CLOCK_TICK_SECONDS - time.time(), 0), _CLOCK_TICK_SECONDS))
+        known = self._cache
+        self._cache = read = {
             path: known[path] if path in known and known[path][0] == stamp else (stamp, self._parse(path, stamp))
             for path, stamp in sorted(listing.stamps.items())
         }
         faults = listing.faults + [(path, found) for path, (_, found) in read.items() if isinstance(found, str)]
         files: dict[str, File] = {}
-        sound = [found for _, found in read.values() if not isinstance(found, str)]
-        for file in sorted(sound, key=lambda file: not file.path.endswith(f"/{file.content.id}.md")):
+        valid = [found for _, found in read.values() if not isinstance(found, str)]
+        for file in sorted(valid, key=lambda file: not file.path.endswith(f"/{file.content.id}.md")):
             if (first := files.setdefault(file.content.id, file)) is not file:
                 faults.append((file.path, f"has the same id as {first.path}, which is read in its place"))
         return files, faults
@@ -81,8 +82,8 @@ class Folder:
 
         if not stat.S_ISREG(stamp[4]):
             return "is a symbolic link, or is not a plain file"
-        if stamp[2] > _LARGEST:
-            return f"is over {_LARGEST >> 20} MiB"
+        if stamp[2] > _MAX_FILE_BYTES:
+            return f"is over {_MAX_FILE_BYTES >> 20} MiB"
         try:
             return proof.read(path, (self.root / path).read_bytes().decode())
         except OSError as error:

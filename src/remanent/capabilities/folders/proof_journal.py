@@ -1,6 +1,6 @@
-"""Changing several of a folder's files, all or none, under Proof's writer lock and by its protocol.
+"""Changing several of a folder's files atomically, using Proof's writer lock and journal protocol.
 
-Either program can therefore finish or undo what the other left when it died.
+Because both programs use one protocol, either can finish or undo a write that the other left when it crashed.
 """
 
 import base64
@@ -28,27 +28,27 @@ _PROGRAM = "remanent"
 
 
 def is_unfinished(root: Path) -> bool:
-    """Whether a writer is at work, or died at it."""
+    """Return whether the folder has a write that is in progress, or that a crashed writer left."""
     return any((root / _JOURNAL / "txns").glob("*/intent.json"))
 
 
 @contextmanager
 def locked(root: Path, wait: float) -> Iterator["Journal"]:
-    """Become the folder's only writer, having settled whatever an earlier one left."""
+    """Hold the folder's writer lock, after recovering any unfinished write. Wait up to `wait` seconds for the lock."""
     journal = Journal(root)
-    with _explained(root):
+    with _os_errors_as_unavailable(root):
         journal.lock(wait)
     try:
-        with _explained(root):
+        with _os_errors_as_unavailable(root):
             journal.recover()
         yield journal
     finally:
-        with _explained(root):
+        with _os_errors_as_unavailable(root):
             journal.unlock()
 
 
 @contextmanager
-def _explained(root: Path) -> Iterator[None]:
+def _os_errors_as_unavailable(root: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -61,19 +61,19 @@ class Journal:
         self._token = uuid.uuid4().hex
 
     def lock(self, wait: float) -> None:
-        self._within(f"{_JOURNAL}/txns").mkdir(parents=True, exist_ok=True)
+        self._safe_path(f"{_JOURNAL}/txns").mkdir(parents=True, exist_ok=True)
         if not os.path.lexists(self._root / _JOURNAL / ".gitignore"):
             self._put(f"{_JOURNAL}/.gitignore", b"*\n")
         now, deadline = times.now() // 1000, time.monotonic() + wait
         owner = {"token": self._token, "pid": os.getpid(), "hostname": socket.gethostname(), "program": _PROGRAM}
-        lock, draft = self._within(f"{_JOURNAL}/writer.lock"), self._root / _JOURNAL / f"writer.{self._token}"
+        lock, draft = self._safe_path(f"{_JOURNAL}/writer.lock"), self._root / _JOURNAL / f"writer.{self._token}"
         draft.write_text(json.dumps(owner | {"startedAt": now, "heartbeatAt": now}))
         try:
             while True:
                 try:
-                    return os.link(draft, lock)  # exclusive, and never seen half written
+                    return os.link(draft, lock)  # fails if the lock exists, and never shows a half-written file
                 except FileExistsError:
-                    if self._break(lock):
+                    if self._break_if_abandoned(lock):
                         continue
                 if time.monotonic() > deadline:
                     raise Unavailable(
@@ -86,15 +86,15 @@ class Journal:
 
     def unlock(self) -> None:
         lock = self._root / _JOURNAL / "writer.lock"
-        if _object(lock).get("token") == self._token:
+        if _read_json_object(lock).get("token") == self._token:
             lock.unlink()
 
     @contextmanager
     def writing(self, files: Mapping[str, bytes | None]) -> Iterator[None]:
-        """Write files, or delete those given as None. They are put back if the block fails or the process dies."""
+        """Write files, or delete those given as None. They are restored if the block fails or the process dies."""
         name = f"{times.now() // 1000}-{self._token[:8]}"
         folder = f"{_JOURNAL}/txns/{name}"
-        with _explained(self._root):
+        with _os_errors_as_unavailable(self._root):
             writes = [self._planned(path, content) for path, content in sorted(files.items())]
             intent = {
                 "transactionId": name,
@@ -105,33 +105,33 @@ class Journal:
                 "writes": writes,
             }
         try:
-            with _explained(self._root):
+            with _os_errors_as_unavailable(self._root):
                 self._put(f"{folder}/intent.json", json.dumps(intent).encode())
                 for path, content in sorted(files.items()):
                     self._put(path, content)
             yield
-            with _explained(self._root):
+            with _os_errors_as_unavailable(self._root):
                 self._put(f"{folder}/committed", b"")
         finally:
-            with _explained(self._root):
+            with _os_errors_as_unavailable(self._root):
                 self.recover()
 
     def recover(self) -> None:
         """Undo each transaction that was not committed, and finish each that was."""
-        for name in sorted(path.name for path in self._within(f"{_JOURNAL}/txns").iterdir() if path.is_dir()):
-            folder = self._within(f"{_JOURNAL}/txns/{name}")
+        for name in sorted(path.name for path in self._safe_path(f"{_JOURNAL}/txns").iterdir() if path.is_dir()):
+            folder = self._safe_path(f"{_JOURNAL}/txns/{name}")
             if (folder / "intent.json").exists():
                 committed = (folder / "committed").exists()
-                generation, images = self._images(folder)
+                generation, images = self._read_intent(folder)
                 for path, before, after in images:
                     old, new = (before, after) if committed else (after, before)
-                    if self._get(path) == old != new:  # otherwise it is done, or has been edited since
+                    if self._get(path) == old != new:  # otherwise the file is already right, or was edited since
                         self._put(path, new)
                 if committed and generation > self._generation():
                     self._put(f"{_JOURNAL}/generation.json", json.dumps({"generation": generation}).encode())
                 elif not committed:
                     for draft in self._root.glob("*/*.tmp-*.md"):
-                        self._within(draft.parent.name).joinpath(draft.name).unlink()
+                        self._safe_path(draft.parent.name).joinpath(draft.name).unlink()
                 (folder / "intent.json").unlink()
             shutil.rmtree(folder)
 
@@ -144,13 +144,14 @@ class Journal:
             "after": after | ({"exists": False} if content is None else {}),
         }
 
-    def _images(self, folder: Path) -> tuple[int, list[tuple[str, bytes | None, bytes | None]]]:
+    def _read_intent(self, folder: Path) -> tuple[int, list[tuple[str, bytes | None, bytes | None]]]:
+        """Read a transaction's target generation, and each file's path with its content before and after."""
         try:
-            intent = _object(folder / "intent.json")
+            intent = _read_json_object(folder / "intent.json")
             images = [(w["relativePath"], _decode(w["before"]), _decode(w["after"])) for w in intent["writes"]]
             if not all(_FILE.fullmatch(path) for path, _, _ in images):
                 raise ValueError("a path leads elsewhere")
-            if (generation := _count(intent["targetGeneration"])) is None:
+            if (generation := _safe_integer(intent["targetGeneration"])) is None:
                 raise ValueError("the generation is no number")
             return generation, images
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -159,36 +160,41 @@ class Journal:
                 "Check the files with `git status`, then delete that folder.",
             ) from None
 
-    def _break(self, lock: Path) -> bool:
-        """Proof's rule is an age of two minutes, and a dead or foreign process. One of ours need only be dead."""
-        holder = _object(lock)
+    def _break_if_abandoned(self, lock: Path) -> bool:
+        """Remove the lock if it is abandoned, and return whether to try taking it again at once.
+
+        By Proof's rule, a lock is abandoned if it is two minutes old and its process is dead or on another host. A lock
+        that Remanent took is also abandoned as soon as its process is dead.
+        """
+        holder = _read_json_object(lock)
         try:
-            beat = _count(holder.get("heartbeatAt"))
+            beat = _safe_integer(holder.get("heartbeatAt"))
             old = time.time() - (lock.stat().st_mtime if beat is None else beat / 1000) > _STALE_SECONDS
             here = holder.get("hostname") == socket.gethostname()
             dead = here and not _is_alive(holder.get("pid"))
             if not ((old and (dead or not here)) or (dead and holder.get("program") == _PROGRAM)):
                 return False
-            if _object(lock) == holder:
+            if _read_json_object(lock) == holder:
                 lock.rename(f"{lock}.stale-{self._token}")
-        except FileNotFoundError:  # released meanwhile
+        except FileNotFoundError:  # the holder has just released it
             pass
         return True
 
     def _generation(self) -> int:
-        return _count(_object(self._within(f"{_JOURNAL}/generation.json")).get("generation")) or 0
+        return _safe_integer(_read_json_object(self._safe_path(f"{_JOURNAL}/generation.json")).get("generation")) or 0
 
-    def _within(self, path: str) -> Path:
-        # Unlike `resolve`, `realpath` leaves a link that loops to fail with an OSError when it is used.
+    def _safe_path(self, path: str) -> Path:
+        """Return the full path of a file in the folder. Raise `OSError` if a symbolic link is on the way."""
+        # `resolve` can raise RuntimeError on a symlink loop. With `realpath`, using the path raises OSError instead.
         if Path(os.path.realpath(self._root / path)) != Path(os.path.realpath(self._root), path):
             raise OSError(f"{path} is reached through a symbolic link")
         return self._root / path
 
     def _get(self, path: str) -> bytes | None:
-        return file.read_bytes() if (file := self._within(path)).exists() else None
+        return file.read_bytes() if (file := self._safe_path(path)).exists() else None
 
     def _put(self, path: str, content: bytes | None) -> None:
-        file = self._within(path)
+        file = self._safe_path(path)
         file.parent.mkdir(exist_ok=True)
         if content is None:
             file.unlink(missing_ok=True)
@@ -209,8 +215,8 @@ class Journal:
                 os.close(descriptor)
 
 
-def _object(path: Path) -> dict[str, Any]:
-    """Empty if the file is missing or holds anything else."""
+def _read_json_object(path: Path) -> dict[str, Any]:
+    """Read a JSON object from a file. Return {} if the file is missing or holds anything else."""
     try:
         found = json.loads(path.read_bytes()) if path.is_file() else {}
     except (FileNotFoundError, ValueError, RecursionError):
@@ -218,8 +224,12 @@ def _object(path: Path) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _count(value: object) -> int | None:
-    """A number that Proof, which is JavaScript, could have counted to. JSON also allows NaN, and any length."""
+def _safe_integer(value: object) -> int | None:
+    """Return a number as an int if it is in JavaScript's safe, non-negative range, else None.
+
+    Proof is written in JavaScript, so it writes no other numbers. Python's JSON parser also accepts NaN and integers of
+    any size.
+    """
     return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
 
 
@@ -227,7 +237,7 @@ def _is_alive(pid: object) -> bool:
     if not isinstance(pid, int) or not 0 < pid < 2**31:
         return False
     try:
-        if os.name == "posix":  # elsewhere, this would end it
+        if os.name == "posix":  # on Windows, os.kill would terminate the process
             os.kill(pid, 0)
     except OSError as error:
         return isinstance(error, PermissionError)

@@ -8,4 +8,4 @@ class BindResult(Result):
     space: str
     records: int
     written: int = 0
-    """Files made for effort records that the space held already."""
+    """The number of files written for effort records that were in the space before it was bound."""

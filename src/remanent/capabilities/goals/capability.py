@@ -1,4 +1,4 @@
-"""The part that goals play in the core's work."""
+"""The hooks that check a goal's parent on writing, and complete the parent when its last child completes."""
 
 from remanent.capabilities.goals import tree
 from remanent.core.capability import Capability

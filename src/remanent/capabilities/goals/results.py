@@ -11,7 +11,7 @@ class Goal(Shape):
     record: Record
     level: int
     children: dict[str, int]
-    """By state; those forgotten count as retracted."""
+    """The number of child goals in each state. Forgotten children are counted under `retracted`."""
     progress: float
 
 

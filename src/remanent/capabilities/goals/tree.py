@@ -10,21 +10,24 @@ from remanent.store.rows import RecordRow, pack
 
 
 def place(w: Writer, row: RecordRow) -> None:
-    """A goal's `parent` may be given as an id or ref. It is kept as the parent's first id, which survives revisions."""
+    """Validate a goal's `parent`, given as an id or ref, and store it as the id of the parent's first version.
+
+    That id stays the same when the parent is revised.
+    """
     if row.kind == "goal" and (name := row.fields.get("parent")):
         parent = w.head(w.find(name, [row.space]))
         if (parent.kind, parent.state, parent.standing, parent.space) != ("goal", "active", "live", row.space):
             raise InvalidArgument("A goal's parent must be an active goal in the same space.", "`goals` lists them.")
-        above: RecordRow | None = parent
-        while above and above.line != row.line:
-            above = next((w.head(first) for first in w.rows([above.fields.get("parent", "")])), None)
-        if above:
+        ancestor: RecordRow | None = parent
+        while ancestor and ancestor.line != row.line:
+            ancestor = next((w.head(first) for first in w.rows([ancestor.fields.get("parent", "")])), None)
+        if ancestor:
             raise Conflict("A goal cannot lie beneath itself.", "Name another parent.")
         row.data = pack(row.fields | {"parent": parent.line})
 
 
 def complete_parent(w: Writer, row: RecordRow) -> None:
-    """A parent is complete when all of its children are. One that was abandoned is no success."""
+    """Complete a goal's parent if all of its children are completed. An abandoned child prevents that."""
     for first in filter(w.sees, w.rows([row.fields.get("parent", "")])):
         parent = w.head(first)
         if (

@@ -21,7 +21,7 @@ from remanent.store.database import Where
 
 _ENDS = {"out": ("source",), "in": ("target",), "both": ("source", "target")}
 _MOST_LINKS = 10_000
-_PATHS = 10
+_MOST_PATHS = 10
 
 
 class Graph(Operations, family="graphs"):
@@ -46,15 +46,15 @@ class Graph(Operations, family="graphs"):
     ) -> GraphResult:
         """Walk the links from a record, now or in the past; list them as a timeline; or find the paths to another.
 
-        Use it to trace causes and effects, or to see how two things are connected. A path shows a connection, no more.
+        Use it to trace causes and effects, or to see how two things are connected. A path does not prove a cause.
 
         Args:
             id: The record's id or ref.
             to: Find the ten shortest paths to this record.
-            timeline: Give its own links, ended ones too, in the order that they began.
-            as_of: Follow only the links and records that held at this time.
-            relations: Follow only these.
-            direction: out follows links from it, as to its effects; in follows links to it, as to its causes.
+            timeline: List only the record's own links, including ended ones, oldest first.
+            as_of: Follow only the links and records that were valid at this time.
+            relations: Follow only these relations.
+            direction: out follows links from the record (to effects); in follows links to it (to causes).
             depth: Most hops; default 3, or 4 with `to`.
             history: Also pass through records that are no longer live.
             limit: Most links on a page.
@@ -65,10 +65,12 @@ class Graph(Operations, family="graphs"):
         depth, ends, moment = depth or (1 if timeline else 4 if to else 3), _ENDS[direction], times.micros(as_of)
         with self._call.read() as r:
             start, goal = r.find(id), r.find(to) if to else None
-            links, records = _passable(r, relations, moment, ended=timeline, history=history or timeline)
+            links, records = _walk_conditions(r, relations, moment, ended=timeline, history=history or timeline)
             found, complete = graph.neighbourhood(r.tx, start.id, ends, depth, links, records, _MOST_LINKS)
             leaving = traversal.adjacency(found, ends)
-            paths, all_paths = traversal.between(start.id, goal.id, leaving, depth, _PATHS) if goal else ([], True)
+            paths, found_all_paths = (
+                traversal.between(start.id, goal.id, leaving, depth, _MOST_PATHS) if goal else ([], True)
+            )
             on_paths = {step.link.id: step for path in reversed(paths) for step in reversed(path)}
             steps = (
                 sorted(on_paths.values(), key=lambda s: len(s.path))
@@ -101,14 +103,14 @@ class Graph(Operations, family="graphs"):
             paths=[path[-1].path for path in paths],
             total=len(steps),
             next_cursor=next_cursor,
-            truncated=bool(next_cursor) or not (complete and all_paths),
+            truncated=bool(next_cursor) or not (complete and found_all_paths),
         )
 
 
-def _passable(
+def _walk_conditions(
     r: Reader, relations: Relations, moment: int | None, *, ended: bool, history: bool
 ) -> tuple[Where, Where]:
-    """The conditions on links and on records."""
+    """Return the SQL conditions that links and records must meet for the walk to pass through them."""
     links, records = Where((), "1 = 1", ()), r.where({"space": [ROOT]})
     links = links.also("r.relation IN ?", list(relations)) if relations else links
     if moment is None:

@@ -20,7 +20,7 @@ class GraphResult(Result):
     record: Record
     hops: list[Hop]
     paths: list[list[str]] = []
-    """With `to`: the ids along each way there, shortest first."""
+    """With `to`: the record ids along each path to that record, shortest path first."""
     total: int
     next_cursor: str | None
     truncated: bool

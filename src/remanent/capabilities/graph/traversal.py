@@ -1,4 +1,4 @@
-"""Making hops and paths of the links around a record."""
+"""Turning the links around a record into hops and shortest paths."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from remanent.store.rows import LinkRow
 
 _MOST_STEPS = 100_000
+"""The most links that one search for paths examines."""
 
 
 class Step(NamedTuple):
@@ -18,7 +19,7 @@ Adjacency = dict[str, list[tuple[LinkRow, str]]]
 
 
 def adjacency(links: Sequence[LinkRow], ends: Sequence[str]) -> Adjacency:
-    """For each record: the links by which it can be left, and where each leads."""
+    """Map each record's id to the links that can be followed from it, each with the id at its other end."""
     found: Adjacency = defaultdict(list)
     for link in links:
         for end in ends:
@@ -27,7 +28,7 @@ def adjacency(links: Sequence[LinkRow], ends: Sequence[str]) -> Adjacency:
 
 
 def outwards(start: str, leaving: Adjacency, depth: int) -> list[Step]:
-    """Each link once, nearest first, with a shortest path through it."""
+    """Walk breadth-first from `start`, and return each link once, with a shortest path that ends with that link."""
     paths, steps = {start: [start]}, {}
     waiting = deque([start])
     while waiting and len(paths[here := waiting.popleft()]) <= depth:
@@ -41,7 +42,7 @@ def outwards(start: str, leaving: Adjacency, depth: int) -> list[Step]:
 
 
 def between(start: str, goal: str, leaving: Adjacency, depth: int, most: int) -> tuple[list[list[Step]], bool]:
-    """The shortest paths that repeat no record, and whether there are no more."""
+    """Return up to `most` shortest paths that repeat no record, and whether those are all the paths within `depth`."""
     entering: Adjacency = defaultdict(list)
     for here, options in list(leaving.items()):
         for link, there in options:

@@ -1,1 +1,1 @@
-"""Passing things on: messages between principals, and copies of a record in another space."""
+"""Sending messages between principals, and copying a record into another space."""

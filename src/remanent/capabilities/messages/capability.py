@@ -1,4 +1,4 @@
-"""The part that messages play in the core's work."""
+"""The hook that lets only a message's recipient change its state."""
 
 from remanent.core.capability import Capability
 from remanent.core.writing.writer import Writer

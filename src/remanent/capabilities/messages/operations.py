@@ -1,4 +1,4 @@
-"""Passing things on: messages between principals, and sharing a record into another space."""
+"""Sending and reading messages, and sharing a record into another space."""
 
 from remanent.capabilities.messages.capability import MessagesCapability
 from remanent.core.operation import Operations, operation
@@ -22,13 +22,13 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
     ) -> WriteResult:
         """Send a message to another agent or person, who finds it in their `inbox`.
 
-        Whoever may read the space can read it too.
+        Anyone who may read the space can read the message too.
 
         Args:
-            to: Their name.
+            to: The recipient's name.
             text: The message.
             title: Its subject.
-            space: One that they may read.
+            space: A space that the recipient may read.
         """
         with self._call.write() as w:
             row = w.new(
@@ -43,12 +43,12 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
     ) -> RecordList:
         """Read the unread messages that were sent to you, oldest first.
 
-        `transition` one to `read` when you have dealt with it.
+        `transition` a message to `read` when you have dealt with it.
 
         Args:
             space: Spaces, with their descendants; by default all that you may read.
-            history: Include those that you have read.
-            limit: Most on a page.
+            history: Include messages already read.
+            limit: Most messages on a page.
             cursor: The `next_cursor` of the page before.
         """
         return Reading.records.function(
@@ -64,11 +64,13 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
 
     @operation("write", example={"id": "ID", "to": "acme/shared"}, space_arguments=["to"])
     def share(self, id: Name, to: Space) -> WriteResult:
-        """Copy a record into another space, such as a team's. The copy says where it came from, and follows its fate.
+        """Copy a record into another space, such as a team's.
+
+        The copy names its source, turns stale if the source is replaced, and is forgotten with it.
 
         Args:
             id: The record's id or ref.
-            to: The space.
+            to: The destination space.
         """
         with self._call.write() as w:
             source = w.find_to_change(id)
@@ -82,16 +84,16 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
             w.lock_space(to)
             for copy in w.rows([copy_id := derived_id("shared", source.id, to)]):
                 return WriteResult(record=w.record(copy), changed=False)
-            is_plain = KINDS[source.kind].made_by == "remember" and source.kind not in ("effort", "goal")
+            keeps_kind = KINDS[source.kind].made_by == "remember" and source.kind not in ("effort", "goal")
             provenance = {name: getattr(source, name) for name in ("id", "space", "kind", "author", "origin", "peer")}
             row = w.new(
-                source.kind if is_plain else "note",
+                source.kind if keeps_kind else "note",
                 to,
                 source.text,
                 id=copy_id,
                 origin="derived",
-                state=source.state if is_plain else None,
-                data=pack((source.fields if is_plain else {}) | {"label": "shared", "shared_from": provenance}),
+                state=source.state if keeps_kind else None,
+                data=pack((source.fields if keeps_kind else {}) | {"label": "shared", "shared_from": provenance}),
                 depth=source.depth + 1,
                 confidence=source.confidence_at(w.now),
                 **{name: getattr(source, name) for name in ("title", "tags", "at", "expires_at", "valid_until")},

@@ -1,4 +1,7 @@
-"""A bundle: part of a store's journal, with the rows that it wrote, signed as a whole. A file has one on each line."""
+"""Signing and checking bundles: journal events with the rows that they wrote, signed as a whole.
+
+A bundle file has one bundle on each line.
+"""
 
 import json
 import re
@@ -28,7 +31,7 @@ class Change(Shape):
     set: dict[str, Any] = {}
     erased: bool = False
     alone: bool = False
-    """The erased record's other versions stay."""
+    """Whether only this version was erased, and the record's other versions were kept."""
     erased_elsewhere: list[str] = []
     peer_event: dict[str, str] | None = None
 
@@ -46,22 +49,24 @@ class Event(Shape):
     body: str
     signature: Hex
     rows: dict[str, dict[str, Any]] = {}
-    """By id: the content of a row that it added, or at most the ends of one that it changed.
+    """By row id: the content of each row that the event added.
 
-    Absent if erased or withheld."""
+    For a row that the event only changed, this holds a link's source and target, and otherwise nothing. Erased and
+    withheld rows are absent.
+    """
     lacking: list[str] = []
-    """Records that these rows name, and that the sender will never send."""
+    """The ids of records that `rows` refer to, but that the sender will never send."""
 
 
 class Bundle(Shape):
     device: Annotated[str, Field(pattern="^[a-z0-9]{1,32}$")]
     signers: list[Hex]
     events: dict[str, list[Event]]
-    """By top-level space."""
+    """The events of each top-level space."""
     have: dict[str, dict[str, tuple[Seq, str]]] = {}
-    """For each space and device of the receiver's: the last event that the sender has had from it."""
+    """By space, then by the receiver's device: the number and hash of the last event that the sender has from it."""
     restarted: list[str] = []
-    """Spaces whose journal no longer has the event that the receiver had last, and so starts again."""
+    """Spaces that are sent again from the start, as the last event acknowledged is gone from the sender's journal."""
     more: bool = False
 
 
@@ -74,7 +79,7 @@ class _Envelope(Shape):
 
 
 class Forged(Exception):
-    """Says what is not as it was signed."""
+    """A bundle, event or row failed verification. The message says which, and how."""
 
 
 @dataclass(frozen=True)
@@ -91,18 +96,21 @@ def check_keys(keys: Sequence[str]) -> list[str]:
 
 
 def seal(bundle: Bundle, public: bytes, sign: Callable[[bytes], bytes]) -> str:
+    """Sign a bundle, and return it as one line of JSON."""
     text = bundle.model_dump_json(exclude_defaults=True)
-    signed = {"key": public.hex(), "signature": sign(_message(text)).hex(), "bundle": text}
+    signed = {"key": public.hex(), "signature": sign(_signed_message(text)).hex(), "bundle": text}
     return json.dumps({"format": "remanent-bundle", "version": 1, **signed})
 
 
 def unseal(line: str, keys: Collection[str]) -> Bundle:
-    """Raises `Forged` unless one of these keys signed it."""
+    """Parse a line that `seal` made. Raise `Forged` unless one of these keys signed it."""
     try:
         envelope = _Envelope.model_validate_json(line)
         if envelope.key not in keys:
             raise Forged(f"It was signed by the key {envelope.key}, which is not pinned.")
-        if not is_signed(bytes.fromhex(envelope.key), bytes.fromhex(envelope.signature), _message(envelope.bundle)):
+        if not is_signed(
+            bytes.fromhex(envelope.key), bytes.fromhex(envelope.signature), _signed_message(envelope.bundle)
+        ):
             raise Forged("It has been changed since it was signed.")
         return Bundle.model_validate_json(envelope.bundle)
     except ValidationError:
@@ -110,7 +118,10 @@ def unseal(line: str, keys: Collection[str]) -> Bundle:
 
 
 def check(bundle: Bundle, event: Event) -> CheckedEvent:
-    """An event's signature, by a key that its bundle vouches for, and each row against the hash that it signed."""
+    """Check an event's signature against the bundle's `signers`, and its rows against the hashes in the event.
+
+    Raises `Forged` if either check fails.
+    """
     try:
         body, keys = Body.model_validate_json(event.body), {key_id(k): k for k in map(bytes.fromhex, bundle.signers)}
         found = CheckedEvent(event, body, hash_of(event.body))
@@ -133,7 +144,11 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def verify(path: Path, keys: Collection[str]) -> tuple[Counter[str], list[tuple[str, str]], list[str]]:
-    """How many events each key signed, each fault with its code, and what could not be checked."""
+    """Check a bundle file.
+
+    Return the number of events that each key signed, each fault's code and message, and notes on what could not be
+    checked.
+    """
     signed: Counter[str] = Counter()
     faults, notes, withheld, more = [], [], 0, True
     heads: dict[str, tuple[int, str]] = {}
@@ -160,5 +175,5 @@ def verify(path: Path, keys: Collection[str]) -> tuple[Counter[str], list[tuple[
     return signed, faults, notes
 
 
-def _message(text: str) -> bytes:
+def _signed_message(text: str) -> bytes:
     return b"remanent bundle 1\0" + hash_of(text).encode()

@@ -1,4 +1,4 @@
-"""The part that peers play in the core's work."""
+"""The hooks that update sync contradictions, apply peers' staleness notices, and retry or erase waiting events."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from remanent.store.outbox import LetterRow
 from remanent.store.rows import RecordRow
 
 PEERED = "peers"
-"""In `meta` once a peer has been enrolled."""
+"""The key that is set in `meta` once a peer has been enrolled."""
 
 
 class PeersCapability(Capability):

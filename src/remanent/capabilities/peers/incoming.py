@@ -1,4 +1,4 @@
-"""Taking in a peer's bundle: each event once and in order, and what cannot be applied into the dead-letter list."""
+"""Applying a peer's bundle, each event once and in order, and keeping events that fail in the dead-letter list."""
 
 import json
 from dataclasses import replace
@@ -25,7 +25,7 @@ def peer_named(tx: Transaction, name: str) -> PeerRow | None:
 
 
 def received_from(tx: Transaction, peer: PeerRow, space: str) -> dict[str, tuple[int, str]]:
-    """For each of its devices."""
+    """Return the number and hash of the last event received from each of the peer's devices."""
     found = tx.rows(
         "SELECT device, seq, hash FROM places WHERE reader = ? AND chain = ?", [f"from {peer.name}", tx.chain(space)]
     )
@@ -33,13 +33,13 @@ def received_from(tx: Transaction, peer: PeerRow, space: str) -> dict[str, tuple
 
 
 def acknowledged_by(tx: Transaction, peer: PeerRow, space: str) -> Head:
-    """The last of our events that all of its devices are known to have."""
+    """Return the last of this store's events that all of the peer's devices have acknowledged."""
     found = tx.rows("SELECT seq, hash FROM places WHERE reader = ? AND chain = ?", [f"to {peer.name}", tx.chain(space)])
     return Head(*min(found, default=START))
 
 
 def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: list[str]) -> Bundle | None:
-    """Adds to the result's counts. None if the bundle is not the peer's."""
+    """Apply a signed bundle and return it, or None if the peer did not sign it. Adds to the counts in `result`."""
 
     def refuse(why: str, count: int = 1, note: str = "") -> None:
         result.refused[why] = result.refused.get(why, 0) + count
@@ -65,7 +65,7 @@ def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: l
             continue
         for event in events:
             try:
-                outcome = _take(call, peer, space, bundle.device, bundles.check(bundle, event))
+                outcome = _apply_event(call, peer, space, bundle.device, bundles.check(bundle, event))
             except Forged as error:
                 refuse("forged", note=str(error))
                 break
@@ -78,21 +78,26 @@ def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: l
 
 
 def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
-    """Apply what now can be, and return how many. When `vouched`, policy judges the caller in place of the peer."""
+    """Retry waiting events until no more succeed, and return how many were applied.
+
+    With `vouched`, policy judges each event as the caller's own write, not the peer's.
+    """
     applied = 0
     while waiting:
         left = []
         for letter in waiting:
             with call.for_bookkeeping().read() as r:
                 peer = peer_named(r.tx, letter.name)
-            kept = json.loads(letter.payload)
-            if peer is None or kept["space"] not in json.loads(peer.spaces):
+            payload = json.loads(letter.payload)
+            if peer is None or payload["space"] not in json.loads(peer.spaces):
                 continue
             try:
-                with _acting(call, peer, kept["space"], Event(**kept), vouched).write() as w:
-                    w.lock_space(kept["space"])
-                    for current in LetterRow.select(w.tx, "id = ?", [letter.id]):  # an erasure may have taken rows out
-                        merge.apply(w, peer, kept["space"], Event(**json.loads(current.payload)))
+                with _call_as_peer(call, peer, payload["space"], Event(**payload), vouched).write() as w:
+                    w.lock_space(payload["space"])
+                    for current in LetterRow.select(
+                        w.tx, "id = ?", [letter.id]
+                    ):  # reread: an erasure may have edited it
+                        merge.apply(w, peer, payload["space"], Event(**json.loads(current.payload)))
                         current.drop(w.tx)
                         applied += 1
             except (RemanentError, Hold) as error:
@@ -108,9 +113,11 @@ def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
     return applied
 
 
-def _take(call: Call, peer: PeerRow, space: str, device: str, found: CheckedEvent) -> str:
+def _apply_event(call: Call, peer: PeerRow, space: str, device: str, found: CheckedEvent) -> str:
+    """Apply one event or save it as a dead letter, and return a word for the outcome."""
+
     def advance(w: Writer) -> str | None:
-        """Why it is not the next event, if it is not."""
+        """Record this event as received if it is the next one expected. Otherwise return the reason to refuse it."""
         w.changes.lock(chain := w.tx.chain(space))
         last = outbox.place(w.tx, f"from {peer.name}", chain, device)
         if last != (found.body.seq - 1, found.body.previous):
@@ -122,7 +129,7 @@ def _take(call: Call, peer: PeerRow, space: str, device: str, found: CheckedEven
         with call.for_bookkeeping().write() as w:
             return advance(w) or "out_of_scope"
     try:
-        with _acting(call, peer, space, found.event, vouched=False).write() as w:
+        with _call_as_peer(call, peer, space, found.event, vouched=False).write() as w:
             return advance(w) or ("applied" if merge.apply(w, peer, space, found.event) else "known")
     except (RemanentError, Hold) as error:
         if isinstance(error, Unavailable | DamagedStore):
@@ -137,8 +144,12 @@ def _take(call: Call, peer: PeerRow, space: str, device: str, found: CheckedEven
         return "waiting"
 
 
-def _acting(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) -> Call:
-    """The writer lets a peer's erasure reach every copy. Policy sees a principal who may write, and no more."""
+def _call_as_peer(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) -> Call:
+    """Return the call under which a peer's event is applied, after asking the guards about the event.
+
+    Its caller is an admin, so that the peer's erasure can reach every copy. Policy still judges the peer as a principal
+    with only write access, or judges the original caller if `vouched`.
+    """
     principal = call.caller if vouched else _caller(peer, space, "write")
     acting = replace(
         call,

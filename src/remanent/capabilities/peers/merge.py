@@ -1,7 +1,7 @@
 """Applying one of a peer's events through the write path.
 
-Records, links and acts only ever accumulate, and standing and state are worked out from them again. So stores that have
-had the same events agree, in whatever order those came.
+Merging adds records, links and acts, and then recomputes standing and state from them. Stores that have received the
+same events therefore agree, in whatever order the events arrived.
 """
 
 import json
@@ -32,12 +32,12 @@ from remanent.store.rows import ActRow, LinkRow, PeerRow, RecordRow, TombstoneRo
 
 R = TypeVar("R", RecordRow, LinkRow, ActRow)
 
-_LATEST = 1900 * 365 * times.DAY
+_MAX_TIME_MICROS = 1900 * 365 * times.DAY
 _ACTIONS = (*history.RETRACTING, *history.MOVING, *history.NOTICES, "revise")
 
 
 def apply(w: Writer, peer: PeerRow, space: str, event: Event) -> bool:
-    """Whether it changed anything. Raises `NotFound` if it names a record that has not come yet."""
+    """Apply an event, and return whether it changed anything. Raise `NotFound` if it needs a row not yet received."""
     body = Body.model_validate_json(event.body)
     if body.operation in UNSHARED:
         return False
@@ -56,11 +56,11 @@ class _Merge:
     def __init__(self, w: Writer, peer: PeerRow, space: str, event: Event, body: Body) -> None:
         self._w, self._peer, self._space, self._event, self._body = w, peer, space, event, body
         self._chain = w.lock_space(space)
-        self._concerned: set[str] = set()
+        self._affected: set[str] = set()
         self._acted_on: set[str] = set()
 
     def erase(self) -> list[str]:
-        """Returns the ids that we never held, and now never will."""
+        """Apply the event's erasures. Return the ids that this store never held, and has now made tombstones for."""
         w, changes = self._w, self._body.changes
         ids = {c.id for c in changes if c.table == "records" and c.erased} | {
             id for c in changes for id in c.erased_elsewhere
@@ -72,35 +72,42 @@ class _Merge:
             if ours:
                 erasure = copies.find(w, [r for r in ours if r.id not in alone], [r for r in ours if r.id in alone])
                 removal.erase(w, replace(erasure, from_peer=True))
-        return self._bury(sorted(ids - {row.id for row in held}))
+        return self._add_tombstones(sorted(ids - {row.id for row in held}))
 
     def records(self) -> None:
         w, new = self._w, []
         for change in self._changes("records"):
-            self._concerned.add(change.id)
+            self._affected.add(change.id)
             with w.tx.all_checkouts():
                 is_known = bool(w.rows([change.id]))
             if change.hash and not is_known:
                 row = w.draft(self._record(change))
                 excerpted = self._sources_of(row) if row.origin == "derived" and row.kind in STRUCTURAL else []
-                first = [] if w.versions([row.line]) else [row.line]  # a first version may have been erased alone
+                # Check the first version's tombstone only if no version is left: it may have been erased by itself.
+                first = [] if w.versions([row.line]) else [row.line]
                 marks = [tombstones.id_mark(w.tx, id) for id in (*first, *excerpted)]
                 if tombstones.existing(w.tx, marks + tombstones.marks_of(w.tx, row)):
-                    self._bury([row.id])
+                    self._add_tombstones([row.id])
                 else:
                     new.append(row)
         w.add(list({row.id: row for row in new}.values()))
         is_relayed = any(change.peer_event for change in self._body.changes)
         for change in self._changes("records"):
-            if "expires_at" in change.set and not (change.hash or is_relayed) and (held := self._needed(change.id)):
+            if (
+                "expires_at" in change.set
+                and not (change.hash or is_relayed)
+                and (held := self._referenced_record(change.id))
+            ):
                 w.changes.update(held, expires_at=_time(change.set["expires_at"]))
 
     def links(self) -> None:
         w = self._w
         for change in self._changes("links"):
             given = self._event.rows[change.id]
-            source, target = (self._needed(str(given.get(end)), own=end == "source") for end in ("source", "target"))
-            self._concerned |= {row.id for row in (source, target) if row}
+            source, target = (
+                self._referenced_record(str(given.get(end)), own=end == "source") for end in ("source", "target")
+            )
+            self._affected |= {row.id for row in (source, target) if row}
             link = next(iter(LinkRow.select(w.tx, "r.chain = ? AND r.id = ?", [self._chain, change.id])), None)
             if link is None and change.hash:
                 link = self._link(self._row(LinkRow, "link", change), source, target)
@@ -114,10 +121,12 @@ class _Merge:
         for change in self._changes("acts"):
             given = self._event.rows[change.id]
             if not (
-                change.hash and given.get("action") in _ACTIONS and (row := self._needed(str(given.get("record"))))
+                change.hash
+                and given.get("action") in _ACTIONS
+                and (row := self._referenced_record(str(given.get("record"))))
             ):
                 continue
-            self._concerned.add(row.id)
+            self._affected.add(row.id)
             if not w.tx.value("SELECT 1 FROM acts WHERE chain = ? AND id = ?", [self._chain, change.id]):
                 act = self._row(ActRow, "act", change)
                 if act.action == "transition" and act.state not in KINDS[row.kind].states:
@@ -128,7 +137,7 @@ class _Merge:
                 self._acted_on.add(row.id)
 
     def settle(self) -> None:
-        """Of concurrent acts, forgetting beats restoring."""
+        """Recompute the affected records' standing, state and disputes. A forget wins over a concurrent restore."""
         w, ids = self._w, list(self._acted_on)
         retracting = history.by_record(w.tx, ids, history.RETRACTING)
         for row in w.rows(list(retracting)):
@@ -142,9 +151,9 @@ class _Merge:
         for id, moves in history.by_record(w.tx, ids, history.MOVING).items():
             (row,) = w.rows([id])
             w.changes.update(row, state=conflicts.agreed_state(row, moves))
-        conflicts.reconcile(w, w.rows(list(self._concerned)))
+        conflicts.reconcile(w, w.rows(list(self._affected)))
         sources = [link.target for link in w.links_from(ids, ["derives_from"])]
-        linking.cascade_retraction(w, w.rows(list({*self._concerned, *sources})))
+        linking.cascade_retraction(w, w.rows(list({*self._affected, *sources})))
 
     def _changes(self, table: str) -> list[Change]:
         return [c for c in self._body.changes if c.table == table and c.id in self._event.rows and not c.erased]
@@ -154,7 +163,10 @@ class _Merge:
         return [str(link.get("target")) for link in links if link.get("source") == row.id]
 
     def _row(self, table: type[R], kind: str, change: Change) -> R:
-        """Checked as an export's entry is. Its author is whoever the peer says, and bears the peer's name."""
+        """Build a row from the event, validating it like an entry of an export.
+
+        The author is the name that the peer claims, with `@` and the peer's name appended.
+        """
         try:
             status = {name: value for name, value in change.set.items() if name in table.STATUS}
             entry = entries.entry_of(kind, table(**self._event.rows[change.id] | status))
@@ -181,7 +193,10 @@ class _Merge:
         return row
 
     def _link(self, link: LinkRow, source: RecordRow | None, target: RecordRow | None) -> LinkRow | None:
-        """One that has lost an end is kept if it explains how the other stands."""
+        """Store a link and return it, or return None if it is dropped.
+
+        A link with a missing end is kept only if it explains why the other end is stale, superseded or invalidated.
+        """
         if source and target:
             linking.check_link(self._w, source, link.relation, target, new=link.valid_until is not None)
         elif not (link.relation == "derives_from" if source else target and link.relation in ENDING):
@@ -194,8 +209,11 @@ class _Merge:
         linking.update_target_standing(self._w, link)
         return link
 
-    def _needed(self, id: str, *, own: bool = True) -> RecordRow | None:
-        """None if it has been erased, or will never come. Unless `own`, it may be in any of the peer's spaces."""
+    def _referenced_record(self, id: str, *, own: bool = True) -> RecordRow | None:
+        """Return a record that the event refers to, or None if it was erased or will never be sent.
+
+        With `own`, the record must be in the event's space. Otherwise it may be in any space shared with the peer.
+        """
         for row in self._w.rows([clean_all(id)]):
             if row.private or spaces.top(row.space) not in ([self._space] if own else json.loads(self._peer.spaces)):
                 raise Forbidden(f"It names {row.id}, which is beyond the peer's reach.")
@@ -204,7 +222,8 @@ class _Merge:
             return None
         raise NotFound(f"It names the record {id[:20]}, which has not come yet.")
 
-    def _bury(self, ids: list[str]) -> list[str]:
+    def _add_tombstones(self, ids: list[str]) -> list[str]:
+        """Add tombstones for these record ids, and return the ids that had none."""
         marks = {tombstones.id_mark(self._w.tx, id): id for id in ids}
         fresh = marks.keys() - tombstones.existing(self._w.tx, list(marks))
         self._w.changes.insert([TombstoneRow(chain=self._chain, id=mark) for mark in sorted(fresh)])
@@ -215,13 +234,13 @@ class _Merge:
 
 
 def _time(value: Any) -> int | None:
-    if value is not None and not (isinstance(value, int) and abs(value) < _LATEST):
+    if value is not None and not (isinstance(value, int) and abs(value) < _MAX_TIME_MICROS):
         raise InvalidArgument("A time in it is not valid.")
     return value
 
 
 def erase_from_letters(tx: Transaction, ids: Collection[str]) -> None:
-    """Take out of peers' waiting events the content of these records, of their other versions and of their acts."""
+    """Remove these records, their other versions and their acts from the peer events in the dead-letter list."""
     for letter in LetterRow.select(tx, "kind = 'peer'"):
         event = json.loads(letter.payload)
         rows = {
@@ -231,5 +250,5 @@ def erase_from_letters(tx: Transaction, ids: Collection[str]) -> None:
         }
         if len(rows) < len(event["rows"]):
             letter.payload = json.dumps(event | {"rows": rows})
-            letter.reason = letter.reason.partition(":")[0]  # the rest may quote them
+            letter.reason = letter.reason.partition(":")[0]  # keep the error code; the message may quote erased text
             letter.save(tx)

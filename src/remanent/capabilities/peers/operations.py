@@ -40,11 +40,11 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         """Enrol another store, such as a laptop's or the team's, to sync with. Enrolling it again adds keys and spaces.
 
         Args:
-            name: The principal that it acts as here. On a server, the name on its token.
-            keys: The public key of each of its devices, as `peers` shows it there.
+            name: The peer's principal in this store. On a server, it must match the peer's token.
+            keys: The public key of each of the peer's devices, as `peers` shows it there.
             space: The top-level spaces to exchange.
-            url: Its server, if it has one.
-            relay: Believe it about what users said. Otherwise their words arrive with origin `agent`.
+            url: The peer's server, if it has one.
+            relay: Trust the peer's `user` origins. Otherwise those records arrive with origin `agent`.
         """
         keys = bundles.check_keys(keys)
         if name == OWNER or any(top != spaces.top(top) or top == spaces.ROOT for top in space or ()):
@@ -80,11 +80,11 @@ class Peers(Operations, family="peers", capability=PeersCapability):
 
     @operation("admin", example={"name": "team"}, whole_store=True)
     def peer_remove(self, name: Name, *, keys: Names = ()) -> PeerList:
-        """Stop trusting a peer, or some of its keys. What came from it stays.
+        """Stop trusting a peer, or some of its keys. Records already received are kept.
 
         Args:
             name: The peer.
-            keys: Only these, as when a device is lost.
+            keys: Remove only these keys, as when a device is lost.
         """
         with self._call.write() as w:
             w.lock_space(spaces.ROOT)
@@ -112,11 +112,11 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         """Exchange changes with a peer, through its server or by files, from where the last exchange ended.
 
         Args:
-            peer: Its name.
-            token: For its server; by default the `token` setting.
-            receive: Read a file that it sent.
-            send: Write a file for it, of all that it has not acknowledged.
-            overwrite: Replace that file if it exists.
+            peer: The peer's name.
+            token: The token for the peer's server; by default the `token` setting.
+            receive: Read this file from the peer.
+            send: Write the events that the peer has not acknowledged to this file.
+            overwrite: Replace the `send` file if it exists.
         """
         call, result = self._call, SyncResult()
         call.caller.require("admin", spaces.ROOT)
@@ -126,20 +126,20 @@ class Peers(Operations, family="peers", capability=PeersCapability):
             incoming.receive(call, known, line, result, shared)
         notices.post(call)
         if not (receive or send):
-            self._converse(known, shared, token or call.engine.settings.token, result)
-        self._conclude(known, shared, result)
+            self._exchange_with_server(known, shared, token or call.engine.settings.token, result)
+        self._retry_and_report(known, shared, result)
         if send:
             with (
                 replacing(Path(send), overwrite=overwrite, protected=call.engine.own_files()) as draft,
                 draft.open("w", encoding="utf-8") as file,
                 call.for_bookkeeping().read() as r,
             ):
-                result.sent = outgoing.write_all(r, call.engine.key, file, *_places(r, known, shared))
+                result.sent = outgoing.write_all(r, call.engine.key, file, *_sync_positions(r, known, shared))
         return result
 
     @operation("write", example={"bundle": "BUNDLE"})
     def sync_exchange(self, bundle: str) -> SyncResult:
-        """The server's half of `sync`, which calls this with the peer's own token.
+        """The server side of `sync`. A peer's `sync` calls this with that peer's token.
 
         Args:
             bundle: The peer's events, signed.
@@ -150,14 +150,14 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         allowed = [space for space in json.loads(peer.spaces) if call.caller.may("write", space)]
         if (theirs := incoming.receive(call, peer, bundle, result, allowed)) is None:
             return result
-        self._conclude(peer, allowed, result)
+        self._retry_and_report(peer, allowed, result)
         notices.post(call)
         with call.for_bookkeeping().read() as r:
             shared = [
                 space for space in json.loads(peer.spaces) if space in theirs.have and call.caller.may("read", space)
             ]
             after = {space: Head(*theirs.have[space].get(r.tx.meta["store"], START)) for space in shared}
-            ours = outgoing.page(r, after, _places(r, peer, shared)[1])
+            ours = outgoing.page(r, after, _sync_positions(r, peer, shared)[1])
         result.sent = sum(map(len, ours.events.values()))
         result.bundle = bundles.seal(ours, call.engine.key.public, call.engine.key.sign)
         return result
@@ -194,7 +194,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
 
         Args:
             path: A file from `bundle_export` or `sync`.
-            keys: The public keys that you trust to have exported it, as `peers` shows them.
+            keys: The exporter's trusted public keys, as `peers` shows them.
         """
         signed, faults, notes = bundles.verify(Path(path), bundles.check_keys(keys))
         return VerifyResult(
@@ -205,7 +205,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
             degraded=notes,
         )
 
-    def _converse(self, peer: PeerRow, shared: list[str], token: str | None, result: SyncResult) -> None:
+    def _exchange_with_server(self, peer: PeerRow, shared: list[str], token: str | None, result: SyncResult) -> None:
         from remanent.core.remote import Remote
 
         call = self._call
@@ -217,7 +217,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
             last = None
             while True:
                 with call.for_bookkeeping().read() as r:
-                    ours = outgoing.page(r, *_places(r, peer, shared))
+                    ours = outgoing.page(r, *_sync_positions(r, peer, shared))
                 sealed = bundles.seal(ours, call.engine.key.public, call.engine.key.sign)
                 answer = server.run(Peers.sync_exchange, {"bundle": sealed}, Caller.local(None, ()))
                 if answer.pending:
@@ -241,8 +241,11 @@ class Peers(Operations, family="peers", capability=PeersCapability):
                     )
                 last = ours.have, ours.events, theirs.have
 
-    def _conclude(self, peer: PeerRow, shared: list[str], result: SyncResult) -> None:
-        """Try again what waited, from any peer: what it lacked may just have come."""
+    def _retry_and_report(self, peer: PeerRow, shared: list[str], result: SyncResult) -> None:
+        """Retry every peer's waiting events in these spaces, and report what still waits or conflicts in `result`.
+
+        The rows that those events needed may just have arrived.
+        """
         with self._call.for_bookkeeping().read() as r:
             chains = [r.tx.chain(space) for space in shared]
             waiting = LetterRow.select(r.tx, "kind = 'peer' AND chain IN ? ORDER BY at, id", [chains])
@@ -269,7 +272,8 @@ def _peer(r: Reader, name: str) -> PeerRow:
     return found
 
 
-def _places(r: Reader, peer: PeerRow, shared: list[str]) -> tuple[dict[str, Head], outgoing.Have]:
+def _sync_positions(r: Reader, peer: PeerRow, shared: list[str]) -> tuple[dict[str, Head], outgoing.Have]:
+    """Return, by space, the last event that the peer has acknowledged, and the last ones received from its devices."""
     after = {space: incoming.acknowledged_by(r.tx, peer, space) for space in shared}
     return after, {space: incoming.received_from(r.tx, peer, space) for space in shared}
 

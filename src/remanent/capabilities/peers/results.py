@@ -15,7 +15,7 @@ class Peer(Shape):
 class PeerList(ListResult):
     peers: list[Peer]
     public_key: str
-    """This installation's, for a peer to enrol."""
+    """This installation's public key, which a peer passes to its own `peer_add`."""
 
 
 class BundleResult(Result):
@@ -27,13 +27,13 @@ class SyncResult(Result):
     sent: int = 0
     applied: int = 0
     waiting: int = 0
-    """In the dead-letter list."""
+    """The number of the peer's events that are in the dead-letter list."""
     refused: dict[str, int] = {}
-    """By reason: replayed, forged, out_of_scope or out_of_order."""
+    """The number of refusals for each reason: replayed, forged, out_of_scope or out_of_order."""
     contradictions: list[str] = []
-    """Those that are open between concurrent changes."""
+    """The ids of the open contradictions that concurrent changes have caused."""
     bundle: str | None = None
-    """From `sync_exchange`: the server's answer."""
+    """From `sync_exchange`: the signed bundle that the server sends back."""
 
     @property
     def failed(self) -> bool:

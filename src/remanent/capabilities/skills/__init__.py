@@ -1,1 +1,1 @@
-"""Skills: procedures in the Agent Skills format, stored in signed versions so that agents can hand them on."""
+"""Skills: procedures in the Agent Skills format, stored as signed versions so that agents can share them."""

@@ -1,4 +1,4 @@
-"""The part that skills play in the core's work."""
+"""Claiming the `skill` kind of record."""
 
 from remanent.core.capability import Capability
 

@@ -22,8 +22,8 @@ from remanent.store.rows import RecordRow
 
 Version = Annotated[int, Field(ge=1)]
 
-_REFERENCES = 50
-_REFERENCE_LENGTH = 10_000
+_MOST_REFERENCES = 50
+_MAX_REFERENCE_CHARS = 10_000
 
 
 class Skills(Operations, family="skills", capability=SkillsCapability):
@@ -31,14 +31,14 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
     def skill_promote(
         self, id: Name, *, name: Name, description: Line, body: Text | None = None, space: Space | None = None
     ) -> SkillResult:
-        """Turn a reflection into a reusable skill, with the records that it rests on under references/.
+        """Turn a reflection into a reusable skill, with its source records copied under references/.
 
         Args:
             id: The reflection's id or ref.
-            name: In lower-case letters, digits and hyphens.
-            description: What it does, and when to use it.
+            name: The skill's name: lower-case letters, digits and hyphens.
+            description: What the skill does, and when to use it.
             body: The instructions; by default the reflection's text.
-            space: Its reflection's space, which is the default, or one above.
+            space: The reflection's space (the default) or an ancestor of it.
         """
         with self._call.write() as w:
             row = w.find(id, [space] if space else None)
@@ -48,18 +48,18 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
                 raise Conflict(
                     f"{row.id} is stale, or no longer live.", "`why` shows the cause. Revise or reaffirm it."
                 )
-            beneath = [k.target for k in graph.foundations(w.tx, [row.id]) if k.relation == "derives_from"]
+            source_ids = [k.target for k in graph.foundations(w.tx, [row.id]) if k.relation == "derives_from"]
             target = w.caller.target(space or derivation.common_space([row]))
             quotable = [
                 source
-                for source in reversed(w.rows(beneath))
+                for source in reversed(w.rows(source_ids))
                 if source.standing == "live"
                 and w.sees(source)
                 and (row.private or derivation.is_as_restricted(target, source))
             ]
-            if len(quotable) > _REFERENCES:
-                self._call.degraded.append(f"Only the newest {_REFERENCES} sources were put under references/.")
-            quotable = quotable[:_REFERENCES][::-1]
+            if len(quotable) > _MOST_REFERENCES:
+                self._call.degraded.append(f"Only the newest {_MOST_REFERENCES} sources were put under references/.")
+            quotable = quotable[:_MOST_REFERENCES][::-1]
             references = {f"references/source-{n}.md": _reference(source) for n, source in enumerate(quotable, 1)}
             listed = "".join(f"\n- [{path}]({path})" for path in references)
             bundle = folders.compose(name, description, f"{body or row.text}\n\n## Sources\n{listed}", references)
@@ -68,12 +68,12 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
 
     @operation("write", example={"path": "skills/safe-deploys"}, on_disk=True)
     def skill_register(self, path: File, *, digest: Name | None = None, space: Space | None = None) -> SkillResult:
-        """Add a skill from a folder that holds a SKILL.md. Other files under a known name become its next version.
+        """Add a skill from a folder that holds a SKILL.md. If the name exists, changed files make a new version.
 
         Args:
             path: The skill's folder.
             digest: Refuse unless the files have this digest, as `skill_export` gave it.
-            space: Where it goes.
+            space: The space to store it in.
         """
         target = self._call.caller.target(space)
         bundle = folders.read(Path(path))
@@ -100,10 +100,10 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
     def skill_get(
         self, name: Name, *, file: Name = folders.MAIN, version: Version | None = None, space: Spaces | None = None
     ) -> SkillResult:
-        """Read a skill's instructions, or another of its files, having checked its digest and signature.
+        """Read a skill's instructions, or another of its files, and check its digest and signature.
 
         Args:
-            name: Its name, or a version's id.
+            name: The skill's name, or a version's id.
             file: A path within the skill.
             version: An earlier version's number.
             space: Where to look.
@@ -130,10 +130,10 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
         """Write a skill out as a folder on disk, for another agent to use or another store to register.
 
         Args:
-            name: Its name, or a version's id.
-            path: The folder of skills to put it in.
+            name: The skill's name, or a version's id.
+            path: The parent folder for the skill's folder.
             version: An earlier version's number.
-            overwrite: Replace the skill's folder if it is there.
+            overwrite: Replace the skill's folder if it exists.
             space: Where to look.
         """
         with self._call.read() as r:
@@ -148,5 +148,5 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
 
 
 def _reference(row: RecordRow) -> str:
-    text = row.text[:_REFERENCE_LENGTH] + "…" * (len(row.text) > _REFERENCE_LENGTH)
+    text = row.text[:_MAX_REFERENCE_CHARS] + "…" * (len(row.text) > _MAX_REFERENCE_CHARS)
     return f"# {row.kind} {row.id}\n\n{times.moment(row.at).date()}, origin {row.origin}, by {row.author}\n\n{text}\n"

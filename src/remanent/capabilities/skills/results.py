@@ -13,10 +13,10 @@ class SkillResult(Result):
     version: int
     digest: str
     signer: str | None
-    """The key that signed these very files. Null if they do not match the digest, or the signature fails."""
+    """The id of the key that signed the files. Null if the files have changed since, or the signature is invalid."""
     files: list[str]
     content: str | None = None
-    """From `skill_get`: SKILL.md or the file asked for; in base 64 if `binary`."""
+    """From `skill_get`: the content of SKILL.md or of the requested file, in base 64 if `binary` is true."""
     binary: bool = False
     path: str | None = None
     changed: bool = False

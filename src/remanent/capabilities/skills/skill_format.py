@@ -16,7 +16,7 @@ from remanent.model.text import MAX_TEXT, quoted
 MAIN = "SKILL.md"
 
 _NAME = re.compile("(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
-_LEFT_OUT = (".git", "__pycache__", ".DS_Store")
+_IGNORED_NAMES = (".git", "__pycache__", ".DS_Store")
 _MOST_FILES = 500
 
 
@@ -27,12 +27,12 @@ class Bundle:
 
     @property
     def digest(self) -> str:
-        """SHA-256 over each path and content, in order of path, each after its length in eight bytes."""
+        """The SHA-256 of each file's path and content, sorted by path, each prefixed with its length as eight bytes."""
         parts = [part for path in sorted(self.files) for part in (path.encode(), self.files[path])]
         return hashlib.sha256(b"".join(len(part).to_bytes(8) + part for part in parts)).hexdigest()
 
     def describe(self) -> tuple[str, str, str]:
-        """Its name, description and body."""
+        """Validate SKILL.md, and return the skill's name, description and body."""
         try:
             document = front_matter.read(self.files[MAIN].decode())
         except (KeyError, UnicodeError, front_matter.Malformed) as error:
@@ -53,7 +53,7 @@ class Bundle:
         return name, description.strip(), document.body
 
     def pack(self) -> list[dict[str, Any]]:
-        """As JSON. Text stays text, so that secrets in it can be masked."""
+        """Return the files as JSON values. Text files are not encoded, so that secrets in them can be masked."""
         return [
             {"path": path, "executable": path in self.executable}
             | ({"hex": content.hex()} if (text := as_text(content)) is None else {"text": text})
@@ -62,7 +62,7 @@ class Bundle:
 
     @classmethod
     def unpack(cls, packed: Any) -> "Bundle":
-        """What cannot be read is empty, and so matches no digest. An import may have brought anything."""
+        """Reverse `pack`. Malformed data, as an import may bring, gives an empty bundle, which fails verification."""
         try:
             files = {str(f["path"]): f["text"].encode() if "text" in f else bytes.fromhex(f["hex"]) for f in packed}
             return cls(files, frozenset(f["path"] for f in packed if f.get("executable")))
@@ -71,6 +71,7 @@ class Bundle:
 
 
 def as_text(content: bytes) -> str | None:
+    """Decode a file as UTF-8, or return None if it is binary."""
     try:
         return None if b"\0" in content else content.decode()
     except UnicodeDecodeError:
@@ -83,15 +84,15 @@ def compose(name: str, description: str, body: str, references: dict[str, str]) 
 
 
 def read(folder: Path) -> Bundle:
-    """A symbolic link is read only if it leads to a file in the folder."""
+    """Read a skill's folder. A symbolic link is refused unless it points to a file inside the folder."""
     root = Path(os.path.realpath(folder.parent if folder.name == MAIN else folder))
     if not os.path.isfile(root / MAIN):  # noqa: PTH113 - never raises
         raise UnreadableInput(f"{root} holds no {MAIN}.", "Name a skill's folder.")
     files: dict[str, bytes] = {}
-    executable, room, waiting = set(), MAX_TEXT, [root]
+    executable, bytes_left, waiting = set(), MAX_TEXT, [root]
     try:
         while waiting:
-            for path in (path for path in waiting.pop().iterdir() if path.name not in _LEFT_OUT):
+            for path in (path for path in waiting.pop().iterdir() if path.name not in _IGNORED_NAMES):
                 name = path.relative_to(root).as_posix()
                 if path.is_dir() and not path.is_symlink():
                     waiting.append(path)
@@ -100,7 +101,7 @@ def read(folder: Path) -> Bundle:
                     raise InvalidArgument(
                         f"{quoted(name)} is no plain file within the skill's folder.", "Remove it, or copy the file in."
                     )
-                if (room := room - path.stat().st_size) < 0 or len(files) == _MOST_FILES:
+                if (bytes_left := bytes_left - path.stat().st_size) < 0 or len(files) == _MOST_FILES:
                     raise TooLarge(f"A skill holds at most 1 MiB, in {_MOST_FILES} files.", "Leave out the large ones.")
                 files[name] = path.read_bytes()
                 executable |= {name} if path.stat().st_mode & 0o100 else set()
@@ -110,7 +111,10 @@ def read(folder: Path) -> Bundle:
 
 
 def write(bundle: Bundle, path: Path, *, overwrite: bool) -> Path:
-    """The folder must bear the skill's name, so that is added to `path` unless it ends so. Returns the folder."""
+    """Write a skill's files to a folder, and return that folder.
+
+    The format requires the folder to have the skill's name, so the name is appended unless `path` ends with it.
+    """
     name = bundle.describe()[0]
     target = (path if path.name == name else path / name).absolute()
     if unsafe := [file for file in bundle.files if not _is_safe(file)]:

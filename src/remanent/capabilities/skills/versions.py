@@ -1,4 +1,4 @@
-"""Skills as records: each version holds its files, their digest, and this installation's signature of that."""
+"""Storing and finding skill versions: records that hold the files, their digest, and a signature of the digest."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,10 @@ from remanent.store.rows import RecordRow, pack
 def store(
     w: Writer, key: SigningKey, bundle: Bundle, space: str, sources: Sequence[RecordRow] = (), digest: str | None = None
 ) -> SkillResult:
-    """The digest is of the files as they are stored, after any secret has been masked."""
+    """Sign and store a new version of a skill, unless the live version has the same files.
+
+    `digest` is checked against the files as given. The stored digest is computed after secrets have been masked.
+    """
     if digest and digest.lower() != bundle.digest:
         raise Conflict(f"The files have the digest {bundle.digest}, not the one given.", "Find out what changed them.")
     bundle = Bundle.unpack(w.redactor.value(bundle.pack()))
@@ -30,16 +33,16 @@ def store(
     kept = []
     if before and not sources:
         kept = reaffirmation.current_sources(w, before, w.links_from([before.id], ["derives_from"]))
-    derivation.apply_sources(w, row, w.rows(kept))  # an edited skill still rests on what it was promoted from
+    derivation.apply_sources(w, row, w.rows(kept))  # an edited skill keeps the sources that it was promoted from
     if before and before.standing == "live" and before.fields.get("digest") == bundle.digest:
         return show(w, before)
     row.line = before.line if before else row.line
     row.data = pack(
         {
-            "version": (_number(before) if before else 0) + 1,
+            "version": (_version_number(before) if before else 0) + 1,
             "digest": bundle.digest,
             "signed_by": key.public.hex(),
-            "signature": key.sign(_message(bundle.digest)).hex(),
+            "signature": key.sign(_signed_message(bundle.digest)).hex(),
             "files": bundle.pack(),
         }
     )
@@ -55,13 +58,15 @@ def store(
 
 
 def find(r: Reader, name: str, near: Sequence[str] | None, version: int | None) -> RecordRow:
-    """By id, or by name: the live version unless another is asked for."""
+    """Find a skill by id or name. A name gives the live version, unless `version` is set."""
     for row in r.rows([name]):
         if row.kind == "skill" and r.sees(row):
             return row
-    found = [v for v in _versions(r, name, near) if (_number(v) == version if version else v.standing == "live")]
+    found = [
+        v for v in _versions(r, name, near) if (_version_number(v) == version if version else v.standing == "live")
+    ]
     found = [v for v in found if v.space == (near or r.caller.defaults)[0]] or found
-    found = [v for v in found if v.private] or found  # nobody else's can stand in for one's own
+    found = [v for v in found if v.private] or found  # the caller's private skill wins over anyone else's namesake
     if len(found) > 1:
         choices = ", ".join(f"{row.id} in {row.space}" for row in found[:5])
         raise Conflict(f"{quoted(name)} names several skills: {choices}.", "Use the id of the one you mean.")
@@ -76,6 +81,7 @@ def bundle_of(row: RecordRow) -> Bundle:
 
 
 def show(r: Reader, row: RecordRow, **more: Any) -> SkillResult:
+    """Build the result for a skill's record, checking the signature against the stored files."""
     bundle, fields = bundle_of(row), row.fields
     try:
         public, signature = (bytes.fromhex(fields[name]) for name in ("signed_by", "signature"))
@@ -84,21 +90,21 @@ def show(r: Reader, row: RecordRow, **more: Any) -> SkillResult:
     return SkillResult(
         record=r.record(row),
         name=row.title or "",
-        version=_number(row),
+        version=_version_number(row),
         digest=bundle.digest,
-        signer=key_id(public) if is_signed(public, signature, _message(bundle.digest)) else None,
+        signer=key_id(public) if is_signed(public, signature, _signed_message(bundle.digest)) else None,
         files=sorted(bundle.files),
         **more,
     )
 
 
 def _versions(r: Reader, name: str, near: Sequence[str] | None) -> list[RecordRow]:
-    """Newest first."""
+    """Return every version of the skills with this name, newest first."""
     where = r.where({"space": near, "kinds": ["skill"]})
     return RecordRow.select(r.tx, f"r.key = ? AND {where.probe} ORDER BY r.n DESC", [_key(name), *where.params])
 
 
-def _number(row: RecordRow) -> int:
+def _version_number(row: RecordRow) -> int:
     return version if isinstance(version := row.fields.get("version"), int) else 0
 
 
@@ -106,5 +112,5 @@ def _key(name: str) -> str:
     return f"skill {name}"
 
 
-def _message(digest: str) -> bytes:
+def _signed_message(digest: str) -> bytes:
     return b"remanent skill 1\0" + digest.encode()

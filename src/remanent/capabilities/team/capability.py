@@ -1,4 +1,4 @@
-"""The part that tokens play in the core's work."""
+"""The hook that tells the core which callers have a working token."""
 
 from remanent.capabilities.team.tokens import caller_of
 from remanent.core.capability import Capability

@@ -28,17 +28,17 @@ class Team(Operations, family="team", capability=TeamCapability):
         expires_at: EndTime | None = None,
         label: Line | None = None,
     ) -> TokenResult:
-        """Give a person or an agent a token for the server. Its secret is shown this once.
+        """Give a person or an agent a token for the server. Its secret is shown only once.
 
         A principal's first token creates the principal.
 
         Args:
-            principal: Who it is for.
+            principal: The name of the person or agent.
             grants: Each is SPACE=read, SPACE=write or SPACE=admin, and covers the space's descendants.
             person: The principal is a person, whose own words have origin `user`. By default a new one is an agent.
-            relay: It may capture users' words as theirs, as a chat back end does.
-            expires_at: When it stops working.
-            label: What it is for.
+            relay: Let it capture messages with origin `user`, as a chat back end must.
+            expires_at: When the token stops working.
+            label: What the token is for.
         """
         with self._call.write() as w:
             if expires_at and times.micros(expires_at) <= w.now:
@@ -71,7 +71,7 @@ class Team(Operations, family="team", capability=TeamCapability):
         """List tokens, with their grants and whether they still work. Secrets are not kept.
 
         Args:
-            principal: Only this principal's.
+            principal: Only this principal's tokens.
         """
         with self._call.read() as r:
             rows = TokenRow.select(r.tx, "1 = 1 ORDER BY r.created_at")
@@ -79,7 +79,7 @@ class Team(Operations, family="team", capability=TeamCapability):
 
     @operation("admin", example={}, whole_store=True)
     def principals(self) -> PrincipalList:
-        """List the people and agents who have been given tokens, and what those that still work allow."""
+        """List the people and agents who have been given tokens, with the grants of their active tokens."""
         found: dict[str, Principal] = {}
         for token in self.tokens().tokens:
             entry = found.setdefault(token.principal, Principal(name=token.principal, person=token.person))
@@ -92,15 +92,15 @@ class Team(Operations, family="team", capability=TeamCapability):
     def token_revoke(
         self, id: Name | None = None, *, principal: Name | None = None, at: EndTime | None = None
     ) -> TokenList:
-        """Stop a token, or all of a principal's, from working, for good.
+        """Permanently end the access of one token, or of all of a principal's tokens.
 
         Args:
             id: The token's id, as `tokens` lists it.
-            principal: Revoke all of this principal's.
-            at: Let it expire then, which leaves time to change to a new one; default at once.
+            principal: Revoke all of this principal's tokens.
+            at: Expire it at this time instead of now, to allow a switch to a new token.
         """
         with self._call.write() as w:
-            rows, end = _chosen(w, id, principal), times.micros(at)
+            rows, end = _tokens_to_revoke(w, id, principal), times.micros(at)
             for row in rows:
                 if end is None:
                     w.changes.update(row, revoked_at=row.revoked_at or w.now)
@@ -110,7 +110,7 @@ class Team(Operations, family="team", capability=TeamCapability):
 
 
 def first_token(w: Writer) -> str | None:
-    """The owner's token, if they have never had one."""
+    """Create an admin token for the owner and return its secret. Return None if the owner has ever had a token."""
     w.lock_space(ROOT)
     if w.tx.value("SELECT 1 FROM tokens WHERE principal = ? LIMIT 1", [OWNER]):
         return None
@@ -142,7 +142,7 @@ def _issue(
     return TokenResult(secret=secret, token=_show(row, w.now))
 
 
-def _chosen(w: Writer, id: str | None, principal: str | None) -> list[TokenRow]:
+def _tokens_to_revoke(w: Writer, id: str | None, principal: str | None) -> list[TokenRow]:
     if (id is None) == (principal is None):
         raise InvalidArgument("Give either a token's `id` or a `principal`.", "`tokens` lists both.")
     w.lock_space(ROOT)

@@ -43,7 +43,7 @@ class Principal(Shape):
     name: str
     person: bool
     tokens: int = 0
-    """How many still work."""
+    """The number of active tokens."""
     grants: list[str] = []
 
 

@@ -1,4 +1,4 @@
-"""Tokens: how a remote caller proves who they are. Only a hash is stored."""
+"""Creating and checking the tokens that identify remote callers. Only a hash of each secret is stored."""
 
 import hashlib
 import json
@@ -16,12 +16,15 @@ def new_secret() -> str:
 
 
 def hash_of(secret: str) -> str:
-    """A secret is 192 random bits, so a fast hash is enough."""
+    """Hash a secret for storage. A secret is 192 random bits, so a fast hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def authenticate(database: Database, secret: str | None) -> Caller:
-    """Asked at every request, so that a revoked token stops working on every server at once."""
+    """Return the caller that a secret belongs to, or raise `Unauthenticated`.
+
+    Every request looks the token up again, so a revoked token stops working on every server at once.
+    """
     if not secret:
         raise Unauthenticated(
             "This server needs a token.", "Send `Authorization: Bearer TOKEN`, or set REMANENT_TOKEN."

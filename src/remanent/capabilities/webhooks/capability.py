@@ -1,4 +1,4 @@
-"""The part that webhooks play in the core's work."""
+"""The hooks that deliver webhook letters on a timer, during `maintain`, and on a retry."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Telling other systems of the journal's events, signed as standardwebhooks.com says, until each is acknowledged."""
+"""Posting journal events to webhooks, signed as standardwebhooks.com specifies, and retrying those that fail."""
 
 import base64
 import hmac
@@ -29,17 +29,19 @@ if TYPE_CHECKING:
     from remanent.core.engine import Engine
 
 USED = "webhooks"
+"""The key that is set in `meta` once a webhook has been added."""
 
 _RETRY_SECONDS = (1, 5, 60, 600, 3600, 18_000)
 _LEASE = 120 * times.SECOND
-_PAGE = 500
-_AT_ONCE = 16
-"""So many webhooks are served at a time, so that a slow receiver keeps no other waiting."""
+"""How long a letter is reserved for the sender that took it, in microseconds."""
+_EVENTS_PER_QUERY = 500
+_WORKERS = 16
+"""How many webhooks are served in parallel, so that a slow receiver does not delay the others."""
 _ROUND_SECONDS = 1.0
-_LONGEST_PAUSE = 7 * 24 * 3600
+_LONGEST_PAUSE_SECONDS = 7 * 24 * 3600
 STOPPED = 2**62
-"""A pause without end."""
-_TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
+"""The `until` time of a webhook that is paused indefinitely."""
+_NAT64_PREFIX = ipaddress.ip_network("64:ff9b::/96")
 
 
 def resolve(host: str) -> list[str]:
@@ -50,7 +52,10 @@ def resolve(host: str) -> list[str]:
 
 
 def address_for(url: str, *, allow_private: bool, resolver: Callable[[str], Sequence[str]] = resolve) -> str:
-    """The address to connect to. Every one that the name has must be public, unless the operator allows others."""
+    """Resolve a webhook's URL to the IP address to connect to.
+
+    Unless `allow_private` is set, the URL must use HTTPS and every address of its host must be public.
+    """
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:
@@ -69,14 +74,17 @@ def address_for(url: str, *, allow_private: bool, resolver: Callable[[str], Sequ
 
 
 def secret_of(tx: Transaction, hook: WebhookRow) -> str:
-    """Derived, so that no row, backup listing or audit holds it."""
+    """Derive a webhook's signing secret. It is not stored, so no row, backup listing or audit shows it."""
     return (
         "whsec_" + base64.b64encode(tx.keyed("webhook", hook.id, hook.salt) + tx.keyed("webhook", hook.salt)).decode()
     )
 
 
 def enqueue(tx: Transaction, hook: WebhookRow, condition: str, params: Sequence[object]) -> int:
-    """Make a letter of each of its space's events that meets a condition. It holds ids, and no record's words."""
+    """Queue a letter for each of the webhook's events that meets the SQL `condition`, and return how many.
+
+    A letter holds ids, but no record text.
+    """
     wanted, count = json.loads(hook.operations), 0
     bodies = tx.column(f"SELECT body FROM events WHERE chain = ? AND {condition}", [hook.chain, *params])
     for event in journal_events.show(tx, bodies, with_notes=False):
@@ -92,7 +100,7 @@ def enqueue(tx: Transaction, hook: WebhookRow, condition: str, params: Sequence[
 class _Failure(NamedTuple):
     reason: str
     pause: float | None = None
-    """Seconds for which the receiver asks to be left alone. Infinite, if it has gone for good."""
+    """Seconds that the receiver asked us to wait. Infinite if it answered 410 Gone."""
 
 
 def paused_until(tx: Transaction, hook: WebhookRow) -> int | None:
@@ -104,13 +112,13 @@ def resume(tx: Transaction, hook_id: str) -> None:
 
 
 def deliver(engine: "Engine") -> tuple[int, list[str]]:
-    """Send all that is due. Returns how many were acknowledged, and why others were not.
+    """Send every letter that is due. Return the number acknowledged, and a message for each webhook that failed.
 
-    Each webhook has a turn of its own, and one whose letters fall due meanwhile does not wait for the others to end.
+    Each webhook is served in its own task, so one whose letters become due meanwhile need not wait for the others.
     """
     delivered, failures = 0, dict[str, str]()
     serving: dict[Future[tuple[int, str | None]], str] = {}
-    with ThreadPoolExecutor(_AT_ONCE, "remanent-webhook") as pool:
+    with ThreadPoolExecutor(_WORKERS, "remanent-webhook") as pool:
         while True:
             for id in _due(engine, [*failures, *serving.values()]):
                 serving[pool.submit(_serve, engine, id)] = id
@@ -122,29 +130,29 @@ def deliver(engine: "Engine") -> tuple[int, list[str]]:
                 failures |= {id: f"The webhook {id} failed: {failure}"} if failure else {}
 
 
-def _due(engine: "Engine", passed_over: list[str]) -> list[str]:
-    """The webhooks that have a letter due, once letters have been made of any new events."""
+def _due(engine: "Engine", excluded: list[str]) -> list[str]:
+    """Queue letters for any new events, and return the ids of the webhooks that have a letter due."""
     with engine.database.read() as tx:
         if USED not in tx.meta or engine.supervisor.is_closed:
             return []
-        is_behind = bool(_behind(tx))
+        is_behind = bool(_backlogs(tx))
     if is_behind:
         with engine.database.write() as tx:
             tx.lock(Lock.WEBHOOKS)
-            for hook, done, last in _behind(tx):
-                for after in range(done, last, _PAGE):
-                    enqueue(tx, hook, "seq > ? AND seq <= ?", [after, min(after + _PAGE, last)])
+            for hook, done, last in _backlogs(tx):
+                for after in range(done, last, _EVENTS_PER_QUERY):
+                    enqueue(tx, hook, "seq > ? AND seq <= ?", [after, min(after + _EVENTS_PER_QUERY, last)])
                 outbox.move(tx, hook.id, hook.chain, Head(last, ""))
     with engine.database.read() as tx:
         return tx.column(
             "SELECT DISTINCT name FROM letters WHERE due <= ? AND NOT name IN ? AND name IN (SELECT id FROM webhooks)"
             " AND NOT name IN (SELECT webhook FROM webhook_pauses WHERE until > ?)",
-            [now := times.now(), passed_over, now],
+            [now := times.now(), excluded, now],
         )
 
 
 def _serve(engine: "Engine", id: str) -> tuple[int, str | None]:
-    """Send one webhook's letters, oldest first, until one fails or its turn is over."""
+    """Send one webhook's letters, oldest first, until one fails or `_ROUND_SECONDS` have passed."""
     delivered, deadline = 0, time.monotonic() + _ROUND_SECONDS
     while time.monotonic() < deadline and (taken := _lease(engine, id)):
         hook, secret, letter = taken
@@ -153,15 +161,18 @@ def _serve(engine: "Engine", id: str) -> tuple[int, str | None]:
             if failure is None:
                 letter.drop(tx)
             elif WebhookRow.select(tx, "r.id = ?", [hook.id]):
-                _put_off(tx, letter, failure)
+                _reschedule(tx, letter, failure)
         if failure:
             return delivered, failure.reason
         delivered += 1
     return delivered, None
 
 
-def _put_off(tx: Transaction, letter: LetterRow, failure: _Failure) -> None:
-    """A receiver's request to wait or to stop holds for all of its letters."""
+def _reschedule(tx: Transaction, letter: LetterRow, failure: _Failure) -> None:
+    """Schedule a failed letter's next attempt, or make it a dead letter if it has no attempts left.
+
+    If the receiver asked us to wait or stop, pause the whole webhook.
+    """
     waits, until = _RETRY_SECONDS[letter.attempts :], 0
     if failure.pause is not None:
         until = STOPPED if math.isinf(failure.pause) else times.now() + int(failure.pause * times.SECOND)
@@ -183,7 +194,8 @@ def _lease(engine: "Engine", id: str) -> tuple[WebhookRow, str, LetterRow] | Non
     return None
 
 
-def _behind(tx: Transaction) -> list[tuple[WebhookRow, int, int]]:
+def _backlogs(tx: Transaction) -> list[tuple[WebhookRow, int, int]]:
+    """Return each webhook with events not yet queued, with the numbers of its last queued and its newest event."""
     found = [
         (
             hook,
@@ -196,7 +208,10 @@ def _behind(tx: Transaction) -> list[tuple[WebhookRow, int, int]]:
 
 
 def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> _Failure | None:
-    """None if it was acknowledged. It connects to the very address that was checked, and follows no redirect."""
+    """Post a letter. Return None if the receiver acknowledged it, and otherwise the failure.
+
+    The request goes to the IP address that was checked, and redirects are not followed.
+    """
     with forking.delayed():
         import httpx2
 
@@ -217,7 +232,9 @@ def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> _
             if response.status_code == httpx2.codes.GONE:
                 return _Failure("it answered with status 410, so nothing more is sent until you retry.", math.inf)
             asked = times.retry_after(response.headers.get("retry-after", ""))
-            failure = _Failure(f"it answered with status {response.status_code}.", asked and min(asked, _LONGEST_PAUSE))
+            failure = _Failure(
+                f"it answered with status {response.status_code}.", asked and min(asked, _LONGEST_PAUSE_SECONDS)
+            )
             return None if response.is_success else failure
     except RemanentError as error:
         return _Failure(error.message)
@@ -225,12 +242,12 @@ def _send(url: str, secret: str, letter: LetterRow, *, allow_private: bool) -> _
         return _Failure(f"it cannot be reached ({type(error).__name__}).")
 
 
-def _is_public(spelt: str) -> bool:
-    address = ipaddress.ip_address(spelt.partition("%")[0])
-    if isinstance(address, ipaddress.IPv6Address):  # some hold an IPv4 address, which is where they lead
+def _is_public(text: str) -> bool:
+    address = ipaddress.ip_address(text.partition("%")[0])
+    if isinstance(address, ipaddress.IPv6Address):  # if it embeds an IPv4 address, check that address
         inner = (
             ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
-            if address in _TRANSLATED or int(address) >> 32 == 0
+            if address in _NAT64_PREFIX or int(address) >> 32 == 0
             else None
         )
         if address.is_site_local:

@@ -20,7 +20,7 @@ class Webhooks(Operations, family="deliveries", capability=WebhooksCapability):
     def webhook_add(self, url: Line, *, space: Space | None = None, operations: Names = ()) -> WebhookList:
         """Have each change in a top-level space posted to a URL, as ids without any text.
 
-        Its secret is shown this once.
+        The signing secret is shown only once.
 
         Args:
             url: Where to post.
@@ -39,7 +39,7 @@ class Webhooks(Operations, family="deliveries", capability=WebhooksCapability):
             w.changes.insert([hook])
             migrations.switch_on(w.tx, delivery.USED)
             head = journal.head_of(w.tx, hook.chain)
-            outbox.move(w.tx, hook.id, hook.chain, head._replace(seq=head.seq + 1))  # past this very event
+            outbox.move(w.tx, hook.id, hook.chain, head._replace(seq=head.seq + 1))  # skip this call's own event
             return WebhookList(webhooks=[_show(w, hook)], secret=delivery.secret_of(w.tx, hook))
 
     @operation("admin", example={})
@@ -50,10 +50,10 @@ class Webhooks(Operations, family="deliveries", capability=WebhooksCapability):
 
     @operation("admin", example={"id": "WEBHOOK_ID"})
     def webhook_remove(self, id: Name) -> WebhookList:
-        """Stop posting to a webhook, and drop what waits for it.
+        """Stop posting to a webhook, and drop its undelivered events.
 
         Args:
-            id: As `webhooks` lists it.
+            id: The webhook's id, from `webhooks`.
         """
         with self._call.write() as w:
             w.changes.delete([hook := _hook(w, id)])
@@ -64,10 +64,10 @@ class Webhooks(Operations, family="deliveries", capability=WebhooksCapability):
 
     @operation("admin", example={"id": "WEBHOOK_ID", "since": "2026-01-01"})
     def webhook_replay(self, id: Name, *, since: Time) -> WebhookList:
-        """Post a webhook's past events again, under the ids that they had.
+        """Post a webhook's past events again, with their original ids.
 
         Args:
-            id: As `webhooks` lists it.
+            id: The webhook's id, from `webhooks`.
             since: From this time.
         """
         with self._call.write() as w:

@@ -12,9 +12,9 @@ class Webhook(Shape):
     url: str
     operations: list[str]
     stopped: bool = False
-    """Its receiver answered 410 Gone. `dead_letter_retry` or `webhook_replay` starts it again."""
+    """Whether the receiver answered 410 Gone. `dead_letter_retry` or `webhook_replay` restarts delivery."""
     paused_until: datetime | None = None
-    """Its receiver asked, with `Retry-After`, to be left alone until then."""
+    """When delivery resumes, if the receiver asked for a pause with `Retry-After`."""
 
 
 class WebhookList(ListResult):

@@ -29,18 +29,19 @@ class RemanentError(Exception):
 
     code: ClassVar[str] = "internal"
     status: ClassVar[int] = 500
-    """Over HTTP."""
+    """The HTTP status code."""
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message, hint)
         self.message = message
         self.hint = hint
         self.refused_in: str | None = None
-        """The space in whose journal this refusal belongs, if an operator would want to know of it."""
+        """The space whose journal should record this refusal. None if an operator need not know of it."""
         self.about: list[str] = []
-        """The ids of records that such a refusal may quote."""
+        """The ids of the records that a journalled refusal may quote."""
 
     def journalled(self, space: str) -> Self:
+        """Mark this error as a refusal to record in the journal of `space`, and return it."""
         self.refused_in = space
         return self
 
@@ -57,7 +58,7 @@ class InvalidArgument(RemanentError):
 
 
 class NotFound(RemanentError):
-    """Also the answer for a record that exists but that the caller may not read."""
+    """Also raised for a record that exists but that the caller may not read."""
 
     code = "not_found"
     status = 404
@@ -129,7 +130,7 @@ class NewerStore(RemanentError):
 
 
 class Unavailable(RemanentError):
-    """The store cannot be reached or written just now: locked, full, read-only or gone."""
+    """The store cannot be reached or written right now: it is locked, full, read-only or missing."""
 
     code = "unavailable"
     status = 503
@@ -152,14 +153,18 @@ ERRORS = {error.code: error for error in RemanentError.__subclasses__()}
 
 
 def from_json(failure: Any) -> RemanentError:
-    """The error that a server sent. One that only a newer server knows keeps its code."""
+    """Rebuild the error that a server sent. An unknown code, as from a newer server, is preserved."""
     code, message, hint = (str(failure["error"][name]) for name in ("code", "message", "hint"))
     kind: type[RemanentError] = ERRORS.get(code) or type("RemoteError", (RemanentError,), {"code": code})
     return kind(message, hint)
 
 
 def describe(error: BaseException) -> str:
-    """Our own errors name their cause and remedy. Any other gets its type and place: its text may quote a record."""
+    """Return a description of an exception that is safe to log.
+
+    Our own errors and `OSError` give their message. Any other gives only its type and where it was raised, because its
+    message may quote a record.
+    """
     if isinstance(error, RemanentError | OSError):
         return str(error)
     trace = error.__traceback__

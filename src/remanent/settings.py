@@ -1,4 +1,4 @@
-"""Settings: an argument, else an environment variable, else `config.toml`, else the default."""
+"""Settings, each taken from an argument, else an environment variable, else `config.toml`, else the default."""
 
 import tomllib
 from collections.abc import Mapping
@@ -44,25 +44,25 @@ class Settings:
     private_webhooks: bool = False
     guards: tuple[Guard, ...] = ()
     libpq: str = field(default="", repr=False)
-    """The variables that fill in whatever a PostgreSQL URL leaves out."""
+    """The `PG*` environment variables, as one string. They fill in whatever a PostgreSQL URL leaves out."""
 
     @property
     def is_remote(self) -> bool:
         return self.db.startswith(("http://", "https://"))
 
     def identity(self, folder: Path) -> tuple[str, ...]:
-        """What must be the same for two processes to answer alike. Relative paths start from `folder`."""
+        """Return the settings that two processes must share to answer alike. Relative paths start from `folder`."""
 
-        def located(name: str) -> str:
+        def absolute(name: str) -> str:
             return str((folder / Path(name).expanduser()).resolve())
 
-        model = located(self.model) if Path(located(self.model)).is_dir() else self.model
+        model = absolute(self.model) if Path(absolute(self.model)).is_dir() else self.model
         return (
-            self.db + self.libpq if "://" in self.db else located(self.db),
+            self.db + self.libpq if "://" in self.db else absolute(self.db),
             model,
             self.reranker,
             repr(self.guards),
-            located(self.weights) if self.weights else "",
+            absolute(self.weights) if self.weights else "",
         )
 
     @classmethod

@@ -1,1 +1,1 @@
-"""Threads and processes: the supervisor of background jobs, and what it takes to survive `fork`."""
+"""Threads and processes: the supervisor of background jobs, and safe use of `fork`."""

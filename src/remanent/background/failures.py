@@ -1,4 +1,4 @@
-"""A file in the home folder for each background job that is failing, so that `doctor` sees it from another process."""
+"""A file in the home folder for each failing background job, so that `doctor` in another process can report it."""
 
 import hashlib
 import logging
@@ -16,7 +16,7 @@ class FailureNotes:
         self._prefix = hashlib.sha256(store.encode(errors="replace")).hexdigest()[:12] + "-"
 
     def put(self, job: str, failure: str | None) -> None:
-        """Note why a job failed, or with None, that it works."""
+        """Record why a job failed, or clear the record if `failure` is None."""
         path = self._folder / f"{self._prefix}{job}"
         try:
             if failure:
@@ -29,7 +29,7 @@ class FailureNotes:
             log.warning("`doctor` will not know how the job %s fares: %s", job, error)
 
     def recent(self) -> dict[str, str]:
-        """By job: why it failed, if that was within the last day and it has not worked since."""
+        """Return the error of each job that failed within the last day and has not succeeded since, by job name."""
         return {
             path.name.removeprefix(self._prefix): path.read_text(encoding="utf-8")
             for path in sorted(self._folder.glob(f"{self._prefix}*"))

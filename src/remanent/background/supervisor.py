@@ -1,4 +1,4 @@
-"""The one supervisor of background work. It outlives any fault in a job, reports it, and handles fork and shutdown."""
+"""The supervisor of background jobs: it survives and reports any error in a job, and handles fork and shutdown."""
 
 import logging
 import threading
@@ -14,27 +14,27 @@ from remanent.errors import Busy, describe
 log = logging.getLogger("remanent")
 
 _BUSY_SECONDS = 120.0
-"""A job that has found the store locked for this long counts as failing."""
-_PAUSE_AFTER_FAULT = 1.0
+"""A job that has found the store locked for this many seconds counts as failing."""
+_SECONDS_AFTER_FAILURE = 1.0
 
 
 @dataclass(eq=False)
 class Job:
-    """A step that is repeated on a thread of its own."""
+    """A function, `step`, that is called repeatedly on its own thread."""
 
     name: str
     step: Callable[[], Sequence[str] | None]
-    """It raises if it fails. What it returns is logged as warnings."""
+    """Raises on failure. Any strings that it returns are logged as warnings."""
     every: float
     """Seconds between steps."""
     at_once: bool = False
-    """Take the first step without a pause."""
+    """Run the first step immediately, instead of after `every` seconds."""
     at_stop: bool = False
-    """Take one more step when it is stopped."""
+    """Run one last step when the job is stopped."""
     awaited: bool = True
-    """Stopping waits for the step in hand. Turn this off for a step that may wait long for a network."""
+    """Stopping waits for the running step to end. Turn this off for a step that may block on the network."""
     inherited: bool = True
-    """A child process runs it too."""
+    """A forked child process runs the job too."""
 
 
 class Supervisor:
@@ -50,18 +50,18 @@ class Supervisor:
         return self._closed.is_set()
 
     def sleep(self, seconds: float) -> None:
-        """Returns early if the supervisor is closed."""
+        """Sleep, but return early if the supervisor is closed."""
         self._closed.wait(seconds)
 
     def start(self, job: Job) -> None:
-        """Does nothing if the job is running."""
+        """Start a job, unless it is already running or the supervisor is closed."""
         if job not in self._workers and not self.is_closed:
             worker = _Worker(job, self._notes, self._closed)
             if self._workers.setdefault(job, worker) is worker:
                 worker.start()
 
     def wake(self, job: Job) -> None:
-        """Cut a running job's pause short."""
+        """Make a running job take its next step now."""
         if worker := self._workers.get(job):
             worker.woken.set()
 
@@ -79,11 +79,11 @@ class Supervisor:
             self.stop(job)
 
     def failing(self) -> list[str]:
-        """The names of the jobs whose last step failed."""
+        """Return the names of the jobs whose last step failed."""
         return sorted({job.name for job, worker in list(self._workers.items()) if worker.is_failing})
 
     def resume(self) -> None:
-        """In a child process, start the parent's jobs again. A child that never uses the store starts no thread."""
+        """In a forked child, restart the parent's jobs. A child that never uses the store starts no threads."""
         forking.notice()
         jobs, self._to_resume = self._to_resume, []
         for job in jobs:
@@ -122,7 +122,7 @@ class _Worker(threading.Thread):
             if self._is_stopping:
                 return
             self._take_step()
-            self.woken.wait(max(self._job.every, _PAUSE_AFTER_FAULT if self.is_failing else 0))
+            self.woken.wait(max(self._job.every, _SECONDS_AFTER_FAILURE if self.is_failing else 0))
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -139,8 +139,8 @@ class _Worker(threading.Thread):
         try:
             warnings = self._job.step() or ()
             self._busy_since = None
-        except BaseException as error:  # noqa: BLE001 - reported below; nothing may end the job
-            if self._closed.is_set() and not self._job.at_stop:  # closing cut it short, and it was rolled back
+        except BaseException as error:  # noqa: BLE001 - reported below; no exception may end the job
+            if self._closed.is_set() and not self._job.at_stop:  # interrupted by closing, and rolled back
                 return
             if isinstance(error, Busy):
                 self._busy_since = self._busy_since or time.monotonic()

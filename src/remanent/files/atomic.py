@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file atomically."""
 
 import os
 import tempfile
@@ -11,7 +11,7 @@ from remanent.errors import Conflict, InvalidArgument, Unavailable
 
 @contextmanager
 def replacing(path: Path, *, overwrite: bool, protected: Collection[Path] = ()) -> Iterator[Path]:
-    """Gives an empty file, for its owner alone, that takes the place of `path` once the block has succeeded."""
+    """Yield an empty temporary file, with mode 0600, that replaces `path` if the block succeeds."""
     try:
         if path.resolve() in protected or (path.exists() and not path.is_file()):
             raise InvalidArgument(f"{path} is part of the store, or is not a plain file.", "Name a new file.")

@@ -1,4 +1,4 @@
-"""Markdown with YAML front matter: reading it as people save it, and changing some keys without disturbing the rest."""
+"""Markdown with YAML front matter: reading files that people edit, and changing some keys without moving the rest."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,16 +9,16 @@ import yaml
 
 from remanent.model.text import MAX_NESTING
 
-_PARTS = re.compile(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
-_PLAIN = re.compile(r"[^\W\d_][\w ./@()+,-]*(?<! )")
+_NEEDS_NO_QUOTES = re.compile(r"[^\W\d_][\w ./@()+,-]*(?<! )")
 _KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{0,14}[1-9]|\.0)?")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Malformed(ValueError):
-    """Its message completes "The file …"."""
+    """The front matter is invalid. The message completes the sentence "The file …"."""
 
 
 @dataclass(frozen=True)
@@ -27,68 +27,76 @@ class Document:
     keys: dict[str, Any]
     body: str
     spans: dict[str, tuple[int, int]]
-    """Where each key's lines lie in the text."""
+    """For each key, the start and end offsets of its lines in `text`."""
     end: int
-    """Where the front matter's closing line starts."""
+    """The offset in `text` of the front matter's closing line."""
 
     def edited(self, keys: Mapping[str, Any], order: Sequence[str], body: str | None = None) -> str:
-        """The text with these keys in place of its own. A new key goes after the last that precedes it in `order`."""
+        """Return the text with its front matter changed to `keys`, leaving the lines of unchanged keys as they are.
+
+        A new key goes after the last existing key that precedes it in `order`.
+        """
         ending = "\r\n" if self.text[: self.text.index("\n")].endswith("\r") else "\n"
         rank = {name: position for position, name in enumerate(order)}
         edits = [(*self.spans[name], 0, name) for name in self.keys if keys.get(name) != self.keys[name]]
         for name in keys.keys() - self.keys.keys():
-            own = rank.get(name, len(rank))
-            before = [self.spans[other][1] for other in self.keys if rank.get(other, len(rank)) <= own]
-            edits.append((place := max(before, default=self.end), place, own, name))
+            own_rank = rank.get(name, len(rank))
+            before = [self.spans[other][1] for other in self.keys if rank.get(other, len(rank)) <= own_rank]
+            edits.append((place := max(before, default=self.end), place, own_rank, name))
         text = self.text
         if body is not None and body != self.body:
             text = text[: self.end] + f"---\n\n{body}\n".replace("\n", ending)
         for start, stop, _, name in sorted(edits, reverse=True):
-            text = text[:start] + (_spell(name, keys[name]).replace("\n", ending) if name in keys else "") + text[stop:]
+            text = (
+                text[:start] + (_dump_key(name, keys[name]).replace("\n", ending) if name in keys else "") + text[stop:]
+            )
         try:
             if read(text).keys == keys:
                 return text
-        except Malformed:  # its keys were not laid out a line each
+        except Malformed:  # the keys were not each on their own lines
             pass
         return write(keys, order, self.body if body is None else body)
 
 
 def read(text: str) -> Document:
-    if not (parts := _PARTS.match(text)):
+    if not (parts := _FRONT_MATTER.match(text)):
         raise Malformed("has no front matter between --- lines")
     try:
-        keys, lines = _mapping(parts[2])
+        keys, lines = _parse_mapping(parts[2])
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
         raise Malformed(f"has broken YAML{f' at line {mark.line + 2}' if mark else ''}") from None
     starts = [parts.start(2) + found.start() for found in re.finditer("^", parts[2], re.MULTILINE)]
-    starts += [parts.end(2)] * (len(parts[2]) + 2 - len(starts))  # YAML knows more kinds of line break
+    starts += [parts.end(2)] * (len(parts[2]) + 2 - len(starts))  # YAML recognises more line breaks than \n
     spans = {name: (starts[first], starts[last]) for name, (first, last) in lines.items()}
     return Document(text, keys, text[parts.end() :].replace("\r\n", "\n").strip("\n"), spans, parts.end(2))
 
 
 def read_leniently(text: str) -> tuple[dict[str, Any], int]:
-    """The keys of a note's front matter, and where its body starts. A value that is no valid YAML stays as typed."""
-    parts = _PARTS.match(text)
+    """Return the front matter's keys and the offset of the body. A value that is not valid YAML stays a string."""
+    parts = _FRONT_MATTER.match(text)
     if not parts or not _KEY.match(parts[2]):  # a note may begin with a horizontal rule
         return {}, 0
     keys, (_, *pieces) = {}, _KEY.split(parts[2])
-    for name, typed in zip(pieces[::2], pieces[1::2], strict=True):
+    for name, raw in zip(pieces[::2], pieces[1::2], strict=True):
         try:
-            value = _mapping(f"{name}:{typed}")[0].get(name)
+            value = _parse_mapping(f"{name}:{raw}")[0].get(name)
         except (yaml.YAMLError, UnicodeError, Malformed):
             value = None
-        keys[name] = typed.strip() if value is None else value
+        keys[name] = raw.strip() if value is None else value
     return keys, parts.end()
 
 
 def write(keys: Mapping[str, Any], order: Sequence[str], body: str) -> str:
     names = [*(name for name in order if name in keys), *sorted(keys.keys() - set(order))]
-    return f"---\n{''.join(_spell(name, keys[name]) for name in names)}---\n\n{body}\n"
+    return f"---\n{''.join(_dump_key(name, keys[name]) for name in names)}---\n\n{body}\n"
 
 
-def _mapping(header: str) -> tuple[dict[str, Any], dict[str, tuple[int, int]]]:
-    """Built from the parser's events, so that a date stays a string, and no tag, alias or depth can do harm."""
+def _parse_mapping(header: str) -> tuple[dict[str, Any], dict[str, tuple[int, int]]]:
+    """Parse a YAML mapping, and return it with each key's range of line numbers.
+
+    It is built from the parser's events, so that dates stay strings, and tags, aliases and deep nesting can do no harm.
+    """
     stack: list[list[Any]] = [[]]
     lines: list[list[int]] = []
     for event in yaml.parse(header, Loader=_LOADER):
@@ -128,13 +136,13 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Whatever another YAML dialect might take for a number or a date is quoted; nothing spans lines."""
-        style = None if _PLAIN.fullmatch(data) else "'" if data.isprintable() else '"'
+        """Quote any string that another YAML dialect might read as a number or date, and keep each on one line."""
+        style = None if _NEEDS_NO_QUOTES.fullmatch(data) else "'" if data.isprintable() else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def _spell(name: str, value: Any) -> str:
+def _dump_key(name: str, value: Any) -> str:
     return yaml.dump({name: value}, Dumper=_Dumper, allow_unicode=True, width=1 << 30, sort_keys=False)

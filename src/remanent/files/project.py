@@ -1,4 +1,4 @@
-"""The space of the Git project that a folder lies in. Git's own files are read, so Git need not be installed."""
+"""Finding the Git project that contains a folder, and its space, by reading Git's files: Git need not be installed."""
 
 import hashlib
 import os
@@ -17,11 +17,11 @@ _ADDRESS = re.compile(
 
 
 def conversation_spaces(folder: Path) -> list[str]:
-    """Where a conversation in this folder is stored, and then what else it reads.
+    """Return the space that stores a conversation in this folder, followed by the other spaces that it reads.
 
-    A project's space is its name and a hash of its remote, else of its path: clones, worktrees and subfolders agree,
-    and namesakes differ. What it remembered before it had a remote is still read. A folder outside any Git project is a
-    project of its own.
+    A project's space is its name and a hash of its remote, or of its path if it has no remote. So clones, worktrees and
+    subfolders share a space, and unrelated projects with the same name do not. The space that a project had before it
+    got a remote is still read. A folder outside any Git project counts as a project of its own.
     """
     git = git_folder(folder)
     if git is None:
@@ -33,18 +33,18 @@ def conversation_spaces(folder: Path) -> list[str]:
 
 
 def default_spaces(folder: Path) -> list[str]:
-    """The same for what is remembered on purpose, which outside any Git project goes to `personal`."""
+    """Like `conversation_spaces`, but for explicit writes, which go to `personal` outside any Git project."""
     spaces = conversation_spaces(folder)
     return spaces if git_folder(folder) or not os.path.isdir(folder) else spaces[::-1]  # noqa: PTH112 - never raises
 
 
 def opted_out(folder: Path) -> bool:
-    """Whether the folder, one above it, or its repository's main worktree holds the marker."""
+    """Return whether the folder, one above it, or its repository's main worktree has an `OPT_OUT` file."""
     return opted_out_since(folder) is not None
 
 
 def opted_out_since(folder: Path) -> float | None:
-    """When the oldest such marker was written."""
+    """Return the modification time of the oldest `OPT_OUT` file that applies to the folder, or None."""
     folder, git = _real(folder), git_folder(folder)
     markers = [parent / OPT_OUT for parent in (folder, *folder.parents, *([git.parent] if git else ()))]
     return min((marker.lstat().st_mtime for marker in markers if os.path.lexists(marker)), default=None)
@@ -56,12 +56,12 @@ def _space(identity: str) -> str:
 
 
 def git_folder(folder: Path) -> Path | None:
-    """The folder that all of a repository's worktrees share."""
+    """Return the Git directory that all of the repository's worktrees share, or None outside a repository."""
     return _repository(folder)[1]
 
 
 def worktree(folder: Path) -> Path | None:
-    """The top of the worktree that a folder lies in."""
+    """Return the root of the worktree that contains a folder, or None outside a repository."""
     return _repository(folder)[0]
 
 
@@ -77,19 +77,19 @@ def _repository(folder: Path) -> tuple[Path | None, Path | None]:
 
 
 def _normalise(url: str, base: Path) -> str:
-    """The same for HTTPS and SSH, with or without credentials, a port or `.git`."""
+    """Reduce a remote's URL to one form for HTTPS and SSH, with or without credentials, a port or `.git`."""
     if match := _ADDRESS.fullmatch(url.lower()):
         return f"{match['host'] or match['scp']}/{match['path'].strip('/').removesuffix('.git')}"
     return _real(base / url.removeprefix("file://")).as_posix().removesuffix(".git").rstrip("/")
 
 
 def _real(path: Path) -> Path:
-    """A transcript may name any path: one that loops, which `resolve` refuses, or one too long to walk up."""
+    """Resolve a path from a transcript, which may be too long to walk up, or have a loop that `resolve` rejects."""
     return Path(os.path.realpath(str(path)[:_LONGEST_PATH]))
 
 
 def _read(path: Path) -> str:
-    """Most of the files that are tried here do not exist, and one that cannot be read marks no project."""
+    """Return a file's text, or "" on failure: most files tried do not exist, and an unreadable one marks no project."""
     try:
         return path.read_text(encoding="utf-8", errors="surrogateescape")
     except OSError:

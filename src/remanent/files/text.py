@@ -1,4 +1,4 @@
-"""Reading text and JSON Lines as people save them."""
+"""Reading text and JSON Lines files in the encodings that editors save them in."""
 
 import codecs
 import json
@@ -8,11 +8,11 @@ from typing import IO, Any
 
 NOT_JSON = "a line that is not a JSON object"
 
-_LONGEST_LINE = 64 << 20
+_MAX_LINE_CHARACTERS = 64 << 20
 
 
 def encoding_of(start: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a byte order mark."""
+    """Detect UTF-8 or UTF-16, with or without a byte order mark, from a file's first bytes."""
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if start[:4].count(0) == 2 and (start[1:4:2] == b"\0\0" or start[0:4:2] == b"\0\0"):
@@ -25,8 +25,8 @@ def decode(content: bytes) -> str:
 
 
 def json_lines(text: IO[str], skipped: Counter[str]) -> Iterator[dict[str, Any]]:
-    """Each line's object. Blank lines are passed over; any other line that is no object is counted."""
-    while line := text.readline(_LONGEST_LINE):
+    """Yield the JSON object on each line. Ignore blank lines, and count any other line in `skipped`."""
+    while line := text.readline(_MAX_LINE_CHARACTERS):
         if not line.strip():
             continue
         try:

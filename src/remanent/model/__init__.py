@@ -1,1 +1,1 @@
-"""Records, kinds, relations and errors. Nothing here does I/O."""
+"""Records, kinds, relations, callers and argument types. Nothing here does I/O."""

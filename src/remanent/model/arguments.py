@@ -1,4 +1,4 @@
-"""The types of operations' arguments. Each says once how it is checked and how it appears in a schema."""
+"""The types of operations' arguments, each with its validation and its JSON Schema."""
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -24,13 +24,13 @@ _OBJECT = WithJsonSchema({"type": "object"})
 _STRINGS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
 
 
-def _filled(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it is blank")
     return text
 
 
-def _sized(limit: int, what: str) -> AfterValidator:
+def _max_bytes(limit: int, what: str) -> AfterValidator:
     return AfterValidator(partial(check_size, limit=limit, what=what))
 
 
@@ -43,8 +43,8 @@ def _one_of(names: Collection[str], what: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _listed(value: object) -> object:
-    """One string stands for a list of one."""
+def _as_list(value: object) -> object:
+    """Turn a single string, or a set, into a list."""
     return [value] if isinstance(value, str) else list(value) if isinstance(value, set | frozenset) else value
 
 
@@ -52,7 +52,7 @@ def _at_most(limit: int, what: str) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
         if isinstance(value, list) and len(value) > limit:
             raise TooLarge(f"There are {len(value):,} {what}; the limit is {limit:,}.", "Send them in several calls.")
-        return _listed(value)
+        return _as_list(value)
 
     return check
 
@@ -75,7 +75,7 @@ def _grant(grant: str) -> str:
 
 
 def _grants(value: Any) -> Any:
-    return [f"{space}={access}" for space, access in value.items()] if isinstance(value, Mapping) else _listed(value)
+    return [f"{space}={access}" for space, access in value.items()] if isinstance(value, Mapping) else _as_list(value)
 
 
 def _path(value: object) -> Path:
@@ -84,11 +84,11 @@ def _path(value: object) -> Path:
     return Path(value).expanduser()
 
 
-Words = Annotated[str, _sized(MAX_TEXT, "The text")]
-Text = Annotated[Words, AfterValidator(_filled)]
-Query = Annotated[str, _sized(MAX_QUERY, "The query")]
-Line = Annotated[str, _sized(4096, "A title, reason or address")]
-Name = Annotated[str, _sized(1024, "A name or id"), AfterValidator(_filled)]
+Words = Annotated[str, _max_bytes(MAX_TEXT, "The text")]
+Text = Annotated[Words, AfterValidator(_not_blank)]
+Query = Annotated[str, _max_bytes(MAX_QUERY, "The query")]
+Line = Annotated[str, _max_bytes(4096, "A title, reason or address")]
+Name = Annotated[str, _max_bytes(1024, "A name or id"), AfterValidator(_not_blank)]
 Names = Annotated[Sequence[Name], BeforeValidator(_at_most(1000, "names or ids")), _STRINGS]
 Space = Annotated[str, AfterValidator(spaces.normalise)]
 Spaces = Annotated[Sequence[Space], BeforeValidator(_at_most(100, "spaces")), _STRINGS]
@@ -109,7 +109,7 @@ Priority = Annotated[int, Field(ge=1, le=10)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=2**31)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
-Relations = Annotated[Sequence[RelationName], BeforeValidator(_listed)]
+Relations = Annotated[Sequence[RelationName], BeforeValidator(_as_list)]
 Answerer = Literal["rules", "endpoint", "agent"]
 Tier = Literal["short", "mid", "long"]
 
@@ -122,13 +122,13 @@ class SpanInput(TypedDict):
     end: Count
 
 
-def _ordered(span: SpanInput) -> SpanInput:
+def _check_span(span: SpanInput) -> SpanInput:
     if span["end"] < span["start"]:
         raise ValueError("it ends before it starts")
     return span
 
 
-SourceSpan = Annotated[SpanInput, AfterValidator(_ordered)]
+SourceSpan = Annotated[SpanInput, AfterValidator(_check_span)]
 
 
 @with_config(CLOSED)
@@ -140,17 +140,17 @@ class CitationInput(TypedDict):
     span: NotRequired[SourceSpan | None]
 
 
-def _cited(value: object) -> object:
+def _as_citation(value: object) -> object:
     return {"uri": value} if isinstance(value, str) else value
 
 
 Citations = Annotated[
-    Sequence[Annotated[CitationInput, BeforeValidator(_cited)]], BeforeValidator(_at_most(1000, "citations"))
+    Sequence[Annotated[CitationInput, BeforeValidator(_as_citation)]], BeforeValidator(_at_most(1000, "citations"))
 ]
 
 
 def _content(value: object) -> str:
-    """A string, or the text blocks that chat interfaces send. Any other block may not be the speaker's words."""
+    """Return the text of a string or of a list of text blocks. Refuse other blocks: they may not be the speaker's."""
     if isinstance(value, list) and all(isinstance(b, dict) and b.get("type") == "text" for b in value):
         parts = [block.get("text") for block in value]
     else:
@@ -162,7 +162,7 @@ def _content(value: object) -> str:
 
 @with_config(CLOSED)
 class Message(TypedDict):
-    """One message of a conversation. Its words are in `text` or `content`."""
+    """One message of a conversation. Its text is in `text` or `content`."""
 
     role: Role
     text: NotRequired[Words | None]
@@ -173,19 +173,19 @@ class Message(TypedDict):
     data: NotRequired[Data | None]
 
 
-def _worded(message: Message) -> Message:
+def _check_has_text(message: Message) -> Message:
     if ("text" in message) == ("content" in message):
         raise ValueError("give its words in one of `text` and `content`")
     return message
 
 
 Messages = Annotated[
-    Sequence[Annotated[Message, AfterValidator(_worded)]], BeforeValidator(_at_most(MAX_MESSAGES, "messages"))
+    Sequence[Annotated[Message, AfterValidator(_check_has_text)]], BeforeValidator(_at_most(MAX_MESSAGES, "messages"))
 ]
 
 
 class Filters(TypedDict, total=False):
-    """The one vocabulary for choosing records.
+    """The filters that every operation uses to select records.
 
     Args:
         space: Spaces, with their descendants; / is all.
@@ -202,13 +202,13 @@ class Filters(TypedDict, total=False):
     """
 
     space: Spaces | None
-    kinds: Annotated[Sequence[KindName], BeforeValidator(_listed), _STRINGS] | None
-    state: Annotated[Sequence[Annotated[str, _one_of(STATES, "state")]], BeforeValidator(_listed), _STRINGS] | None
+    kinds: Annotated[Sequence[KindName], BeforeValidator(_as_list), _STRINGS] | None
+    state: Annotated[Sequence[Annotated[str, _one_of(STATES, "state")]], BeforeValidator(_as_list), _STRINGS] | None
     tags: Names | None
-    origins: Annotated[Sequence[Origin], BeforeValidator(_listed)] | None
+    origins: Annotated[Sequence[Origin], BeforeValidator(_as_list)] | None
     session: Name | None
     effort: Name | None
     since: Time | None
     until: EndTime | None
-    confidence_tier: Annotated[Sequence[ConfidenceTier], BeforeValidator(_listed)] | None
+    confidence_tier: Annotated[Sequence[ConfidenceTier], BeforeValidator(_as_list)] | None
     where: Data | None

@@ -1,4 +1,4 @@
-"""Who is asking, what they may touch, and whose words they can write."""
+"""Callers: who makes a call, which spaces they may access, and which origins they may write."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,16 +19,16 @@ FOLDER = "folder"
 SYNC = "sync"
 MAINTENANCE = "maintenance"
 SPEECH: tuple[Origin, ...] = ("user", "agent")
-"""The one allow-list for whatever reads a conversation as speech."""
+"""The only origins that count as speech, for all code that reads a conversation."""
 RECALLED: tuple[Origin, ...] = (*SPEECH, "derived")
-"""What `recall` and `brief` draw on unless other origins are named."""
+"""The origins that `recall` and `brief` search by default."""
 
 _RANK: dict[Access, int] = {"read": 0, "write": 1, "admin": 2}
 _ORIGIN_OF: dict[Role, Origin] = {"user": "user", "assistant": "agent", "tool": "tool", "system": "service"}
 
 
 def check_name(name: str) -> str:
-    """A principal's name is one particular name: never blank, never a wildcard."""
+    """Return a principal's name if it is valid: printable, not blank, not a wildcard and not reserved."""
     if (
         not 0 < len(name) <= 128
         or name != name.strip()
@@ -50,39 +50,43 @@ class Caller:
     person: bool
     grants: tuple[tuple[str, Access], ...]
     relay: bool = False
-    """May pass on a person's words as theirs, as a chat back end or a hook does."""
+    """The caller may capture a person's messages with the origin `user`, as a chat back end or a hook does."""
     defaults: tuple[str, ...] = (spaces.PERSONAL,)
     """A call that names no space writes to the first of these and reads them all."""
     bound: str = spaces.ROOT
-    """The subtree that `within` has confined this caller to."""
+    """The subtree of spaces to which `within` has confined this caller."""
     remote: bool = False
-    """Reached us over HTTP, and so has no business with this machine's disk."""
+    """The caller connected over HTTP, and so may not use this machine's files."""
     unasked: bool = False
-    """A hook, which captures and injects without anyone asking."""
+    """The caller is a hook, which captures and injects memory without anyone asking it to."""
     project: Path | None = None
-    """The folder that they work in. It decides which checkout of a bound space they see."""
+    """The caller's working folder. It decides which checkout of a bound space they see."""
 
     @classmethod
     def local(cls, actor: str | None, defaults: Sequence[str], project: Path | None = None) -> "Caller":
-        """Whoever can open the store is its owner, unless they choose to act as an agent."""
-        homes = tuple(spaces.normalise(space) for space in defaults) or (spaces.PERSONAL,)
+        """Return the caller for a process that opens the store itself: the owner, or the agent named by `actor`."""
+        default_spaces = tuple(spaces.normalise(space) for space in defaults) or (spaces.PERSONAL,)
         if actor is None:
-            return cls(OWNER, person=True, grants=((spaces.ROOT, "admin"),), defaults=homes, project=project)
+            return cls(OWNER, person=True, grants=((spaces.ROOT, "admin"),), defaults=default_spaces, project=project)
         if check_name(actor) == OWNER:
             raise InvalidArgument(f"An agent cannot be named {OWNER!r}.", "Name no actor to act as the owner.")
-        return cls(actor, person=False, grants=((spaces.ROOT, "write"),), defaults=homes, project=project)
+        return cls(actor, person=False, grants=((spaces.ROOT, "write"),), defaults=default_spaces, project=project)
 
     def within(self, space: str) -> "Caller":
         return replace(self, bound=space, defaults=(space,))
 
     def preferring(self, defaults: Sequence[str]) -> "Caller":
-        """With these default spaces. Where `personal` is not theirs, a caller is at home in what was granted."""
+        """Return a copy with these default spaces.
+
+        If they start with `personal` and the caller may read none of them, the caller's granted spaces are used
+        instead.
+        """
         if defaults[0] == spaces.PERSONAL and not any(self.may("read", space) for space in defaults):
             defaults = list(dict.fromkeys([*self.reach("write"), *self.reach("read")])) or defaults
         return replace(self, defaults=tuple(defaults))
 
     def reach(self, access: Access) -> tuple[str, ...]:
-        """The subtrees in which this caller has that access."""
+        """Return the subtrees in which this caller has at least the given access."""
         return spaces.overlap((space for space, held in self.grants if _RANK[held] >= _RANK[access]), [self.bound])
 
     def may(self, access: Access, space: str) -> bool:
@@ -107,13 +111,13 @@ class Caller:
         )
 
     def target(self, space: str | None) -> str:
-        """The space that a write lands in."""
+        """Return the space that a write goes to, after checking that the caller may write there."""
         chosen = space or self.defaults[0]
         self.require("write", chosen)
         return chosen
 
     def scope(self, named: str | Sequence[str] | None, access: Access = "read") -> tuple[str, ...]:
-        """The subtrees that a call covers: those named, cut down to what the caller may reach."""
+        """Return the subtrees that a call covers: the named or default spaces, narrowed to the caller's grants."""
         asked = [named] if isinstance(named, str) else named
         reach = self.reach(access)
         for space in asked or ():
@@ -124,7 +128,10 @@ class Caller:
         raise self.refusal(access, self.defaults[0])
 
     def origin(self, role: Role | None = None) -> Origin:
-        """Whose words this channel can vouch for: the caller's own, or those of a role in a conversation."""
+        """Return the origin of the caller's own text or, given `role`, of a message that the caller captures.
+
+        Only a person or a relay can write the origin `user`.
+        """
         if role is None:
             return "user" if self.person else "agent"
         return "agent" if role == "user" and not (self.person or self.relay) else _ORIGIN_OF[role]

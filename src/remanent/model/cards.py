@@ -1,4 +1,4 @@
-"""A record as a compact card: what people and models read, and what token budgets count."""
+"""Rendering a record as a card: the compact text that people and models read, and that token budgets count."""
 
 from collections.abc import Callable
 
@@ -7,22 +7,26 @@ from remanent.model.records import Hit, Record
 from remanent.model.text import count_tokens, cut_to_tokens, one_line, printable
 
 Paint = Callable[[str, str], str]
-"""Dresses a piece of text for its part: id, quiet, strong, good or warning."""
+"""Takes a piece of text and a style (id, quiet, strong, good or warning), and returns the styled text."""
 
-_SHOWN_WARNINGS = 3
-_LEAST_TOKENS = 8
+_MAX_WARNINGS = 3
+_MIN_TOKENS = 8
+"""Text cut to fewer tokens than this is not worth showing."""
 
 
 def plain(text: str, part: str) -> str:
+    """The `Paint` that applies no styling."""
     return text
 
 
 def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
-    """A heading, the text and any warnings. Only the heading starts at the margin, so text cannot forge a card."""
+    """Return a record's heading, text and warnings. The text is indented, so that it cannot pose as another card."""
     lines = [heading(record, paint)]
-    if record.title and not (_shown(record) if text is None else text).lstrip().startswith(record.title):
+    if record.title and not (_shown_text(record) if text is None else text).lstrip().startswith(record.title):
         lines.append("  " + paint(one_line(record.title), "strong"))
-    lines += ["  " + line for line in printable(_shown(record) if text is None else text).split("\n") if line.strip()]
+    lines += [
+        "  " + line for line in printable(_shown_text(record) if text is None else text).split("\n") if line.strip()
+    ]
     lines += ["  " + one_line(line) for line in KINDS[record.kind].searched_lines(record.data)]
     lines += [paint("! " + warning, "warning") for warning in warnings(record)]
     return "\n".join(lines)
@@ -31,7 +35,7 @@ def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
 def heading(record: Record, paint: Paint = plain) -> str:
     marks = [str(mark)[:60] for mark in (*map(record.data.get, KINDS[record.kind].shown), record.state) if mark]
     kind = f"{record.kind} ({', '.join(marks)})" if marks else record.kind
-    facts = [record.at.date().isoformat(), kind, _who(record), record.space]
+    facts = [record.at.date().isoformat(), kind, _attribution(record), record.space]
     facts += [
         mark for mark, on in (("edited", record.edited), ("pinned", record.pinned), ("private", record.private)) if on
     ]
@@ -56,8 +60,8 @@ def warnings(record: Record) -> list[str]:
             f"CONTRADICTED by {other.id}: {one_line(other.text)}"
             + f" (resolve {other.contradiction})" * bool(other.contradiction)
         )
-    if len(lines) > _SHOWN_WARNINGS:
-        lines[_SHOWN_WARNINGS:] = [f"and {len(lines) - _SHOWN_WARNINGS} more"]
+    if len(lines) > _MAX_WARNINGS:
+        lines[_MAX_WARNINGS:] = [f"and {len(lines) - _MAX_WARNINGS} more"]
     if isinstance(record, Hit) and record.via:
         lines.append(f"replaces {record.via}, which matched")
     if isinstance(record, Hit) and record.duplicates:
@@ -66,16 +70,16 @@ def warnings(record: Record) -> list[str]:
 
 
 def cost(record: Record, text: str | None = None) -> int:
-    """The tokens of a card and of the blank line after it."""
+    """Return the tokens in a record's card and the blank line after it."""
     return count_tokens(card(record, text=text) + "\n\n")
 
 
 def fit(record: Record, text: str, tokens: int) -> str | None:
-    """As much of the text as lets the card fit, or None if too little would be left to be of use."""
+    """Cut `text` so that the card fits in `tokens`. Return None if too little text would be left to be useful."""
     if cost(record, text) <= tokens:
         return text
     room = tokens - cost(record, "…")
-    while room >= _LEAST_TOKENS:
+    while room >= _MIN_TOKENS:
         shorter = cut_to_tokens(text, room)
         excess = cost(record, shorter + "…") - tokens
         if excess <= 0:
@@ -84,7 +88,7 @@ def fit(record: Record, text: str, tokens: int) -> str | None:
     return None
 
 
-def _who(record: Record) -> str:
+def _attribution(record: Record) -> str:
     if record.origin == "derived":
         said = f" by {record.speaker}" if record.speaker else ""
         if record.data.get("grounds") == "agent" and record.speaker not in (None, "assistant"):
@@ -97,7 +101,7 @@ def _who(record: Record) -> str:
     return f"{record.origin} {name}" if name and name not in (record.origin, "owner") else record.origin
 
 
-def _shown(record: Record) -> str:
+def _shown_text(record: Record) -> str:
     if not isinstance(record, Hit):
         return record.text
     return record.passage + ("…" if record.partial else "")

@@ -1,4 +1,4 @@
-"""What an effort is made of, and how its records are named. Names are those of Proof, whose files we share."""
+"""The kinds of record that make up an effort, and their file names, which match Proof's since we share its files."""
 
 import re
 import unicodedata
@@ -8,10 +8,10 @@ from remanent.model.kinds import EFFORT, KINDS
 
 PARTS = [kind.name for kind in KINDS.values() if kind.prefix]
 REASONING = [kind.name for kind in KINDS.values() if kind.current]
-"""The kinds that rest on, cite, supersede and invalidate other records."""
+"""The kinds that can rest on, cite, supersede and invalidate other records."""
 
-_SLUG = 48
-_TITLE = 100
+_MAX_SLUG_LENGTH = 48
+_MAX_TITLE_LENGTH = 100
 
 
 def is_part(kind: str, effort: str | None) -> bool:
@@ -19,25 +19,27 @@ def is_part(kind: str, effort: str | None) -> bool:
 
 
 def label(standing: str, state: str | None) -> str:
-    """One word for how a record stands: its standing if it has ended, else its state."""
+    """Return a record's status in one word: its standing if that is not `live`, else its state if it has one."""
     return standing if standing != "live" else state or standing
 
 
 def labelled(items: object) -> list[tuple[str, str]]:
-    """From a list of name@label, as a compaction's `covers` is."""
+    """Parse a list of `name@label` strings, such as a compaction's `covers`, into pairs. Skip malformed items."""
     split = [str(item).rpartition("@") for item in (items if isinstance(items, list) else ())]
     return [(name, word) for name, _, word in split if re.fullmatch("[a-z_]{1,32}", word)]
 
 
 def slug(title: str) -> str:
     plain = "".join(letter for letter in unicodedata.normalize("NFKD", title) if not unicodedata.combining(letter))
-    return re.sub("[^a-z0-9]+", "-", plain.lower()).strip("-")[:_SLUG].strip("-") or "untitled"
+    return re.sub("[^a-z0-9]+", "-", plain.lower()).strip("-")[:_MAX_SLUG_LENGTH].strip("-") or "untitled"
 
 
 def title_of(title: str | None, text: str) -> str:
-    """A file must have a title, and a record need not."""
+    """Return the title, or else the start of the text: a file must have a title, but a record need not."""
     first = text.strip().partition("\n")[0].strip()
-    return (title or "").strip() or (first if len(first) <= _TITLE else first[:_TITLE].rsplit(" ", 1)[0])
+    return (title or "").strip() or (
+        first if len(first) <= _MAX_TITLE_LENGTH else first[:_MAX_TITLE_LENGTH].rsplit(" ", 1)[0]
+    )
 
 
 def name(kind: str, title: str, entropy: bytes) -> str:

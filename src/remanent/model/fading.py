@@ -1,4 +1,4 @@
-"""A distilled fact loses confidence while nobody repeats it, and in the end expires. This is worked out on reading."""
+"""Fading, computed on reading: a distilled fact that nobody repeats loses confidence, and eventually expires."""
 
 import math
 
@@ -7,6 +7,7 @@ from remanent.model import times
 WEEK = 7 * times.DAY
 KEPT_EACH_WEEK = 0.95
 _FADED = 0.1
+"""A fact expires when its confidence falls below this."""
 
 
 def confidence_after(confidence: float, elapsed: int) -> float:
@@ -15,5 +16,5 @@ def confidence_after(confidence: float, elapsed: int) -> float:
 
 
 def lifetime(confidence: float) -> int | None:
-    """How long until it has faded. One that starts out as low as that never expires."""
+    """Return the microseconds until a fact fades below `_FADED`, or None (never expires) if it starts below that."""
     return (math.floor(math.log(_FADED / confidence, KEPT_EACH_WEEK)) + 1) * WEEK if confidence >= _FADED else None

@@ -1,4 +1,4 @@
-"""A guard, as an operator declares one."""
+"""The declaration of a guard."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from remanent.model import spaces
 
 @dataclass(frozen=True)
 class Guard:
-    """Judges operations before they run, or is told of them afterwards.
+    """A function or command that allows or denies operations before they run, or is notified afterwards.
 
     Args:
         events: Such as `pre_remember`, `post_*` or `pre_write`.
         run: A function from an event to a decision, both as dicts; or a command and its arguments.
         space: Only events that concern this space or its descendants.
-        timeout: Seconds. A `pre_` guard that takes longer denies.
-        name: For messages and the journal.
+        timeout: Seconds. A `pre_` guard that takes longer denies the operation.
+        name: Identifies the guard in messages and in the journal.
     """
 
     events: Sequence[str]

@@ -7,7 +7,7 @@ _UNBOUNDED = 2**31
 
 
 def portable(schema: dict[str, Any], definitions: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Inline references, drop what some providers refuse, and turn "this or null" into "this"."""
+    """Simplify a schema: inline references, drop keywords that some providers reject, and turn "X or null" into X."""
     definitions = schema.get("$defs", {}) if definitions is None else definitions
     if "$ref" in schema:
         return portable(definitions[schema["$ref"].rpartition("/")[2]], definitions)

@@ -15,9 +15,9 @@ class Transition:
     needs_reason: bool = False
     needs_evidence: bool = False
     relation: str = "cites"
-    """Links the record to its evidence."""
+    """The relation that links the record to its evidence."""
     needs: tuple[str, str | None] | None = None
-    """Some of the evidence must be of this kind, and in this state if one is given."""
+    """A kind and an optional state, which at least one of the evidence records must have."""
 
 
 @dataclass(frozen=True)
@@ -25,45 +25,51 @@ class Kind:
     name: str
     about: str
     fields: Mapping[str, type | tuple[str, ...]] = field(default_factory=dict)
-    """Keys of `data` that have a meaning for this kind, each with its type or choices. Others are the caller's own."""
+    """The keys of `data` that this kind defines, each with its type or choices. Callers may add other keys."""
     states: tuple[str, ...] = ()
-    """A new record has the first."""
+    """A new record starts in the first state."""
     transitions: tuple[Transition, ...] = ()
     dead_states: tuple[str, ...] = ()
-    """Reaching one of these makes whatever rests on the record stale."""
+    """When a record enters one of these states, every record that rests on it becomes stale."""
     made_by: str = "remember"
     required: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
     """Fields that are searched and shown along with the text."""
     structural: bool = False
-    """When derived, it only organises other records: `recall` and `brief` leave it out unless its kind is named."""
+    """Derived records of this kind only organise others. `recall` and `brief` omit them unless the kind is named."""
     revisable: bool = True
-    """If not, only the operation that makes it writes its next version."""
+    """If false, only the operation in `made_by` can write a new version."""
     confined: bool = False
-    """It may be read only by those who can read all of its sources."""
+    """A record of this kind may be readable only by callers who can read all of its sources."""
     shown: tuple[str, ...] = ()
-    """Fields that a card's heading gives."""
+    """Fields that appear in a card's heading."""
     unshown: tuple[str, ...] = ()
-    """Fields that Remanent keeps for itself."""
+    """Internal fields, which are left out of the `data` that callers get."""
     prefix: str | None = None
-    """Marks a kind that an effort is made of, and begins the name of its file."""
+    """The prefix of the record's file name. Only the kinds that make up an effort have one."""
     defaults: Mapping[str, str] = field(default_factory=dict)
-    """Fields that such a record has unless others are given."""
+    """Default values of fields, for a record that is part of an effort."""
     current: tuple[str | None, ...] = ()
-    """The states in which it is part of its effort's live set."""
+    """The states in which a record is in its effort's live set."""
 
     optional: bool = False
     """Only a `Memory` with a capability that claims this kind may store it, or open a store that has it."""
     snapshot: bool = False
-    """It sums up its sources as they stood. Any change to one makes it stale, and its links cannot be changed."""
+    """The record summarises its sources at one time. Any change to one makes it stale. Its links cannot change."""
     container: bool = False
-    """Other records belong to it. Filters never forget it, retention never erases it, and rewording keeps its state."""
+    """Other records belong to this one.
+
+    Retention and forgetting by filter both skip it, and revising its text does not reset its state.
+    """
     addressed: bool = False
-    """It is for the principal in data.to, who may change its state. `recall` leaves it out unless its kind is named."""
+    """The record is for the principal in data.to, who may change its state.
+
+    `recall` omits it unless its kind is named.
+    """
     found_by_first_version: bool = False
-    """Other records point to its first version, so erasure takes all of its versions or none."""
+    """Other records point to the first version, so erasure removes all versions or none."""
     guarded_as: str | None = None
-    """The operation whose guards hear of it when it is imported, if that is not `made_by`."""
+    """The operation whose guards run when such a record is imported, if that is not `made_by`."""
 
     @property
     def first_state(self) -> str | None:

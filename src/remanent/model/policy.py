@@ -1,4 +1,4 @@
-"""What an operator can set for a space, and what it takes to approve what that holds."""
+"""The policy that an operator can set for a space, and the approvals that a held operation needs."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -35,7 +35,7 @@ class Rule(Shape):
 
 
 class Policy(Shape):
-    """Null means that nothing is set here."""
+    """The settings of one space. A null field is not set on this space."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -60,7 +60,7 @@ class Vote(Shape):
 
 
 class Need(Shape):
-    """One demand for approval. With neither `approver` nor `quorum`, any one person can meet it."""
+    """One requirement for approval. With neither `approver` nor `quorum`, any one person's vote meets it."""
 
     space: str
     why: str
@@ -77,7 +77,7 @@ class Need(Shape):
 
 
 class Question(Shape):
-    """What a guard asks. The option `deny` refuses; any other is given back to the guard as `answer`."""
+    """A guard's question. Choosing `deny` refuses the operation; any other option goes to the guard as `answer`."""
 
     prompt: Annotated[str, Field(min_length=1, max_length=2000)]
     options: Annotated[list[str], Field(min_length=1, max_length=20)] = ["allow", "deny"]
@@ -87,7 +87,7 @@ class Question(Shape):
 
 
 class Hold(Exception):
-    """The operation has been rolled back, and waits for approval."""
+    """Raised when an operation needs approval. The operation is rolled back, and waits to be approved."""
 
     def __init__(self, needs: Sequence[Need], seconds: float, question: Question | None = None) -> None:
         super().__init__("; ".join(dict.fromkeys(need.why for need in needs)))

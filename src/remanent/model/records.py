@@ -15,11 +15,11 @@ TIERS: dict[ConfidenceTier, tuple[float, float]] = {
     "likely": (0.7, 0.95),
     "ambiguous": (0, 0.7),
 }
-"""Each from its first bound, and below its second."""
+"""Each tier's range of confidence: the lower bound is inclusive, and the upper bound exclusive."""
 
 
 class Shape(BaseModel):
-    """Schemas are built on first use, which keeps start-up short."""
+    """The base of our Pydantic models. Their schemas are built on first use, which keeps start-up fast."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -38,13 +38,15 @@ class Citation(Shape):
 
 
 class Stale(Shape):
-    """A source, at any depth, that has died since the record came to rest on it."""
+    """A direct or indirect source that died after the record was linked to it."""
 
     id: str | None
     """Null when the caller may not read the source."""
     why: str
-    """What became of it: superseded, invalidated, retracted, erased, or a state such as rejected; absent, if it is
-    a file that this checkout lacks; code_gone or code_rewritten, if it is an anchor."""
+    """What happened to the source: superseded, invalidated, retracted, erased, or a state such as rejected.
+
+    It is `absent` for a file that this checkout lacks, and `code_gone` or `code_rewritten` for a code anchor.
+    """
 
 
 class Retraction(Shape):
@@ -53,13 +55,13 @@ class Retraction(Shape):
 
 
 class Correction(Shape):
-    """What became of a record that quoted this turn."""
+    """A record that quoted this turn and has since died, and why."""
 
     id: str
     why: str
     successor: str | None = None
     text: str | None = None
-    """The start of what is believed instead."""
+    """The start of the successor's text."""
 
 
 class Dispute(Shape):
@@ -68,16 +70,16 @@ class Dispute(Shape):
     id: str
     text: str
     contradiction: str | None
-    """The record to `transition` in order to resolve it, if consolidation opened one."""
+    """The id to pass to `transition` to resolve the conflict, if consolidation opened a contradiction record."""
 
 
 class Signed(Shape):
     signer: str | None
-    """The key that first signed it."""
+    """The id of the key that first signed the record or link."""
     attestation: Attestation
-    """Whose word that is: this store's, its author's own key's, or only a peer's."""
+    """Who attests to it: this store, its author with their own key, or only a peer."""
     peer: str | None
-    """The peer that it came through."""
+    """The peer from which this store received it."""
 
 
 class Record(Signed):
@@ -110,12 +112,12 @@ class Record(Signed):
     sources: list[str]
     depth: int
     arrival_depth: int | None
-    """Its depth when it came from a peer."""
+    """The record's depth when it arrived from a peer."""
     priority: int
     confidence: float
     confidence_tier: ConfidenceTier
     feedback: int
-    """How often it was marked helpful, less how often harmful."""
+    """The number of times that it was marked helpful, minus the number that it was marked harmful."""
     pinned: bool
     private: bool
     source_uri: str | None
@@ -123,24 +125,24 @@ class Record(Signed):
     citations: list[Citation]
     recall_id: str | None
     edited: bool = False
-    """It is a turn that was revised afterwards, so these are not the words as they were said."""
+    """True for a turn that was revised later, so its text is not what was originally said."""
 
 
 class Hit(Record):
     score: float = 0.0
-    """Orders the hits of one recall. It means nothing across recalls."""
+    """Orders the hits of one recall. Not comparable across recalls."""
     relevance: float = 0.0
-    """From 0 to 1: how closely the record's own words answer the query. Comparable across recalls."""
+    """From 0 to 1: how closely the record's own text matches the query. Comparable across recalls."""
     passage: str = ""
-    """The part of the text that matched; all of a short text."""
+    """The part of the text that matched, or the whole text if it is short."""
     offset: int = 0
     """Where the passage starts in the whole text, for `get`."""
     partial: bool = False
-    """The passage is not the whole text. Under a budget, `text` holds only the passage too."""
+    """True if the passage is not the whole text. With a budget, `text` also holds only the passage."""
     via: str | None = None
-    """The superseded record that matched, when this is its successor."""
+    """If a superseded record matched and this is its successor: the id of the superseded record."""
     duplicates: list[str] = []
-    """Other matches that say the same thing."""
+    """The ids of other matches that say the same thing."""
     explain: dict[str, float] | None = None
     """Each feature's share of the score."""
 
@@ -154,7 +156,7 @@ class Link(Signed):
     valid_from: datetime
     valid_until: datetime | None
     target_standing: str | None
-    """For `derives_from`: how the target stood when the link was made."""
+    """For `derives_from`: the target's standing when the link was made."""
     target_state: str | None
 
 

@@ -12,10 +12,13 @@ class Relation:
     about: str
     acyclic: bool = False
     ends: Standing | None = None
-    """The standing that it gives its target. Such a link never leaves a top-level space."""
+    """The standing that the link gives its target. Both ends of such a link must be in one top-level space."""
     made_by: str = "link"
     within_effort: tuple[str, ...] | None = None
-    """If set, a record of an effort can be its target only from the same effort; and only these kinds, if any."""
+    """If not None, a target that is part of an effort can be linked only from the same effort.
+
+    If the tuple is not empty, that target must also be of one of these kinds.
+    """
 
 
 RELATIONS = {
@@ -52,5 +55,6 @@ RELATIONS = {
 }
 
 ENDING = [relation.name for relation in RELATIONS.values() if relation.ends]
+"""The relations that supersede or invalidate their target."""
 JUSTIFYING = [relation.name for relation in RELATIONS.values() if relation.made_by == "transition"]
-"""These say why a record is in its state."""
+"""The relations that link a record to the evidence for its state."""

@@ -1,4 +1,4 @@
-"""The pieces from which results build their text, for people at a terminal and for models."""
+"""Helpers for rendering results as text, for people at a terminal and for models."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -7,17 +7,17 @@ from remanent.model.rendering import inline
 
 class Result(Shape):
     degraded: list[str] = []
-    """Whatever was done in a lesser way, and why."""
+    """A warning for each part of the operation that was skipped or used a fallback, with the reason."""
     pending: str | None = None
-    """Set if the operation was held instead of run: the id to approve. The result then has none of its own fields."""
+    """If the operation was held for approval instead of run: the id to approve. The result's own fields are absent."""
 
     @property
     def failed(self) -> bool:
-        """The operation ran, and its answer is bad news: exit status 1, and MCP's error flag."""
+        """Whether the operation ran but reports a failure. This sets exit status 1, and MCP's error flag."""
         return False
 
     def render(self, paint: Paint) -> str:
-        """The result as text. By default, a line for each field."""
+        """Return the result as text. The default is one line for each field."""
         fields = self.model_dump(mode="json", exclude={"degraded"})
         shown = [
             f"{paint(name.replace('_', ' ') + ':', 'quiet')} {inline(value)}"

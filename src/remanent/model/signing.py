@@ -1,4 +1,4 @@
-"""What is signed, and checking a signature."""
+"""The hashes and messages that the journal signs, and checking a signature."""
 
 import hashlib
 
@@ -15,7 +15,11 @@ def hash_of(body: str) -> str:
 
 
 def signed_message(event_hash: str) -> bytes:
-    """The hash covers the event's position, previous hash, actor and changes. The prefix stops any other use."""
+    """Return the bytes to sign for an event.
+
+    The hash covers the event's position, previous hash, actor and changes. The prefix stops the signature from being
+    valid for any other purpose.
+    """
     return b"remanent event 1\0" + event_hash.encode()
 
 

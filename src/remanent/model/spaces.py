@@ -1,4 +1,4 @@
-"""Spaces are paths such as `acme/api`. `/` is above them all."""
+"""Spaces, which are paths such as `acme/api` under the root `/`: validating, joining and comparing them."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -16,7 +16,7 @@ _ESCAPED = re.compile(r"[%/\x00-\x1f\x7f-\x9f\ud800-\udfff]|^[\s.]|\s\Z")
 
 
 def normalise(space: str) -> str:
-    """The one spelling of a space: no slash at either end."""
+    """Validate a space and return its canonical form, which has no slash at either end."""
     if space == ROOT:
         return ROOT
     path = clean(space).removeprefix("/").removesuffix("/")
@@ -34,7 +34,7 @@ def normalise(space: str) -> str:
 
 
 def escape(segment: str) -> str:
-    """Make any non-empty string exactly one segment. Different strings never give the same one."""
+    """Escape any non-empty string as exactly one path segment. Different strings give different segments."""
     if not segment:
         raise InvalidArgument("A space's segment is empty.", "Check the user or tenant id that you passed.")
     return _ESCAPED.sub(lambda match: "".join(f"%{b:02X}" for b in match[0].encode(errors="surrogatepass")), segment)
@@ -45,7 +45,7 @@ def join(parent: str, child: str) -> str:
 
 
 def top(space: str) -> str:
-    """The top-level space, which has its own journal chain."""
+    """Return the top-level space that contains a space. Each has its own journal chain."""
     return space.partition("/")[0] or ROOT
 
 
@@ -54,13 +54,13 @@ def contains(parent: str, space: str) -> bool:
 
 
 def lineage(space: str) -> list[str]:
-    """A space and those above it, without the root."""
+    """Return a space's ancestors, outermost first, and then the space itself. The root is left out."""
     segments = space.split("/") if space != ROOT else []
     return ["/".join(segments[: level + 1]) for level in range(len(segments))]
 
 
 def common_parent(spaces: Collection[str]) -> str:
-    """The deepest space that contains them all."""
+    """Return the deepest space that contains all of these spaces."""
     above = reversed(lineage(next(iter(spaces), ROOT)))
     return next((parent for parent in above if all(contains(parent, space) for space in spaces)), ROOT)
 
@@ -72,6 +72,6 @@ def outermost(spaces: Iterable[str]) -> tuple[str, ...]:
 
 
 def overlap(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
-    """The subtrees that lie in both lists."""
+    """Return the intersection of two lists of subtrees."""
     others = list(second)
     return outermost(b if contains(a, b) else a for a in first for b in others if contains(a, b) or contains(b, a))

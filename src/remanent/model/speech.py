@@ -1,9 +1,9 @@
-"""Only speech is speech. Clients mark what they put into a message with tags, and so do we."""
+"""Separating what a speaker said from tagged text that a client or Remanent inserted, and from `<private>` blocks."""
 
 import re
 
 INJECTED = "remanent-memory"
-"""The tag around what Remanent gives to an agent. Capturing that again would make memory feed on itself."""
+"""The tag around text that Remanent gives to an agent. Capture strips it, or memory would store its own output."""
 
 _HARNESS_TAGS = (
     *("system-reminder", "command-name", "command-message", "command-args", "local-command-stdout"),
@@ -29,24 +29,25 @@ def _tags(*names: str) -> re.Pattern[str]:
     return re.compile(rf"<(/?)({'|'.join(names)})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
 
 
-_PRIVATE, _OURS, _ANY = _tags("private"), _tags(INJECTED), _tags(INJECTED, *_HARNESS_TAGS)
+_PRIVATE_TAG, _INJECTED_TAG, _INSERTED_TAG = _tags("private"), _tags(INJECTED), _tags(INJECTED, *_HARNESS_TAGS)
 _LOOKS_LIKE_A_TAG = re.compile(rf"<(?=[\s/\\]{{0,20}}(?:{'|'.join((INJECTED, *_HARNESS_TAGS))}))", re.IGNORECASE)
 
 
 def spoken(text: str, role: str) -> str:
-    """A message without what its speaker did not say."""
+    """Return a message without the text that a client or Remanent inserted."""
     if role == "user" and _NOT_SPEECH.match(text):
         return ""
     text = _LEAD_IN.sub("", text) if role == "user" else text
-    spans = _blocks(text, _ANY if role == "user" else _OURS, open_ended=False)
+    spans = _tagged_blocks(text, _INSERTED_TAG if role == "user" else _INJECTED_TAG, open_ended=False)
     return _without(text, spans).strip() if spans else text
 
 
 def private_spans(text: str) -> list[tuple[int, int]]:
-    return _blocks(text, _PRIVATE, open_ended=True)
+    return _tagged_blocks(text, _PRIVATE_TAG, open_ended=True)
 
 
 def ends_in_private(text: str) -> bool:
+    """Return whether the text ends inside an unclosed `<private>` block."""
     spans = private_spans(text + " ")
     return bool(spans) and spans[-1][1] > len(text)
 
@@ -56,13 +57,16 @@ def without_private(text: str) -> str:
 
 
 def escape_tags(text: str) -> str:
-    """Stored text that can neither close our delimiter nor pass for a client's own."""
+    """Escape stored text so that it can neither close our tag nor imitate a client's tags."""
     return _LOOKS_LIKE_A_TAG.sub("‹", text)
 
 
-def _blocks(text: str, tags: re.Pattern[str], *, open_ended: bool) -> list[tuple[int, int]]:
-    """The outermost tagged blocks. One that is never closed runs to the end, unless it stands as a word in a
-    sentence and is not `open_ended`: then it is talk about the tag. A tag in backticks is always talk."""
+def _tagged_blocks(text: str, tags: re.Pattern[str], *, open_ended: bool) -> list[tuple[int, int]]:
+    """Return the start and end of each outermost tagged block.
+
+    An unclosed block runs to the end of the text. But unless `open_ended`, an unclosed tag used as a word in a sentence
+    is only a mention, and opens no block. A tag in backticks is always a mention.
+    """
     found = [m for m in tags.finditer(text) if not _in_backticks(m)]
     last_close = {match[2].lower(): match.start() for match in found if match[1]}
     spans: list[tuple[int, int]] = []
@@ -71,14 +75,14 @@ def _blocks(text: str, tags: re.Pattern[str], *, open_ended: bool) -> list[tuple
         closes, tag = bool(match[1]), match[2].lower()
         if depth and tag == name:
             depth += -1 if closes else 1
-            # What a harness wraps may itself mention the tag, so its last closing tag ends it whatever the depth.
+            # Text that a client wraps may itself mention the tag, so the last closing tag ends the block at any depth.
             if not depth or (not open_ended and match.start() == last_close.get(tag)):
                 spans.append((start, match.end()))
                 depth = 0
         elif not depth and not closes:
             starts_line = not text[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2].strip()
-            runs_on = text[match.end() : match.end() + 1].isalnum()
-            if open_ended or starts_line or runs_on or last_close.get(tag, -1) > match.start():
+            joins_next_word = text[match.end() : match.end() + 1].isalnum()
+            if open_ended or starts_line or joins_next_word or last_close.get(tag, -1) > match.start():
                 name, start, depth = tag, match.start(), 1
     return [*spans, (start, len(text))] if depth else spans
 

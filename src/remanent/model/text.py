@@ -49,7 +49,7 @@ def check_size(text: str, limit: int, what: str) -> str:
 
 
 def canonical(value: Any) -> str:
-    """The one JSON spelling of a value, for hashing and comparing."""
+    """Return a value's canonical JSON, for hashing and comparing."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
 
 
@@ -68,7 +68,7 @@ def mend_json(text: bytes) -> bytes:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that stored text cannot drive a terminal."""
+    """Escape control characters, so that stored text cannot control a terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
@@ -77,25 +77,25 @@ def one_line(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """A caller's value as an error message shows it."""
+    """Quote a caller's value for an error message, cutting it to 80 characters."""
     return repr(text if len(text) <= 80 else text[:80] + "…")
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A hint for a name that is not among the choices."""
+    """Return an error hint for an unknown name: the closest choice, or else all of the choices."""
     names = list(choices)
     close = difflib.get_close_matches(word[:100], names, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
 
 
 def count_tokens(text: str) -> int:
-    """Estimate tokens without a tokenizer, erring high for prose: 3.5 ASCII characters, or one other, to a token."""
+    """Estimate tokens without a tokenizer: one per 3.5 ASCII characters or one other. This errs high for prose."""
     plain = len(text.encode("ascii", "ignore"))
     return math.ceil(plain / _ASCII_PER_TOKEN) + len(text) - plain
 
 
 def cut_to_tokens(text: str, tokens: int) -> str:
-    """The longest start of a text that fits."""
+    """Return the longest prefix of a text that fits in `tokens`."""
     low, high = 0, min(len(text), int(max(tokens, 0) * _ASCII_PER_TOKEN))
     while low < high:
         middle = (low + high + 1) // 2

@@ -1,4 +1,4 @@
-"""Times: aware UTC datetimes outside, whole microseconds since 1970 in the store."""
+"""Converting times: callers use aware UTC datetimes, and the store uses whole microseconds since 1970."""
 
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -10,7 +10,7 @@ SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 
-_TICK = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def now() -> int:
@@ -37,7 +37,7 @@ def micros(value: date | str) -> int: ...
 @overload
 def micros(value: None) -> None: ...
 def micros(value: date | str | None) -> int | None:
-    return None if value is None else (parse(value) - EPOCH) // _TICK
+    return None if value is None else (parse(value) - EPOCH) // _MICROSECOND
 
 
 @overload
@@ -45,11 +45,11 @@ def moment(value: int) -> datetime: ...
 @overload
 def moment(value: None) -> None: ...
 def moment(value: int | None) -> datetime | None:
-    return None if value is None else EPOCH + _TICK * value
+    return None if value is None else EPOCH + _MICROSECOND * value
 
 
 def retry_after(header: str) -> float | None:
-    """The seconds that HTTP's `Retry-After` asks for, as a number or as a date."""
+    """Return the seconds to wait for an HTTP `Retry-After` header, which is a number or a date; None if invalid."""
     from email.utils import parsedate_to_datetime
 
     if header.isascii() and header.strip().replace(".", "", 1).isdigit():

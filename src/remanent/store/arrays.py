@@ -1,4 +1,4 @@
-"""Looking numbers up in short arrays, where NumPy's set routines spend most of their time preparing."""
+"""Fast look-ups in short sorted arrays, for which NumPy's set routines spend most of their time on set-up."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def positions(ordered: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Where each is, or -1."""
+    """Return the index in `ordered` of each wanted number, or -1 if it is absent."""
     if not len(ordered):
         return np.full(len(wanted), -1)
     found = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
@@ -19,7 +19,7 @@ def among(numbers: NDArray[np.int64], others: Iterable[int]) -> NDArray[np.bool_
 
 
 def firsts(ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Which differ from the one before."""
+    """Return a mask that selects the first of each run of equal values."""
     differs = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=differs[1:])
     return differs

@@ -1,6 +1,6 @@
-"""Checkouts, and the manifest by which each selects the versions of files that it sees and says how they stand.
+"""Checkouts, and each one's *manifest*: the list of the file versions that it sees, with their status.
 
-Both are outside the journal: they follow from the files, whose history is Git's.
+Neither is journalled: both are derived from the files, whose history Git keeps.
 """
 
 import os
@@ -16,15 +16,16 @@ from remanent.store.database import Transaction
 from remanent.store.rows import JOURNALLED, LinkRow, RecordRow, Row, columns
 
 BOUND = "bound"
-"""In `meta` once any folder has been bound."""
+"""The key that is set in `meta` once any folder has been bound."""
 
 Entry = tuple[str | None, str | None, str | None, int | None]
-"""A row's standing, state, retraction and end. A link has only the last."""
+"""A manifest entry: a row's `standing`, `state`, `retracted` and `ended_at`. A link has only the last."""
 
 _OVERLAID: dict[type[Row], dict[str, str]] = {
     RecordRow: {name: name for name in ("standing", "state", "retracted", "ended_at")},
     LinkRow: {"valid_until": "ended_at"},
 }
+"""For each table, the columns whose value for a filed row comes from the manifest, and the manifest's column."""
 
 
 @dataclass
@@ -34,17 +35,20 @@ class Checkout:
     path: str
     host: str
     project: str | None
-    """The space of the Git project that the folder lies in, which all of its worktrees and clones share."""
+    """The space of the Git project that contains the folder. All of the project's worktrees and clones share it."""
     place: str | None
-    """Where the folder lies in its worktree."""
+    """The folder's path relative to its worktree."""
     bound_at: int
     stamp: str = ""
-    """Of the files, when the manifest was made from them."""
+    """A hash of the folder's listing, taken when the manifest was built."""
     faults: str = "[]"
 
     @property
     def is_here(self) -> bool:
-        """A folder that is missing from a worktree that is still there is empty, as on a branch that predates it."""
+        """Whether the checkout is on this machine and still exists.
+
+        If its worktree exists but the folder does not, as on a branch that predates the folder, it exists and is empty.
+        """
         path = Path(self.path)
         holder = path.parents[len(Path(self.place).parts) - 1] if self.place not in (None, ".") and self.place else path
         return self.host in ("", socket.gethostname()) and os.path.isdir(holder)  # noqa: PTH112 - never raises
@@ -52,17 +56,17 @@ class Checkout:
 
 @dataclass(frozen=True)
 class View:
-    """What some checkouts see: the rows that are in no file, and the versions that their own files hold."""
+    """The rows that some checkouts see: those that are in no file, and the versions in their own files."""
 
     checkouts: tuple[int, ...]
     spaces: tuple[str, ...]
 
     def table(self, name: str) -> str:
-        """SQL that stands in for a table in a query."""
-        return _seen_from(name, self.checkouts) if JOURNALLED[name] in _OVERLAID else name
+        """Return the SQL to use in place of a table's name, so that a query reads through this view."""
+        return _view_sql(name, self.checkouts) if JOURNALLED[name] in _OVERLAID else name
 
     def divert(self, tx: Transaction, row: Row, status: Mapping[str, Any]) -> dict[str, Any]:
-        """Keep in the manifest whatever status of a filed row is its checkout's own. Returns the rest."""
+        """Write a filed row's per-checkout status columns to the manifest, and return the other columns."""
         overlaid = _OVERLAID[type(row)] if getattr(row, "filed", None) is not None else {}
         for name in overlaid.keys() & status.keys():
             tx.rows(
@@ -73,7 +77,7 @@ class View:
 
 
 @lru_cache(maxsize=512)
-def _seen_from(name: str, checkouts: tuple[int, ...]) -> str:
+def _view_sql(name: str, checkouts: tuple[int, ...]) -> str:
     table = JOURNALLED[name]
     # Subqueries, not a join: both planners then flatten this away, and use the table's own indexes.
     entry = f"FROM manifest m WHERE m.id = b.id AND m.checkout IN ({', '.join(map(str, checkouts)) or 'NULL'})"
@@ -89,7 +93,7 @@ def _seen_from(name: str, checkouts: tuple[int, ...]) -> str:
 
 
 def known(tx: Transaction) -> list[Checkout]:
-    """The one that was bound last comes first."""
+    """Return every checkout, the most recently bound first."""
     names = ", ".join(Checkout.__dataclass_fields__)
     return [Checkout(*row) for row in tx.rows(f"SELECT {names} FROM checkouts ORDER BY bound_at DESC, id")]
 
@@ -99,12 +103,12 @@ def save(tx: Transaction, checkout: Checkout, entries: Mapping[str, Entry]) -> N
     tx.rows("DELETE FROM checkouts WHERE id = ?", [checkout.id])
     names = Checkout.__dataclass_fields__
     tx.rows(f"INSERT INTO checkouts ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", astuple(checkout))
-    held = entries_of(tx, checkout)
-    gone = [id for id, entry in held.items() if entries.get(id) != entry]
+    stored = entries_of(tx, checkout)
+    gone = [id for id, entry in stored.items() if entries.get(id) != entry]
     tx.rows("DELETE FROM manifest WHERE checkout = ? AND id IN ?", [checkout.id, gone])
     tx.many(
         "INSERT INTO manifest (id, checkout, standing, state, retracted, ended_at) VALUES (?, ?, ?, ?, ?, ?)",
-        [(id, checkout.id, *entry) for id, entry in entries.items() if held.get(id) != entry],
+        [(id, checkout.id, *entry) for id, entry in entries.items() if stored.get(id) != entry],
     )
 
 

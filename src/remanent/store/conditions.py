@@ -16,17 +16,17 @@ from remanent.store.rows import RecordRow
 
 UNEXPIRED = f"COALESCE(r.expires_at, r.fades_at, {2**62}) > ? AND (r.valid_until IS NULL OR r.valid_until > ?)"
 ORDER = ("r.at", "COALESCE(r.first_n, r.n)", "r.n")
-"""Records in order of time."""
+"""The SQL expressions that sort records by time."""
 _CONFIDENCE = (
     "CASE WHEN r.fades_from IS NULL THEN r.confidence"
     f" ELSE r.confidence * power({fading.KEPT_EACH_WEEK}, (? - r.fades_from) / {fading.WEEK}) END"
 )
 IS_FOCUS = "r.kind = 'focus'"
-"""Spelt out, so that a planner sees that the partial index applies."""
+"""The kind is a literal, not a parameter, so that the query planner can use the partial index."""
 
 
 def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:
-    """Rows in any of these subtrees. It suits any table that has `chain` and `space`."""
+    """Return the condition for rows in any of these subtrees. It works on any table with `chain` and `space`."""
     if spaces.ROOT in scope:
         return Where(tuple(scope), "1 = 1", ())
     clauses: list[str] = []
@@ -76,7 +76,10 @@ def ordered(direction: str) -> str:
 
 
 def before_or_after(where: Where, side: str, place: Sequence[int]) -> Where:
-    """Before (<) or after (>) a record's `order`. The time is also compared by itself, for the index's sake."""
+    """Narrow `where` to the records before (`<`) or after (`>`) a record's `order`.
+
+    The time is also compared by itself, so that the index can be used.
+    """
     return where.also(f"r.at {side}= ? AND ({', '.join(ORDER)}) {side} (?, ?, ?)", place[0], *place)
 
 
@@ -85,12 +88,12 @@ def live(where: Where, now: int) -> Where:
 
 
 def recallable(where: Where) -> Where:
-    """Without the derived records that only organise others, and without messages."""
+    """Narrow `where` to exclude messages, and derived records that only organise other records."""
     return where.also("(r.origin <> 'derived' OR NOT r.kind IN ?) AND NOT r.kind IN ?", STRUCTURAL, ADDRESSED)
 
 
 def valid_at(where: Where, moment: int) -> Where:
-    """What was believed then, less what has been forgotten since."""
+    """Narrow `where` to the records that were valid at a time, except those that have since been forgotten."""
     return where.also(
         f"r.standing <> 'retracted' AND r.valid_from <= ? AND (r.ended_at IS NULL OR r.ended_at > ?) AND {UNEXPIRED}",
         *[moment] * 4,
@@ -98,7 +101,7 @@ def valid_at(where: Where, moment: int) -> Where:
 
 
 def labels_of(row: RecordRow) -> str | None:
-    """A record's tags and data as hashes, which both databases can match without knowing JSON."""
+    """Return a record's tags and data as hashes, which both databases can match without parsing JSON."""
     return " ".join(_labels(json.loads(row.tags or "[]"), json.loads(row.data or "{}"))) or None
 
 

@@ -1,4 +1,4 @@
-"""Keeping connections for reuse. Nothing runs in the background, so a failure reaches the caller who met it."""
+"""A connection pool with no background work, so that every failure is raised to the caller that hits it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,9 +9,9 @@ from typing import Generic, Protocol, TypeVar
 from remanent.background import forking
 from remanent.errors import Unavailable
 
-_KEPT = 16
+_MAX_IDLE = 16
 
-_unsafe: set[str] = set()
+_unsafe_files: set[str] = set()
 """Files that the parent process was using when it forked this one. SQLite's locks on them do not work here."""
 
 
@@ -31,12 +31,12 @@ class Connections(Generic[C]):
         file: Path | None = None,
         is_sound: Callable[[C], bool] = lambda connection: True,
     ) -> None:
-        """`disown` closes a child process's copy of a connection, and leaves the parent's as it is."""
+        """`disown` closes a child process's copy of a connection without affecting the parent's."""
         self._connect, self._disown, self._is_sound = connect, disown, is_sound
         self._file = os.path.realpath(file) if file else None
         self._idle: list[C] = []
         self._lent: dict[C, bool] = {}
-        """Whether each may be kept when it comes back."""
+        """Each connection in use, and whether it may be reused once it is returned."""
         self._is_closed = False
         forking.register(self)
 
@@ -47,7 +47,7 @@ class Connections(Generic[C]):
     @contextmanager
     def lend(self) -> Iterator[C]:
         with forking.delayed():
-            if self._file in _unsafe:
+            if self._file in _unsafe_files:
                 raise Unavailable(
                     f"This process was forked during a transaction on {self._file}, and cannot use it safely.",
                     "Fork between calls, or start the process with `spawn`.",
@@ -60,7 +60,7 @@ class Connections(Generic[C]):
                 self._give_back(connection)
 
     def clear(self) -> None:
-        """Close every connection: the idle ones now, and the others when they come back."""
+        """Close every connection: the idle ones now, and the others when they are returned."""
         with forking.delayed():
             for connection in list(self._lent):
                 if connection in self._lent:
@@ -81,18 +81,18 @@ class Connections(Generic[C]):
 
             # Closing it would roll back the parent's transaction, so it must never be collected, even at exit.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
-            _unsafe.update(filter(None, [self._file]))
+            _unsafe_files.update(filter(None, [self._file]))
 
     def _give_back(self, connection: C) -> None:
-        if connection not in self._lent:  # it is the parent process's
+        if connection not in self._lent:  # it belongs to the parent process
             return
-        if self._lent.pop(connection) and not self._is_closed and len(self._idle) < _KEPT:
+        if self._lent.pop(connection) and not self._is_closed and len(self._idle) < _MAX_IDLE:
             self._idle.append(connection)
         else:
             connection.close()
 
     def _take(self) -> C | None:
-        """A kept connection may have died since. If one has, the others are likely to have too."""
+        """Return an idle connection that still works, or None. If one has died, close all: they probably have too."""
         connection = self._pop()
         if connection and not self._is_sound(connection):
             connection.close()

@@ -1,4 +1,4 @@
-"""What the rest of Remanent needs from a database. Each query is written once, against `Transaction`."""
+"""The interface that both databases implement, so that each query is written once, against `Transaction`."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -20,18 +20,26 @@ if TYPE_CHECKING:
 Params = Sequence[Any]
 
 LOCK_WAIT = 60.0
+"""Seconds that a writer waits for a lock, by default."""
 
 POSITION_BITS = 20
-"""The low bits of a slot hold a turn's position; the rest stand for its session."""
+"""The number of low bits of a slot that hold the turn's position. The other bits identify its session."""
 
 PASSAGE_BITS = 13
-"""A passage's number is its record's, and below that its position there. So the keyword index names records too."""
+"""The number of low bits of a passage's number that hold its position in its record.
+
+The other bits are the record's number, so the keyword index identifies records too.
+"""
 
 PLACE = "COALESCE(r.slot, -8 * r.n)"
-"""A number for each record such that consecutive turns of a session differ by one, and other records by more."""
+"""SQL for a record's *place*: its slot, or a negative number if it has none.
+
+The places of consecutive turns in a session differ by one, and those of any other two records by more.
+"""
 
 
 def as_halves(vector: "NDArray[np.float32]") -> bytes:
+    """Return a vector as little-endian 16-bit floats."""
     return vector.astype("<f2").tobytes()
 
 
@@ -43,18 +51,18 @@ class Where:
     sql: str
     params: tuple[Any, ...]
     turns: bool = True
-    """A turn may meet it. If not, a search passes over the turns, which are most of a large store."""
+    """Whether a turn can meet the condition. If not, a search skips turns, which are most of a large store."""
 
     @cached_property
     def probe(self) -> str:
-        """The same, for rows found by another key. Unary plus keeps a planner from scanning the whole space."""
+        """The condition, for a query that finds rows by another key. Unary plus stops a scan of the whole space."""
         return self.sql.replace("r.chain", "+r.chain")
 
     def also(self, sql: str, *params: Any) -> "Where":
         return Where(self.scope, f"{self.sql} AND {sql}", (*self.params, *params), self.turns)
 
     def without_turns(self) -> "Where":
-        """Spelt out, so that a planner sees that the partial index applies."""
+        """Exclude turns. The kind is a literal, so that the query planner can use the partial index."""
         return Where(self.scope, f"{self.sql} AND r.kind <> 'turn'", self.params, turns=False)
 
 
@@ -65,15 +73,15 @@ class Layout(NamedTuple):
 
 
 class VectorSearch(Protocol):
-    """One query vector held against the vectors of one model."""
+    """A search of one model's vectors for one query vector."""
 
     query: "NDArray[np.float32]"
 
     def nearest(self, count: int) -> list[tuple[int, int]]:
-        """The number and place of the closest records that meet the condition, closest first."""
+        """Return the number and place of the closest records that meet the condition, closest first."""
 
     def cosines(self, records: list[int]) -> "tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]":
-        """Record, passage and cosine for each passage of these records that has a vector."""
+        """Return arrays of record number, passage number and cosine, for these records' embedded passages."""
 
 
 class Transaction(ABC):
@@ -81,13 +89,13 @@ class Transaction(ABC):
 
     meta: dict[str, str]
     is_shared: ClassVar[bool] = False
-    """Other machines may open this store."""
+    """Whether other machines may open this store."""
     view: "View | None" = None
-    """The checkouts through which queries see records and links. With none, they see every row as it is stored."""
+    """The checkouts through which queries see records and links. If None, they see every row as it is stored."""
 
     @property
     def records(self) -> str:
-        """What a query puts after FROM or JOIN to read records through the view. It must give this an alias."""
+        """The SQL to put after FROM or JOIN to read records through the view. The query must give it an alias."""
         return self.table("records")
 
     @property
@@ -99,7 +107,7 @@ class Transaction(ABC):
 
     @contextmanager
     def all_checkouts(self) -> Iterator[None]:
-        """Within this, queries see the files of every checkout."""
+        """Make queries inside the block see the rows of every checkout."""
         view, self.view = self.view, None
         try:
             yield
@@ -119,24 +127,24 @@ class Transaction(ABC):
 
     @abstractmethod
     def postings(self, token: str, within: Sequence[str]) -> "NDArray[np.int64]":
-        """The numbers of the passages that hold a token, in order. Some may be of passages that no longer exist.
+        """Return the sorted numbers of the passages that contain a token. Some of them may have been deleted.
 
-        `within` lists tokens of which a passage must hold one; empty means no such demand.
+        If `within` is not empty, a passage must also contain at least one of its tokens.
         """
 
     @abstractmethod
     def vector_search(
         self, model: int, query: "NDArray[np.float32]", centre: "NDArray[np.float32]", where: Where
     ) -> VectorSearch:
-        """`centre` is the one that the model's sketches were made with."""
+        """Start a vector search. `centre` must be the one with which the model's sketches were made."""
 
     @abstractmethod
     def index_vectors(self, model: int, width: int) -> None:
-        """Make ready to search a model's vectors."""
+        """Create any index that is needed to search a model's vectors."""
 
     @abstractmethod
     def pack(self, halves: bytes) -> Any:
-        """A vector, given as by `as_halves`, as this database stores it."""
+        """Convert a vector from the form that `as_halves` returns to the form that this database stores."""
 
     @abstractmethod
     def unpack(self, stored: Any) -> bytes: ...
@@ -146,7 +154,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def resume_numbering(self, table: str) -> None:
-        """After rows were inserted with numbers of their own, have new ones follow them."""
+        """Advance a table's sequence past the rows that were inserted with explicit numbers."""
 
     @abstractmethod
     def clear_index(self) -> None:
@@ -157,7 +165,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def faults(self) -> list[str]:
-        """What the database's own checks find wrong."""
+        """Return the problems that the database's own integrity checks find."""
 
     def value(self, sql: str, params: Params = ()) -> Any:
         found = self.rows(sql, params)
@@ -167,18 +175,19 @@ class Transaction(ABC):
         return [row[0] for row in self.rows(sql, params)]
 
     def keyed(self, *parts: str) -> bytes:
-        """A hash that only this store can compute, which stands for a string where the string may not be kept."""
+        """Return a hash keyed with the store's secret, to store in place of a string that must not be kept."""
         key = bytes.fromhex(self.meta["secret"])
         return hashlib.blake2b("\0".join(parts).encode(), key=key, digest_size=16).digest()
 
     def chain(self, space: str) -> int:
-        """The opaque number of a space's top-level space."""
+        """Return the number of a space's chain: an opaque hash of its top-level space."""
         return int.from_bytes(self.keyed("chain", spaces.top(space))[:8]) >> 1
 
 
 class Database(ABC):
     name: ClassVar[str]
     beyond_erasure: ClassVar[tuple[str, ...]] = ()
+    """Descriptions of the places where this database may keep data that erasure cannot remove."""
     path: Path | None = None
 
     @abstractmethod
@@ -188,14 +197,14 @@ class Database(ABC):
     def write(
         self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
     ) -> AbstractContextManager[Transaction]:
-        """A transaction that is durable once it returns.
+        """Open a write transaction, which is durable once the block has ended.
 
-        `alone` excludes every other writer, whatever it locks. With `rehearse`, it is rolled back.
+        `alone` excludes every other writer, whatever it locks. With `rehearse`, the transaction is rolled back.
         """
 
     @abstractmethod
     def scrub(self) -> list[str]:
-        """Remove what deleted rows left behind in files. Returns what could not be done."""
+        """Remove traces of deleted rows from the database's files. Return a warning for anything that failed."""
 
     @abstractmethod
     def size(self) -> int: ...

@@ -22,7 +22,7 @@ def reaches(tx: Transaction, start: str, relation: str, goal: str) -> bool:
 
 
 def roots(tx: Transaction, id: str) -> set[str]:
-    """What a record rests on in the end; itself, if on nothing."""
+    """Return the ultimate sources that a record rests on, or the record itself if it has no sources."""
     return set(
         tx.column(
             f"{_walk(tx, 'source', 'target')} SELECT id FROM reached WHERE NOT EXISTS (SELECT 1 FROM {tx.links} l"
@@ -33,7 +33,7 @@ def roots(tx: Transaction, id: str) -> set[str]:
 
 
 class Foundation(NamedTuple):
-    """A link, and how its target stands now. `standing` is null if the target is gone."""
+    """A link, and the current status of its target. `standing` is null if the target no longer exists."""
 
     source: str
     source_kind: str
@@ -51,7 +51,7 @@ class Foundation(NamedTuple):
 
 
 def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
-    """Every current link out of these records and all that they rest on."""
+    """Return every current link from these records, and from every record that they rest on at any depth."""
     found = tx.rows(
         f"{_walk(tx, 'source', 'target')} SELECT l.source, (SELECT s.kind FROM {tx.records} s WHERE s.id = l.source),"
         " l.relation, l.target, l.target_standing, l.target_state,"
@@ -64,12 +64,15 @@ def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
 
 
 def dependants(tx: Transaction, ids: list[str]) -> list[str]:
-    """These records, and all that rest on them at any depth."""
+    """Return these records, and every record that rests on them at any depth."""
     return tx.column(f"{_walk(tx, 'target', 'source')} SELECT id FROM reached", [ids, "derives_from"])
 
 
 def accepting(tx: Transaction, ids: list[str]) -> list[LinkRow]:
-    """The links that have accepted some death, among those that lead to these records at any depth."""
+    """Return the `derives_from` links that may have accepted a dead source, of those that lead to these records.
+
+    Links are followed to any depth.
+    """
     return LinkRow.select(
         tx,
         "r.target IN ? AND r.relation = 'derives_from' AND r.valid_until IS NULL"
@@ -79,12 +82,12 @@ def accepting(tx: Transaction, ids: list[str]) -> list[LinkRow]:
 
 
 def ancestors(tx: Transaction, id: str) -> list[str]:
-    """A record, and all that it supersedes at any remove."""
+    """Return a record, and every record that it supersedes, directly or indirectly."""
     return tx.column(f"{_walk(tx, 'source', 'target')} SELECT id FROM reached", [[id], "supersedes"])
 
 
 def successors(tx: Transaction, id: str) -> list[str]:
-    """The records that supersede this one, at any remove, and are not themselves superseded."""
+    """Return the records that supersede this one, directly or indirectly, and are not themselves superseded."""
     return tx.column(
         f"{_walk(tx, 'target', 'source')} SELECT id FROM reached WHERE id <> ? AND NOT EXISTS (SELECT 1"
         f" FROM {tx.links} l"
@@ -96,18 +99,19 @@ def successors(tx: Transaction, id: str) -> list[str]:
 def neighbourhood(
     tx: Transaction, start: str, ends: Sequence[str], depth: int, links: Where, records: Where, most: int
 ) -> tuple[list[LinkRow], bool]:
-    """The links within `depth` hops that meet one condition, through records that meet another; and if that is all.
+    """Return the links within `depth` hops of `start`, and whether the list is complete despite the limit `most`.
 
-    `ends` are the ends by which a link may be entered. Both conditions are on `r`.
+    The walk follows links that meet `links`, through records that meet `records`. Both conditions use the alias `r`.
+    `ends` names the ends from which a link may be followed: "source", "target" or both.
     """
     joined = " OR ".join(f"r.{end} = reached.id" for end in ends)
-    there = "CASE WHEN r.source = reached.id THEN r.target ELSE r.source END"
-    through = records.probe.replace("r.", "t.")
+    far_end = "CASE WHEN r.source = reached.id THEN r.target ELSE r.source END"
+    record_sql = records.probe.replace("r.", "t.")
     inner = tx.column(
         f"WITH RECURSIVE reached (id, depth) AS (SELECT id, 0 FROM {tx.records} r WHERE id = ? UNION"
-        f" SELECT {there}, reached.depth + 1 FROM reached CROSS JOIN {tx.links} r WHERE reached.depth < ?"
+        f" SELECT {far_end}, reached.depth + 1 FROM reached CROSS JOIN {tx.links} r WHERE reached.depth < ?"
         f" AND ({joined})"
-        f" AND {links.sql} AND (SELECT 1 FROM {tx.records} t WHERE t.id = {there} AND {through}) IS NOT NULL)"
+        f" AND {links.sql} AND (SELECT 1 FROM {tx.records} t WHERE t.id = {far_end} AND {record_sql}) IS NOT NULL)"
         " SELECT id FROM reached LIMIT ?",
         [start, depth - 1, *links.params, *records.params, most],
     )

@@ -1,4 +1,4 @@
-"""A lower bound on each chain, kept outside the database. A chain that ends before its bound has been cut."""
+"""The last head seen of each chain, kept outside the database: a chain that ends before it has lost events."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ class Head(NamedTuple):
 
 
 class HeadBounds:
-    """A small SQLite file of its own, so that processes advance it safely in any order."""
+    """The bounds, in a small SQLite file of their own, so that processes can advance them safely in any order."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -39,7 +39,7 @@ class HeadBounds:
         )
 
     def others(self, store: str) -> int:
-        """How many chains of other stores were witnessed here."""
+        """Return how many bounds in this file belong to other stores."""
         return int(self._run("SELECT count(*) FROM heads WHERE store <> ?", [store])[0][0]) if self.path.exists() else 0
 
     def drop_others(self, store: str) -> None:
@@ -64,7 +64,7 @@ class HeadBounds:
         connection = apsw.Connection(str(self.path))
         connection.set_busy_timeout(10_000)
         use_wal(connection)
-        # A bound that a power cut sets back is still a true lower bound, so commits need not wait for the disk.
+        # A bound that a power cut rolls back is still a valid lower bound, so commits need not wait for the disk.
         connection.execute(
             "PRAGMA synchronous=NORMAL; CREATE TABLE IF NOT EXISTS heads"
             " (store TEXT, chain INTEGER, seq INTEGER, hash TEXT, PRIMARY KEY (store, chain)) WITHOUT ROWID"

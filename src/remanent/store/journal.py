@@ -1,4 +1,4 @@
-"""The signed journal: one hash chain for each top-level space. Changing a row and journalling it are one act."""
+"""Reading the signed journal: a hash chain for each top-level space, written atomically with the rows it records."""
 
 from remanent.store.database import Transaction
 from remanent.store.head_bounds import Head
@@ -12,4 +12,5 @@ def head_of(tx: Transaction, chain: int) -> Head:
 
 
 def reaches(tx: Transaction, chain: int, bound: Head) -> bool:
+    """Return whether a chain still contains the event that `bound` names."""
     return bool(tx.value("SELECT hash FROM events WHERE chain = ? AND seq = ?", [chain, bound.seq]) == bound.hash)

@@ -35,12 +35,12 @@ class Changes:
         self.deleted: list[Row] = []
         self.redacted: set[str] = set()
         self.erased: list[str] = []
-        """The ids of the rows whose words must now be cleared from the database's files."""
+        """The ids of the rows whose text must now be scrubbed from the database's files."""
         self.moved: list[tuple[str, str | None]] = []
-        """Each record whose file now gives it another state, and that state; None if its file is gone."""
+        """The id and new state of each record whose file changed its state. The state is None if the file is gone."""
 
     def lock(self, chain: int) -> bool:
-        """Become a chain's only writer. True the first time, when what was read before may be out of date."""
+        """Take a chain's write lock. Return True the first time, when earlier reads may be out of date."""
         if chain in self._locked:
             return False
         self._tx.lock(chain)
@@ -54,14 +54,17 @@ class Changes:
                     self._key.id,
                     1 if self._key.holder == getattr(row, "author", "") else None,
                 )
-            self._note(row, hash=row.digest(), **({"set": status} if (status := row.status()) else {}))
+            self._add_entry(row, hash=row.digest(), **({"set": status} if (status := row.status()) else {}))
         self.touched += rows
         self.added += rows
         if rows:
             type(rows[0]).insert(self._tx, rows)
 
     def update(self, row: Row, **status: Any) -> bool:
-        """Change status columns. Only what differs is journalled, so an update cannot vouch for a tampered row."""
+        """Change status columns, and return whether any differed.
+
+        Only the differences are journalled, so that an update cannot sign a value that was tampered with.
+        """
         changed = {name: value for name, value in status.items() if getattr(row, name) != value}
         if not changed:
             return False
@@ -71,7 +74,7 @@ class Changes:
         self.touched.append(row)
         self.updated.append((row, changed))
         if shared := self._tx.view.divert(self._tx, row, changed) if self._tx.view else changed:
-            self._note(row, set=shared)
+            self._add_entry(row, set=shared)
             self._tx.rows(
                 f"UPDATE {row.TABLE} SET {', '.join(f'{name} = ?' for name in shared)} WHERE id = ? AND chain = ?",
                 [*shared.values(), row.id, row.chain],
@@ -81,10 +84,10 @@ class Changes:
         return True
 
     def redact(self, row: Row, **content: Any) -> None:
-        """Take erased words out of a row that stays. This is the only way in which content changes."""
+        """Remove erased text from a row that is kept. This is the only way in which a row's content changes."""
         for name, value in (content := content | {"salt": new_salt()}).items():
             setattr(row, name, value)
-        self._note(row, hash=row.digest(), redacted=True, set=row.status())
+        self._add_entry(row, hash=row.digest(), redacted=True, set=row.status())
         self.touched.append(row)
         self.redacted.add(row.id)
         self.erased.append(row.id)
@@ -94,9 +97,9 @@ class Changes:
         )
 
     def delete(self, rows: Sequence[R], alone: Container[str] = ()) -> None:
-        """`alone` has the ids of the records whose other versions stay."""
+        """Delete rows. `alone` holds the ids of the records whose other versions are kept."""
         for row in rows:
-            self._note(row, erased=True, **({"alone": True} if row.id in alone else {}))
+            self._add_entry(row, erased=True, **({"alone": True} if row.id in alone else {}))
         self.touched += rows
         self.deleted += rows
         self.erased += [row.id for row in rows if isinstance(row, RecordRow)]
@@ -104,25 +107,25 @@ class Changes:
             self._tx.many(f"DELETE FROM {rows[0].TABLE} WHERE id = ? AND chain = ?", [(r.id, r.chain) for r in rows])
 
     def rewound(self, chain: int, lost: Head | None) -> None:
-        """Put on record that a chain was set back, and the head that it had reached."""
+        """Record in the journal that a chain was rolled back, and the head that it had reached before."""
         self.lock(chain)
         self._rewound.add(chain)
         self._entries[chain].append({"rewound_from": lost and list(lost)})
 
     def enclose(self, chain: int, event: dict[str, str], erased: Sequence[str]) -> None:
-        """Keep a peer's event whole, as part of ours; with the ids that it erased and that we never held."""
+        """Embed a peer's event in our own, with the ids that it erased and that this store never had."""
         self.lock(chain)
         self._entries[chain].append({"peer_event": event, "erased_elsewhere": list(erased)})
         self.erased += erased
 
     def seal(self, operation: str, actor: str, at: int) -> None:
-        """Append the events. The caller commits."""
+        """Sign and append one event to each chain that changed. The caller commits."""
         tx = self._tx
-        hidden = tx.keyed("actor", actor).hex()
+        actor_hash = tx.keyed("actor", actor).hex()
         known = "SELECT 1 FROM signers CROSS JOIN actors WHERE id = ? AND hash = ?"
-        if self._entries and not tx.value(known, [self._key.id, hidden]):
+        if self._entries and not tx.value(known, [self._key.id, actor_hash]):
             tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [self._key.id, self._key.public])
-            tx.rows("INSERT INTO actors VALUES (?, ?) ON CONFLICT DO NOTHING", [hidden, actor])
+            tx.rows("INSERT INTO actors VALUES (?, ?) ON CONFLICT DO NOTHING", [actor_hash, actor])
         for chain, entries in self._entries.items():
             previous = head_of(tx, chain)
             event = {
@@ -130,7 +133,7 @@ class Changes:
                 "seq": previous.seq + 1,
                 "previous": previous.hash,
                 "at": at,
-                "actor": hidden,
+                "actor": actor_hash,
                 "signer": self._key.id,
                 "operation": operation,
                 "changes": entries,
@@ -145,7 +148,7 @@ class Changes:
             )
 
     def committed(self) -> None:
-        """Advance the lower bounds. The write stands even when that fails."""
+        """Advance the head bounds after the commit. A failure is only a warning: the write has succeeded."""
         try:
             for chain, head in self._heads.items():
                 self._head_bounds.advance(self._tx.meta["store"], chain, head, rewound=chain in self._rewound)
@@ -153,7 +156,10 @@ class Changes:
             self.degraded.append(str(error))
 
     def _may_advance(self, chain: int, previous: Head) -> bool:
-        """A bound that the chain no longer reaches is evidence of a cut, and later writes must not bury it."""
+        """Return whether a chain's head bound may be advanced.
+
+        A bound that the chain no longer reaches is evidence of lost events, and later writes must not overwrite it.
+        """
         if chain in self._rewound:
             return True
         try:
@@ -166,6 +172,6 @@ class Changes:
         self.degraded.append("The journal has lost events that were once committed. Run `remanent verify`.")
         return False
 
-    def _note(self, row: Row, **entry: Any) -> None:
+    def _add_entry(self, row: Row, **entry: Any) -> None:
         self.lock(row.chain)
         self._entries[row.chain].append({"table": row.TABLE, "id": row.id, **entry})

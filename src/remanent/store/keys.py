@@ -14,7 +14,7 @@ from remanent.model.signing import key_id
 
 
 class SigningKey:
-    """The installation's, or with `holder`, an agent's own."""
+    """The installation's signing key or, with `holder`, that agent's own key."""
 
     def __init__(self, home: Path, holder: str | None = None) -> None:
         self.holder = holder
@@ -22,7 +22,7 @@ class SigningKey:
         self.path = home / "keys" / f"{name}.key"
 
     def rotate(self) -> None:
-        """Replace the file with a new key. This object goes on as the old one."""
+        """Replace the key file with a new key. This object keeps the old key, if it has loaded it."""
         try:
             (draft := self.path.with_suffix(".new")).unlink(missing_ok=True)
             write_secret(draft, Ed25519PrivateKey.generate().private_bytes_raw())
@@ -60,7 +60,7 @@ class SigningKey:
 
 
 def write_secret(path: Path, secret: bytes) -> None:
-    """Create a file whole, with mode 0600. When two processes race, the first one's stays."""
+    """Create a file atomically, with mode 0600. If two processes race, the first one's file is kept."""
     path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
@@ -72,20 +72,20 @@ def write_secret(path: Path, secret: bytes) -> None:
 
 
 class Keys:
-    """Those in a home folder. A key that another process has rotated is read again."""
+    """A cache of the signing keys in a home folder. A key that another process has rotated is reloaded."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
         self._known: dict[str | None, tuple[SigningKey, tuple[int, int] | None]] = {}
 
     def of(self, holder: str | None) -> SigningKey:
-        """An agent's own key if it has one, else the installation's."""
+        """Return an agent's own key if it has one, else the installation's."""
         key, stamp = self._known.get(holder) or (SigningKey(self._home, holder), None)
         try:
-            now = (about := key.path.stat()).st_ino, about.st_mtime_ns
-        except OSError:  # the installation's is made when it is first used, which reports any fault
+            current = (stat := key.path.stat()).st_ino, stat.st_mtime_ns
+        except OSError:  # the installation's key is created on first use, and any error is reported then
             self._known[holder] = key, None
             return key if holder is None else self.of(None)
-        if now != stamp:
-            self._known[holder] = (key := SigningKey(self._home, holder)), now
+        if current != stamp:
+            self._known[holder] = (key := SigningKey(self._home, holder)), current
         return key

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 class Lock(IntEnum):
     STORE = 0
-    """Every writer shares it, so that one that must be alone can take it whole."""
+    """Every writer takes this lock in shared mode, so a writer that must run alone can take it exclusively."""
     EMBEDDING_QUEUE = -1
     CYCLE_CHECK = -2
     APPROVALS = -3

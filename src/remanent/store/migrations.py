@@ -12,20 +12,23 @@ from remanent.store import tables
 from remanent.store.database import Transaction
 
 NEEDS_REPAIR = "needs_repair"
-"""In `meta` from a migration until the journalled part of the upgrade is done. A migration has no key to sign with."""
+"""The key that a migration sets in `meta` until the journalled part of the upgrade is done.
+
+A migration cannot do that part itself, because it has no signing key.
+"""
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """The column types, the keyword index and the tuning in which databases differ."""
+    """The SQL that differs between databases: column types, the keyword index and tuning."""
 
     serial: str
     serial_key: str
-    """Completes a table whose serial column is `n`."""
+    """The key constraints to append to a table whose serial column is `n`."""
     key: str
-    """A primary key that the writer numbers."""
+    """The type of an integer primary key whose values the writer supplies."""
     name: str
-    """Text that sorts by code point."""
+    """A text type that sorts by code point."""
     blob: str
     vector: str
     keyword_index: tuple[str, ...]
@@ -51,7 +54,7 @@ def _index_subjects(tx: Transaction, dialect: Dialect) -> None:
 
 
 _AFTER_STATEMENTS: dict[int, Callable[[Transaction, Dialect], None]] = {1: _initialise, 2: _index_subjects}
-"""By format: the part of its migration that SQL alone cannot do."""
+"""For each format number, the part of its migration that SQL alone cannot do."""
 VERSION = len(tables.FORMATS)
 
 
@@ -75,18 +78,21 @@ def migrate(tx: Transaction, dialect: Dialect, version: int) -> None:
 
 
 def load_meta(tx: Transaction) -> None:
-    """Read the store's identity. Another process may have upgraded or recovered it since the last transaction."""
+    """Load `tx.meta`. Another process may have upgraded or recovered the store since the last transaction."""
     tx.meta = dict(tx.rows("SELECT name, value FROM meta"))
     check_version(int(tx.meta["version"]))
 
 
 def new_epoch(tx: Transaction) -> None:
-    """Tell every process that what it has cached or claimed from the index no longer holds."""
+    """Invalidate whatever any process has cached or leased from the index."""
     tx.meta["epoch"] = new_id()
     tx.rows("UPDATE meta SET value = ? WHERE name = 'epoch'", [tx.meta["epoch"]])
 
 
 def switch_on(tx: Transaction, feature: str) -> None:
-    """Every transaction reads `meta`, so a store that never used a feature need not ask about it."""
+    """Flag in `meta` that a feature is in use.
+
+    Every transaction reads `meta`, so a store that has never used the feature can skip its queries.
+    """
     tx.rows("INSERT INTO meta (name, value) VALUES (?, '1') ON CONFLICT DO NOTHING", [feature])
     tx.meta[feature] = "1"

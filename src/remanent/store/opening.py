@@ -8,8 +8,8 @@ from remanent.store.database import Database
 from remanent.store.head_bounds import HeadBounds
 from remanent.store.sqlite.database import SQLiteDatabase
 
-# A mistyped URL, a host and port, or libpq's other notation must not become the name of a file.
-_NO_PATH = re.compile(
+# A mistyped URL, a host and port, or a libpq key=value string must not be mistaken for a file name.
+_NOT_A_PATH = re.compile(
     r"://|^(?:postgres(?:ql)?|https?):|^[\w.-]+:\d+$|^(?:host|dbname|user|service)=|^(?::memory:)?$", re.IGNORECASE
 )
 
@@ -23,7 +23,7 @@ def open_database(address: str) -> Database:
                 f"PostgreSQL support is not installed: {error}.", "Install Remanent with its `postgres` extra."
             ) from error
         return PostgresDatabase(address)
-    if _NO_PATH.search(address):
+    if _NOT_A_PATH.search(address):
         raise InvalidArgument(
             "The store's address is not one that Remanent can open.",
             "Give the path of a file, or a URL that starts with postgresql://, http:// or https://.",

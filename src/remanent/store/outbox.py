@@ -1,4 +1,4 @@
-"""Messages that wait: deliveries to webhooks, and peers' events that could not be applied. Also each reader's place."""
+"""Letters (webhook deliveries, and peers' events that could not be applied), and each reader's journal position."""
 
 from dataclasses import astuple, dataclass, field
 from typing import Literal, Self
@@ -20,7 +20,7 @@ class LetterRow:
     at: int = field(default_factory=times.now)
     attempts: int = 0
     due: int | None = None
-    """When to try it next. A dead letter has no such time."""
+    """When to try the letter next. None for a dead letter."""
     reason: str = ""
 
     @classmethod
@@ -40,6 +40,7 @@ class LetterRow:
 
 
 def place(tx: Transaction, reader: str, chain: int, device: str = "") -> Head:
+    """Return the position in a chain that a reader, such as a webhook or a peer, has reached."""
     found = tx.rows(
         "SELECT seq, hash FROM places WHERE reader = ? AND chain = ? AND device = ?", [reader, chain, device]
     )
@@ -47,6 +48,7 @@ def place(tx: Transaction, reader: str, chain: int, device: str = "") -> Head:
 
 
 def move(tx: Transaction, reader: str, chain: int, head: Head, device: str = "") -> None:
+    """Save a reader's position in a chain."""
     tx.rows(
         "INSERT INTO places VALUES (?, ?, ?, ?, ?) ON CONFLICT (reader, chain, device)"
         " DO UPDATE SET seq = excluded.seq, hash = excluded.hash",

@@ -28,7 +28,7 @@ def new_salt() -> str:
 
 
 def pack(value: Any) -> str | None:
-    """A list or mapping as a JSON column holds it."""
+    """Return a list or mapping as canonical JSON for a column, or None if it is empty."""
     return canonical(to_jsonable_python(value)) if value else None
 
 
@@ -44,7 +44,7 @@ class Row:
 
     @classmethod
     def select(cls, tx: Transaction, condition: str, params: Params = ()) -> list[Self]:
-        """The rows that meet a condition on this table, which is named `r`."""
+        """Return the rows that meet an SQL condition, in which this table has the alias `r`."""
         names = columns(cls)
         found = tx.rows(f"SELECT r.{', r.'.join(names)} FROM {tx.table(cls.TABLE)} r WHERE {condition}", params)
         return [cls(**dict(zip(names, values, strict=True))) for values in found]
@@ -56,7 +56,7 @@ class Row:
         tx.many(sql, map(attrgetter(*names), rows))
 
     def content(self) -> dict[str, Any]:
-        """Null columns are left out, so that a migration can add a column without changing any digest."""
+        """Return the content columns. Nulls are left out, so that adding a column changes no existing digest."""
         return {name: value for name in _content_columns(self.TABLE) if (value := getattr(self, name)) is not None}
 
     def digest(self) -> str:
@@ -124,20 +124,20 @@ class RecordRow(SignedRow):
     recall_id: str | None = None
 
     standing: Standing = "live"
-    """Never `expired`: that follows from the clock."""
+    """Never `expired`, which `standing_at` computes from the current time."""
     state: str | None = None
     retracted: str | None = None
-    """`directly`, or `with_sources`."""
+    """How the record was retracted, if it was: `directly` or `with_sources`."""
     ended_at: int | None = None
     """When it was superseded or invalidated."""
     expires_at: int | None = None
     confidence: float = 1.0
-    """As of `fades_from`, if that is set. `confidence_at` gives it for any time."""
+    """The confidence at `fades_from`, if that is set. `confidence_at` gives it for any time."""
     fades_from: int | None = None
     fades_at: int | None = None
-    """When it will have faded, and so expires. An expiry of its own takes the place of this."""
+    """When the record will expire by fading. `expires_at` overrides this if it is set."""
     filed: int | None = None
-    """Set if it is a version of a file, which only the checkouts that have that file see: a hash of the content."""
+    """If the record is a version of a file: a hash of the content. Only checkouts that have the file see it."""
     feedback: int | None = None
 
     n: int = 0
@@ -148,7 +148,7 @@ class RecordRow(SignedRow):
     labels: str | None = None
     subject: int | None = None
     first_n: int | None = None
-    """For an edited turn: the number of its first version, whose place it keeps among turns of the same time."""
+    """For an edited turn: its first version's `n`, so that it keeps its order among turns with the same time."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -156,7 +156,7 @@ class RecordRow(SignedRow):
 
     @property
     def in_effort(self) -> bool:
-        """It is an effort, or one of the records that an effort is made of."""
+        """Whether the record is an effort, or one of the records that make up an effort."""
         return efforts.is_part(self.kind, self.effort)
 
     @property
@@ -165,7 +165,7 @@ class RecordRow(SignedRow):
 
     @property
     def name(self) -> str:
-        """Of its file, if it is part of an effort. Every clone works out the same."""
+        """The name of the record's file, if it is part of an effort. Every clone computes the same name."""
         if self.ref and efforts.is_name(self.kind, self.ref):
             return self.ref
         seed = [self.ref or self.line]
@@ -175,17 +175,20 @@ class RecordRow(SignedRow):
 
     @property
     def end(self) -> int | None:
-        """When it stopped being true: at the time that its author gave, or when it was ended if that came first."""
+        """When the record stopped being true: the earlier of `valid_until` and `ended_at`."""
         return min((end for end in (self.valid_until, self.ended_at) if end is not None), default=None)
 
     @property
     def order(self) -> tuple[int, int, int]:
-        """Its place in time. `selection.ORDER` is the same in SQL."""
+        """The key that sorts records by time. `conditions.ORDER` is the same in SQL."""
         return self.at, self.first_n or self.n, self.n
 
     @property
     def is_distilled(self) -> bool:
-        """Consolidation drew it from speech. A confirmed hypothesis was tested, and a shared copy is another's."""
+        """Whether consolidation extracted the record from a conversation.
+
+        A confirmed hypothesis does not count, because it was tested. Nor does a shared copy of someone else's record.
+        """
         return self.origin == "derived" and not self.private and self.fields.get("label") not in ("confirmed", "shared")
 
     @property
@@ -193,7 +196,7 @@ class RecordRow(SignedRow):
         return self.kind == "fact" and self.is_distilled
 
     def fading(self, since: int, confidence: float | None = None) -> dict[str, Any]:
-        """The status that has it fade from this time and this confidence, by default its stored one."""
+        """Return the status columns that start the record fading at `since`, from `confidence` or its stored one."""
         confidence = self.confidence if confidence is None else confidence
         lifetime = fading.lifetime(confidence)
         return {"confidence": confidence, "fades_from": since, "fades_at": lifetime and since + lifetime}
@@ -221,13 +224,13 @@ class LinkRow(SignedRow):
     target_standing: str | None = None
     target_state: str | None = None
     waived: str | None = None
-    """JSON pairs of id and fate: deaths further down that the author knew of and accepted."""
+    """JSON pairs of id and fate: the indirect sources that were dead, and that the author knew of and accepted."""
     filed: int | None = None
 
 
 @dataclass(kw_only=True, slots=True)
 class ActRow(Row):
-    """Holds the reason for a change outside the chain, where it can be erased."""
+    """An act. It keeps the reason for a change outside the chain, so that the reason can be erased."""
 
     TABLE = "acts"
 
@@ -239,9 +242,9 @@ class ActRow(Row):
     reason: str | None = None
     recall_id: str | None = None
     space: str | None = None
-    """For an act on no record."""
+    """The space that was acted on, if the act concerns no record."""
     after: str | None = None
-    """The ids of the latest acts of its family that its author knew of, so that concurrent ones can be told."""
+    """The ids of the latest acts in its family that its author had seen, for detecting concurrent acts."""
     about: str | None = None
     """For a refusal: the ids of the records that the call named. Erasing one of them erases the reason."""
 
@@ -253,7 +256,7 @@ class PeerRow(Row):
     name: str
     spaces: str
     keys: str
-    """This and `spaces` are JSON lists."""
+    """A JSON list, as is `spaces`."""
     url: str | None
     relay: int
 
@@ -284,7 +287,7 @@ class PolicyRow(Row):
 
 @dataclass(kw_only=True, slots=True)
 class TombstoneRow(Row):
-    """Its id is a keyed hash of something erased."""
+    """A tombstone. Its id is a keyed hash of something that was erased."""
 
     TABLE = "tombstones"
 

@@ -1,4 +1,7 @@
-"""The tables of each format. `d` is a database's dialect. A released format never changes; a new one is appended."""
+"""The SQL that creates each store format, in which `d` is the database's `Dialect`.
+
+A released format never changes; a new one is appended.
+"""
 
 import re
 
@@ -17,7 +20,7 @@ _JOURNAL = """
     CREATE TABLE actors (hash TEXT PRIMARY KEY, name TEXT NOT NULL);
 """
 
-# Rows that change only with an event. Long columns come last: SQLite walks a row's overflow pages to pass one.
+# Rows that change only with an event. Long columns come last: to read past one, SQLite walks its overflow pages.
 _JOURNALLED = """
     CREATE TABLE records (
         n {d.serial}, chain BIGINT NOT NULL, id {d.name} NOT NULL, space {d.name} NOT NULL, kind TEXT NOT NULL,
@@ -94,7 +97,7 @@ _JOURNALLED = """
         PRIMARY KEY (chain, id));
 """
 
-# What `index` makes again from the records.
+# Tables that `index` rebuilds from the records.
 _INDEX = """
     CREATE TABLE passages (
         n {d.key}, chain BIGINT NOT NULL, record BIGINT NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
@@ -121,7 +124,7 @@ _INDEX = """
     CREATE INDEX backlog_record ON backlog (record);
 """
 
-# Queues, places and counts.
+# Working state outside the journal: queues, cursors and counters.
 _WORKING = """
     CREATE TABLE cursors (
         chain BIGINT NOT NULL, space {d.name} NOT NULL, n BIGINT NOT NULL, PRIMARY KEY (chain, space));

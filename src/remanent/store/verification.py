@@ -1,4 +1,4 @@
-"""Checking a chain: its links, its signatures, and every stored row against what its events say."""
+"""Verifying a chain: its hash links, its signatures, and every stored row against the events that wrote it."""
 
 import json
 from collections import Counter, defaultdict
@@ -21,7 +21,7 @@ def all_chains(tx: Transaction) -> list[int]:
 
 
 class Verifier:
-    """Streams events. It holds in memory only the rows that differ from the journal as read so far."""
+    """Verifies chains by streaming their events. Only rows that differ from the events read so far stay in memory."""
 
     def __init__(self, tx: Transaction, only: str | None = None) -> None:
         self._tx = tx
@@ -77,7 +77,7 @@ class Verifier:
     def _check_event(
         self, chain: int, previous: Head, head: Head, signer: str, signature: bytes, body: str
     ) -> list[dict[str, Any]]:
-        """Returns the event's changes, or none if it cannot be trusted."""
+        """Check one event, and return its changes, or an empty list if it cannot be trusted."""
         name = f"Event {head.seq} of chain {chain:016x}"
         if not isinstance(body, str) or hash_of(body) != head.hash:
             self.report("altered_event", f"{name} does not match its hash.")
@@ -113,7 +113,7 @@ class Verifier:
         extra = set(self._tx.column(f"SELECT r.id {rows}", params))
         for page in self._pages(chain):
             for *_, body in page:
-                extra.difference_update(str(body).split('"'))  # every string in it, even if it no longer parses
+                extra.difference_update(str(body).split('"'))  # every string in the body, even if it is corrupt
         for id in sorted(extra):
             self.report("unjournalled_row", f"Row {id} of {table} was written by no event.", id)
         if not extra and not self.problems:
@@ -125,7 +125,7 @@ def _in_chain(table: str) -> str:
 
 
 class _Replay:
-    """Follows each row through its events, keeping only how it differs from what is stored."""
+    """Replays each row's events, and keeps only the differences from the stored row."""
 
     def __init__(self) -> None:
         self.present: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""The seam for embedding models, and the two kinds that a setting can name."""
+"""The `Embedder` protocol, and its two implementations that a setting can name: a local model and an endpoint."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,10 @@ from remanent.search.embedding import hub
 from remanent.search.embedding.transformer import Array, Transformer
 
 _MULTILINGUAL_VOCABULARY = 60_000
-"""English models know some 30,000 to 50,000 word pieces, and multilingual ones over 100,000."""
+"""The vocabulary size from which a model counts as multilingual.
+
+English models have some 30,000 to 50,000 word pieces, and multilingual ones over 100,000.
+"""
 
 
 @runtime_checkable
@@ -26,28 +29,30 @@ class Embedder(Protocol):
         """Must change whenever the vectors would. Vectors of different names or revisions are never compared."""
 
     def embed(self, texts: Sequence[str]) -> ArrayLike:
-        """One row for each text."""
+        """Return one vector for each text, as the rows of a matrix."""
 
 
 class LocalEmbedder:
-    """A sentence transformer, pooled by the mean unless its files ask for the first token."""
+    """A local sentence transformer. It uses mean pooling, unless its files specify the first (CLS) token."""
 
     def __init__(self, files: hub.Files) -> None:
         self.name, self.revision = files.name, files.revision
         self._transformer = Transformer(files)
         self.latin_only = self._transformer.vocabulary < _MULTILINGUAL_VOCABULARY
         pooling = files.folder / hub.POOLING
-        self._by_first = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+        self._pools_by_first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get(
+            "pooling_mode_cls_token"
+        )
 
     def embed(self, texts: Sequence[str]) -> list[Array]:
         return [
-            states if states.ndim == 1 else states[0] if self._by_first else states.mean(axis=0)
+            states if states.ndim == 1 else states[0] if self._pools_by_first_token else states.mean(axis=0)
             for states in self._transformer.run(texts)
         ]
 
 
 class EndpointEmbedder:
-    """An OpenAI-compatible endpoint, named as URL#MODEL. Its vectors are taken to stay the same under that name."""
+    """An OpenAI-compatible endpoint, given as URL#MODEL. We assume that a model name always gives the same vectors."""
 
     revision = "endpoint"
 
@@ -64,7 +69,7 @@ class EndpointEmbedder:
         body = {"model": self.name, "input": list(texts), "encoding_format": "float"}
         try:
             response = httpx2.post(self._url, json=body, headers=self._headers, timeout=httpx2.Timeout(30, connect=3))
-        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:  # its text might repeat the key
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:  # its message might contain the key
             raise ConnectionError(f"its endpoint cannot be reached ({type(error).__name__}).") from None
         if not response.is_success:
             raise ConnectionError(f"its endpoint answered with status {response.status_code}.")
@@ -76,7 +81,7 @@ def is_endpoint(name: str) -> bool:
 
 
 def find_model(name: str, key: str | None = None) -> Embedder | None:
-    """An endpoint, or a model from a folder or the hub's local cache. None when it would have to be downloaded."""
+    """Return the embedder for an endpoint, a folder or a cached Hugging Face model; None if it needs downloading."""
     if is_endpoint(name):
         return EndpointEmbedder(name, key)
     return LocalEmbedder(files) if (files := hub.locate(name)) else None

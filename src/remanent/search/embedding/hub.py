@@ -26,7 +26,7 @@ class Files:
 
 
 def locate(name: str) -> Files | None:
-    """None when the model would have to be downloaded."""
+    """Return a model's files, from a folder or the Hugging Face cache, or None if it needs downloading."""
     folder = Path(name).expanduser()
     if folder.is_dir() or name.startswith(("/", ".", "~")) or folder.is_absolute():
         if (weights := _weights_in(folder)) is None:
@@ -51,12 +51,12 @@ def locate(name: str) -> Files | None:
 def download(name: str) -> None:
     """Fetch a model into the hub's local cache, with progress on standard error."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    with forking.delayed():  # a child would wait for ever on a module that its parent was importing
+    with forking.delayed():  # a child forked during the import would hang on the module's lock
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
         from huggingface_hub.errors import HfHubHTTPError
 
     def fetch(file: str) -> bool:
-        try:  # a download retries for half a minute; this fails at once when there is no network
+        try:  # without a network this check fails at once, whereas a download retries for half a minute
             get_hf_file_metadata(hf_hub_url(name, file, revision=_revision(name)))
         except HfHubHTTPError as error:
             if file != TOKENIZER and error.response.status_code in (403, 404):  # a mirror may answer either

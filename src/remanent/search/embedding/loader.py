@@ -1,4 +1,4 @@
-"""Loading a model once, so that neither a slow download nor a failure holds up anything else."""
+"""Loading a model once, in such a way that neither a slow download nor a failure blocks other work."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ _RETRY_SECONDS = 60.0
 
 class Loader(Generic[T]):
     def __init__(self, what: str, name: str, load: Callable[[], T | None], remedy: str, *, offline: bool) -> None:
-        """`load` gives None while the model is not on disk, and `remedy` says how to fetch it."""
+        """`load` returns None while the model is not on disk. `remedy` is the hint that says how to download it."""
         self._what, self._open, self._remedy = what, load, remedy
         self._offline = offline
         self._lock = threading.Lock()
@@ -29,12 +29,14 @@ class Loader(Generic[T]):
         self.name = name
 
     def prepare(self) -> None:
-        """Do on this thread what is not safe on another."""
-        forking.run_before_hooks_of("filelock")  # the hub's library uses it
+        """Import the downloader's dependencies that have fork hooks, which is not safe on a background thread."""
+        forking.run_before_hooks_of("filelock")  # huggingface_hub uses it
 
     def get(self, patience: float | None) -> T:
-        """The model. One that is not on disk is downloaded, and `patience` seconds are spent waiting for that:
-        None waits to the end, and 0 does not even start it."""
+        """Return the model, downloading it if it is not on disk.
+
+        `patience` is the seconds to wait for the download. None waits until it ends, and 0 does not start it.
+        """
         if self.loaded:
             return self.loaded
         self.prepare()

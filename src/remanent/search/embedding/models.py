@@ -16,7 +16,7 @@ from remanent.search.embedding.transformer import Transformer
 
 _LETTER = re.compile(r"[^\W\d_]")
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
-_UNRELATED = (
+_UNRELATED_TEXTS = (
     "The ferry leaves at dawn.",
     "Whisk two eggs into the flour.",
     "Compile errors are listed by file.",
@@ -26,34 +26,38 @@ _UNRELATED = (
 
 
 class Model:
-    """An embedder whose output has been checked, with an identity and a sense of what unrelated texts score."""
+    """Wraps an embedder: validates its output, gives it an id, and measures the cosine of unrelated texts."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self.name, self.revision = embedder.name, embedder.revision
         self.label = f"{self.name}@{self.revision[:12]}"
         self.width = 0
-        probes = self.embed(_UNRELATED)
+        probes = self.embed(_UNRELATED_TEXTS)
         self.width = probes.shape[1]
         self.baseline = float(np.clip((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean(), 0, 0.95))
-        # What all its vectors share. Few probes overstate that, so their mean is shrunk to the likeness between them.
+        # The centre is the component that all of the model's vectors share. The mean of so few probes overstates it,
+        # so the mean is scaled down to match the average cosine between the probes.
         mean = probes.mean(axis=0)
         self.centre: NDArray[np.float32] = mean * min(self.baseline / max(float(mean @ mean), 1e-9), 1)
         identity = f"{self.name}\0{self.revision}\0{self.width}"
         self.id = int.from_bytes(hashlib.sha256(identity.encode()).digest()[:6])
 
     def reads(self, text: str) -> bool:
-        """An English model gives all texts in another script much the same vector, so its cosines would mislead."""
+        """Return whether the model can embed this text usefully.
+
+        An English model gives all texts in another script much the same vector, so its cosines would mislead.
+        """
         if text.isascii() or not getattr(self._embedder, "latin_only", False):
             return True
         return len(_LATIN.findall(text)) * 2 >= max(len(_LETTER.findall(text)), 1)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Unit vectors."""
+        """Return a unit vector for each text."""
         try:
             with forking.delayed():
                 vectors = np.asarray(self._embedder.embed(texts), np.float32)
-        except Exception as error:  # an embedder is other people's code, and may raise anything
+        except Exception as error:  # an embedder is third-party code, and may raise anything
             raise ModelUnavailable(f"The embedding model {self.name} failed: {error}") from error
         shaped = vectors.ndim == 2 and len(vectors) == len(texts) and self.width in (0, vectors.shape[1])
         if not shaped or not vectors.size or not np.isfinite(vectors).all():

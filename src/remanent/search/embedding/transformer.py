@@ -1,4 +1,4 @@
-"""Running a transformer on one text at a time: by ONNX Runtime, or in NumPy where there are only BERT's weights."""
+"""Running a transformer on one text at a time: with ONNX Runtime, or in NumPy for a BERT model with no ONNX file."""
 
 import json
 import os
@@ -29,8 +29,8 @@ class Transformer:
         self.vocabulary: int = self._tokenizer.get_vocab_size()
 
     def run(self, texts: Sequence[str | tuple[str, str]]) -> list[Array]:
-        """For each text or pair: its tokens' states, or a classifier's scores."""
-        # One text to a run: a quantised model scales by the whole batch, so a vector would depend on its company.
+        """Return, for each text or pair of texts, its tokens' hidden states or a classifier's scores."""
+        # No batching: a quantised model scales by the whole batch, so each vector would depend on the other texts.
         if len(texts) < 4 or not self._is_onnx:  # NumPy has threads of its own
             return [self._run(text) for text in texts]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
@@ -82,7 +82,7 @@ class _Bert:
     def __call__(self, ids: Ids, types: Ids) -> Array:
         rows = {"word": ids, "token_type": types, "position": np.arange(len(ids))}
         x = np.sum([self._weights[f"embeddings.{name}_embeddings.weight"][at] for name, at in rows.items()], axis=0)
-        x = self._normal(x, "embeddings")
+        x = self._layer_norm(x, "embeddings")
         for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
             query, key, value = (
                 self._dense(x, f"{layer}.attention.self.{part}").reshape(len(x), self._heads, -1).swapaxes(0, 1)
@@ -91,10 +91,12 @@ class _Bert:
             scores = query @ key.swapaxes(1, 2) / query.shape[2] ** 0.5
             scores = np.exp(scores - scores.max(axis=2, keepdims=True))
             attended = (scores / scores.sum(axis=2, keepdims=True) @ value).swapaxes(0, 1).reshape(len(x), -1)
-            x = self._normal(x + self._dense(attended, f"{layer}.attention.output.dense"), f"{layer}.attention.output")
+            x = self._layer_norm(
+                x + self._dense(attended, f"{layer}.attention.output.dense"), f"{layer}.attention.output"
+            )
             wide = self._dense(x, f"{layer}.intermediate.dense")
             wide = 0.5 * wide * (1 + np.tanh(0.7978846 * wide * (1 + 0.044715 * wide * wide)))  # GELU, within 0.001
-            x = self._normal(x + self._dense(wide, f"{layer}.output.dense"), f"{layer}.output")
+            x = self._layer_norm(x + self._dense(wide, f"{layer}.output.dense"), f"{layer}.output")
         if "classifier.weight" in self._weights:
             return self._dense(np.tanh(self._dense(x[0], "pooler.dense")), "classifier")
         return x
@@ -102,7 +104,7 @@ class _Bert:
     def _dense(self, x: Array, name: str) -> Array:
         return x @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
 
-    def _normal(self, x: Array, name: str) -> Array:
+    def _layer_norm(self, x: Array, name: str) -> Array:
         centred = x - x.mean(axis=1, keepdims=True)
         scaled: Array = centred / np.sqrt((centred * centred).mean(axis=1, keepdims=True) + self._epsilon)
         return scaled * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"]

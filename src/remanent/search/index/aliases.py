@@ -1,4 +1,4 @@
-"""Entities' names: indexing them, and finding which of them a text uses."""
+"""Indexing the names of entities, and finding which of those names a text mentions."""
 
 import re
 import unicodedata
@@ -10,7 +10,8 @@ from remanent.store import migrations
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
-_USED = "entities"
+_HAS_ENTITIES = "entities"
+"""The key that is set in `meta` once the store has an entity."""
 
 
 def fold(name: str) -> str:
@@ -18,29 +19,29 @@ def fold(name: str) -> str:
 
 
 def names_of(entity: RecordRow) -> list[str]:
-    """Its own name first."""
+    """Return an entity's searchable names: its main name first, then its aliases."""
     names = (entity.title or entity.text, *entity.fields.get("aliases", ()))
     return [name for name in names if isinstance(name, str) and terms(name)]
 
 
 def mentions(text: str, name: str) -> bool:
-    """As whole words, in any case; but a name such as Will or IT only as it is written."""
+    """Return whether a text has a name as whole words. Case matters only for stop words, such as Will or IT."""
     if all(is_stop_word(word.lower()) for word in words(name)):
         return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
     return bool(re.search(rf"(?<![a-z0-9а-я_]){re.escape(fold(name))}(?![a-z0-9а-я_+#])", fold(text)))
 
 
 def add(tx: Transaction, rows: Sequence[RecordRow]) -> None:
-    """A name is indexed by its first term."""
+    """Index the names of the entities among these rows, each name by its first term."""
     entries = {(_key(terms(name)[0]), row.n) for row in rows if row.kind == ENTITY for name in names_of(row)}
     if entries:
-        migrations.switch_on(tx, _USED)
+        migrations.switch_on(tx, _HAS_ENTITIES)
         tx.many("INSERT INTO aliases (name, record) VALUES (?, ?)", entries)
 
 
 def used_in(tx: Transaction, text: str, where: Where) -> list[tuple[str, RecordRow]]:
-    """Each name in a text, with an entity that has it and meets the condition."""
-    if _USED not in tx.meta:
+    """Return a (name, entity) pair for each name that a text mentions, among the entities that meet `where`."""
+    if _HAS_ENTITIES not in tx.meta:
         return []
     numbers = tx.column("SELECT record FROM aliases WHERE name IN ?", [list(set(map(_key, terms(text))))])
     entities = (

@@ -17,24 +17,28 @@ from remanent.store.database import PASSAGE_BITS, POSITION_BITS, Transaction, Wh
 from remanent.store.rows import RecordRow
 
 Passage = tuple[int, int, str]
+"""A passage's start and stop in its record's text, and its index tokens joined by spaces."""
 
 
 def within(where: Where) -> list[str]:
-    """Tokens of which a passage must hold one to meet a condition; none if that would spare a search nothing."""
+    """Return the space tokens of which a passage needs at least one to meet `where`; empty if all passages qualify."""
     if where.turns and spaces.ROOT in where.scope:
         return []
     return [token(("/" if where.turns else "//") + space) for space in where.scope]
 
 
-def _located(row: RecordRow) -> list[str]:
-    """A token for the record's space and for each above it, and another set unless it is a turn."""
+def _space_tokens(row: RecordRow) -> list[str]:
+    """Return a token for the record's space and each ancestor. A record that is not a turn gets a second set too.
+
+    The second set lets a search skip turns.
+    """
     lineage = spaces.lineage(row.space)
-    apart = [] if row.kind == TURN else [*lineage, spaces.ROOT]
-    return [token("/" + space) for space in lineage] + [token("//" + space) for space in apart]
+    without_turns = [] if row.kind == TURN else [*lineage, spaces.ROOT]
+    return [token("/" + space) for space in lineage] + [token("//" + space) for space in without_turns]
 
 
 def fingerprint(tx: Transaction, row: RecordRow) -> int:
-    """Equal for the same words from the same speaker in the same session. Times are compared apart."""
+    """Return a hash that is equal for the same text, speaker and session. Times are compared separately."""
     parts = (row.space, row.kind, row.session, row.role, row.speaker, row.title, row.text)
     return int.from_bytes(tx.keyed("words", *(part or "" for part in parts))[:8]) >> 1
 
@@ -48,16 +52,18 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
         spans = passages.split(row.text)
         found = [terms(row.text[start:stop]) for start, stop in spans]
         fields = row.fields
-        named = (
+        entity_names = (
             aliases.names_of(row) if row.kind == ENTITY else [str(fields.get("entity", ""))] * (row.origin != "derived")
         )
         found[0] += terms(
-            " ".join([row.title or "", *json.loads(row.tags or "[]"), *KINDS[row.kind].searched_lines(fields), *named])
+            " ".join(
+                [row.title or "", *json.loads(row.tags or "[]"), *KINDS[row.kind].searched_lines(fields), *entity_names]
+            )
         )
-        located = _located(row)
+        space_tokens = _space_tokens(row)
         prepared[row.id] = [
-            (start, stop, " ".join([*map(token, dict.fromkeys(held)), *located]))
-            for (start, stop), held in zip(spans, found, strict=True)
+            (start, stop, " ".join([*map(token, dict.fromkeys(passage_terms)), *space_tokens]))
+            for (start, stop), passage_terms in zip(spans, found, strict=True)
         ]
         row.words = sum(map(len, found))
         row.cues = cues_of(row.text) | (FROM_USER if (row.role or row.origin) == "user" else 0)
@@ -68,7 +74,7 @@ def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passag
         row.subject = subject_of(fields) if row.kind != TURN else None
         row.slot = row.first_n = None
         if row.role and row.line != row.id:
-            _take_place_of_earlier_version(tx, row, latest.get(row.line))
+            _inherit_slot(tx, row, latest.get(row.line))
         elif row.role and row.origin in SPEECH:
             row.slot = _take_slot(tx, row, next_slot)
         latest[row.line] = row
@@ -93,14 +99,14 @@ def add(tx: Transaction, rows: Sequence[RecordRow], prepared: dict[str, list[Pas
         "UPDATE records SET first_n = COALESCE((SELECT f.n FROM records f WHERE f.id = ?), n) WHERE n = ?",
         [(row.line, row.n) for row in rows if row.role and row.line != row.id],
     )
-    _count(tx, rows, 1)
+    _update_totals(tx, rows, 1)
     aliases.add(tx, rows)
 
 
 def remove(tx: Transaction, rows: Sequence[RecordRow]) -> None:
     for table in ("backlog", "vectors", "passages", "aliases"):
         tx.rows(f"DELETE FROM {table} WHERE record IN ?", [[row.n for row in rows]])
-    _count(tx, rows, -1)
+    _update_totals(tx, rows, -1)
     tx.rows(
         "DELETE FROM totals WHERE records <= 0 AND chain IN ? AND NOT EXISTS"
         " (SELECT 1 FROM records r WHERE r.chain = totals.chain AND r.space = totals.space AND NOT r.n IN ?)",
@@ -109,7 +115,7 @@ def remove(tx: Transaction, rows: Sequence[RecordRow]) -> None:
 
 
 def rebuild(tx: Transaction) -> None:
-    """Make the whole index again from the records. Every vector is dropped, along with its model."""
+    """Rebuild the whole index from the records. This drops every vector, and the list of embedding models."""
     tx.clear_index()
     for table in ("backlog", "models", "totals", "aliases"):
         tx.rows(f"DELETE FROM {table}")
@@ -127,8 +133,8 @@ def rebuild(tx: Transaction) -> None:
         after = rows[-1].n
 
 
-def _take_place_of_earlier_version(tx: Transaction, row: RecordRow, in_batch: RecordRow | None) -> None:
-    """An edited turn keeps its neighbours. Only one version can have the slot."""
+def _inherit_slot(tx: Transaction, row: RecordRow, in_batch: RecordRow | None) -> None:
+    """Move the slot from a turn's earlier version to the edited one, so that the turn keeps its neighbours."""
     if in_batch:
         row.slot, in_batch.slot = in_batch.slot, None
         return
@@ -139,7 +145,7 @@ def _take_place_of_earlier_version(tx: Transaction, row: RecordRow, in_batch: Re
 
 
 def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> int | None:
-    """A turn's slot is its session's hash, then its position there. Past the last position, a turn stands alone."""
+    """Return a turn's slot: its session's hash, then its position in the low bits. None if the session is full."""
     first = (
         int.from_bytes(tx.keyed("session", row.space, row.session or "")[:8]) >> (POSITION_BITS + 2) << POSITION_BITS
     )
@@ -151,8 +157,11 @@ def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> in
     return next_slot[first] - 1 if next_slot[first] <= last else None
 
 
-def _count(tx: Transaction, rows: Sequence[RecordRow], sign: int) -> None:
-    """Word statistics leave out derived records, so that consolidating changes no other record's rank."""
+def _update_totals(tx: Transaction, rows: Sequence[RecordRow], sign: int) -> None:
+    """Update each space's counts of records and words.
+
+    Derived records are left out, so that consolidating does not change the rank of any other record.
+    """
     records: Counter[tuple[int, str]] = Counter()
     words: Counter[tuple[int, str]] = Counter()
     for row in rows:

@@ -1,7 +1,7 @@
 """Reading the keyword index for one query.
 
-Which records hold a term is cheap to learn. Whether one meets the condition is not, so in a large
-store that is asked only of those that hold the most, and then of the turns around the candidates.
+Finding the records that contain a term is cheap, but checking a record against the query's condition is not. So in a
+large store, only the best-matching records are checked, and then the turns around the candidates.
 """
 
 from collections.abc import Sequence
@@ -20,20 +20,22 @@ from remanent.store.conditions import in_spaces
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, Where
 
 _ALL = 40
-"""With no more matching records than this for each candidate that is wanted, every one is read."""
+"""If no more than this many records match for each wanted candidate, all of them are read."""
 _PER_CANDIDATE = 8
+"""Otherwise, this many records are read at first for each wanted candidate."""
 _SESSION_REACH = 40
+"""How many record numbers on each side of a turn are read as its session."""
 
 
 @dataclass(frozen=True)
 class Synonyms:
-    """A name in a query, and what counts as holding its terms."""
+    """An entity's name in a query, and the other ways in which a record can match that name's terms."""
 
     terms: list[str]
     names: list[list[str]]
-    """The terms of its entity's other names."""
+    """The terms of each of the entity's other names."""
     linked: list[int]
-    """The records that are linked to its entity."""
+    """The numbers of the records that are linked to the entity."""
 
 
 class Lookup:
@@ -42,44 +44,49 @@ class Lookup:
         scope = in_spaces(tx, where.scope)
         total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {scope.sql}", scope.params)[0]
         self._total, self._words = int(total or 0), int(words or 0)
-        self._postings = [self._holding(term) for term in terms]
-        """For each term, a record's number for each of its passages that holds it."""
+        self._postings = [self._postings_of(term) for term in terms]
+        """For each term, the numbers of the records that contain it, repeated once for each passage that does."""
         for synonym in synonyms:
-            named = (reduce(np.intersect1d, map(self._holding, name)) for name in synonym.names)
+            named = (reduce(np.intersect1d, map(self._postings_of, name)) for name in synonym.names)
             others = np.concatenate([np.array(synonym.linked, np.int64), *named])
             self._postings = [
                 np.sort(np.append(held, np.setdiff1d(others, held))) if term in synonym.terms else held
                 for term, held in zip(terms, self._postings, strict=True)
             ]
-        self._holders = [held[arrays.firsts(held)] for held in self._postings]
-        self._unread = np.ones(len(self._merits[0]), bool)
+        self._records_by_term = [held[arrays.firsts(held)] for held in self._postings]
+        self._unread = np.ones(len(self._rough_scores[0]), bool)
         self._rows: list[tuple[Any, ...]] = []
         self._matches: Matches | None = None
 
     def best(self, depth: int) -> Matches:
-        """Enough of the matches to hold the best `depth`."""
-        merits = self._merits[1]
-        step = wanted = depth * (_PER_CANDIDATE if len(merits) > depth * _ALL else _ALL)
+        """Read enough matches to include the best `depth`, and return all that have been read."""
+        scores = self._rough_scores[1]
+        step = wanted = depth * (_PER_CANDIDATE if len(scores) > depth * _ALL else _ALL)
         is_first = self._unread.all()
         while len(self._rows) < wanted // 2 and len(unread := np.flatnonzero(self._unread)):
             self._read(unread, step)
             step *= 3
-        if is_first and self._where.turns and self._unread.any():  # a note must not lose a tie to any number of turns
-            apart = self._where.without_turns()
-            self._read_records(np.concatenate([self._holding(term, apart) for term in self._terms]), 2 * depth)
+        if is_first and self._where.turns and self._unread.any():  # many tied turns must not crowd out the notes
+            without_turns = self._where.without_turns()
+            self._read_records(
+                np.concatenate([self._postings_of(term, without_turns) for term in self._terms]), 2 * depth
+            )
         return self.matches
 
     def around(self, candidates: dict[int, int], neighbours: Ints) -> Matches:
-        """Those, and all that the neighbours and the sessions of these candidates hold. Each comes with its place."""
+        """Also read the matches among `neighbours` and in the candidates' sessions, and return all that have been read.
+
+        `candidates` maps each record's number to its place.
+        """
         if self._unread.any():
-            # Turns are mostly numbered as they were said, so a range of numbers stands in for the session.
+            # Turns are mostly numbered in the order they were said, so a range of numbers approximates the session.
             turns = np.array([record for record, place in candidates.items() if place >= 0], np.int64)
             near = np.union1d(turns[:, None] + np.arange(-_SESSION_REACH, _SESSION_REACH + 1), neighbours)
             self._read_records(near, len(near))
         return self.matches
 
     def records(self, limit: int) -> list[int]:
-        """Up to `limit` of the records that hold any term."""
+        """Return the numbers of up to `limit` records that contain any term, best first."""
         return [record for record, _ in self.best(limit).best(limit)]
 
     @property
@@ -87,38 +94,38 @@ class Lookup:
         self._matches = self._matches or self._tabulate()
         return self._matches
 
-    def _holding(self, term: str, where: Where | None = None) -> Ints:
+    def _postings_of(self, term: str, where: Where | None = None) -> Ints:
         if not self._where.scope:
             return np.empty(0, np.int64)
         return self._tx.postings(token(term), keywords.within(where or self._where)) >> PASSAGE_BITS
 
     @cached_property
-    def _merits(self) -> tuple[Ints, Floats]:
-        """Every record that holds a term, and the summed rarity of its terms. Of equals, the newer is ahead."""
-        sizes = np.array([len(held) for held in self._holders], np.int64)
-        records = np.concatenate([np.empty(0, np.int64), *self._holders])
+    def _rough_scores(self) -> tuple[Ints, Floats]:
+        """Every record that contains a term, and the sum of its terms' IDF. Ties favour the newer record."""
+        sizes = np.array([len(held) for held in self._records_by_term], np.int64)
+        records = np.concatenate([np.empty(0, np.int64), *self._records_by_term])
         order = np.argsort(records, kind="stable")
-        records, worth = records[order], np.repeat(self._rarity(sizes), sizes)[order]
+        records, idf = records[order], np.repeat(self._idf(sizes), sizes)[order]
         starts = np.flatnonzero(arrays.firsts(records))
-        return records[starts], np.add.reduceat(worth, starts) + np.linspace(0, 1e-3, len(starts))
+        return records[starts], np.add.reduceat(idf, starts) + np.linspace(0, 1e-3, len(starts))
 
-    def _rarity(self, holders: Ints) -> Floats:
+    def _idf(self, holders: Ints) -> Floats:
         holders = np.minimum(holders, self._total)
         return np.log1p((self._total - holders + 0.5) / (holders + 0.5))
 
     def _read_records(self, records: Ints, most: int) -> None:
-        found = np.unique(arrays.positions(self._merits[0], records))
+        found = np.unique(arrays.positions(self._rough_scores[0], records))
         self._read(found[(found >= 0) & self._unread[found]], most)
 
     def _read(self, positions: Ints, most: int) -> None:
         if len(positions) > most:
-            positions = positions[np.argpartition(-self._merits[1][positions], most)[:most]]
+            positions = positions[np.argpartition(-self._rough_scores[1][positions], most)[:most]]
         self._unread[positions] = False
         self._matches = None
         self._rows += self._tx.rows(
             f"SELECT {PLACE}, r.n, r.words, r.origin <> 'derived', r.speaker FROM {self._tx.records} r"
             f" WHERE r.n IN ? AND {self._where.probe}",
-            [self._merits[0][positions].tolist(), *self._where.params],
+            [self._rough_scores[0][positions].tolist(), *self._where.params],
         )
         self._rows.sort()
 
@@ -131,7 +138,7 @@ class Lookup:
         # A derived record repeats its source's words. Counting it would make them look more common than they are.
         holders = np.count_nonzero(counts[:-1][original > 0], axis=0)
         if self._unread.any():
-            holders = np.array([len(held) for held in self._holders])
+            holders = np.array([len(held) for held in self._records_by_term])
         named = frozenset[str]().union(*map(name_terms, set(speakers)))
         return Matches(
             total=self._total,
@@ -139,6 +146,6 @@ class Lookup:
             places=np.append(places, np.iinfo(np.int64).max),
             counts=counts,
             lengths=np.append(lengths, 0) * (self._total / max(self._words, 1)),
-            rarity=self._rarity(holders),
+            rarity=self._idf(holders),
             names=np.array([term in named for term in self._terms], bool),
         )

@@ -1,4 +1,4 @@
-"""Keyword evidence: which records hold which of a query's terms, and what BM25 makes of that."""
+"""Keyword matches: which records contain which of a query's terms, and their BM25 scores."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -23,27 +23,30 @@ def name_terms(speaker: str | None) -> frozenset[str]:
 
 @dataclass(frozen=True)
 class Matches:
-    """One row for each record that holds a term, in order of place, and a last row of zeros for all the others."""
+    """A row for each record that contains a term, sorted by `PLACE`, and a last row of zeros for all other records."""
 
     records: Ints
     places: Ints
     counts: Floats
-    """For each record and term, how many of the record's passages hold the term."""
+    """For each record and term, how many of the record's passages contain the term."""
     lengths: Floats
-    """Relative to the mean."""
+    """Each record's length, divided by the mean length."""
     rarity: Floats
+    """Each term's inverse document frequency (IDF)."""
     names: NDArray[np.bool_]
-    """Which terms are speakers' names. In a conversation these say who is meant, and little about the subject."""
+    """Which terms are speakers' names. In a conversation, a name says who is meant but little about the topic."""
 
     total: int
-    """How many records the spaces hold."""
+    """The number of records in the searched spaces, not counting derived ones."""
 
     def rows(self, places: Ints) -> NDArray[np.intp]:
+        """Return the row for each place, or the last row if the record there contains no term."""
         found = np.searchsorted(self.places[:-1], places)
         return np.where(self.places[found] == places, found, len(self.places) - 1)
 
     @cached_property
     def topical(self) -> Floats:
+        """Each term's IDF, reduced for speakers' names."""
         return np.where(self.names, _NAME_WEIGHT, 1.0) * self.rarity
 
     @cached_property
@@ -53,8 +56,10 @@ class Matches:
 
     @cached_property
     def coverage(self) -> Floats:
-        """The share of the query that each record holds. In a small store, a term that no record holds would
-        outweigh all those that some do, so its weight is capped."""
+        """The weighted share of the query's terms that each record contains.
+
+        Weights are capped: in a small store, a term that no record contains would outweigh all the others.
+        """
         held = self.counts > 0
         cap = 2 * self.rarity[held.any(axis=0)].max(initial=0)
         topical, plain = np.minimum(self.topical, cap), np.minimum(self.rarity, cap)
@@ -62,12 +67,12 @@ class Matches:
         return np.asarray(np.where(self.places >= 0, *shares))
 
     def together(self, rows: NDArray[np.intp]) -> Floats:
-        """BM25 of several records read as one; `rows` has a column for each."""
+        """Return the BM25 score of each group of records, treated as one text. Each row of `rows` is a group."""
         counts = np.minimum(self.counts, 1)[rows].sum(axis=1)
         return np.asarray(counts / (counts + _K1) @ self.topical)
 
     def sessions(self, places: Ints) -> Floats:
-        """BM25 of the whole session around each place."""
+        """Return the BM25 score of the whole session that contains each place."""
         sessions, starts = np.unique(self.places[:-1] >> POSITION_BITS, return_index=True)
         if not len(sessions):
             return np.zeros(len(places))
@@ -78,13 +83,13 @@ class Matches:
 
     @cached_property
     def raised(self) -> Floats:
-        """The share of the query that each turn is the first of its session to hold."""
+        """For each turn, the weighted share of the query's terms that it is the first in its session to contain."""
         held, sessions = self.counts > 0, self.places >> POSITION_BITS
         so_far = np.cumsum(held, axis=0)
         before_session: Ints = (so_far - held)[np.searchsorted(sessions, sessions)]
         return np.asarray((held & (so_far - before_session == 1)) @ self.topical / (self.topical.sum() or 1))
 
     def best(self, count: int) -> list[tuple[int, int]]:
-        """The number and place of the best records; of equals, the newest."""
+        """Return the number and place of the `count` records with the best BM25. Ties favour the newer record."""
         rows = np.lexsort((-self.records[:-1], -self.bm25[:-1]))[:count]
         return list(zip(self.records[rows].tolist(), self.places[rows].tolist(), strict=True))

@@ -1,7 +1,7 @@
-"""Giving passages their vectors after the commit. Processes share the work through leases on a queue.
+"""Embedding passages after their write commits, with processes sharing the work through leases on a queue.
 
-Only leasing is done one process at a time, since inserting into an HNSW index is slow. Indexers change the queue's
-rows in the order of their passages, so two that hold the same ones cannot deadlock.
+Only leasing is serialised between processes, since inserting into an HNSW index is slow. Indexers change the queue's
+rows in passage order, so two that work on the same rows cannot deadlock.
 """
 
 import logging
@@ -21,11 +21,12 @@ from remanent.store.sqlite import sketches
 log = logging.getLogger("remanent")
 
 Progress = Callable[[str, int, int | None], None]
-"""Told the task, how much of it is done, and how much there is if that is known."""
+"""A callback that takes the task's name, the amount done, and the total if that is known."""
 
-_BATCH = 32
-_BULK = 128
-"""For a caller that waits. The background thread takes fewer at a time, so that closing is quick."""
+_BACKGROUND_BATCH = 32
+"""Passages per batch on the background thread. It is small so that closing is quick."""
+_FOREGROUND_BATCH = 128
+"""Passages per batch when a caller is waiting."""
 _LEASE = 60 * times.SECOND
 _POLL_SECONDS = 5.0
 _EVERYTHING = Where(("/",), "1 = 1", ())
@@ -39,7 +40,7 @@ class _Batch:
 
 
 def backlog(tx: Transaction, model: Model, where: Where, limit: int = 2**62) -> int:
-    """How many passages wait for this model, counting no further than `limit`."""
+    """Return how many passages this model has yet to embed, counting no further than `limit`."""
     queued = f"backlog b CROSS JOIN {tx.records} r WHERE b.model = ? AND"
     queue, params = (queued, [model.id]) if is_known(tx, model) else (f"passages b CROSS JOIN {tx.records} r WHERE", [])
     return int(
@@ -62,7 +63,7 @@ class Indexer:
         self._failure: ModelUnavailable | None = None
 
     def start(self) -> None:
-        """Begin working in the background, unless that has begun."""
+        """Start embedding in the background, unless that has already started."""
         self._loader.prepare()
         self._supervisor.start(self._job)
 
@@ -84,15 +85,18 @@ class Indexer:
                 tx.rows("INSERT INTO backlog SELECT ?, n, record, 0 FROM passages", [model.id])
 
     def drain(self, model: Model, where: Where, *, wait: float | None = None, progress: Progress | None = None) -> int:
-        """Embed all that waits under a condition, and return how many. Passages that others have leased come last,
-        but are not waited for: their holder may be dead, and doing one twice is harmless."""
+        """Embed every queued passage whose record meets `where`, and return how many there were.
+
+        Passages that another process has leased are embedded last, without waiting for the lease: that process may have
+        died, and embedding a passage twice is harmless.
+        """
         self.enrol(model, wait)
         with self._database.read() as tx:
             total = backlog(tx, model, where)
         done = 0
         for leased_before in (times.now(), 2**62):
-            while batch := self._take(model, where, leased_before, _BULK, wait):
-                self._finish(model, batch, wait)
+            while batch := self._lease_batch(model, where, leased_before, _FOREGROUND_BATCH, wait):
+                self._embed_and_store(model, batch, wait)
                 done += len(batch.passages)
                 if progress:
                     progress("Embedding", done, max(total, done))
@@ -110,11 +114,11 @@ class Indexer:
             self._reported = str(error)
             return
         self.enrol(model, wait=1)
-        if batch := self._take(model, _EVERYTHING, times.now(), _BATCH, wait=1):
+        if batch := self._lease_batch(model, _EVERYTHING, times.now(), _BACKGROUND_BATCH, wait=1):
             try:
-                self._finish(model, batch, wait=5)
+                self._embed_and_store(model, batch, wait=5)
                 self.notify()
-            except ModelUnavailable as error:  # what it leased is tried again when the lease ends
+            except ModelUnavailable as error:  # the batch is retried when its lease expires
                 self._failure = error
         if self._failure:
             with self._database.read() as tx:
@@ -122,7 +126,9 @@ class Indexer:
                     raise self._failure.with_traceback(None)
             self._failure = None
 
-    def _take(self, model: Model, where: Where, leased_before: int, size: int, wait: float | None) -> _Batch | None:
+    def _lease_batch(
+        self, model: Model, where: Where, leased_before: int, size: int, wait: float | None
+    ) -> _Batch | None:
         find = (
             f"SELECT b.passage FROM backlog b CROSS JOIN records r WHERE b.model = ? AND b.leased_until <= ?"
             f" AND r.n = b.record AND {where.probe} ORDER BY b.passage DESC LIMIT ?"
@@ -150,20 +156,20 @@ class Indexer:
                 else None
             )
 
-    def _finish(self, model: Model, batch: _Batch, wait: float | None) -> None:
+    def _embed_and_store(self, model: Model, batch: _Batch, wait: float | None) -> None:
         try:
             vectors = dict(zip(batch.passages, model.embed(batch.texts), strict=True))
         except ModelUnavailable:
             if len(batch.passages) == 1:
                 raise
             model.embed(["Is it the model that fails, or one of the passages?"])
-            self._finish_singly(model, batch, wait)
+            self._embed_one_by_one(model, batch, wait)
             return
         with self._database.write(wait=wait) as tx:
-            if tx.meta["epoch"] != batch.epoch:  # the numbers may mean other passages now
+            if tx.meta["epoch"] != batch.epoch:  # the index was rebuilt, so passage numbers may have changed
                 return
             claim = "DELETE FROM backlog WHERE model = ? AND passage = ? RETURNING passage, record"
-            mine = [row for passage in sorted(batch.passages) for row in tx.rows(claim, [model.id, passage])]
+            claimed = [row for passage in sorted(batch.passages) for row in tx.rows(claim, [model.id, passage])]
             tx.many(
                 "INSERT INTO vectors (chain, space, record, is_turn, model, passage, sketch, vector)"
                 " SELECT chain, space, n, CAST(kind = 'turn' AS INTEGER), ?, ?, ?, ? FROM records WHERE n = ?",
@@ -175,16 +181,19 @@ class Indexer:
                         tx.pack(as_halves(vectors[n])),
                         record,
                     )
-                    for n, record in mine
+                    for n, record in claimed
                 ],
             )
 
-    def _finish_singly(self, model: Model, batch: _Batch, wait: float | None) -> None:
-        """A passage that the model refuses must not hold back the others, which may be another tenant's."""
+    def _embed_one_by_one(self, model: Model, batch: _Batch, wait: float | None) -> None:
+        """Embed each passage separately.
+
+        A passage that the model rejects must not block the others, which may belong to another tenant.
+        """
         failure = None
         for passage, text in zip(batch.passages, batch.texts, strict=True):
             try:
-                self._finish(model, _Batch(batch.epoch, [passage], [text]), wait)
+                self._embed_and_store(model, _Batch(batch.epoch, [passage], [text]), wait)
             except ModelUnavailable as error:
                 failure = error
         if failure:

@@ -5,7 +5,10 @@ from remanent.model.records import Hit
 
 
 def within_budget(hits: list[Hit], budget: int) -> tuple[list[Hit], bool]:
-    """The hits whose cards fit, in order, and whether any were cut or left out. Each text becomes its passage."""
+    """Return the leading hits whose cards fit in the budget, and whether any hit was cut or left out.
+
+    Each hit's `text` is replaced by its passage.
+    """
     kept: list[Hit] = []
     for hit in hits:
         hit.text = hit.passage

@@ -15,12 +15,13 @@ from remanent.store.arrays import Floats, Ints, among
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, VectorSearch, Where
 
 REACH = (-2, -1, 0, 1, 2)
+"""The positions, relative to a turn, of the turns that count as its neighbours. 0 is the turn itself."""
 BY_KEYWORD, BY_VECTOR = 1, 2
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Columns with one entry for each candidate, in order of place."""
+    """The candidates for one query, as arrays with one entry for each candidate, sorted by `PLACE`."""
 
     records: Ints
     places: Ints
@@ -30,33 +31,36 @@ class Pool:
     feedback: Ints
     retrievers: Ints
     named: NDArray[np.bool_]
-    """The query names its speaker."""
+    """Whether the query names the candidate's speaker."""
     cosines: Floats
-    """Of its closest passage, scaled so that unrelated texts score about 0; NaN while it has no vector."""
+    """The cosine of the closest passage, scaled so that unrelated texts score about 0. NaN if it has no vector yet."""
     openings: Floats
-    """The same for its first passage."""
+    """Like `cosines`, for the candidate's first passage."""
     passage_cosines: dict[int, float]
     contrasts: Floats
-    """NaN for those that are in no crowd."""
+    """The scores from `clusters.contrasts`. NaN for candidates outside the crowd."""
     matches: Matches
     exhaustive: bool
-    """Asking for more candidates would bring none."""
+    """Whether asking the indexes for more candidates would find no more."""
 
     @cached_property
     def alone(self) -> NDArray[np.bool_]:
-        """Written to stand alone. What was distilled from a turn was not: it has its turn's context, or none."""
+        """Which candidates were written to stand alone: those that are neither turns nor distilled from a turn.
+
+        A distilled record is scored with its turn's context, or with none.
+        """
         return np.asarray((self.places < 0) & (self.cues & DERIVED == 0))
 
     @cached_property
     def neighbours(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        """For each candidate and each step of `REACH`: where that neighbour is in the pool, and whether it is there."""
+        """For each candidate and offset in `REACH`: the neighbour's index in the pool, and whether it is there."""
         around = self.places[:, None] + np.array(REACH)
         found = np.minimum(np.searchsorted(self.places, around), len(self.places) - 1)
         return found, self.places[found] == around
 
 
 def query_indexes(tx: Transaction, query: Query, where: Where, depth: int) -> tuple[Lookup, VectorSearch | None]:
-    """Put a query to both indexes. Keywords go first, because they show which of its words are speakers' names."""
+    """Query the keyword and vector indexes. Keywords go first, because they show which terms are speakers' names."""
     lookup = Lookup(tx, query.terms, where, query.synonyms)
     if query.model is None:
         return lookup, None
@@ -68,7 +72,7 @@ def query_indexes(tx: Transaction, query: Query, where: Where, depth: int) -> tu
 def gather(
     tx: Transaction, query: Query, where: Where, lookup: Lookup, vectors: VectorSearch | None, depth: int
 ) -> Pool:
-    """The first `depth` of each index that meet the condition, with their neighbours that do."""
+    """Return the pool: each index's best `depth` records that meet `where`, and their neighbours that also meet it."""
     matches = lookup.best(depth)
     best, nearest = matches.best(depth), vectors.nearest(depth) if vectors else []
     crowd = clusters.crowd_of(matches) if vectors else {}

@@ -1,4 +1,4 @@
-"""What the ranker knows of each candidate. Every feature makes sense for any conversation."""
+"""The features by which the ranker scores each candidate. Every feature makes sense for any conversation."""
 
 import numpy as np
 
@@ -25,11 +25,11 @@ OWN = frozenset(
         "user_when_first_person",
     }
 )
-"""Features that a note has as well as a turn. The others describe a turn's place in a conversation."""
+"""The features that apply to notes as well as turns. The others describe a turn's place in a conversation."""
 
 _GOOD_COVERAGE = 0.6
-_SHORT = 40
-_AFTERMATH = 14 * times.DAY
+_SHORT_TURN_WORDS = 40
+_AFTER_PERIOD = 14 * times.DAY
 _STEPS = {"two_before": -2, "before": -1, "after": 1, "two_after": 2}
 
 
@@ -37,12 +37,12 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
     matches, places = pool.matches, pool.places
     alone = pool.alone
     matched = matches.rows(places[:, None] + np.array(REACH))
-    # The best of some poor matches is still poor: keywords count in full only if a record holds much of the query.
+    # The best of several poor matches is still poor, so keywords count in full only if a record has much of the query.
     trust = min(matches.coverage.max() / _GOOD_COVERAGE, 1)
     keywords = trust * matches.bm25[matched] / max(matches.bm25.max(), 1e-9)
     found, present = pool.neighbours
     meaning = np.where(present, _meaning(pool, pool.cosines, keywords[:, REACH.index(0)])[found], 0.0)
-    asked = present[:, REACH.index(-1)] & (pool.cues[found[:, REACH.index(-1)]] & cues.ASKS > 0)
+    follows_question = present[:, REACH.index(-1)] & (pool.cues[found[:, REACH.index(-1)]] & cues.ASKS > 0)
 
     def cue(bit: int) -> Floats:
         return (pool.cues & bit > 0).astype(float)
@@ -53,7 +53,7 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
         columns[name] = values[:, REACH.index(0)]
         for side in sides:
             columns[f"{name}_{side}"] = values[:, REACH.index(_STEPS[side])]
-        columns[f"{name}_of_question"] = values[:, REACH.index(-1)] * asked
+        columns[f"{name}_of_question"] = values[:, REACH.index(-1)] * follows_question
     _, starts, session = np.unique(places >> POSITION_BITS, return_index=True, return_inverse=True)
     position = places & ((1 << POSITION_BITS) - 1)
     columns |= {
@@ -61,12 +61,12 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
         "meaning_of_opening": _meaning(pool, pool.openings, columns["meaning"]),
         "meaning_from_user": columns["meaning"] * from_user,
         "raises_subject": matches.raised[matched[:, REACH.index(0)]],
-        "follows_question": asked.astype(float),
+        "follows_question": follows_question.astype(float),
         "keywords_and_meaning": columns["keywords"] * columns["meaning"],
         "keywords_nearby": trust * _relative(matches.together(matched)),
         "keywords_in_session": trust * _relative(matches.sessions(places)),
         "meaning_in_session": np.maximum.reduceat(columns["meaning"], starts)[session],
-        # A note may be about anyone, so it is never behind a turn for who said it.
+        # A note may be about anyone, so it gets this feature whenever any turn does.
         "speaker_named": (pool.named | (alone & pool.named.any())).astype(float),
         "user_when_first_person": from_user,
         "time_when_asked": cue(cues.TIME) * query.asks_when,
@@ -78,16 +78,16 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
         "long": np.log(np.clip(pool.words, 60, 1000) / 60),
         "early_in_session": 1 / np.sqrt(1 + position),
     }
-    # A long turn holds its own context, and what is said around it matters less.
-    columns["short"] = np.minimum(_SHORT / np.maximum(pool.words, 1), 1)
+    # A long turn carries its own context, so the turns around it matter less.
+    columns["short"] = np.minimum(_SHORT_TURN_WORDS / np.maximum(pool.words, 1), 1)
     columns |= {
         f"{name}_if_short": columns[name] * columns["short"] for name in ("keywords_nearby", "keywords_of_question")
     }
-    return columns | _dates(query, pool)
+    return columns | _date_features(query, pool)
 
 
 def _meaning(pool: Pool, cosines: Floats, otherwise: Floats) -> Floats:
-    """Cosine over the best one. A record that still waits for its vector is taken to be as close as its words are."""
+    """Return each cosine divided by the best one. A record that has no vector yet gets its value from `otherwise`."""
     known = ~np.isnan(cosines)
     if not known.any():
         return np.zeros(len(known))
@@ -98,10 +98,10 @@ def _relative(values: Floats) -> Floats:
     return values / max(float(values.max()), 1e-9)
 
 
-def _dates(query: Query, pool: Pool) -> dict[str, Floats]:
-    """People tell of a thing on the day, or in the days that follow."""
+def _date_features(query: Query, pool: Pool) -> dict[str, Floats]:
+    """Return the features for dates in the query. People mention an event on the day, or in the days after it."""
     starts, ends = np.array(query.periods, np.int64).reshape(-1, 2).T
     at = pool.at[:, None]
     within = ((at >= starts) & (at < ends)).any(axis=1)
-    after = ((at >= ends) * np.clip(1 - (at - ends) / _AFTERMATH, 0, 1)).max(axis=1, initial=0)
+    after = ((at >= ends) * np.clip(1 - (at - ends) / _AFTER_PERIOD, 0, 1)).max(axis=1, initial=0)
     return {"in_period": within.astype(float), "after_period": after * ~within}

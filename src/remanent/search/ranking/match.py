@@ -1,4 +1,4 @@
-"""A record that a search has found, and how it came to its place."""
+"""A record that a search has found, and the parts of its score."""
 
 from dataclasses import dataclass, field
 
@@ -15,11 +15,11 @@ class Match:
     features: list[str]
     shares: Floats
     terms: bytes
-    """Which of the query's terms it holds."""
+    """One byte for each of the query's terms: 1 if the record contains it, else 0."""
     quotes: set[int]
-    """The turns that it was distilled from, or the record that it is an atom of."""
+    """The numbers of the turns that the record was distilled from, or of the record that it is an atom of."""
     lift: float = 0.0
-    """What it gained by being the later word on a subject."""
+    """The score that the record gained by being a later update on the same subject as another hit."""
     reranked: float = 0.0
     via: str | None = None
     duplicates: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""What a query asks for, as far as its wording shows."""
+"""A parsed query: its terms, its dates, and what its wording shows that it asks for."""
 
 import re
 from collections.abc import Collection
@@ -30,18 +30,18 @@ class Query:
     asks_amount: bool
     asks_name: bool
     asks_value: bool
-    """It asks how things stand, and not how they stood."""
+    """The query asks for a current value, not a past one."""
     first_person: bool
     model: Model | None
     reranker: Reranker | None = None
     synonyms: tuple[Synonyms, ...] = ()
     depth: int = 40
-    """How many candidates each index gives at first."""
+    """How many candidates to take from each index at first."""
 
     @classmethod
     def read(cls, text: str, now: int, model: Model | None) -> "Query":
         terms = list(dict.fromkeys(content_terms(text)))
-        if len(terms) > _MAX_TERMS:  # length stands in for rarity, which would cost a look-up for each
+        if len(terms) > _MAX_TERMS:  # length approximates rarity, which would cost a look-up for each term
             terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]
         lowered, periods = text.lower(), periods_in(text, now)
         return cls(
@@ -57,7 +57,10 @@ class Query:
         )
 
     def in_first_person(self, names: Collection[str]) -> str:
-        """The query as its speakers would put it. Left in, a name draws the vector towards every greeting."""
+        """Return the query with speakers' names replaced by "I" or "my".
+
+        Left in, a name would pull the query's vector towards every greeting that uses the name.
+        """
 
         def reword(match: re.Match[str]) -> str:
             is_name = any(term in names for term in content_terms(match[1]))

@@ -22,7 +22,7 @@ NO_CONTEXT = "stands_alone"
 class Weights:
     turn: dict[str, float]
     alone: dict[str, float]
-    """A note has no neighbours or speaker. This estimates, from its own match, what they would have added."""
+    """Weights that estimate, from a note's own match, what it would gain if it had neighbours and a speaker."""
 
 
 class Ranker:
@@ -39,7 +39,7 @@ class Ranker:
             ) from error
 
     def shares(self, query: Query, pool: Pool, adjustments: Mapping[str, Floats]) -> tuple[list[str], Floats]:
-        """The features' names, and a row for each that holds its share of every candidate's score."""
+        """Return the features' names, and their shares of the scores: a row per feature, a column per candidate."""
         weights = self._weights["keyword" if np.isnan(pool.cosines).all() else "hybrid"]
         columns = features(query, pool)
         values = np.array(list(columns.values()))

@@ -1,4 +1,4 @@
-"""From a query to the records that answer it: rank, follow supersession, fold repeats, and pick each one's passage."""
+"""Selecting the records that answer a query: rank, follow supersession, merge duplicates, and pick passages."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -25,8 +25,8 @@ from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
 _MAX_DEPTH = 2560
-_COMPARED = 10
-"""However few hits are wanted, so many are compared, so that an update behind the limit can still lead."""
+_MIN_COMPARED = 10
+"""The fewest hits that are compared, whatever the limit, so that an update ranked below the limit can move up."""
 _RERANKED = 30
 _RERANK_WEIGHT = 0.1
 
@@ -38,7 +38,7 @@ class Scored(NamedTuple):
 
 
 Adjustments = Callable[[Pool], dict[str, Floats]]
-"""Gives what to add to each candidate's score, by the name under which `explain` shows it."""
+"""Returns amounts to add to each candidate's score, keyed by the name under which `explain` shows them."""
 
 
 @dataclass
@@ -53,13 +53,13 @@ class Ranking:
 def rank(
     tx: Transaction, ranker: Ranker, adjust: Adjustments, query: Query, where: Where, heads: Where | None, limit: int
 ) -> Ranking:
-    """The best records under `where`: at least as many as the later stages compare, even if `limit` is lower.
+    """Return the best records that meet `where`: as many as the later stages compare, even if `limit` is lower.
 
-    With `heads`, a superseded one gives way to its successor that meets it.
+    If `heads` is given, a superseded record is replaced by its successor that meets `heads`, or dropped if none does.
     """
     if not query.terms or not where.scope:
         return Ranking()
-    limit = max(limit, _RERANKED if query.reranker else _COMPARED)
+    limit = max(limit, _RERANKED if query.reranker else _MIN_COMPARED)
     depth = max(query.depth, limit)
     lookup, vectors = query_indexes(tx, query, where, depth)
     while True:
@@ -68,9 +68,9 @@ def rank(
             return Ranking()
         names, shares = ranker.shares(query, pool, adjust(pool))
         scored, ranked = _ranked(tx, pool, names, shares, limit, current=heads is not None)
-        chosen, folded = _choose(tx, ranked, heads, limit)
-        # Old versions and repeats may have used up the candidates, with other answers waiting behind them.
-        if len(chosen) == limit or folded < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
+        chosen, dropped = _choose(tx, ranked, heads, limit)
+        # Old versions and duplicates may have filled the pool and kept other answers out. If so, search deeper.
+        if len(chosen) == limit or dropped < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
             return Ranking(chosen, scored, pool)
         depth *= 4
 
@@ -82,12 +82,12 @@ def pick_passages(tx: Transaction, query: Query, ranking: Ranking) -> None:
     weights = pool.matches.topical / max(pool.matches.topical.sum(), 1e-9)
     wanted = list(zip(map(token, query.terms), weights.tolist(), strict=True))
     best: dict[int, tuple[float, int, int]] = {}
-    for passage, record, start, stop, held in tx.rows(
+    for passage, record, start, stop, tokens in tx.rows(
         "SELECT n, record, start, stop, terms FROM passages WHERE record IN ? ORDER BY n", [[f.row.n for f in chosen]]
     ):
-        merit = pool.passage_cosines.get(passage, 0.0) + sum(weight for term, weight in wanted if term in held)
-        if record not in best or merit > best[record][0]:
-            best[record] = merit, start, stop
+        score = pool.passage_cosines.get(passage, 0.0) + sum(weight for term, weight in wanted if term in tokens)
+        if record not in best or score > best[record][0]:
+            best[record] = score, start, stop
     for found in chosen:
         found.span = best[found.row.n][1:] if found.row.n in best else (0, len(found.row.text))
 
@@ -103,8 +103,8 @@ def rerank(reranker: Reranker, query: str, ranking: Ranking) -> None:
 
 
 def put_updates_first(query: Query, ranking: Ranking, limit: int) -> None:
-    """Also cuts the ranking down to its limit."""
-    del ranking.chosen[max(limit, _COMPARED) :]
+    """Move each update ahead of the hit that it outdates, then cut the ranking to `limit`."""
+    del ranking.chosen[max(limit, _MIN_COMPARED) :]
     if ranking.pool:
         move_updates_up(ranking.chosen, query, ranking.pool.matches.topical)
     del ranking.chosen[limit:]
@@ -113,11 +113,11 @@ def put_updates_first(query: Query, ranking: Ranking, limit: int) -> None:
 def _ranked(
     tx: Transaction, pool: Pool, names: list[str], shares: Floats, page: int, *, current: bool
 ) -> tuple[list[Scored], Iterator[Match]]:
-    own = relevance(pool)
-    held = pool.matches.counts[pool.matches.rows(pool.places)] > 0
-    quoting = _stand_in_for_turns(tx, pool, shares, held, own)
-    bears = relevant(pool, own)
-    quoting |= _stand_in_for_wholes(tx, pool, shares, bears, current)
+    relevances = relevance(pool)
+    has_term = pool.matches.counts[pool.matches.rows(pool.places)] > 0
+    quoting = _promote_facts(tx, pool, shares, has_term, relevances)
+    is_relevant = relevant(pool, relevances)
+    quoting |= _promote_atoms(tx, pool, shares, is_relevant, current)
     scores = shares.sum(axis=0)
     order = np.lexsort((-pool.records, -pool.at, -scores))
     scored = list(map(Scored, *(column[order].tolist() for column in (pool.records, scores, pool.retrievers))))
@@ -130,60 +130,61 @@ def _ranked(
                 yield Match(
                     Wording(rows[int(pool.records[i])]),
                     score=float(scores[i]),
-                    relevance=float(own[i]),
+                    relevance=float(relevances[i]),
                     features=names,
                     shares=shares[:, i],
-                    terms=held[i].tobytes(),
+                    terms=has_term[i].tobytes(),
                     quotes=quoting.get(int(pool.records[i]), set()),
                 )
 
-    return scored, pages(order[bears[order]].tolist())
+    return scored, pages(order[is_relevant[order]].tolist())
 
 
-def _stand_in_for_turns(
-    tx: Transaction, pool: Pool, shares: Floats, held: NDArray[np.bool_], own: Floats
+def _promote_facts(
+    tx: Transaction, pool: Pool, shares: Floats, has_term: NDArray[np.bool_], relevances: Floats
 ) -> dict[int, set[int]]:
-    """A fact that holds all that made its turn match takes that turn's score, and so its slot, in fewer words.
+    """If a fact contains every query term that its source turn matched, rank it in that turn's place.
 
-    Returns the turns that each distilled candidate quotes.
+    The fact says the same in fewer words. This changes `shares`, and returns the turns that each distilled candidate
+    quotes.
     """
     quoting: dict[int, set[int]] = defaultdict(set)
     if not (facts := pool.records[pool.cues & cues.DERIVED > 0].tolist()):
         return quoting
     row = {record: i for i, record in enumerate(pool.records.tolist())}
     topical = ~pool.matches.names
-    for fact, turn in _quotations(tx, facts):
+    for fact, turn in _source_pairs(tx, facts):
         quoting[fact].add(turn)
         f, t = row[fact], row.get(turn)
         if (
             t is not None
-            and (held[f] >= held[t])[topical].all()
-            and own[f] >= own[t] - AS_RELEVANT
+            and (has_term[f] >= has_term[t])[topical].all()
+            and relevances[f] >= relevances[t] - AS_RELEVANT
             and shares[:, t].sum() > shares[:, f].sum()
         ):
             shares[:, f] = shares[:, t]
-            shares[-1, f] = 1e-6  # enough to come first, whatever the rounding
+            shares[-1, f] = 1e-6  # enough to rank above the turn despite rounding
     return quoting
 
 
-def _stand_in_for_wholes(
-    tx: Transaction, pool: Pool, shares: Floats, bears: NDArray[np.bool_], current: bool
+def _promote_atoms(
+    tx: Transaction, pool: Pool, shares: Floats, is_relevant: NDArray[np.bool_], current: bool
 ) -> dict[int, set[int]]:
-    """A record gives way to its best atom, if one bears on the query. Returns the record that each atom is part of.
+    """Rank a record's best relevant atom in the record's place. Return the record that each atom is part of.
 
-    In a search for what is `current`, the atoms of a record that has ended no longer bear on anything.
+    If `current` is set, the atoms of a record that is no longer live are marked as not relevant.
     """
-    if not (atoms := pool.records[(pool.cues & cues.ATOM > 0) & bears].tolist()):
+    if not (atoms := pool.records[(pool.cues & cues.ATOM > 0) & is_relevant].tolist()):
         return {}
     row = {record: i for i, record in enumerate(pool.records.tolist())}
-    wholes = dict(_quotations(tx, atoms))
+    wholes = dict(_source_pairs(tx, atoms))
     ended = (
         tx.column(f"SELECT n FROM {tx.records} r WHERE n IN ? AND standing <> 'live'", [list(wholes.values())])
         if current
         else []
     )
     for atom in [atom for atom, whole in wholes.items() if whole in ended]:
-        bears[row[atom]] = False
+        is_relevant[row[atom]] = False
         del wholes[atom]
     best = {wholes[atom]: atom for atom in sorted(wholes, key=lambda atom: shares[:, row[atom]].sum())}
     for whole, atom in best.items():
@@ -192,7 +193,7 @@ def _stand_in_for_wholes(
     return {atom: {whole} for atom, whole in wholes.items()}
 
 
-def _quotations(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
+def _source_pairs(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
     return tx.rows(
         f"SELECT f.n, t.n FROM {tx.records} f CROSS JOIN {tx.links} l CROSS JOIN {tx.records} t WHERE f.n IN ?"
         " AND l.source = f.id"
@@ -202,12 +203,12 @@ def _quotations(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
 
 
 def _choose(tx: Transaction, ranked: Iterator[Match], heads: Where | None, limit: int) -> tuple[list[Match], int]:
-    """Also returns how many candidates took no slot of their own."""
+    """Choose up to `limit` matches. Also return how many were dropped or merged into another on the way."""
     chosen: list[Match] = []
     seen: dict[str, Match] = {}
-    folded = 0
+    dropped = 0
     for found in ranked:
-        folded += 1
+        dropped += 1
         if heads and found.row.standing == "superseded":
             successors = RecordRow.select(
                 tx,
@@ -218,18 +219,18 @@ def _choose(tx: Transaction, ranked: Iterator[Match], heads: Where | None, limit
                 continue
             found.via, found.wording = found.row.id, Wording(successors[0])
             found.quotes = (
-                {turn for _, turn in _quotations(tx, [found.row.n])} if found.row.cues & cues.DERIVED else set()
+                {turn for _, turn in _source_pairs(tx, [found.row.n])} if found.row.cues & cues.DERIVED else set()
             )
         if found.row.id in seen or any(found.row.n in other.quotes or other.row.n in found.quotes for other in chosen):
             continue
         seen[found.row.id] = found
-        if twin := next((other for other in chosen if other.wording.repeats(found.wording)), None):
-            if found.wording.stems > twin.wording.stems:  # the one that says more stands for both
-                twin.wording, found.wording, twin.via = found.wording, twin.wording, found.via
-            twin.duplicates.append(found.row.id)
+        if kept := next((other for other in chosen if other.wording.repeats(found.wording)), None):
+            if found.wording.stems > kept.wording.stems:  # show the one that says more
+                kept.wording, found.wording, kept.via = found.wording, kept.wording, found.via
+            kept.duplicates.append(found.row.id)
             continue
-        folded -= 1
+        dropped -= 1
         chosen.append(found)
         if len(chosen) == limit:
             break
-    return chosen, folded
+    return chosen, dropped

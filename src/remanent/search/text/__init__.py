@@ -1,1 +1,1 @@
-"""What the wording of a text shows: its terms, passages, dates and other cues."""
+"""Text analysis: terms, passages, dates, duplicates and cues."""

@@ -1,4 +1,4 @@
-"""Cheap signs in a text's wording, noted as bits when it is written."""
+"""Cues: bit flags for features of a text's wording that are cheap to detect, computed when a record is written."""
 
 import re
 
@@ -11,8 +11,9 @@ CHANGE = 8
 NUMBER = 16
 FROM_USER = 32
 DERIVED = 64
-"""Distilled from a turn."""
+"""The record was distilled from a turn."""
 ATOM = 128
+"""The record is a claim that `atomise` split from a longer record."""
 NAME = 256
 
 _TIME_WORDS = "yesterday|today|tonight|tomorrow|ago|recently|weekend|(?:last|next|this) (?:night|week|month|year)"
@@ -29,18 +30,22 @@ _PATTERNS = {
     NUMBER: re.compile(r"\d"),
 }
 _CAPITALISED = re.compile(r"(?<=[a-z,] )[\"'“]?([A-Z][a-z]+)")
-_READ = 2000
+_SAMPLE_CHARACTERS = 2000
 
 
 def cues_of(text: str) -> int:
-    """A long text is judged by its two ends: somewhere in between, it would show every sign."""
-    sample = text if len(text) <= _READ else f"{text[: _READ // 2]}\n{text[-_READ // 2 :]}"
+    """Return a text's cues. Only the two ends of a long text are read, since the whole would match every cue."""
+    sample = (
+        text
+        if len(text) <= _SAMPLE_CHARACTERS
+        else f"{text[: _SAMPLE_CHARACTERS // 2]}\n{text[-_SAMPLE_CHARACTERS // 2 :]}"
+    )
     lowered = sample.lower()
-    return sum(cue for cue, pattern in _PATTERNS.items() if pattern.search(lowered)) | NAME * _names(sample)
+    return sum(cue for cue, pattern in _PATTERNS.items() if pattern.search(lowered)) | NAME * _has_name(sample)
 
 
-def _names(text: str) -> bool:
-    """A capital inside a sentence, other than on the name of someone who is being addressed."""
+def _has_name(text: str) -> bool:
+    """Return whether a word is capitalised mid-sentence, other than the name of someone being addressed."""
     return any(
         not (
             text[found.end() : found.end() + 1] in ",.!?"

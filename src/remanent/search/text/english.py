@@ -1,4 +1,4 @@
-"""English word lists. Other languages get stemming and rarity weighting, and go without these."""
+"""English word lists. Other languages have none, and rely on stemming and IDF weighting."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -23,7 +23,7 @@ ACKNOWLEDGEMENTS = _words("""
 
 NEGATIONS = _words("no not nor never none nothing neither cannot t without avoid unless except non un")
 
-# Forms that a suffix stemmer cannot reach: each verb or noun, then its irregular forms.
+# Forms that a suffix stemmer cannot handle: each verb or noun, then its irregular forms.
 _INFLECTIONS = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
     child children, choose chose chosen, come came, draw drew drawn, drink drank drunk, drive drove driven,

@@ -23,7 +23,7 @@ _YEARS_BACK = 10
 
 
 def periods_in(query: str, now: int) -> list[Period]:
-    """Each as a start and an end. A date without a year stands for that date in each recent year."""
+    """Return the start and end of each period named. A date without a year means that date in each recent year."""
     today = times.moment(now).date()
     text = query.lower()
     found: list[tuple[date, date]] = []
@@ -49,7 +49,7 @@ def _calendar(year: int, month: int | None = None, day: int | None = None) -> li
         if day is None:
             return [(date(year, month, 1), date(year + month // 12, month % 12 + 1, 1))]
         return [(date(year, month, day), date(year, month, day) + timedelta(1))]
-    except (ValueError, OverflowError):  # such as 31 February: it looked like a date and is none
+    except (ValueError, OverflowError):  # not a real date, such as 31 February
         return []
 
 

@@ -1,4 +1,4 @@
-"""Text to search terms. Doing this in Python lets every database rank alike."""
+"""Turning text into search terms, in Python so that every database ranks alike."""
 
 import hashlib
 import re
@@ -16,7 +16,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?:\+\+|#)(?!\w))?|[{_EMOJI}]")
-_PLACED = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+|[{_EMOJI}]")
+_PLACED_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+|[{_EMOJI}]")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("(?<![иИ])[\u0300-\u036f]")  # й is a letter of its own
@@ -31,40 +31,40 @@ def words(text: str) -> list[str]:
 
 
 def placed_words(text: str) -> list[tuple[str, int, int]]:
-    """Each word, case-folded, with its start and end. In a script without spaces, each character counts as one."""
-    return [(unicodedata.normalize("NFKC", m[0]).casefold(), *m.span()) for m in _PLACED.finditer(text)]
+    """Return each word, case-folded, with its start and end. In a script without spaces, a character is a word."""
+    return [(unicodedata.normalize("NFKC", m[0]).casefold(), *m.span()) for m in _PLACED_WORD.finditer(text)]
 
 
 def terms(text: str) -> list[str]:
-    """Everything that a text can be found by, in order."""
-    return [term for word in words(text) for term in _indexed(word[:4096])]
+    """Return all the terms under which a text is indexed, in order."""
+    return [term for word in words(text) for term in _index_terms(word[:4096])]
 
 
 def content_terms(text: str) -> list[str]:
-    """The terms that carry a text's meaning, in order: no stop words, unless it has nothing else."""
+    """Return a text's terms without stop words, in order. If it has only stop words, they are kept."""
     found = words(text)
     kept = [word for word in found if not is_stop_word(word)] or found
-    return [term for word in kept for term in _sought(word[:4096])]
+    return [term for word in kept for term in _query_terms(word[:4096])]
 
 
 def is_stop_word(word: str) -> bool:
-    """Capitals tell IT and US from it and us."""
+    """Return whether a word is a stop word. Acronyms such as IT and US are not."""
     return word.lower() in STOP_WORDS and not (len(word) > 1 and word.isupper())
 
 
 @lru_cache(maxsize=1 << 16)
 def token(term: str) -> str:
-    """A term as the index holds it: a fixed-width hash, which no database tokenises or folds any further."""
+    """Return a term as the index stores it: a fixed-width hash, which no database tokenises or case-folds further."""
     return hashlib.blake2b(term.encode(), digest_size=6).hexdigest()
 
 
 @lru_cache(maxsize=1 << 16)
-def _indexed(word: str) -> tuple[str, ...]:
-    return (*_sought(word), *word) if len(word) > 1 and _IS_UNSPACED.match(word) else _sought(word)
+def _index_terms(word: str) -> tuple[str, ...]:
+    return (*_query_terms(word), *word) if len(word) > 1 and _IS_UNSPACED.match(word) else _query_terms(word)
 
 
 @lru_cache(maxsize=1 << 16)
-def _sought(word: str) -> tuple[str, ...]:
+def _query_terms(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):
         return tuple(word[i : i + 2] for i in range(max(len(word) - 1, 1)))
     parts = [part for part in _IDENTIFIER_JOINT.split(word) if part]

@@ -1,4 +1,4 @@
-"""The store in PostgreSQL, with a GIN index on our own terms and pgvector for meaning."""
+"""The store in PostgreSQL, with a GIN index for keywords and pgvector for vectors."""
 
 import os
 import selectors
@@ -33,7 +33,7 @@ _CONNECT = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
-# Every query here is meant to follow an index, and a young table's statistics often say otherwise.
+# Every query is meant to use an index, but a new table's statistics often lead the planner to a sequential scan.
 _SESSION = """
     SET jit = off; SET enable_seqscan = off; SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 100;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
@@ -124,11 +124,11 @@ class PostgresDatabase(Database):
     def __init__(self, url: str) -> None:
         try:
             self._parameters: dict[str, Any] = _CONNECT | conninfo_to_dict(url)
-        except psycopg.Error:  # its message would repeat the password
+        except psycopg.Error:  # its message would contain the password
             raise InvalidArgument(
                 "The PostgreSQL URL is malformed.", "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
             ) from None
-        self._pool = Connections(self._connect, _disown, is_sound=_answers)
+        self._pool = Connections(self._connect, _disown, is_sound=_is_responsive)
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "COMMIT")
@@ -136,7 +136,7 @@ class PostgresDatabase(Database):
     def write(
         self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
     ) -> AbstractContextManager[Transaction]:
-        # Read committed: once a writer has a chain's lock, it sees all that the lock's last holder did.
+        # Read committed: once a writer has a chain's lock, it sees everything that the previous holder wrote.
         begin = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {int((wait or LOCK_WAIT) * 1000)};"
             f" SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({Lock.STORE})"
@@ -170,13 +170,13 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def _connection(self, first: str) -> Iterator[Connection]:
-        """A connection that has run its first statement."""
+        """Lend a connection, after running the statement `first` on it."""
         try:
             with self._pool.lend() as connection:
                 try:
                     connection.execute(first.encode(), prepare=False)
                     yield connection
-                except errors.ReadOnlySqlTransaction:  # the primary may be elsewhere by now
+                except errors.ReadOnlySqlTransaction:  # the primary may have failed over to another server
                     self._pool.clear()
                     raise
                 finally:
@@ -205,20 +205,23 @@ class PostgresDatabase(Database):
 def _roll_back(connection: Connection) -> None:
     try:
         connection.rollback()
-    except psycopg.Error:  # the error that matters is already on its way to the caller
+    except psycopg.Error:  # the original error is already propagating to the caller
         connection.close()
 
 
 def _disown(connection: Connection) -> None:
-    """Closing tells the server goodbye, so the child first points its copy of the socket elsewhere."""
+    """Close a connection inherited through `fork`.
+
+    Closing would end the parent's session on the server, so the child first redirects its copy of the socket.
+    """
     if not connection.closed:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), connection.fileno())
         connection.close()
 
 
-def _answers(connection: Connection) -> bool:
-    """Send an empty query. A server that is frozen, unlike one that is gone, would keep us waiting for ever."""
+def _is_responsive(connection: Connection) -> bool:
+    """Return whether the server answers an empty query in time. A frozen server would otherwise block us for ever."""
     wire = connection.pgconn
     if connection.closed:
         return False

@@ -8,6 +8,7 @@ from remanent.store.conditions import in_spaces
 from remanent.store.database import PLACE, Transaction, Where, as_halves
 
 _EXACT_RECORDS = 2000
+"""Spaces with up to this many records in all are searched exactly, without the HNSW index."""
 _MAX_WIDTH = 4000
 
 
@@ -16,7 +17,7 @@ def index_name(model: int) -> str:
 
 
 def create_index(tx: Transaction, model: int, width: int) -> None:
-    """Each model has an index of its own, so that no search can meet another model's vectors."""
+    """Create an HNSW index for one model. Each has its own, so that a search never meets another model's vectors."""
     if width > _MAX_WIDTH:
         raise ModelUnavailable(
             f"pgvector indexes at most {_MAX_WIDTH} dimensions, not {width}.", "Use a smaller model."
@@ -43,7 +44,7 @@ class Search:
     def nearest(self, count: int) -> list[tuple[int, int]]:
         scope = in_spaces(self._tx, self._where.scope)
         records = self._tx.value(f"SELECT sum(r.records) FROM totals r WHERE {scope.sql}", scope.params) or 0
-        # An iterative scan gives up after hnsw.max_scan_tuples, which a narrow filter can use up. Nothing is lost.
+        # With a narrow filter, an iterative scan can reach hnsw.max_scan_tuples too soon. The exact search then runs.
         if records > _EXACT_RECORDS and len(found := self._approximate(count)) == count:
             return found
         return self._tx.rows(
@@ -62,13 +63,13 @@ class Search:
         return np.array(owners, np.int64), np.array(passages, np.int64), np.array(cosines, np.float32)
 
     def _approximate(self, count: int) -> list[tuple[int, int]]:
-        """The subquery has no filter and no limit, so the index is read lazily, for as long as rows are wanted."""
+        """Search the HNSW index. The subquery has no filter or limit, so it is read lazily until enough rows pass."""
         self._tx.rows("SET LOCAL enable_sort = off")
         passages = self._tx.rows(
             f"SELECT r.n, {PLACE} FROM (SELECT record FROM vectors WHERE model = {self._model:d}"
             f" ORDER BY vector::halfvec({self._width}) <#> ? OFFSET 0) v CROSS JOIN LATERAL"
             f" (SELECT * FROM {self._tx.records} r WHERE r.n = v.record AND {self._where.probe} OFFSET 0) r LIMIT ?",
-            [self._query, *self._where.params, count * 3],  # a long record brings several passages
+            [self._query, *self._where.params, count * 3],  # a long record has several passages
         )
         self._tx.rows("SET LOCAL enable_sort = on")
         return list(dict(passages).items())[:count]

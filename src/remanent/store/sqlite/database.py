@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 _APPLICATION_ID = int.from_bytes(b"RMNT")
 _SCRUB_WAIT = 5.0
 
-# What the planner is told of each index: its rows, then how many share each longer prefix. Left to guess, it takes a
-# space to be as narrow as a session. https://sqlite.org/optoverview.html#manual_control_of_query_plans_using_sqlite_stat_tables
-_SHAPE = {
+# Fixed planner statistics for each index: its row count, then the rows per distinct value of each longer prefix of its
+# columns. Without them, the planner assumes that a space is as selective as a session.
+# https://sqlite.org/optoverview.html#manual_control_of_query_plans_using_sqlite_stat_tables
+_INDEX_STATISTICS = {
     "time": "1000000 20000 10 1",
     "space": "1000000 20000 10000 10",
     "arrival": "1000000 20000 10000 1",
@@ -58,7 +59,10 @@ DIALECT = migrations.Dialect(
     tuning=(
         "CREATE INDEX vectors_sketch ON vectors (model, chain, is_turn, n, space, sketch)",
         "ANALYZE sqlite_schema",
-        *(f"INSERT INTO sqlite_stat1 VALUES ('records', 'records_{name}', '{rows}')" for name, rows in _SHAPE.items()),
+        *(
+            f"INSERT INTO sqlite_stat1 VALUES ('records', 'records_{name}', '{rows}')"
+            for name, rows in _INDEX_STATISTICS.items()
+        ),
     ),
 )
 
@@ -81,12 +85,12 @@ class SQLiteTransaction(Transaction):
         self._connection.executemany(sql, rows)
 
     def lock(self, key: int) -> None:
-        """A SQLite writer already holds the whole file."""
+        """Do nothing: a SQLite writer already locks the whole file."""
 
     def postings(self, token: str, within: Sequence[str]) -> "Numbers":
         from remanent.store.sqlite import postings
 
-        if self._connection.txn_state() == apsw.SQLITE_TXN_WRITE:  # what it sees may yet be rolled back
+        if self._connection.txn_state() == apsw.SQLITE_TXN_WRITE:  # do not cache rows that may be rolled back
             return postings.read(self, token, within)
         return self._database.postings.postings(self, token, within)
 
@@ -94,7 +98,7 @@ class SQLiteTransaction(Transaction):
         return self._database.vectors.search(self, model, query, centre, where)
 
     def index_vectors(self, model: int, width: int) -> None:
-        """Every sketch is scanned, so a model needs no index of its own."""
+        """Do nothing: a search scans every sketch, so a model needs no index of its own."""
 
     def pack(self, halves: bytes) -> bytes:
         return halves
@@ -107,7 +111,7 @@ class SQLiteTransaction(Transaction):
         return Layout([name for _, name in found], [name for place, name in sorted(found) if place])
 
     def resume_numbering(self, table: str) -> None:
-        """AUTOINCREMENT does so by itself."""
+        """Do nothing: AUTOINCREMENT already continues after the highest number."""
 
     def mend_index(self) -> None:
         rebuilding.renew(self)
@@ -151,7 +155,7 @@ class SQLiteDatabase(Database):
         return PostingsCache()
 
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction("BEGIN", LOCK_WAIT, "ROLLBACK")  # COMMIT would fail once a read has met damage
+        return self._transaction("BEGIN", LOCK_WAIT, "ROLLBACK")  # COMMIT fails after a read finds corruption
 
     def write(
         self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
@@ -164,7 +168,7 @@ class SQLiteDatabase(Database):
         # secure_delete zeroes a deleted cell, but not the copies that earlier page splits left behind. VACUUM does.
         try:
             with self.write() as tx:
-                # 'optimize' would be quicker, but can keep a deleted term in the mark that says it was deleted.
+                # 'optimize' would be quicker, but can keep a deleted term in its delete marker.
                 tx.rows("INSERT INTO keywords (keywords) VALUES ('rebuild')")
                 migrations.new_epoch(tx)
             with self._connection(LOCK_WAIT) as connection:
@@ -180,12 +184,12 @@ class SQLiteDatabase(Database):
         log = Path(f"{self.path}-wal")
         if not (self._pool.is_connected and log.exists()):
             return
-        about = log.stat()
-        before, self._log_seen = self._log_seen, (about.st_mtime_ns, about.st_size)
+        stat = log.stat()
+        before, self._log_seen = self._log_seen, (stat.st_mtime_ns, stat.st_size)
         if self._log_copied != self._log_seen == before:
             with self._connection(0) as connection:
                 pages, copied = connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-            self._log_copied = self._log_seen if pages == copied else None  # a long read holds some pages back
+            self._log_copied = self._log_seen if pages == copied else None  # a long read can block some pages
 
     def size(self) -> int:
         return sum(file.stat().st_size for file in self._files() if file.exists())
@@ -283,7 +287,10 @@ class SQLiteDatabase(Database):
 
 
 def check_room(connection: apsw.Connection, path: Path) -> None:
-    """SQLite says only "disk I/O error" when a quota stops it, or when it is the log's index that finds no room."""
+    """Raise `Unavailable` if the last error was a lack of space.
+
+    SQLite reports only "disk I/O error" when it hits a quota, or when the write-ahead log's index cannot grow.
+    """
     if (number := connection.system_errno) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         raise Unavailable(f"Cannot write {path}: {os.strerror(number)}.", "Free some space and try again.")
 
@@ -300,8 +307,10 @@ def disown(connection: apsw.Connection) -> None:
 
 
 def create_private(path: Path) -> None:
-    """Make an empty file for its owner alone. Closing a file that SQLite has open would drop its locks, so an
-    existing one is never opened."""
+    """Create an empty file with mode 0600, unless it exists.
+
+    An existing file is never opened, because closing a file that SQLite has open would drop SQLite's locks on it.
+    """
     try:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except FileExistsError:

@@ -1,4 +1,4 @@
-"""Which passages hold a token, from FTS5. The answers are held in memory, and topped up as passages are written."""
+"""Posting lists from FTS5 (the passages that contain a token), cached in memory and extended as passages are added."""
 
 import threading
 from collections import OrderedDict
@@ -14,7 +14,10 @@ Numbers = NDArray[np.int64]
 _CACHE_BYTES = 1 << 26
 _ENTRY_BYTES = 300
 _LARGE_SHARE = 8
-"""FTS5 intersects by walking both lists, so the list of a space that holds over an eighth of the store is kept here."""
+"""If the searched spaces hold over 1/_LARGE_SHARE of the store, their posting list is intersected here.
+
+FTS5 would intersect by walking both lists.
+"""
 
 
 class PostingsCache:
@@ -33,14 +36,14 @@ class PostingsCache:
             return self._list(tx, (token, *within), newest)
 
     def _list(self, tx: Transaction, key: tuple[str, ...], newest: int) -> Numbers:
-        """The key is a token, or "" for any, and then those of which a passage must hold one."""
+        """Return the posting list for `key`: a token ("" for any), followed by the tokens of `within`."""
         known, seen = self._lists.get(key) or (np.empty(0, np.int64), 0)
         if seen < newest:
             token, *within = key
-            among = self._list(tx, ("", *within), newest) if token and within and not seen else None
-            if among is not None and len(among) * _LARGE_SHARE > newest >> PASSAGE_BITS:
+            in_scope = self._list(tx, ("", *within), newest) if token and within and not seen else None
+            if in_scope is not None and len(in_scope) * _LARGE_SHARE > newest >> PASSAGE_BITS:
                 added = read(tx, token, [], seen)
-                added = added[among[np.minimum(np.searchsorted(among, added), len(among) - 1)] == added]
+                added = added[in_scope[np.minimum(np.searchsorted(in_scope, added), len(in_scope) - 1)] == added]
             else:
                 added = read(tx, token, within, seen)
             self._bytes += added.nbytes + _ENTRY_BYTES * (key not in self._lists)
@@ -53,7 +56,7 @@ class PostingsCache:
 
 
 def read(tx: Transaction, token: str, within: Sequence[str], after: int = 0) -> Numbers:
-    """Tokens are hexadecimal hashes, so nothing that a caller wrote reaches FTS5's query language."""
+    """Read a posting list from FTS5. Tokens are hexadecimal hashes, so no caller's text reaches its query language."""
     match = " AND ".join(f"({part})" for part in (token, " OR ".join(within)) if part)
     listed = tx.value("SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ? AND rowid > ?", [match, after])
     return np.sort(np.fromstring(listed or "", np.int64, sep=","), kind="stable")

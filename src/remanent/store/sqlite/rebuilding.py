@@ -1,4 +1,4 @@
-"""Getting rid of overwritten pages in what can be made again from the records."""
+"""Replacing the derived tables and the indexes of a SQLite store, even if their pages are corrupt."""
 
 from remanent.store.database import Transaction
 
@@ -7,10 +7,11 @@ _DISPOSABLE = "tbl_name IN ? OR tbl_name GLOB 'keywords_*' OR (type = 'index' AN
 
 
 def renew(tx: Transaction) -> None:
-    """Make the derived tables anew, empty, and every index anew from its table.
+    """Recreate the derived tables empty, and rebuild every index from its table.
 
-    DROP and REINDEX both walk the tree that they discard, and fail on a damaged page. So the trees are struck out of
-    the schema instead, and their pages are lost until a VACUUM: https://sqlite.org/pragma.html#pragma_writable_schema
+    DROP and REINDEX both walk the B-tree that they discard, and fail on a damaged page. So the trees are deleted from
+    the schema instead, and their pages stay unused until a VACUUM:
+    https://sqlite.org/pragma.html#pragma_writable_schema
     """
     definitions = tx.column(
         f"SELECT sql FROM sqlite_schema WHERE ({_DISPOSABLE}) AND sql IS NOT NULL"

@@ -18,20 +18,20 @@ Cosines = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
 
 _CACHE_BYTES = 1 << 29
 _RESCORED = 10
-"""For each record that is wanted, so many have their whole vectors read."""
+"""The number of candidates whose full vectors are read, for each record that is wanted."""
 _STRIDE = 1 << 18
-"""So many sketches are read at a time."""
+"""The most rows of `vectors` that one query covers when loading a space's sketches."""
 
 
 @dataclass(frozen=True)
 class _Block:
-    """The first `size` columns are filled. Columns are only ever appended, so a search can use them without a lock."""
+    """Cached sketches, in the first `size` columns. Columns are only appended, so a search needs no lock."""
 
     columns: Words
-    """A record's number, and below it the words of a sketch."""
+    """One column for each passage: its record's number, followed by the words of its sketch."""
     size: int = 0
     seen: int = 0
-    """The last row of `vectors` that has been considered."""
+    """The number of the last row of `vectors` that has been read or skipped."""
 
     def extended(self, packed: bytes, seen: int) -> "_Block":
         added = np.frombuffer(packed, "<u8").reshape(-1, len(self.columns)).T
@@ -62,7 +62,7 @@ class VectorCache:
         block = before = self._blocks.pop(key, None) or _Block(np.empty((1 + -(-width // 64), 0), "<u8"))
         model, space, turns = key
         subtree = in_spaces(tx, [space])
-        # Without a chain the index cannot be entered at a row's number, so the new rows are read from the table.
+        # With no chain in the condition, the index cannot seek to a row's number, so new rows are read from the table.
         table = "vectors r NOT INDEXED" if space == spaces.ROOT and block.seen else "vectors r"
         while block.seen < newest:
             until = newest if space == spaces.ROOT else min(block.seen + _STRIDE, newest)
@@ -95,7 +95,7 @@ class Scan:
     def nearest(self, count: int) -> list[tuple[int, int]]:
         where, wanted = self._where, count * _RESCORED
         select = f"SELECT r.n, {PLACE} FROM {self._tx.records} r WHERE"
-        # Most conditions pass most records, so first ask only about the closest few.
+        # Most conditions pass most records, so check only the closest few at first.
         ranked = self._ranked(self._closest(self._blocks, wanted))
         for asked in (ranked[: count + count // 2], ranked):
             places = dict(self._tx.rows(f"{select} r.n IN ? AND {where.probe}", [asked, *where.params]))
@@ -121,7 +121,10 @@ class Scan:
         return self._known[0][chosen], self._known[1][chosen], self._known[2][chosen]
 
     def _passing(self, count: int, wanted: int) -> tuple[str, list[object]]:
-        """The query for records that meet the condition: among many close ones if enough of those do, else all."""
+        """Return SQL and parameters that select the records that meet the condition.
+
+        The query covers a wider set of close records if enough of those pass, and otherwise all records.
+        """
         where, closer = self._where, self._closest(self._blocks, wanted * 8)
         close, params = f"FROM {self._tx.records} r WHERE r.n IN ? AND {where.probe}", [closer, *where.params]
         if self._tx.value(f"SELECT count(*) {close}", params) >= 2 * count:
@@ -129,7 +132,7 @@ class Scan:
         return f"SELECT r.n, {PLACE} FROM {self._tx.records} r WHERE {where.sql}", list(where.params)
 
     def _closest(self, blocks: list[Words], count: int) -> list[int]:
-        """The records of the closest `count` passages, or of more if a few long records hold most of those."""
+        """Return the records of the closest `count` passages, or of more passages if a few long records dominate."""
         passages = count
         while True:
             found = (block[0, sketches.closest(block[1:], self.query, self._centre, passages)] for block in blocks)

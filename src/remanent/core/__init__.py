@@ -1,1 +1,1 @@
-"""Records, links and the paths by which they are read and written. It imports no capability."""
+"""The core, which reads and writes records and links, and imports no capability."""

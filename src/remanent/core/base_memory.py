@@ -1,4 +1,4 @@
-"""An open store, as one caller sees it."""
+"""`BaseMemory`: one caller's handle on an open store."""
 
 import copy
 import os
@@ -50,7 +50,7 @@ class BaseMemory(
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         classes = [base for base in cls.__mro__ if issubclass(base, Operations)]
-        cls._registry = Registry(sorted(classes, key=lambda base: base not in BaseMemory.__mro__))  # the core's first
+        cls._registry = Registry(sorted(classes, key=lambda base: base not in BaseMemory.__mro__))  # core classes first
 
     def __init__(
         self,
@@ -120,9 +120,9 @@ class BaseMemory(
             self._start_timer(consolidate_every)
 
     def within(self, *segments: str | int) -> Self:
-        """A handle that is confined to one space and its descendants, in every operation and for ids too.
+        """Return a handle that is confined to one space and its descendants, in every operation and lookup by id.
 
-        Each argument is one segment, escaped so that no user id can name another's space.
+        Each argument is one path segment. It is escaped, so that one user's id cannot name another user's space.
         """
         if not segments or not all(type(segment) is int or isinstance(segment, str) for segment in segments):
             raise InvalidArgument("`within` takes one or more strings or integers.", "Check the id that you passed.")
@@ -159,7 +159,7 @@ class BaseMemory(
 
     @property
     def _engine(self) -> Engine | None:
-        """None when the store is a server's."""
+        """The local engine, or None if the store is on a server."""
         return self._store if isinstance(self._store, Engine) else None
 
     def _run(self, operation: Operation[..., R], arguments: Mapping[str, Any], grant: Grant | None = None) -> R:
@@ -187,7 +187,7 @@ class BaseMemory(
         return handle
 
     def _start_timer(self, seconds: float, caller: Caller | None = None) -> None:
-        """Start periodic consolidation and maintenance. They do not stop the store from closing."""
+        """Start periodic consolidation and maintenance. The timer does not stop the store from closing."""
         if self._engine and seconds > 0:
             handles = [self._as(who) for who in (caller or self._caller, MAINTAINER)]
             for handle in handles:

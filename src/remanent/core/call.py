@@ -1,4 +1,4 @@
-"""One call: its transactions, the checkouts through which they see the store, and what it did in a lesser way."""
+"""The state of one call: its transactions, the checkouts that it sees, and its warnings."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -26,18 +26,18 @@ from remanent.store.keys import SigningKey
 
 T = TypeVar("T")
 
-_SHOWN_FAULTS = 5
+_MAX_SHOWN_FAULTS = 5
 _FOLDER = Caller(FOLDER, person=False, grants=((spaces.ROOT, "write"),))
 _CONSEQUENCES = (
     reaffirmation.end_outdated_acceptances,
     reaffirmation.follow_undone_supersessions,
 )
-"""These keep other records in step with what a transaction did. They follow policy's judgement, and have none."""
+"""Steps that update other records to match a transaction's changes. They run after the policy check, exempt from it."""
 
 
 @dataclass
 class Grant:
-    """An approval, in the hands of the call that it lets through."""
+    """An approved request, passed to the call that carries it out."""
 
     request: approvals.StoredRequest
     used: bool = False
@@ -50,20 +50,20 @@ class Call:
     operation: str
     progress: Progress | None = None
     all_checkouts: bool = False
-    """It works on the store as a whole, and sees every checkout's rows."""
+    """Whether the call works on the whole store, and so sees every checkout's rows."""
     named: Sequence[str] = ()
-    """The spaces that its arguments name."""
+    """The spaces that the call's arguments name."""
     degraded: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    """In the files of the bound folders that it concerns."""
+    """The faults found in the files of the bound folders that the call uses."""
     erased: list[str] = field(default_factory=list)
     principal: Caller | None = None
-    """Whom policy judges, if the caller is only working for them."""
+    """The caller that policy and guards check instead, if `caller` is acting on their behalf."""
     grant: Grant | None = None
     checkouts: list[Checkout] | None = None
-    """Chosen once, at the first transaction that needs them."""
+    """The checkouts that the call sees. They are chosen once, by the first transaction that needs them."""
     governed: bool = True
-    """False for Remanent's own bookkeeping, which policy does not judge."""
+    """Whether policy checks the call's writes. False for Remanent's own bookkeeping."""
     _caches: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -77,7 +77,7 @@ class Call:
 
     @contextmanager
     def write(self, *, dry_run: bool = False, alone: bool = False) -> Iterator[Writer]:
-        """All that is done with the writer commits with its journal event and its files, or none of it does."""
+        """Open a write transaction. Its changes, journal event and files all commit together, or none does."""
         with (
             ExitStack() as committing,
             self._transaction(lambda: self.engine.database.write(alone=alone, rehearse=dry_run)) as tx,
@@ -86,7 +86,7 @@ class Call:
             yield writer
             if dry_run:
                 return
-            advice = self._govern(writer)
+            advice = self._enforce_policy(writer)
             for consequence in _CONSEQUENCES:
                 consequence(writer)
             for capability in self.engine.capabilities:
@@ -104,13 +104,13 @@ class Call:
 
     @contextmanager
     def write_from_files(self, operation: str, *, asked_for: bool, wait: float) -> Iterator[Writer]:
-        """A transaction that takes in what a checkout's files say. It sees every checkout's rows.
+        """Open a write transaction for importing a checkout's files. It sees every checkout's rows.
 
-        Unless the caller has `asked_for` it, the change is the folder's own, and has none of the caller's rights.
+        Unless the caller `asked_for` the import, the change is made in the folder's name, without the caller's rights.
         """
         with self.engine.database.write(wait=wait) as tx:
             yield (writer := Writer(tx, self, Changes(tx, self.engine.key, self.engine.head_bounds)))
-            self.degraded += self._govern(writer) if asked_for else enforcement.enforce(writer, _FOLDER, (), ())
+            self.degraded += self._enforce_policy(writer) if asked_for else enforcement.enforce(writer, _FOLDER, (), ())
             writer.changes.seal(operation, self.caller.name if asked_for else FOLDER, writer.now)
         self._committed(writer)
 
@@ -121,7 +121,7 @@ class Call:
         return self.checkouts
 
     def cached(self, make: Callable[["Call"], T]) -> T:
-        """What `make` returns, made once for this call."""
+        """Return `make(self)`, computed only once for this call."""
         if make not in self._caches:
             self._caches[make] = make(self)
         return cast(T, self._caches[make])
@@ -133,7 +133,10 @@ class Call:
 
     @cached_property
     def key(self) -> SigningKey:
-        """An agent's own, where it has one on this machine and is not merely a name on a token or a request."""
+        """The signing key: a local agent's own, if it has one on this machine, and otherwise the default key.
+
+        A remote agent is only a name on a token or a request, so it never signs with a key of its own.
+        """
         is_local_agent = not (self.caller.person or self.caller.remote)
         return self.engine.keys.of(self.caller.name if is_local_agent else None)
 
@@ -144,9 +147,10 @@ class Call:
         records: Callable[[], list[dict[str, Any]]] | None,
         rehearse: Callable[[Writer], object],
     ) -> None:
-        """Ask the guards about what an import, a folder or a peer brings, before the transaction that takes it in.
+        """Ask the guards about changes from an import, a folder or a peer, before the transaction that stores them.
 
-        `rehearse` does the same as that transaction will, and is rolled back: no guard may run under the write lock.
+        No guard may run under the write lock. So `rehearse` makes the same changes in a dry run, and the guards are
+        asked about those after the rollback.
         """
         guard_runner = self.guard_runner
         if records and guard_runner.listens_to("intake", writes=True):
@@ -160,18 +164,18 @@ class Call:
             event = {"operation": operation, "arguments": arguments, "source": source}
             try:
                 guard_runner.before(
-                    operation, [space], event, writes=False, modify=_unchanged(arguments), can_wait=True
+                    operation, [space], event, writes=False, modify=_refuse_rewording(arguments), can_wait=True
                 )
             except GuardDenied as denial:
                 denial.about = [arguments["id"]] if "id" in arguments else []
                 raise
 
     def for_bookkeeping(self) -> "Call":
-        """For bookkeeping that must stand whatever becomes of the call's own work."""
+        """Return a copy of the call for bookkeeping, which must be kept whether or not the call's own work commits."""
         return replace(self, all_checkouts=True, checkouts=None, grant=None)
 
     def note_refusal(self, error: RemanentError, about: Sequence[str] = ()) -> None:
-        """The refused transaction was rolled back, so this has one of its own."""
+        """Journal a refusal. This needs a new transaction, because the refused one was rolled back."""
         if error.refused_in is None or not spaces.overlap([error.refused_in], self.caller.reach("read")):
             return
         try:
@@ -183,8 +187,10 @@ class Call:
             error.hint += f" This refusal could not be journalled: {failure.message}"
 
     def warnings(self) -> list[str]:
-        more = len(self.faults) - _SHOWN_FAULTS
-        return self.faults[:_SHOWN_FAULTS] + [f"There are {more:,} more such faults; `verify` lists them."] * (more > 0)
+        more = len(self.faults) - _MAX_SHOWN_FAULTS
+        return self.faults[:_MAX_SHOWN_FAULTS] + [f"There are {more:,} more such faults; `verify` lists them."] * (
+            more > 0
+        )
 
     @contextmanager
     def _transaction(self, begin: Callable[[], AbstractContextManager[Transaction]]) -> Iterator[Transaction]:
@@ -199,8 +205,8 @@ class Call:
             tx.view = View(tuple(c.id for c in chosen), tuple(c.space for c in chosen))
             yield tx
 
-    def _govern(self, w: Writer) -> list[str]:
-        if self.operation == "maintain" or not self.governed:  # `maintain` carries out policy
+    def _enforce_policy(self, w: Writer) -> list[str]:
+        if self.operation == "maintain" or not self.governed:  # `maintain` itself applies policy
             return []
         request = self.grant.request if self.grant else None
         return enforcement.enforce(
@@ -214,8 +220,11 @@ class Call:
         self.erased += writer.changes.erased
 
 
-def _unchanged(arguments: dict[str, Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    """A file or a signed event is taken as it is. So a guard that would change its words keeps it out."""
+def _refuse_rewording(arguments: dict[str, Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """Return a `modify` callback that refuses a guard's change to the text, title or messages.
+
+    A file or a signed event must be stored as it is, or not at all.
+    """
 
     def check(modified: dict[str, Any]) -> dict[str, Any]:
         given = to_jsonable_python(arguments)

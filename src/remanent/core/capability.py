@@ -1,6 +1,6 @@
-"""The points at which a capability takes part in the core's work.
+"""The hooks through which a capability takes part in the core's work.
 
-The core calls each method on every capability. All do nothing by default, so a capability overrides only what it needs.
+The core calls each hook on every capability. All do nothing by default, so a capability overrides only what it needs.
 """
 
 from __future__ import annotations
@@ -37,19 +37,19 @@ if TYPE_CHECKING:
 
 
 class Capability:
-    """Each open store has one instance, which all threads share."""
+    """The base class of capabilities. Each open store has one instance of each, which all threads share."""
 
     tables: ClassVar[tuple[str, ...]] = ()
-    """The tables that hold its data. A store does not open if it has rows in a table that nothing claims."""
+    """The tables that this capability owns. A store does not open if it has rows in a table that nothing claims."""
     kinds: ClassVar[tuple[str, ...]] = ()
-    """The optional kinds of record that it claims, with the same rule."""
+    """The optional kinds of record that it owns. A store with records of an unclaimed kind does not open either."""
     repairs: ClassVar[tuple[Repair, ...]] = ()
-    """What it mends in a store that has just been migrated."""
+    """The repairs to run on a store that has just been migrated."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
-    # A record that a caller writes or revises. These three run in this order, as stages of `core.writing.pipeline`.
+    # When a caller writes or revises a record. These three run in this order, as stages of `core.writing.pipeline`.
 
     def prepare(self, w: Writer, request: WriteRequest) -> None:
         """Change the new row before its secrets are masked. It may not have a space yet."""
@@ -60,25 +60,25 @@ class Capability:
     def before_store(self, w: Writer, request: WriteRequest) -> None:
         """Make a last change, now that the row is known to be new."""
 
-    # Any change, whatever made it: an operation, an import, a file or a peer. All run in its transaction.
+    # On any change, whether from an operation, an import, a file or a peer. These run in the change's transaction.
 
     def on_draft(self, w: Writer, row: RecordRow) -> None:
         """Change a new row whose secrets have been masked."""
 
     def on_add(self, w: Writer, rows: Sequence[RecordRow]) -> None:
-        """These records have been stored."""
+        """Called after these records are stored."""
 
     def on_transition(self, w: Writer, row: RecordRow) -> None:
-        """This record has been given a new state. Raising undoes that."""
+        """Called after this record's state changes. Raising an error undoes the change."""
 
     def before_commit(self, w: Writer) -> None:
-        """Bring other records into step with `w.changes`. Policy has judged the transaction, and does not again."""
+        """Update other records to match `w.changes`. The policy check has already run, and does not run again."""
 
     def committing(self, w: Writer) -> AbstractContextManager[object]:
-        """The commit happens inside this block, so that a change outside the database can be undone if it fails."""
+        """Return a context manager around the commit, to undo changes outside the database if the commit fails."""
         return nullcontext()
 
-    # Refusing what a caller asks for, by raising an error.
+    # Checks on what a caller asks for. Raise an error to refuse it.
 
     def check_link(self, source: RecordRow, relation: str, target: RecordRow) -> None: ...
 
@@ -89,16 +89,16 @@ class Capability:
     # Erasure.
 
     def erasing(self, w: Writer, erasure: Erasure) -> AbstractContextManager[object]:
-        """`erase` deletes the records inside this block. Use it to save what should outlive them."""
+        """Return a context manager around the deletion in `erase`, to save anything that should survive it."""
         return nullcontext()
 
     def on_erase(self, w: Writer, rows: Sequence[RecordRow]) -> None:
-        """These records have been deleted, by `erase` or by retention. Delete all that names or quotes them."""
+        """Called after `erase` or retention deletes these records. Delete everything that names or quotes them."""
 
     # Reading.
 
     def find(self, r: Reader, name: str) -> list[RecordRow]:
-        """The records with this name, when it is no record's id or ref."""
+        """Return the records with this name. Called only if the name is no record's id or ref."""
         return []
 
     def resolve_filters(self, r: Reader, filters: Filters) -> Filters:
@@ -106,63 +106,63 @@ class Capability:
         return filters
 
     def annotate(self, r: Reader, row: RecordRow, result: Result) -> None:
-        """Fill in its own fields of the result that shows this one record."""
+        """Fill in this capability's fields of a result that shows this one record."""
 
     def source_fates(self, r: Reader, kinds: Mapping[str, str]) -> Mapping[str, str]:
-        """Given the ids and kinds of live sources, say which no longer hold for a reason outside the store, and why."""
+        """Given live sources' kinds by id, return the fate of each that is dead for a reason outside the store."""
         return {}
 
     def add_stale_causes(self, r: Reader, ids: Sequence[str], support: Support) -> None:
-        """Add causes of staleness that no link shows. They pass on to whatever rests on these records."""
+        """Add causes of staleness that no link shows. The dependants of these records inherit them."""
 
     def stale_suspects(self, r: Reader) -> list[str]:
-        """Every record to which `add_stale_causes` might add a cause."""
+        """Return the id of every record to which `add_stale_causes` might add a cause."""
         return []
 
     def score_adjustments(self, r: Reader, pool: Pool) -> dict[str, Floats]:
-        """What to add to each candidate's score, under the name that `explain` shows."""
+        """Return amounts to add to the candidates' scores, keyed by the name that `explain` shows."""
         return {}
 
     def records_for_path(self, r: Reader, scope: Where, path: str) -> list[str]:
-        """The ids of the records that apply to a file, for `recall(path=)`."""
+        """Return the ids of the records that apply to a file, for `recall(path=)`."""
         return []
 
     def after_recall(self, r: Reader, search: Search) -> None:
-        """A caller's search has ended. This runs in its read transaction."""
+        """Called at the end of a caller's search, inside its read transaction."""
 
     def brief_sections(self, r: Reader, page: Page, where: Where) -> None:
         """Add sections to the brief of a space."""
 
     def brief_on(self, r: Reader, name: str, near: Sequence[str] | None, budget: int) -> BriefResult | None:
-        """The brief on the thing with this name, if it is this capability's."""
+        """Return the brief on the thing with this name, or None if this capability has no such thing."""
         return None
 
     def features(self) -> dict[str, str]:
-        """What `discover` says is switched on."""
+        """Return this capability's entries for the `features` that `discover` lists."""
         return {}
 
     # Files whose versions are records. See `store.checkouts`.
 
     def has_new_checkouts(self, call: Call) -> bool:
-        """Whether the caller may have a checkout that the store does not know yet. This must not use the store."""
+        """Return whether the caller may have a checkout that the store does not know yet. Must not use the store."""
         return False
 
     def checkouts(self, call: Call, *, force: bool) -> list[Checkout]:
-        """The checkouts that the call sees, brought up to date. With `force`, even those that look unchanged."""
+        """Refresh and return the checkouts that the call sees. `force` refreshes even those that look unchanged."""
         return []
 
     # Upkeep.
 
     def jobs(self, run: Callable[[str], Result], seconds: float) -> Iterable[Job]:
-        """Periodic work for the timer, whose interval is `seconds`. `run` calls an operation by name."""
+        """Return periodic jobs for the timer, whose interval is `seconds`. `run` calls an operation by name."""
         return ()
 
     def maintain(self, call: Call, result: MaintainResult) -> None:
-        """Its part of `maintain`."""
+        """Do this capability's part of the `maintain` operation."""
 
     def retry(self, call: Call, letters: Sequence[LetterRow]) -> None:
-        """Try again those of these dead letters that are its own."""
+        """Retry the dead letters in this list that belong to this capability."""
 
     def remote_callers(self, r: Reader) -> list[Caller]:
-        """Everyone who could sign in to a server now."""
+        """Return every caller who could sign in to a server now."""
         return []

@@ -54,11 +54,11 @@ class Engine:
         self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
         self.indexer = Indexer(self.database, self.loader, supervisor)
         self.patience: float | None = 20.0
-        """How long a recall waits for the model's first download before it answers by keyword."""
+        """Seconds that a recall waits for the model's first download before searching by keyword. None is no limit."""
         self.observer: Callable[[str, str, float], None] | None = None
-        """Told each operation's name, outcome and seconds."""
+        """Called after each operation with its name, its outcome and its duration in seconds."""
         self.is_upgraded = False
-        """This process has seen that no upgrade is left to finish."""
+        """Whether this process has checked that the store has no unfinished upgrade."""
         self.capabilities = [capability(self) for capability in registry.capabilities]
         claimed = {name for capability in self.capabilities for name in capability.kinds}
         self.unclaimed_kinds = [name for name, kind in KINDS.items() if kind.optional and name not in claimed]
@@ -67,7 +67,7 @@ class Engine:
         return next(capability for capability in self.capabilities if isinstance(capability, cls))
 
     def check_all_is_claimed(self, tx: Transaction) -> None:
-        """Refuse a store that holds the data of a capability which is not here. Erasure would miss that data."""
+        """Refuse a store that holds data of a capability that is not loaded, because erasure would miss that data."""
         claimed = {*_CORE_TABLES, *(table for capability in self.capabilities for table in capability.tables)}
         found = [
             f"rows in the table {table}"
@@ -105,7 +105,7 @@ class Engine:
         return Ranker(Path(self.settings.weights).expanduser() if self.settings.weights else SHIPPED)
 
     def own_files(self) -> set[Path]:
-        """What no backup or export may be written over."""
+        """Return the store's files and signing keys, which a backup or export must not overwrite."""
         stores = [path for path in (self.database.path, self.head_bounds.path) if path]
         keys = {path.resolve() for path in (self.key.path, *self.key.path.parent.glob("*.key"))}
         return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys

@@ -1,4 +1,4 @@
-"""Records, links and acts in the form in which they leave a store and enter one: in an export, or from a peer."""
+"""The serialised form of records, links and acts, as exports and peers carry them."""
 
 import json
 from datetime import datetime
@@ -30,7 +30,7 @@ from remanent.store.rows import Row, pack
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Word = Annotated[str, Field(pattern="^[a-z_]{1,32}$")]
-"""Goes into the journal as it is, so it cannot be free text."""
+"""A short identifier. It goes into the journal unhashed, so it cannot be free text."""
 
 
 class Entry(Shape):
@@ -39,7 +39,7 @@ class Entry(Shape):
 
 class SignedEntry(Entry):
     signer: Annotated[str, Field(pattern="^[0-9a-f]{16}$")] | None = None
-    """Kept only with `peer`. Otherwise the importing store signs for it."""
+    """The signing key's id. It is kept only if `peer` is set; otherwise the importing store signs the entry."""
     peer: Name | None = None
 
 
@@ -92,7 +92,7 @@ class LinkEntry(SignedEntry):
     target_state: Word | None = None
     waived: list[tuple[Id, Word]] | None = None
     erased: Literal["source", "target"] | None = None
-    """This end was erased. The link remains because it explains how the other end stands."""
+    """Which end of the link was erased. The link is kept to explain why the other end is stale or has ended."""
 
 
 class ActEntry(Entry):

@@ -1,7 +1,7 @@
-"""Conversations that lie in `personal` only because their folder was no Git project.
+"""Filtering out conversations that are in `personal` only because their folder was not a Git project.
 
-Stores of format 1 have these. They can be recalled, but are never given to an agent unasked: nothing says which folder
-they belong to.
+Stores of format 1 have these. `recall` finds them, but they are never injected into an agent's context, because nothing
+says which folder they belong to.
 """
 
 from remanent.core.reader import Reader
@@ -9,14 +9,17 @@ from remanent.model.spaces import PERSONAL
 from remanent.store.database import Where
 
 ON_PURPOSE = "remanent:import"
-"""The `source_uri` of a turn that was imported into `personal` by choice."""
+"""The `source_uri` of a turn that was deliberately imported into `personal`."""
 _HOOKS = "('claude-code', 'codex')"
 _FROM_A_LOG = "length(t.ref) = 20 AND ltrim(t.ref, '0123456789abcdef') = '' AND t.source_uri IS NULL"
 
 
 def left_out(r: Reader, where: Where) -> Where:
-    """Without their turns, and what was derived from those. A session's first turn tells where it came from."""
-    if r.caller.defaults == (PERSONAL,):  # whoever works only there has chosen it
+    """Narrow a condition to exclude these conversations' turns, and the records derived from them.
+
+    A session's first turn shows whether a hook or a log import stored it.
+    """
+    if r.caller.defaults == (PERSONAL,):  # a caller whose only space is `personal` has chosen it
         return where
     return where.also(
         f"(r.space <> '{PERSONAL}' OR (r.kind <> 'turn' AND r.origin <> 'derived')"

@@ -1,4 +1,4 @@
-"""The journal's events as people read them."""
+"""Converting the journal's events into a form that people can read."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""An operation is declared once, as a typed and documented method. Every surface is made from that."""
+"""The `@operation` decorator, which declares a typed, documented method from which every surface is generated."""
 
 import inspect
 import re
@@ -43,28 +43,28 @@ _ARGUMENT = re.compile(r"^ {4}(\w+): (.+(?:\n {8}.+)*)", re.MULTILINE)
 
 
 class Traits(TypedDict, total=False):
-    """What an operation may say of itself. Surfaces read these, and so need no list of names."""
+    """The options of `@operation`. Surfaces read these, and so need no lists of operation names."""
 
     family: str
-    """Its heading in `--help` and `discover`, if that is not its class's."""
+    """The operation's heading in `--help` and `discover`, if it differs from its class's."""
     on_disk: bool
-    """It takes a path or an address on this machine, so no remote caller may run it."""
+    """The operation takes a path or an address on this machine, so no remote caller may run it."""
     whole_store: bool
-    """It needs its access on every space."""
+    """The caller needs the operation's access level on every space."""
     by_space: bool
-    """It serves each space in turn, so that a guard on one space stops only that one."""
+    """The operation handles each space in turn, so a guard on one space stops only the work in that space."""
     needs_store: bool
-    """False if it must work while the store is damaged or absent."""
+    """False if the operation must work while the store is damaged or absent."""
     destructive: bool
-    """MCP clients are told that it may destroy something."""
+    """MCP clients are told that the operation may destroy something."""
     confirm: bool
-    """The command line previews it and asks, when it acts on a filter."""
+    """When the operation acts on a filter, the command line shows a preview and asks for confirmation."""
     default_budget: int
     """The `budget` over MCP when the agent names none, since clients cut or refuse long results."""
     space_arguments: Sequence[str]
-    """Arguments other than `space` that name a space, whose guards must hear of the call."""
+    """Arguments other than `space` that name a space. The guards of those spaces run too."""
     phrasings: Sequence[str]
-    """Other words in which people ask for it. `discover` matches these too."""
+    """Other ways in which people ask for the operation. `discover` matches these too."""
 
 
 class Operation(Generic[P, R]):
@@ -106,7 +106,7 @@ class Operation(Generic[P, R]):
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        """The arguments as a JSON Schema that has no references or unions, which some model providers refuse."""
+        """The arguments as a JSON Schema. It has no references or unions, because some model providers refuse them."""
         schema = portable(self._adapter.json_schema())
         defaults = {p.name: p.default for p in self._parameters if p.default not in (p.empty, None, False, ())}
         for name, (_, about) in self._arguments.items():
@@ -116,7 +116,7 @@ class Operation(Generic[P, R]):
         return schema | ({"required": self.required} if self.required else {})
 
     def authorise(self, caller: Caller) -> None:
-        """The check that needs no look at the store. The reader and the writer then checks each space and record."""
+        """Make the access checks that need no store. The reader and the writer later check each space and record."""
         if self.whole_store or not caller.reach(self.access):
             if not self.whole_store and caller.bound == ROOT:
                 raise Forbidden(f"{caller.name!r} has no {self.access} access to any space.", "Ask an admin.")
@@ -161,10 +161,10 @@ class Operation(Generic[P, R]):
             if parameter.kind is parameter.VAR_KEYWORD:
                 (shared,) = get_args(hints[parameter.name])
                 types |= get_type_hints(shared, include_extras=True)
-                about |= _described(shared.__doc__)
+                about |= _argument_descriptions(shared.__doc__)
             else:
                 types[parameter.name] = hints[parameter.name]
-        about |= _described(self.__doc__)
+        about |= _argument_descriptions(self.__doc__)
         return {name: (hint, about[name]) for name, hint in types.items()}
 
     @cached_property
@@ -194,7 +194,7 @@ class BoundOperation(Generic[P, R]):
         return self._runner._run(self._operation, dict(zip(names, args, strict=False)) | kwargs)
 
     async def aio(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        """The same call on a worker thread, so that the event loop goes on."""
+        """Make the same call on a worker thread, so that it does not block the event loop."""
         import asyncio
 
         return await asyncio.to_thread(self, *args, **kwargs)
@@ -229,6 +229,6 @@ def operation(
     return lambda function: Operation(function, access, example, traits)
 
 
-def _described(docstring: str | None) -> dict[str, str]:
+def _argument_descriptions(docstring: str | None) -> dict[str, str]:
     arguments = inspect.cleandoc(docstring or "").partition("\nArgs:")[2]
     return {name: " ".join(about.split()) for name, about in _ARGUMENT.findall(arguments)}

@@ -1,6 +1,6 @@
-"""What the HTTP server and its client agree on.
+"""The headers and limits that the HTTP server and its client share.
 
-The headers can only narrow what a token allows. Who is asking comes from the token alone.
+The headers can only narrow what a token allows. The caller's identity comes from the token alone.
 """
 
 MAX_BODY = 32 << 20
@@ -8,8 +8,8 @@ MAX_BODY = 32 << 20
 WITHIN = "remanent-within"
 """A space, percent-encoded, to which the request is confined."""
 SPACES = "remanent-spaces"
-"""The spaces for a call that names none, percent-encoded, with commas between."""
+"""The default spaces, for a call that names none: percent-encoded and separated by commas."""
 AGENT = "remanent-agent"
-"""Present when a model is using a person's token, so that its words are not taken for the person's."""
+"""Present when a model is using a person's token, so that its words are not attributed to the person."""
 UNASKED = "remanent-unasked"
-"""Present when a hook calls, so that it is given only what may be injected."""
+"""Present when a hook is calling, so that it gets only records that may be injected into an agent's context."""

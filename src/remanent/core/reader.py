@@ -1,4 +1,4 @@
-"""The one read policy: what a caller may see, how an id is resolved, and how a row is shown."""
+"""`Reader`, which decides what a caller may see, resolves ids and refs, and turns rows into records."""
 
 import json
 from collections import defaultdict
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 View = TypeVar("View", bound=Record)
 T = TypeVar("T")
 
-_CORRECTION_LENGTH = 200
+_CORRECTION_CHARACTERS = 200
 
 
 class Reader:
@@ -36,7 +36,10 @@ class Reader:
         self.now = times.now()
 
     def where(self, filters: Filters, access: Access = "read") -> Where:
-        """The records that match and that the caller may reach. Only an admin's work covers others' private records."""
+        """Return the condition for the records that match the filters and that the caller has this access to.
+
+        Other authors' private records are included only for `admin` access.
+        """
         for capability in self.capabilities:
             filters = capability.resolve_filters(self, filters)
         where = conditions.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
@@ -45,7 +48,7 @@ class Reader:
         return conditions.matching(where, filters)
 
     def own_chains(self) -> list[int] | None:
-        """Those of the top-level spaces that the caller administers whole. None stands for all."""
+        """Return the chains of the top-level spaces that the caller administers in full, or None for all chains."""
         reach = self.caller.reach("admin")
         return None if spaces.ROOT in reach else [self.tx.chain(space) for space in reach if space == spaces.top(space)]
 
@@ -53,16 +56,16 @@ class Reader:
         return self.caller.sees(row.space, row.private, row.author)
 
     def rows(self, ids: Sequence[str]) -> list[RecordRow]:
-        """Rows by id, whoever may see them."""
+        """Return the rows with these ids, without checking access."""
         return RecordRow.select(self.tx, "r.id IN ? ORDER BY r.n", [list(ids)]) if ids else []
 
     def select(self, where: Where, order: str | None = None, limit: int | None = None) -> list[RecordRow]:
-        """The rows that meet a condition. `order` is SQL on `r`."""
+        """Return the rows that meet a condition. `order` is SQL on the alias `r`."""
         sql = where.sql + (f" ORDER BY {order}" if order else "") + ("" if limit is None else f" LIMIT {limit:d}")
         return RecordRow.select(self.tx, sql, where.params)
 
     def find(self, name: str, near: Sequence[str] | None = None, *, admin: bool = False) -> RecordRow:
-        """The record with this id, or the head of the line with this ref. Refs are sought in `near` first."""
+        """Return the record with this id, or the head of the line with this ref, preferring refs in `near` spaces."""
 
         def visible(row: RecordRow) -> bool:
             return self.sees(row) or (admin and self.caller.may("admin", row.space))
@@ -94,42 +97,42 @@ class Reader:
             return list(filter(self.sees, self.rows([id])))
 
     def head(self, row: RecordRow) -> RecordRow:
-        """The newest record that has replaced this one, else itself."""
+        """Return the newest visible record that has replaced this one, or else the record itself."""
         if row.standing == "live":
             return row
         return next(filter(self.sees, reversed(self.rows(graph.successors(self.tx, row.id)))), row)
 
     def versions(self, lines: Sequence[str]) -> list[RecordRow]:
-        """Every version in these lines, oldest first, whoever may see them."""
+        """Return every version in these lines, oldest first, without checking access."""
         later = RecordRow.select(self.tx, "r.line IN ? AND r.line <> r.id", [list(lines)])
         return sorted(self.rows(lines) + later, key=lambda row: row.n)
 
     def links_from(self, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
-        """The current links that start at these records."""
+        """Return the current links that start at these records."""
         return self._links("source", ids, relations)
 
     def links_to(self, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
-        """The current links that point to these records."""
+        """Return the current links that point to these records."""
         return self._links("target", ids, relations)
 
     def links_of(self, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
-        """The current links in either direction."""
+        """Return the current links from or to these records."""
         return self.links_from(ids, relations) + self.links_to(ids, relations)
 
     def linked_from(self, ids: Sequence[str], relations: Sequence[str]) -> list[RecordRow]:
-        """The rows that these records point to."""
+        """Return the rows that these records link to."""
         return self.rows([link.target for link in self.links_from(ids, relations)])
 
     def linking_to(self, ids: Sequence[str], relations: Sequence[str]) -> list[RecordRow]:
-        """The rows that point to these records."""
+        """Return the rows that link to these records."""
         return self.rows([link.source for link in self.links_to(ids, relations)])
 
     def sources(self, ids: Sequence[str]) -> list[RecordRow]:
-        """The rows that these records rest on directly."""
+        """Return the rows that these records rest on directly."""
         return self.linked_from(ids, ["derives_from"])
 
     def dependants(self, ids: Sequence[str]) -> list[RecordRow]:
-        """The rows that rest directly on these records."""
+        """Return the rows that rest directly on these records."""
         return self.linking_to(ids, ["derives_from"])
 
     def _links(self, end: str, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
@@ -163,10 +166,10 @@ class Reader:
         return self.records([row], Record)[0]
 
     def records(self, rows: Sequence[RecordRow], view: type[View]) -> list[View]:
-        """Rows as callers see them, with their staleness and corrections."""
+        """Convert rows to the records that callers get, with their staleness and corrections."""
         if not rows:
             return []
-        rests = self.support([row.id for row in rows])
+        backing = self.support([row.id for row in rows])
         retractions = self.retractions(rows)
         corrections = self.corrections([row.id for row in rows if row.kind == TURN])
         disputes = self._disputes([row.id for row in rows])
@@ -177,7 +180,7 @@ class Reader:
                     "data": {name: value for name, value in row.fields.items() if name not in KINDS[row.kind].unshown},
                     "feedback": row.feedback or 0,
                     "arrival_depth": row.depth if row.peer else None,
-                    **_signed(row),
+                    **_signature_fields(row),
                     "retraction": retractions.get(row.id),
                     "tags": json.loads(row.tags) if row.tags else [],
                     "source_span": row.source_span and json.loads(row.source_span),
@@ -191,10 +194,10 @@ class Reader:
                     "confidence": row.confidence_at(self.now),
                     "confidence_tier": confidence_tier(row.confidence_at(self.now)),
                     "edited": row.kind == TURN and row.line != row.id,
-                    "sources": [id for id in rests.sources[row.id] if id not in rests.hidden],
+                    "sources": [id for id in backing.sources[row.id] if id not in backing.hidden],
                     "stale": [
-                        Stale(id=None if id in rests.hidden else id, why=why)
-                        for id, why in sorted(rests.causes[row.id])
+                        Stale(id=None if id in backing.hidden else id, why=why)
+                        for id, why in sorted(backing.causes[row.id])
                     ],
                     "contradictions": disputes[row.id],
                     "corrections": corrections[row.id],
@@ -204,7 +207,7 @@ class Reader:
         ]
 
     def contradictions_of(self, ids: Sequence[str]) -> list[RecordRow]:
-        """The records of the kind `contradiction` that were opened between any of these and another."""
+        """Return the `contradiction` records that were opened between any of these records and another."""
         links = self.links_of(ids, ["contradicts"]) if ids else []
         return self.rows([contradiction_id(link.source, link.target) for link in links])
 
@@ -230,14 +233,14 @@ class Reader:
                 found[id].append(
                     Dispute(
                         id=other,
-                        text=rows[other].text[:_CORRECTION_LENGTH],
+                        text=rows[other].text[:_CORRECTION_CHARACTERS],
                         contradiction=opened if opened in rows and rows[opened].state == "open" else None,
                     )
                 )
         return found
 
     def corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
-        """Corrections reach back: a turn is shown with the fate of what was drawn from it."""
+        """Return, for each turn, the fate of each dead record that was drawn from it."""
         found: dict[str, list[Correction]] = defaultdict(list)
         quoting = defaultdict(list)
         for link in self.links_to(turns, ["derives_from"]) if turns else ():
@@ -249,7 +252,9 @@ class Reader:
             if head is row or head.standing != "live":
                 fix = Correction(id=row.id, why=head.standing)
             else:
-                fix = Correction(id=row.id, why=row.standing, successor=head.id, text=head.text[:_CORRECTION_LENGTH])
+                fix = Correction(
+                    id=row.id, why=row.standing, successor=head.id, text=head.text[:_CORRECTION_CHARACTERS]
+                )
             for turn in quoting[row.id]:
                 if all(fix.successor != other.successor or not fix.successor for other in found[turn]):
                     found[turn].append(fix)
@@ -263,7 +268,7 @@ _AS_STORED = (
 
 
 def nearest(found: list[T], near: Sequence[str], space_of: Callable[[T], str]) -> list[T]:
-    """Those in these very spaces, or else those beneath them, or else all."""
+    """Return the items in exactly the `near` spaces; failing that, those in their descendants; failing that, all."""
     close = [one for one in found if any(spaces.contains(space, space_of(one)) for space in near)]
     return [one for one in close if space_of(one) in near] or close or found
 
@@ -279,10 +284,10 @@ def show_link(link: LinkRow) -> Link:
         valid_until=times.moment(link.valid_until),
         target_standing=link.target_standing,
         target_state=link.target_state,
-        **_signed(link),
+        **_signature_fields(link),
     )
 
 
-def _signed(row: RecordRow | LinkRow) -> dict[str, Any]:
+def _signature_fields(row: RecordRow | LinkRow) -> dict[str, Any]:
     attestation = "peer_attested" if row.peer else "self_signed" if row.self_signed else "store"
     return {"signer": row.signer, "attestation": attestation, "peer": row.peer}

@@ -1,4 +1,4 @@
-"""The stages of a search, from its words to the hits that a caller is shown."""
+"""The stages of a search, from the query to the hits that a caller gets."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -26,11 +26,13 @@ from remanent.store.arrays import Floats
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow
 
-_CATCH_UP = 256
-"""A search first embeds up to this many waiting passages, so that what was just written is found by meaning."""
-_CATCH_UP_FOR_SIMILAR = 32
-_LOCK_WAIT = 0.25
-_WAITING = "Some records still wait for their vectors, and were searched by keyword only. `index` finishes them."
+_CATCH_UP_PASSAGES = 256
+"""If at most this many passages lack vectors, a search embeds them first, so that it finds new records by meaning."""
+_CATCH_UP_PASSAGES_FOR_SIMILAR = 32
+_LOCK_WAIT_SECONDS = 0.25
+_BACKLOG_WARNING = (
+    "Some records still wait for their vectors, and were searched by keyword only. `index` finishes them."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class SearchRequest:
     rerank: bool = False
     explain: bool = False
     similar_to: RecordRow | None = None
-    """Makes it a quick search for the live records, other than turns, that are like this new one."""
+    """If set, run a quick search for the live records, other than turns, that resemble this new one."""
 
 
 @dataclass
@@ -58,9 +60,9 @@ class Search:
     request: SearchRequest
     query: Query
     where: Where
-    """The condition on candidates."""
+    """The condition that candidates must meet."""
     successors: Where | None
-    """If set, a superseded candidate gives way to its successor that meets this."""
+    """If set, a superseded candidate is replaced by its successor, which must meet this condition."""
     id: str = field(default_factory=new_id)
     ranking: Ranking = field(default_factory=Ranking)
     hits: list[Hit] = field(default_factory=list)
@@ -74,7 +76,7 @@ class Search:
 def search(call: Call, request: SearchRequest) -> Search:
     query = _read_query(call, request)
     try:
-        return _run(call, request, query, _CATCH_UP_FOR_SIMILAR if request.similar_to else _CATCH_UP)
+        return _run(call, request, query, _CATCH_UP_PASSAGES_FOR_SIMILAR if request.similar_to else _CATCH_UP_PASSAGES)
     except ModelUnavailable as error:
         call.degraded.append(f"Searched by keyword only. {error}")
         return _run(call, request, replace(query, model=None), 0)
@@ -117,7 +119,10 @@ def make_hits(r: Reader, search: Search) -> None:
 
 
 def add_others_for_path(r: Reader, search: Search) -> None:
-    """A rule holds for its file whether or not it answers the question. Rules come first, and then the newest."""
+    """Append the other records that apply to `path`, since a rule applies to its file whatever the query.
+
+    Constraints come first, then decisions, then the rest, each newest first.
+    """
     if not search.request.path:
         return
     where, limit = search.successors or search.where, search.request.limit
@@ -155,22 +160,22 @@ STAGES = (
 
 
 def _run(call: Call, request: SearchRequest, query: Query, catch_up: int) -> Search:
-    """If up to `catch_up` passages still lack their vectors, embed those first."""
+    """Run the stages. If at most `catch_up` passages still lack vectors, embed those first."""
     with call.read() as r:
         search = Search(request, query, *_conditions(r, request))
         waiting = vectors.backlog(r.tx, query.model, search.where, catch_up + 1) if query.model else 0
         if not (query.model and 0 < waiting <= catch_up):
             for stage in STAGES:
                 stage(r, search)
-            call.degraded += [_WAITING] * bool(waiting)
+            call.degraded += [_BACKLOG_WARNING] * bool(waiting)
             return search
     with suppress(Unavailable):  # a read does not wait for the write lock, and the second run reports the backlog
-        call.engine.indexer.drain(query.model, search.where, wait=_LOCK_WAIT)
+        call.engine.indexer.drain(query.model, search.where, wait=_LOCK_WAIT_SECONDS)
     return _run(call, request, query, 0)
 
 
 def _read_query(call: Call, request: SearchRequest) -> Query:
-    """Parse the words, and load the models that the search needs. One that cannot be had is reported."""
+    """Parse the query, and load the models that the search needs. Add a warning for any that is unavailable."""
     engine, text, model = call.engine, request.text, None
     try:
         if request.mode == "hybrid" and text:
@@ -190,7 +195,7 @@ def _read_query(call: Call, request: SearchRequest) -> Query:
 
 
 def _conditions(r: Reader, request: SearchRequest) -> tuple[Where, Where | None]:
-    """The `where` and `successors` of its search."""
+    """Return the `where` and `successors` conditions for the request's `Search`."""
     where = r.where(request.filters | {"origins": request.filters.get("origins") or RECALLED})
     where = where if request.filters.get("kinds") else conditions.recallable(where)
     if request.similar_to:

@@ -32,7 +32,7 @@ class Registry(Mapping[str, Operation[..., Any]]):
         return len(self._operations)
 
     def named(self, name: str) -> Operation[..., Result]:
-        """For a name that a caller typed."""
+        """Look up an operation by a name that a caller typed. For an unknown name, the error suggests similar ones."""
         found = self.get(name.replace("-", "_").rstrip("_"))
         if found is None:
             raise InvalidArgument(f"There is no operation {quoted(name)}.", suggest(name, self))

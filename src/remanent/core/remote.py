@@ -77,7 +77,7 @@ class Remote:
         self._client().close()
 
     def _client(self) -> httpx2.Client:
-        """Each process has its own, since a child must not use its parent's sockets."""
+        """Return this process's HTTP client. A forked child must not use its parent's sockets."""
         if os.getpid() not in self._clients:
             self._clients[os.getpid()] = httpx2.Client(headers=self._headers, timeout=_TIMEOUT)
         return self._clients[os.getpid()]

@@ -1,1 +1,1 @@
-"""Deleting records for good, with every copy of their words."""
+"""Permanently deleting records, and every copy of their text."""

@@ -1,4 +1,4 @@
-"""What else must go when records are erased: their other versions, and the records that hold their words."""
+"""Finding what must be erased along with some records: their other versions, and records that copy their text."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,37 +12,38 @@ from remanent.store.rows import LinkRow, RecordRow
 
 @dataclass
 class Erasure:
-    """The records that one erasure takes."""
+    """The records that one erasure deletes."""
 
     rows: dict[str, RecordRow] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
-    """Those that were named, with their versions. The others are copies."""
+    """The ids of the records that the caller asked to erase, with their versions. The other rows are copies."""
     beyond: set[str] = field(default_factory=set)
-    """Those that would go too, but lie where the caller is no admin."""
+    """The ids of records that should be erased too, but are in spaces where the caller is not an admin."""
     from_peer: bool = False
-    """A peer erased them, and sends whatever it has written in their place."""
+    """Whether the erasure came from a peer, which also sends any replacements that it wrote."""
     rewritten: list[RecordRow] = field(default_factory=list)
-    """The records that capabilities have written in place of some that went."""
+    """The records that capabilities wrote to replace erased ones."""
     replaced: set[str] = field(default_factory=set)
-    """The ids of the records that those replace. Their words are not sought elsewhere, since they are still true."""
+    """The ids of the records that `rewritten` replaces. Their words are still true, so are not masked elsewhere."""
 
 
 def find(w: Writer, asked: Sequence[RecordRow], known_copies: Sequence[RecordRow] = ()) -> Erasure:
+    """Collect the `asked` records, their versions and, transitively, the records that copy their text."""
     erasure = Erasure()
-    fresh = _add(w, erasure, w.versions([row.line for row in asked]))
+    frontier = _add(w, erasure, w.versions([row.line for row in asked]))
     erasure.asked = set(erasure.rows)
-    fresh += _add(w, erasure, known_copies)
-    while fresh:
-        copies = _copies_of(w, erasure, fresh)
+    frontier += _add(w, erasure, known_copies)
+    while frontier:
+        copies = _copies_of(w, erasure, frontier)
         newest = {row.line: row for row in w.versions([row.line for row in copies])}
         gone = {row.id for row in copies} | erasure.rows.keys()
-        # A later version that has none of the words stays. If the newest goes, there is nothing to keep a history of.
-        ended = [line for line, row in newest.items() if row.id in gone or _goes_whole(row)]
-        fresh = _add(w, erasure, [*copies, *w.versions(ended)])
+        # A later version that has none of the erased words is kept. If the newest version is erased, so is its line.
+        whole_lines = [line for line, row in newest.items() if row.id in gone or _is_erased_as_whole_line(row)]
+        frontier = _add(w, erasure, [*copies, *w.versions(whole_lines)])
     return erasure
 
 
-def _goes_whole(row: RecordRow) -> bool:
+def _is_erased_as_whole_line(row: RecordRow) -> bool:
     return row.in_effort or KINDS[row.kind].found_by_first_version
 
 
@@ -56,7 +57,7 @@ def _add(w: Writer, erasure: Erasure, rows: Sequence[RecordRow]) -> list[RecordR
 
 
 def _copies_of(w: Writer, erasure: Erasure, erased: list[RecordRow]) -> list[RecordRow]:
-    """A derived record that rests on or cites one of these; any other that rests on one and quotes it."""
+    """Return the derived records that rest on or cite an erased one, and any others that rest on one and quote it."""
     links = LinkRow.select(
         w.tx, "r.target IN ? AND r.relation IN ?", [[row.id for row in erased], ["derives_from", "cites"]]
     )
@@ -72,14 +73,17 @@ def _copies_of(w: Writer, erasure: Erasure, erased: list[RecordRow]) -> list[Rec
         elif not dependant or link.relation == "cites":
             continue
         for row in (row for row in versions[dependant.line] if row.origin != "derived" and row.id not in copies):
-            is_twin = dependant.origin == "derived" and row.text == dependant.text
-            if is_twin or quotations.quotes(row, source, _also_said(w, erasure, row, source)):
+            has_same_text = dependant.origin == "derived" and row.text == dependant.text
+            if has_same_text or quotations.quotes(row, source, _surviving_turns(w, erasure, row, source)):
                 copies[row.id] = row
     return list(copies.values())
 
 
-def _also_said(w: Writer, erasure: Erasure, row: RecordRow, source: RecordRow) -> list[RecordRow]:
-    """The turns that stay, of those that ground a distilled fact. Words that they have too are not being erased."""
+def _surviving_turns(w: Writer, erasure: Erasure, row: RecordRow, source: RecordRow) -> list[RecordRow]:
+    """Return the surviving source turns of `row` and `source`, if they are distilled facts not named for erasure.
+
+    Words that these turns also contain are not being erased, so do not count as a quotation.
+    """
     facts = [one.id for one in (row, source) if "grounds" in one.fields and one.id not in erasure.asked]
     turns = w.sources(facts) if facts else []
     return [turn for turn in turns if turn.kind == TURN and turn.id not in erasure.rows]

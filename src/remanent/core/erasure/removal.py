@@ -1,4 +1,7 @@
-"""Erasing: rows, index and vectors go; the chain keeps only hashes, and tombstones keep the content from returning."""
+"""Deleting records with their index entries and vectors.
+
+The journal keeps only hashes of them, and tombstones stop their content from being stored again.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -28,7 +31,7 @@ def erase(w: Writer, erasure: Erasure) -> None:
 
 
 def neighbours(r: Reader, erasure: Erasure) -> list[RecordRow]:
-    """The records that stay, of those linked to the ones that go."""
+    """Return the surviving records that are linked to those being erased."""
     ids = list(erasure.rows)
     ends = r.tx.rows(f"SELECT source, target FROM {r.tx.links} l WHERE source IN ? OR target IN ?", [ids, ids])
     return r.rows(list({end for pair in ends for end in pair} - erasure.rows.keys()))
@@ -41,16 +44,16 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     links = LinkRow.select(w.tx, "r.source IN ? OR r.target IN ?", [ids, ids])
     surviving = {row.id for row in w.rows([end for link in links for end in (link.source, link.target)])} - gone
 
-    def holds_up_a_survivor(link: LinkRow) -> bool:
-        """These links hold only opaque ids, and say why another record is stale or has ended."""
+    def explains_a_survivor(link: LinkRow) -> bool:
+        """Return whether a link explains why a surviving record is stale or has ended. It holds only opaque ids."""
         return (
             link.source in surviving
             if link.relation == "derives_from"
             else link.relation in ENDING and link.target in surviving
         )
 
-    w.changes.delete([link for link in links if not holds_up_a_survivor(link)])
-    for link in filter(holds_up_a_survivor, links):
+    w.changes.delete([link for link in links if not explains_a_survivor(link)])
+    for link in filter(explains_a_survivor, links):
         w.changes.update(link, filed=None)  # no file will name the erased record, so the store keeps the link
     w.changes.delete(ActRow.select(w.tx, "r.record IN ?", [ids]))
     keywords.remove(w.tx, rows)
@@ -60,15 +63,15 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete(rows, alone={row.id for row in rows if row.line in continued})
 
     marks = {mark: row.chain for row in rows for mark in tombstones.all_marks(w.tx, row)}
-    standing = tombstones.existing(w.tx, list(marks))
-    w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in standing])
+    existing = tombstones.existing(w.tx, list(marks))
+    w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in existing])
     for capability in w.capabilities:
         capability.on_erase(w, rows)
     traces.clear_refusals(w, gone)
 
 
 def clear_decisions(w: Writer, scope: Sequence[str]) -> None:
-    """When whole spaces are erased, so are the commands that were checked there and the requests that wait there."""
+    """Delete the logged decisions, such as checked commands, and the approval requests of spaces erased in full."""
     where = conditions.in_spaces(w.tx, scope).also("r.record IS NULL AND r.action IN ?", list(DECISIONS))
     w.changes.delete(ActRow.select(w.tx, where.sql, where.params))
     held = [

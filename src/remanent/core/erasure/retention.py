@@ -1,4 +1,4 @@
-"""Erasing records that have outlived their kind's retention. What was drawn from them stays, unflagged."""
+"""Erasing records that are past their kind's retention period, without making their dependants stale."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +17,10 @@ BATCH = 2000
 
 
 def due(r: Reader, levels: Sequence[Level], spared: Sequence[str]) -> Iterator[RecordRow]:
-    """Age counts from when a thing happened or was stored, whichever is earlier. A bound folder's records are Git's."""
+    """Yield the records that are past their retention period, up to `BATCH` for each level and kind.
+
+    Age counts from `at` or `created_at`, whichever is earlier. Records in a bound folder are left to Git.
+    """
     for level in levels:
         where = conditions.in_spaces(r.tx, [level.space]).also("r.filed IS NULL AND NOT r.kind IN ?", CONTAINERS)
         where = where.also("NOT r.space IN ?", list(spared))
@@ -31,28 +34,33 @@ def due(r: Reader, levels: Sequence[Level], spared: Sequence[str]) -> Iterator[R
 
 
 def mark_of(tx: Transaction, id: str) -> str:
-    """By which a peer's later fact is known to rest on something that only grew old."""
+    """Return the tombstone mark which says that retention erased this record.
+
+    If a peer later sends a fact that rests on the record, the mark shows that the source merely aged out.
+    """
     return tx.keyed("outlived", id).hex()
 
 
 def erase(w: Writer, ids: list[str]) -> int:
-    """With the episodes and summaries that are only excerpts of them. Returns how many went."""
+    """Erase these records, and the episodes and summaries that only excerpt them. Return how many were erased."""
     expired = {row.id: row for row in w.lock_rows(w.rows(ids))}
-    fresh = list(expired)
-    while fresh:
-        resting = w.dependants(fresh)
-        excerpts = {r.id: r for r in resting if r.origin == "derived" and r.kind in STRUCTURAL and r.id not in expired}
+    frontier = list(expired)
+    while frontier:
+        dependants = w.dependants(frontier)
+        excerpts = {
+            r.id: r for r in dependants if r.origin == "derived" and r.kind in STRUCTURAL and r.id not in expired
+        }
         expired |= excerpts
-        fresh = list(excerpts)
+        frontier = list(excerpts)
     links = [link for link in w.links_to(list(expired), ["derives_from"]) if link.source not in expired]
     causes = w.support([link.source for link in links]).causes if links else {}
-    sound = [link for link in links if all(id != link.target for id, _ in causes[link.source])]
-    for link in sound:
+    non_stale_links = [link for link in links if all(id != link.target for id, _ in causes[link.source])]
+    for link in non_stale_links:
         linking.disconnect(w, link)
     removal.remove(w, list(expired.values()))
     w.changes.insert([TombstoneRow(chain=row.chain, id=mark_of(w.tx, row.id)) for row in expired.values()])
-    survivors = {row.id: row for row in w.rows([link.source for link in sound])}
-    for link in sound:
+    survivors = {row.id: row for row in w.rows([link.source for link in non_stale_links])}
+    for link in non_stale_links:
         linking.rest_on(w, survivors[link.source], [link.target], waiving=False)
     w.add_chain_acts("retention", None, sorted({row.chain for row in expired.values()}))
     return len(expired)

@@ -1,4 +1,4 @@
-"""Tombstones: keyed hashes, called marks, by which what was erased is known if it comes again."""
+"""Tombstones: keyed hashes, called marks, that identify erased content if it arrives again."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,10 @@ from remanent.store.rows import RecordRow
 
 
 def marks_of(tx: Transaction, row: RecordRow) -> list[str]:
-    """All the marks of a record that has its id and time. A derived record's id follows from its content."""
+    """Return the marks of a record whose id and time are known.
+
+    A derived record needs only the mark of its id, because that id is computed from its content.
+    """
     if row.origin == "derived":
         return [id_mark(tx, row.id)]
     return [
@@ -19,12 +22,12 @@ def marks_of(tx: Transaction, row: RecordRow) -> list[str]:
 
 
 def all_marks(tx: Transaction, row: RecordRow) -> list[str]:
-    """What erasing a record leaves."""
+    """Return every mark that erasing a record leaves, including those that match a copy with no time."""
     return marks_of(tx, row) + (content_marks(tx, row, dated=False) if row.origin != "derived" else [])
 
 
 def content_marks(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:
-    """A record that comes without a time is known by its day."""
+    """Return the marks of a record's content. Unless `dated`, they use the record's day instead of its exact time."""
     when = f"at {row.at}" if dated else f"day {row.at // times.DAY}"
     marks = [tx.keyed("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
     if row.role and row.ref:  # a forked conversation repeats its turns under another session
@@ -37,7 +40,7 @@ def id_mark(tx: Transaction, id: str) -> str:
 
 
 def existing(tx: Transaction, marks: Sequence[str]) -> set[str]:
-    """Those of the marks that have a tombstone."""
+    """Return those of the marks that have a tombstone."""
     return set(tx.column("SELECT id FROM tombstones WHERE id IN ?", [list(marks)]))
 
 

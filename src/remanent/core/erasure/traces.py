@@ -1,4 +1,4 @@
-"""Erased words outside the records that go: in reasons and requests, in other records' fields, and in what remains."""
+"""Finding and masking erased words outside the erased records: in reasons, requests and surviving records."""
 
 from collections.abc import Container, Iterator, Sequence
 from functools import cache
@@ -18,32 +18,32 @@ from remanent.store import conditions, graph
 from remanent.store.rows import ActRow, RecordRow
 
 MASK = "[erased]"
-_PHRASE = 4
-"""So many of a record's words in a row are taken out of a reason."""
-_SETTINGS = ("policy", "key")
-_SOUGHT = 20
-"""What remains is sought by keyword for so many of the erased records."""
+_PHRASE_WORDS = 4
+"""The number of consecutive words from an erased record that is enough to be masked in a reason."""
+_SETTING_ACTIONS = ("policy", "key")
+_MAX_SEARCHED = 20
+"""The most erased records for which `remaining` runs a keyword search."""
 
 
 def clear_refusals(w: Writer, ids: set[str]) -> None:
-    """A guard's reason for refusing a call goes with any record that the call named."""
+    """Mask a guard's reason for refusing a call, if the call named any of these records."""
     for act in ActRow.select(w.tx, "r.about IS NOT NULL"):
         if not ids.isdisjoint(str(act.about).split()):
             w.changes.redact(act, reason=MASK, about=None)
 
 
 def clear_reasons(w: Writer, erased: Sequence[RecordRow], neighbours: Sequence[RecordRow]) -> None:
-    """Mask the erased words in the reasons that were given in their spaces, and for the records linked to them."""
-    homes = {row.space for row in erased}
+    """Mask the erased words in the reasons and requests of the erased records' spaces, and in neighbours' reasons."""
+    erased_spaces = {row.space for row in erased}
 
     @cache
     def is_near(space: str | None) -> bool:
-        return space is None or (w.caller.may("admin", space) and bool(spaces.overlap([space], homes)))
+        return space is None or (w.caller.may("admin", space) and bool(spaces.overlap([space], erased_spaces)))
 
     given = w.tx.rows(
         f"SELECT a.id, COALESCE(a.space, r.space) FROM acts a LEFT JOIN {w.tx.records} r ON r.id = a.record"
         " WHERE a.chain IN ? AND a.reason IS NOT NULL AND NOT a.action IN ?",
-        [chains := list({row.chain for row in erased}), list(_SETTINGS)],
+        [chains := list({row.chain for row in erased}), list(_SETTING_ACTIONS)],
     )
     found = ActRow.select(w.tx, "r.chain IN ? AND r.id IN ?", [chains, [id for id, space in given if is_near(space)]])
     found += ActRow.select(w.tx, "r.record IN ? AND r.reason IS NOT NULL", [[row.id for row in neighbours]])
@@ -51,24 +51,24 @@ def clear_reasons(w: Writer, erased: Sequence[RecordRow], neighbours: Sequence[R
     for act, reason in zip(acts, masked(w, [str(act.reason) for act in acts], erased), strict=True):
         if reason != act.reason:
             w.changes.redact(act, reason=reason)
-            w.changes.touched += w.rows([act.record] if act.record else [])  # its file may have the reason too
+            w.changes.touched += w.rows([act.record] if act.record else [])  # the record's file may quote it too
     _clear_requests(w, [r for r in StoredRequest.select(w.tx, "1 = 1") if any(map(is_near, r.spaces))], erased)
 
 
 def masked(r: Reader, texts: Sequence[str], erased: Sequence[RecordRow], *, any_word: bool = False) -> list[str]:
-    """The texts without any phrase of the erased records, nor any name that only those records had.
+    """Return the texts with each phrase of the erased records masked, and each name that only those records had.
 
-    With `any_word`, every word that only they had counts as a name.
+    With `any_word`, every word that only those records had is masked, whether or not it looks like a name.
     """
     if not texts:
         return []
-    spans = quotations.spans_quoting(texts, _wordings(erased), _PHRASE)
+    spans = quotations.spans_quoting(texts, _identifying_texts(erased), _PHRASE_WORDS)
     used = {word for text in texts for word, _, _ in placed_words(text) if not is_stop_word(word)}
-    spelt_as_names = used if any_word else {name for text in texts for name in quotations.names_in(text)}
+    name_like = used if any_word else {name for text in texts for name in quotations.names_in(text)}
     names = set()
     for text in (text for row in erased for text in (row.text, *quotations.fields_of(row))):
         names |= used & quotations.names_in(text)
-        names |= spelt_as_names.intersection(word for word, _, _ in placed_words(text))
+        names |= name_like.intersection(word for word, _, _ in placed_words(text))
     within = keywords.within(conditions.in_spaces(r.tx, list({spaces.top(row.space) for row in erased})))
     names = {name for name in names if not all(len(r.tx.postings(token(term), within)) for term in terms(name))}
     for text, found in zip(texts, spans, strict=True):
@@ -79,11 +79,14 @@ def masked(r: Reader, texts: Sequence[str], erased: Sequence[RecordRow], *, any_
 def remaining(
     r: Reader, erased: Sequence[RecordRow], neighbours: Sequence[RecordRow], gone: Container[str]
 ) -> list[str]:
-    """Records that stay and have some of the same words: among those linked to the erased, and those a search finds."""
+    """Return the ids of the surviving records that share words with the erased ones.
+
+    The candidates are the linked records, and those that a keyword search finds.
+    """
     candidates = {row.id: row for row in neighbours}
-    resting = r.rows(graph.dependants(r.tx, [row.id for row in erased]))
-    candidates |= {row.id: row for row in resting}
-    for row in erased[:_SOUGHT]:
+    dependants = r.rows(graph.dependants(r.tx, [row.id for row in erased]))
+    candidates |= {row.id: row for row in dependants}
+    for row in erased[:_MAX_SEARCHED]:
         where = r.where({"space": [spaces.top(row.space)]}, "admin")
         for text in names_of(row) if row.kind == ENTITY else [row.text]:
             numbers = Lookup(r.tx, sorted(set(content_terms(text[:2000])), key=len)[-12:], where).records(50)
@@ -94,9 +97,9 @@ def remaining(
         candidates |= {found.id: found for found in r.select(in_data, limit=200)}
     rows = [row for row in candidates.values() if row.id not in gone and r.caller.may("admin", row.space)]
     texts = ["\n".join([row.text, *quotations.fields_of(row)]) for row in rows]
-    spans = quotations.spans_quoting(texts, _wordings(erased), quotations.QUOTATION)
-    # A linked record may have taken only a name or a number.
-    linked = {row.id for row in (*neighbours, *resting) if row.origin != "derived" and row.kind != TURN}
+    spans = quotations.spans_quoting(texts, _identifying_texts(erased), quotations.QUOTATION)
+    # A linked record may have copied only a name or a number.
+    linked = {row.id for row in (*neighbours, *dependants) if row.origin != "derived" and row.kind != TURN}
     names = {name for row in erased for name in quotations.names_in(row.text)} if linked else set()
     return [
         row.id
@@ -106,11 +109,11 @@ def remaining(
 
 
 def _clear_requests(w: Writer, requests: list[StoredRequest], erased: Sequence[RecordRow]) -> None:
-    def said(request: StoredRequest) -> str:
+    def text_of(request: StoredRequest) -> str:
         return "\n".join(quotations.strings_in([request.arguments, [need.why for need in request.needs]]))
 
     waiting = [request for request in requests if request.arguments]
-    spans = quotations.spans_quoting(list(map(said, waiting)), (row.text for row in erased), quotations.QUOTATION)
+    spans = quotations.spans_quoting(list(map(text_of, waiting)), (row.text for row in erased), quotations.QUOTATION)
     for request in (request for request, found in zip(waiting, spans, strict=True) if found):
         approvals.fail_as_erased(w.tx, request)
     failed = [request for request in requests if request.error]
@@ -120,11 +123,11 @@ def _clear_requests(w: Writer, requests: list[StoredRequest], erased: Sequence[R
             request.save(w.tx)
 
 
-def _wordings(erased: Sequence[RecordRow]) -> Iterator[str]:
-    """Each text by which an erased record could be known."""
+def _identifying_texts(erased: Sequence[RecordRow]) -> Iterator[str]:
+    """Yield each text that could identify an erased record."""
     for row in erased:
         yield row.text
         if row.origin != "derived":  # the fields of a derived record repeat its sources, or are our own words
             yield from filter(None, [row.title, row.fields.get("slug") if KINDS[row.kind].container else None])
             yield from names_of(row) if row.kind == ENTITY else ()
-            yield from (text for text in quotations.fields_of(row) if len(text.split()) >= _PHRASE)
+            yield from (text for text in quotations.fields_of(row) if len(text.split()) >= _PHRASE_WORDS)

@@ -1,4 +1,4 @@
-"""Deciding the operations that wait for approval."""
+"""The operations that list, approve and deny requests for approval."""
 
 from remanent.core.call import Grant
 from remanent.core.operation import Operations, operation
@@ -16,8 +16,8 @@ class Approvals(Operations, family="governance"):
         """List the held operations that wait for someone's approval: your own, and those that you can decide.
 
         Args:
-            id: Only this request, whatever became of it.
-            history: Include those settled in the last month.
+            id: Only this request, whatever its status.
+            history: Include requests closed in the last month.
         """
         with self._call.read() as r:
             settled = ["done", "failed", "denied", "lapsed"] if history or id else []
@@ -29,7 +29,7 @@ class Approvals(Operations, family="governance"):
 
     @operation("write", example={"id": "REQUEST_ID"})
     def approve(self, id: Name, *, option: Name | None = None, reason: Line | None = None) -> ApprovalResult:
-        """Approve another's held operation. Once it has the approvals that it needs, it runs, once, as its requester.
+        """Approve someone else's held operation. When it has enough approvals, it runs once, as its requester.
 
         The store's admin may approve their own, if nobody else could.
 
@@ -69,7 +69,7 @@ class Approvals(Operations, family="governance"):
             ).pending:
                 error = f"It needs more approval, as {result.pending}."
         except Unavailable:
-            if not grant.used:  # it stays approved, and approving again runs it
+            if not grant.used:  # the request stays approved, so approving it again runs it
                 raise
             error = "The store became unavailable part of the way through."
         except RemanentError as refusal:

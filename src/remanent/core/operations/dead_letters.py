@@ -15,13 +15,13 @@ class DeadLetters(Operations, family="deliveries"):
     def dead_letters(self) -> DeadLetterList:
         """List the webhook deliveries that have failed, and the events from peers that could not be applied."""
         with self._call.read() as r:
-            return _listed(_letters(r))
+            return _as_result(_letters(r))
 
     @operation("admin", example={})
     def dead_letter_retry(self, ids: Names = (), *, discard: bool = False) -> DeadLetterList:
         """Try failed deliveries and peers' waiting events again, and list those that still fail.
 
-        A peer's event is now judged as your own doing, so this is how one that policy held back is let in.
+        Policy treats a retried event as your own change, so use this to admit one that policy held back.
 
         Args:
             ids: Only these; by default all.
@@ -40,7 +40,7 @@ class DeadLetters(Operations, family="deliveries"):
         for capability in () if discard else call.engine.capabilities:
             capability.retry(call, chosen)
         with call.read() as r:
-            return _listed(_letters(r))
+            return _as_result(_letters(r))
 
 
 def _letters(r: Reader) -> list[LetterRow]:
@@ -48,7 +48,7 @@ def _letters(r: Reader) -> list[LetterRow]:
     return [k for k in LetterRow.select(r.tx, "attempts > 0 ORDER BY at, id") if chains is None or k.chain in chains]
 
 
-def _listed(found: list[LetterRow]) -> DeadLetterList:
+def _as_result(found: list[LetterRow]) -> DeadLetterList:
     return DeadLetterList(
         letters=[
             DeadLetter(

@@ -1,4 +1,4 @@
-"""Finding out what can be done."""
+"""The `discover` operation, which finds operations by intent and lists what is available."""
 
 import math
 from collections import Counter
@@ -18,13 +18,13 @@ from remanent.search.embedding.models import Model
 from remanent.search.text.terms import content_terms
 from remanent.version import __version__
 
-_MATCHES = 3
+_MAX_MATCHES = 3
 
 
 class Discovery(Operations, family="discovery"):
     @operation("read", example={"intent": "undo forgetting something"}, needs_store=False)
     def discover(self, intent: Query | None = None, *, family: Name | None = None) -> DiscoverResult:
-        """Find the operation for a job, with its arguments. With no arguments, list all that there is.
+        """Find the operation for a job, with its arguments. With no arguments, list everything available.
 
         Args:
             intent: What you want to do, or an operation's name.
@@ -57,22 +57,24 @@ class Discovery(Operations, family="discovery"):
     def _closest(self, intent: str, names: list[str]) -> list[str]:
         registry = self._call.engine.registry
         texts = [f"{name}: {registry[name].description}" for name in names]
-        held = [set(content_terms(text)) for text in texts]
-        holders = Counter(term for terms in held for term in terms)
-        rarity = {term: math.log(1 + len(names) / (1 + holders[term])) for term in content_terms(intent)}
+        term_sets = [set(content_terms(text)) for text in texts]
+        frequency = Counter(term for terms in term_sets for term in terms)
+        rarity = {term: math.log(1 + len(names) / (1 + frequency[term])) for term in content_terms(intent)}
         scores = [
-            sum(rarity[term] for term in terms & rarity.keys()) / (2 * sum(rarity.values()) or 1) for terms in held
+            sum(rarity[term] for term in terms & rarity.keys()) / (2 * sum(rarity.values()) or 1) for terms in term_sets
         ]
         try:
             model = self._call.engine.loader.get(patience=0)
-            (asked,) = model.embed([intent])
+            (intent_vector,) = model.embed([intent])
             scores = [
-                score + float((_vectors(model, registry[name]) @ asked).max())
+                score + float((_vectors(model, registry[name]) @ intent_vector).max())
                 for score, name in zip(scores, names, strict=True)
             ]
         except ModelUnavailable as error:
             self._call.degraded.append(f"Matched by keyword only. {error}")
-        return [name for score, name in sorted(zip(scores, names, strict=True), reverse=True)[:_MATCHES] if score > 0]
+        return [
+            name for score, name in sorted(zip(scores, names, strict=True), reverse=True)[:_MAX_MATCHES] if score > 0
+        ]
 
     def _features(self) -> dict[str, str]:
         engine, caller = self._call.engine, self._call.caller
@@ -104,6 +106,6 @@ def _describe(kind: Kind) -> str:
 
 @lru_cache(maxsize=512)
 def _vectors(model: Model, declared: Operation[..., Any]) -> NDArray[np.float32]:
-    """Of an operation's summary, its whole description, and its other phrasings."""
+    """Embed an operation's summary, its whole description, and its other phrasings."""
     described = [f"{declared.name.replace('_', ' ')}: {text}" for text in (declared.summary, declared.description)]
     return model.embed([*described, *declared.phrasings])

@@ -1,4 +1,4 @@
-"""Why a record is believed: its links, its evidence, and standing by it when a source has died."""
+"""The operations on evidence: `why`, `reaffirm`, `link` and `unlink`."""
 
 from collections import deque
 
@@ -58,11 +58,11 @@ class Provenance(Operations, family="evidence"):
 
     @operation("write", example={"id": "ID", "reason": "checked against the new source"})
     def reaffirm(self, id: Name, *, reason: Line | None = None) -> WriteResult:
-        """Say that a stale record still holds, which clears its warning until one of its sources changes again.
+        """Confirm that a stale record is still true. This clears its warning until one of its sources changes again.
 
         Args:
             id: The record's id or ref.
-            reason: Why it still holds.
+            reason: Why it is still true.
         """
         with self._call.write() as w:
             row = w.find_to_change(id)
@@ -77,17 +77,17 @@ class Provenance(Operations, family="evidence"):
 
         Args:
             source: The id or ref that the link starts from.
-            relation: How the source stands to the target.
+            relation: How the source relates to the target.
             target: The id or ref that it points to.
-            at: Since when it has been so; default now.
+            at: When the link became true; default now.
         """
         with self._call.write() as w:
             row = w.find_to_change(source)
             other = w.find(target, [row.space])
-            _check_free(relation)
+            _check_directly_linkable(relation)
             w.check_link(row, relation, other)
             derivation.check_sources(w, row, [other] if relation == "derives_from" else [])
-            link, made = linking.connect(w, row, relation, other, since=_past(at, w.now))
+            link, made = linking.connect(w, row, relation, other, since=_past_micros(at, w.now))
             return LinkResult(link=show_link(link), changed=made)
 
     @operation("write", example=_EXAMPLE)
@@ -100,17 +100,18 @@ class Provenance(Operations, family="evidence"):
             source: The id or ref that the link starts from.
             relation: The link's relation.
             target: The id or ref that it points to.
-            at: When it stopped being so; default now.
+            at: When the link stopped being true; default now.
         """
         with self._call.write() as w:
             row = w.find_to_change(source)
-            _check_free(relation)
+            _check_directly_linkable(relation)
             if KINDS[row.kind].snapshot and relation in ("supersedes", "derives_from"):
                 raise InvalidArgument(
                     f"A {row.kind} keeps the links that it was written with.", f"`{KINDS[row.kind].made_by}` again."
                 )
             links = LinkRow.select(w.tx, "r.source = ? AND r.relation = ? ORDER BY r.valid_from", [row.id, relation])
-            if w.rows([target]) or all(link.target != target for link in links):  # an erased one has only its id left
+            # An erased target cannot be looked up, so it is matched by the id in the link.
+            if w.rows([target]) or all(link.target != target for link in links):
                 other = w.find(target, [row.space])
                 w.caller.require("write" if RELATIONS[relation].ends else "read", other.space)
                 target = other.id
@@ -124,18 +125,18 @@ class Provenance(Operations, family="evidence"):
                     raise Forbidden(
                         f"Only {link.author!r}, who made this link, or an admin may end it.", "Ask one of them."
                     )
-                if (end := _past(at, w.now)) is not None and end < link.valid_from:
+                if (end := _past_micros(at, w.now)) is not None and end < link.valid_from:
                     raise InvalidArgument("`at` is before the link began.", "Give a later time.")
                 linking.disconnect(w, link, end)
             return LinkResult(link=show_link((current or links)[-1]), changed=bool(current))
 
 
-def _past(at: Time | None, now: int) -> int | None:
+def _past_micros(at: Time | None, now: int) -> int | None:
     if at is not None and times.micros(at) > now:
         raise InvalidArgument("`at` is in the future.", "Do it when it takes effect.")
     return times.micros(at)
 
 
-def _check_free(relation: str) -> None:
+def _check_directly_linkable(relation: str) -> None:
     if (maker := RELATIONS[relation].made_by) != "link":
         raise InvalidArgument(f"`{relation}` follows from a change of state.", f"Use `{maker}`.")

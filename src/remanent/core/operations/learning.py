@@ -1,4 +1,4 @@
-"""Entities and reflections."""
+"""The operations on entities and reflections."""
 
 from remanent.core import entities
 from remanent.core.operation import Operations, operation
@@ -26,7 +26,7 @@ class Learning(Operations, family="learning"):
             name: Its proper name.
             aliases: Its other names.
             description: What it is.
-            space: Where it goes. It holds beneath that space too.
+            space: Where it goes. It also applies in that space's descendants.
         """
         with self._call.write() as w:
             row, changed = entities.register(w, name, aliases, description, w.caller.target(space))
@@ -65,7 +65,7 @@ class Learning(Operations, family="learning"):
     ) -> WriteResult:
         """Record an insight or lesson that you draw from several earlier records.
 
-        Its depth is that of its deepest source plus one, up to the space's cap. It is private if a source is.
+        Its depth is its deepest source's plus one, and may not exceed the space's cap. It is private if a source is.
 
         Args:
             text: The insight.
@@ -73,7 +73,7 @@ class Learning(Operations, family="learning"):
             title: A heading.
             space: Its sources' space, which is the default, or one above.
             tags: Labels to filter by.
-            priority: From 7 up, `brief` leads with it.
+            priority: 7 or more puts it early in `brief`.
             confidence: How sure you are.
             private: Only you can read it.
             ref: Your own id for it; makes a retry safe.

@@ -1,4 +1,4 @@
-"""What becomes of a record: a change of state, forgetting, restoring and erasing."""
+"""The operations that change a record's state, and that forget, restore or erase it."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -22,13 +22,13 @@ from remanent.store import conditions
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow
 
-_PREVIEW = 20
-_BEYOND_ERASURE = (
+_PREVIEW_RECORDS = 20
+_UNREACHABLE = (
     "Backups, exports and other copies made earlier",
     "Git history, peers and conversations that were given these records",
     "Blocks that the file system has freed but not yet overwritten",
 )
-_BEYOND_IN_EFFORTS = "Files in other checkouts"
+_UNREACHABLE_FOR_EFFORTS = "Files in other checkouts"
 
 
 class Lifecycle(Operations, family="lifecycle"):
@@ -56,7 +56,7 @@ class Lifecycle(Operations, family="lifecycle"):
             reason: Why.
             evidence: Ids of records that justify it.
             rejects: Other decisions to reject.
-            keep_rivals: Spare those on the same question.
+            keep_rivals: Do not reject other decisions on the same question.
             dry_run: Only show what would change.
         """
         with self._call.write(dry_run=dry_run) as w:
@@ -121,17 +121,18 @@ class Lifecycle(Operations, family="lifecycle"):
     ) -> EraseResult:
         """Permanently delete records from disk, with every version, vector and derived record that quotes them.
 
-        A fact that other turns also state is written anew from those. This cannot be undone, and an import or
-        capture will not bring them back.
+        A fact that other turns also state is rewritten from those turns. This cannot be undone, and an import or
+        capture will not bring the records back.
 
         Args:
             id: The record's id or ref.
             reason: Why. It is kept, without any of the erased words.
-            dry_run: Only show what would go.
+            dry_run: Only show what would be erased.
         """
         database = self._call.engine.database
         with self._call.write(dry_run=dry_run) as w:
-            # What other branches and worktrees hold goes too. A state, though, is one checkout's own.
+            # Erase the versions in other branches and worktrees too. But a state belongs to one checkout, so a filter
+            # by state matches only in the caller's.
             with nullcontext() if filters.get("state") else w.tx.all_checkouts():
                 chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
             with w.tx.all_checkouts():
@@ -148,8 +149,8 @@ class Lifecycle(Operations, family="lifecycle"):
                     removal.erase(w, erasure)
                     reason = reason and traces.masked(w, [reason], asked, any_word=True)[0]
                     w.add_chain_acts("erase", reason, sorted({row.chain for row in rows}))
-        unreachable = [*_BEYOND_ERASURE, *database.beyond_erasure]
-        unreachable += [_BEYOND_IN_EFFORTS] * any(row.in_effort for row in rows)
+        unreachable = [*_UNREACHABLE, *database.beyond_erasure]
+        unreachable += [_UNREACHABLE_FOR_EFFORTS] * any(row.in_effort for row in rows)
         if beyond:
             self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
         return EraseResult(
@@ -163,7 +164,7 @@ class Lifecycle(Operations, family="lifecycle"):
 
     @operation("admin", example={}, whole_store=True)
     def scrub(self) -> Result:
-        """Rewrite the store's files without what was erased.
+        """Rewrite the store's files to remove leftovers of erased data.
 
         `erase` does this itself, unless it says that it could not.
         """
@@ -218,7 +219,10 @@ def _chosen(
 
 
 def _without_shared_facts(r: Reader, chosen: list[RecordRow]) -> list[RecordRow]:
-    """A filter, such as by session, may match a fact along with some of its turns. Its other turns still ground it."""
+    """Leave out each distilled fact that rests both on chosen turns and on others.
+
+    A filter, such as by session, may match a fact and only some of its turns. The other turns still support it.
+    """
     ids = {row.id for row in chosen}
     links = r.links_from([row.id for row in chosen if "grounds" in row.fields], ["derives_from"])
     shared = {k.source for k in links if k.target in ids} & {k.source for k in links if k.target not in ids}
@@ -228,5 +232,5 @@ def _without_shared_facts(r: Reader, chosen: list[RecordRow]) -> list[RecordRow]
 def _affected(r: Reader, rows: list[RecordRow], dry_run: bool) -> ChangeResult:
     visible = list(filter(r.sees, rows))
     return ChangeResult(
-        affected=[row.id for row in visible], dry_run=dry_run, preview=r.records(visible[:_PREVIEW], Record)
+        affected=[row.id for row in visible], dry_run=dry_run, preview=r.records(visible[:_PREVIEW_RECORDS], Record)
     )

@@ -1,4 +1,4 @@
-"""The work that time makes due: retention, requests that have lapsed, and what capabilities add."""
+"""The `maintain` operation, which applies retention, closes expired requests and runs each capability's upkeep."""
 
 from collections import defaultdict
 
@@ -16,9 +16,9 @@ from remanent.model.text import counted
 class Maintenance(Approvals, family="governance"):
     @operation("admin", example={}, whole_store=True, destructive=True)
     def maintain(self) -> MaintainResult:
-        """Erase what has outlived its retention, settle requests whose time is up, and deliver webhooks.
+        """Erase records past their retention period, close expired approval requests, and deliver webhooks.
 
-        A running `serve` or `mcp` does this by itself.
+        A running `serve` or `mcp` does this automatically.
         """
         call, result = self._call, MaintainResult()
         with call.read() as r:
@@ -27,17 +27,20 @@ class Maintenance(Approvals, family="governance"):
             )
         if overdue:
             with call.write() as w:
-                over = approvals.lapse(w)
-            result.lapsed = len(over)
-            for request in (request for request in over if request.status == "approved"):
+                expired = approvals.lapse(w)
+            result.lapsed = len(expired)
+            for request in (request for request in expired if request.status == "approved"):
                 self._carry_out(request)
-        result.erased = self._retain()
+        result.erased = self._apply_retention()
         for capability in call.engine.capabilities:
             capability.maintain(call, result)
         return result
 
-    def _retain(self) -> int:
-        """A space whose guard refuses, or whose policy cannot be read, keeps no other from being served."""
+    def _apply_retention(self) -> int:
+        """Erase the records that are past their retention period, and return how many.
+
+        A space is skipped if its guard refuses or its policy cannot be read. The other spaces are still processed.
+        """
         call, erased = self._call, 0
         unreadable: list[str] = []
         with call.read() as r:

@@ -38,7 +38,7 @@ class Policies(Operations, family="governance"):
     ) -> PolicyResult:
         """Limit a space: who may write or forget, what needs approval, quotas, and how long records are kept.
 
-        Fields that you leave out stay. A policy holds beneath its space too, where it can only be tightened.
+        Fields that you leave out are unchanged. A policy also applies to descendant spaces, which can only tighten it.
 
         Args:
             space: The space; / is all.
@@ -50,8 +50,8 @@ class Policies(Operations, family="governance"):
             approval_hours: How long a request waits; default 24.
             max_depth: The deepest reflection; default 3.
             approval_depth: A deeper reflection needs approval.
-            records_per_day: For each principal, in each UTC day.
-            max_bytes: For each principal.
+            records_per_day: Most records each principal may add per UTC day.
+            max_bytes: Most bytes each principal may store.
             retention: Kinds, and the days after which their records are erased.
             mode: advisory only warns and journals.
             unset: Fields to clear.
@@ -69,7 +69,7 @@ class Policies(Operations, family="governance"):
 
     @operation("read", example={})
     def policy_get(self, *, space: Space | None = None) -> PolicyResult:
-        """Show the limits and rules that hold in a space, each with the space that set it.
+        """Show the limits and rules that apply in a space, each with the space that set it.
 
         Args:
             space: The space.

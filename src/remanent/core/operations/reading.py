@@ -21,7 +21,7 @@ from remanent.store.database import Where
 from remanent.store.rows import LinkRow, RecordRow
 
 _MAX_LINKS = 200
-_COUNTED = 10_000
+_MAX_COUNTED = 10_000
 
 
 class Reading(Operations, family="reading"):
@@ -46,21 +46,21 @@ class Reading(Operations, family="reading"):
         Args:
             id: The record's id or ref.
             space: Where to look for a ref.
-            head: Give its newest version.
+            head: Return its newest version.
             around: Turns to add on either side.
             offset: Start the text at this character.
-            budget: Most tokens of text.
+            budget: Maximum tokens of text.
         """
         with self._call.read() as r:
             row = r.find(id, space)
             row = r.head(row) if head else row
             turns = _turns_around(r, row, around)
-            record, *beside = r.records([row, *turns], Record)
+            record, *neighbours = r.records([row, *turns], Record)
             links = _links(r, row)
             result = GetResult(
                 record=record,
                 links=links[:_MAX_LINKS],
-                around=beside,
+                around=neighbours,
                 before=0,
                 history=r.history(row),
                 stages={},
@@ -71,14 +71,14 @@ class Reading(Operations, family="reading"):
                 capability.annotate(r, row, result)
         rest = record.text[offset:]
         record.text = rest if budget is None else cut_to_tokens(rest, budget)
-        kept = beside
+        kept = neighbours
         if budget is not None:
             budget -= count_tokens(record.text)
-            kept = [turn for turn in beside if (budget := budget - cards.cost(turn)) >= 0]
+            kept = [turn for turn in neighbours if (budget := budget - cards.cost(turn)) >= 0]
         cut = len(record.text) < len(rest)
         result.around, result.before = kept, sum(turn.order < row.order for turn in turns[: len(kept)])
         result.next_offset = offset + len(record.text) if cut else None
-        result.truncated = cut or len(kept) < len(beside) or len(links) > _MAX_LINKS
+        result.truncated = cut or len(kept) < len(neighbours) or len(links) > _MAX_LINKS
         return result
 
     @operation(
@@ -100,12 +100,12 @@ class Reading(Operations, family="reading"):
         """List all the records that match filters, such as every decision or note, a page at a time.
 
         Args:
-            stale: Only those that are stale, or only those that are not.
-            history: Include every standing, not only live.
+            stale: True for only stale records; false for only the others.
+            history: Include records that are no longer live.
             retracted: Whether forgotten records are listed; by default only with `history`.
             order: Which come first, by `at`.
-            limit: Most records on a page.
-            cursor: The `next_cursor` of the page before.
+            limit: Maximum records per page.
+            cursor: The `next_cursor` of the previous page.
         """
         side, direction = ("<", "DESC") if order == "newest" else (">", "ASC")
         after = _read_cursor(cursor) if cursor else None
@@ -125,7 +125,8 @@ class Reading(Operations, family="reading"):
             total, forgotten = _count(r, where) if stale is None else (None, None)
             if stale:
                 where = replace(where, sql=where.probe).also("r.id IN ?", staleness.suspects(r, where.scope))
-            elif ROOT in where.scope:  # the index by time begins with the chain, so without this all would be sorted
+            # The time index begins with the chain. Without a condition on it, the database would sort every record.
+            elif ROOT in where.scope:
                 where = where.also("r.chain IN ?", _chains(r))
             while len(found) <= limit:
                 page = conditions.before_or_after(where, side, after) if after else where
@@ -168,17 +169,17 @@ class Reading(Operations, family="reading"):
 
 
 def _count(r: Reader, where: Where) -> tuple[int, int] | tuple[None, None]:
-    """How many records there are, and how many of them are forgotten, unless there are too many to count."""
+    """Count the matching records, and the forgotten ones among them. Return Nones if there are too many to count."""
     total, forgotten = r.tx.rows(
         "SELECT count(*), count(*) FILTER (WHERE standing = 'retracted')"
-        f" FROM (SELECT r.standing FROM {r.tx.records} r WHERE {where.sql} LIMIT {_COUNTED + 1}) AS counted",
+        f" FROM (SELECT r.standing FROM {r.tx.records} r WHERE {where.sql} LIMIT {_MAX_COUNTED + 1}) AS counted",
         where.params,
     )[0]
-    return (total, forgotten) if total <= _COUNTED else (None, None)
+    return (total, forgotten) if total <= _MAX_COUNTED else (None, None)
 
 
 def _chains(r: Reader) -> list[int]:
-    """Every chain that has records, found with one step in an index for each."""
+    """Return every chain that has records, using one index lookup per chain."""
     with r.tx.all_checkouts():
         return r.tx.column(
             f"WITH RECURSIVE found (chain) AS (SELECT min(chain) FROM {r.tx.records} r UNION ALL"
@@ -202,7 +203,7 @@ def _turns_around(r: Reader, row: RecordRow, count: int) -> list[RecordRow]:
 
 
 def _links(r: Reader, row: RecordRow) -> list[Link]:
-    """Links in both directions, ended ones too, but none to a record that the caller may not read."""
+    """Return a record's links in both directions, including ended ones, except to records the caller may not read."""
     links = LinkRow.select(r.tx, "r.source = ? OR r.target = ? ORDER BY r.valid_from, r.id", [row.id, row.id])
     ends = r.tx.rows(
         f"SELECT id, space, private, author FROM {r.tx.records} r WHERE id IN ?",

@@ -1,4 +1,4 @@
-"""Finding what matters: recall for a question, brief for the start of a conversation."""
+"""The search operations: `recall` for a question, and `brief` for the start of a conversation."""
 
 from typing import Unpack
 
@@ -39,8 +39,8 @@ class Searching(Operations, family="searching"):
 
         Args:
             query: A question or topic, in plain words.
-            path: Only records that govern this file.
-            limit: Most hits.
+            path: Only records that apply to this file.
+            limit: Maximum hits.
             budget: Most tokens.
             mode: keyword skips the embedding model.
             as_of: Answer as of this past time.

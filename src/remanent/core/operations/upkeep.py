@@ -1,4 +1,4 @@
-"""Looking after the store: its index, its journal and its size."""
+"""The operations that index, measure and verify the store."""
 
 from pathlib import Path
 
@@ -26,15 +26,16 @@ _REPLACED = (
 class Upkeep(Operations, family="upkeep"):
     @operation("write", example={})
     def index(self, *, rebuild: bool = False) -> IndexResult:
-        """Give every record its vectors, downloading the embedding model if need be. Returns when that is done.
+        """Embed every record that lacks vectors, downloading the embedding model if needed. Returns when done.
 
         Args:
-            rebuild: First make the whole index again from the records, dropping every model's vectors. Admins only.
+            rebuild: First rebuild the whole index from the records, dropping every model's vectors. Admins only.
         """
         engine = self._call.engine
         if rebuild:
             self._call.caller.require("admin", ROOT)
-            with engine.database.read() as tx:  # apart, since SQLite lets no transaction write once it has met damage
+            # Check in a separate transaction, because SQLite lets no transaction write once it has met damage.
+            with engine.database.read() as tx:
                 is_damaged = bool(tx.faults())
             with engine.database.write(alone=True) as tx:
                 if is_damaged:
@@ -90,19 +91,19 @@ class Upkeep(Operations, family="upkeep"):
                 records=sum(kinds.values()),
                 standings=tally(expired, "", r.now, r.now),
                 origins=tally("r.origin"),
-                links=_links(r, where),
+                links=_count_links(r, where),
                 backlog=sum(tally("r.kind", "JOIN passages p ON p.record = r.n").values()) - done,
                 models=models,
                 size=engine.database.size() if whole else None,
                 events=r.tx.value("SELECT count(*) FROM events") if whole else None,
                 rules=sum(len(level.policy.rules) for level in _levels(r, where, self._call.degraded)),
                 approvals=sum(request.expires_at > r.now for request in approvals.visible(r, ["pending"])),
-                decisions=_decisions(r, where),
+                decisions=_count_decisions(r, where),
             )
 
     @operation("read", example={})
     def verify(self, id: Name | None = None) -> VerifyResult:
-        """Check the signed journal, and that what is stored is what it says was written. This exposes tampering.
+        """Check the signed journal, and that the stored data matches it. This exposes tampering.
 
         It also lists every fault in the files of a bound folder.
 
@@ -116,7 +117,7 @@ class Upkeep(Operations, family="upkeep"):
         with self._call.read() as r:
             store = r.tx.meta["store"]
         try:
-            bounds = engine.head_bounds.bounds(store)  # before the snapshot, so that no bound is newer than it
+            bounds = engine.head_bounds.bounds(store)  # read before the snapshot, so that no bound is newer than it
             replaced = bool(engine.database.path and engine.head_bounds.others(store))
         except Unavailable as error:
             bounds, replaced = {}, False
@@ -152,8 +153,8 @@ class Upkeep(Operations, family="upkeep"):
         )
 
 
-def _links(r: Reader, where: Where) -> int:
-    """Current links out of these records, but none to a record that the caller may not read."""
+def _count_links(r: Reader, where: Where) -> int:
+    """Count the current links from these records, except those to records that the caller may not read."""
     readable = r.where({"space": [ROOT]})
     return int(
         r.tx.value(
@@ -172,7 +173,7 @@ def _levels(r: Reader, where: Where, notes: list[str]) -> list[policies.Level]:
     return levels
 
 
-def _decisions(r: Reader, where: Where) -> dict[str, int]:
+def _count_decisions(r: Reader, where: Where) -> dict[str, int]:
     scope = conditions.in_spaces(r.tx, spaces.overlap(where.scope, r.caller.reach("admin")))
     sql = f"SELECT r.action, count(*) FROM acts r WHERE r.record IS NULL AND {scope.sql} AND r.action IN ? GROUP BY 1"
     return dict(r.tx.rows(sql, [*scope.params, list(DECISIONS)]))

@@ -40,9 +40,9 @@ from remanent.model.records import Hit, Record
 from remanent.store import conditions
 from remanent.store.rows import RecordRow, pack
 
-_SIMILAR = 5
-_COMPARED_TEXT = 1000
-_SIMILAR_RELEVANCE = 0.55
+_MAX_SIMILAR = 5
+_SIMILAR_QUERY_CHARACTERS = 1000
+_MIN_SIMILAR_RELEVANCE = 0.55
 
 
 class Writing(Operations, family="writing"):
@@ -85,7 +85,7 @@ class Writing(Operations, family="writing"):
     ) -> RememberResult:
         """Store one thing worth knowing later: a fact, preference, decision or note.
 
-        Returns the record, and similar ones that it may repeat or outdate. Secrets are masked.
+        Returns the record, and similar ones that it may duplicate or replace. Secrets are masked.
 
         Args:
             text: One statement that makes sense on its own.
@@ -94,27 +94,27 @@ class Writing(Operations, family="writing"):
             title: A heading.
             data: Structured fields.
             tags: Labels to filter by.
-            key: Names the subject; supersedes the record that has this key.
+            key: Its subject; supersedes the record with the same key.
             ref: Your own id for it; makes a retry safe.
             at: When it happened; default now.
             session: The conversation it came from.
             speaker: Who said it.
             effort: The effort it belongs to.
-            derives_from: Ids it rests on; it turns stale if one dies.
+            derives_from: Ids of its sources; it turns stale if one stops being true.
             supersedes: Ids it replaces.
             invalidates: Ids it shows were wrong.
             cites: Ids of citations.
-            tier: Keep 6 hours, 7 days, or for good.
-            priority: From 7 up, `brief` leads with it.
+            tier: Keep 6 hours, 7 days, or forever.
+            priority: 7 or more puts it early in `brief`.
             confidence: How sure you are.
             pinned: Always first in `brief`.
             private: Only you can read it.
-            valid_from: True from; default `at`.
-            valid_until: True until.
-            expires_at: Drop out of recall at.
+            valid_from: When it became true; default `at`.
+            valid_until: When it stops being true.
+            expires_at: When it drops out of recall.
             source_uri: Where it was read.
-            source_span: The place there.
-            citations: Outside references.
+            source_span: Where in that source.
+            citations: External references.
             recall_id: The recall that led to it.
         """
         if KINDS[kind].made_by != "remember":
@@ -179,7 +179,7 @@ class Writing(Operations, family="writing"):
     ) -> CaptureResult:
         """Store a conversation's messages, word for word, as turns.
 
-        Sending a message again adds nothing. It is known by its `ref`, else by session, speaker, time and text.
+        Sending a message again adds nothing. Repeats are matched by `ref`, else by session, speaker, time and text.
 
         Args:
             messages: Each has `role` (user, assistant, tool or system) and `text` or `content`; optionally `name`,
@@ -188,21 +188,21 @@ class Writing(Operations, family="writing"):
             session: The conversation's id.
             on_conflict: What to do with a message whose `ref` is stored with other content.
         """
-        messages = list(map(_spoken, messages))
-        spoken = [message for message in messages if message["text"]]
+        messages = list(map(_with_spoken_text, messages))
+        nonempty = [message for message in messages if message["text"]]
         with self._call.write() as w:
             target = w.caller.target(space)
-            drafts = [turns.turn(w, message, target, session) for message in spoken]
-            dated = [message.get("at") is not None for message in spoken]
-            earlier = w.caller.defaults[1:] if w.caller.unasked else ()
-            ids, new = turns.recognise(w, drafts, dated, strict=on_conflict == "error", also=earlier)
+            drafts = [turns.turn(w, message, target, session) for message in nonempty]
+            dated = [message.get("at") is not None for message in nonempty]
+            earlier_spaces = w.caller.defaults[1:] if w.caller.unasked else ()
+            ids, new = turns.recognise(w, drafts, dated, strict=on_conflict == "error", also=earlier_spaces)
             w.add(new)
         found = iter(ids)
         return CaptureResult(
             ids=[next(found) if message["text"] else None for message in messages],
             added=len(new),
             duplicates=len(ids) - len(new),
-            empty=len(messages) - len(spoken),
+            empty=len(messages) - len(nonempty),
             redacted=w.redactor.count,
         )
 
@@ -228,7 +228,7 @@ class Writing(Operations, family="writing"):
     ) -> WriteResult:
         """Correct or update a record. A new version supersedes it, and keeps whatever you leave out.
 
-        New text starts again from the kind's first state, and an expiry that has passed is dropped.
+        New text resets the state to the kind's first. An expiry that has passed is dropped.
 
         Args:
             id: The record's id or ref.
@@ -271,10 +271,10 @@ class Writing(Operations, family="writing"):
         expires_at: EndTime | None = None,
         clear: bool = False,
     ) -> FocusResult:
-        """Set, read or clear what is being worked on in a space. `brief` leads with it until it expires.
+        """Set, read or clear what is being worked on in a space. `brief` shows it first until it expires.
 
         Args:
-            text: The new focus. Leave it out to read the present one.
+            text: The new focus. Leave it out to read the current one.
             space: Exactly this space.
             hours: How long it lasts; default 24.
             expires_at: When it ends, instead of `hours`.
@@ -303,7 +303,8 @@ class Writing(Operations, family="writing"):
         with self._call.write() as w:
             w.lock_space(space)
             before = current(w)
-            for old in before:  # it ends by expiry, so that it makes nothing stale and leads no recall to the next
+            # Expire the old focus. Superseding it would make its dependants stale, and redirect recall to the new one.
+            for old in before:
                 w.changes.update(old, expires_at=w.now)
             if not text:
                 return FocusResult(focus=None, changed=bool(before))
@@ -313,17 +314,20 @@ class Writing(Operations, family="writing"):
 
 
 def _similar(call: Call, row: RecordRow, sources: list[str]) -> list[Hit]:
-    """Runs after the commit and never waits for a download, so it cannot cost the write anything."""
-    looking = replace(call, degraded=[])
-    request = SearchRequest(row.text[:_COMPARED_TEXT], {"space": [row.space]}, _SIMILAR, similar_to=row)
+    """Return the live records that resemble a new one.
+
+    This runs after the commit and never waits for a model download, so the write does not depend on it.
+    """
+    search_call = replace(call, degraded=[])
+    request = SearchRequest(row.text[:_SIMILAR_QUERY_CHARACTERS], {"space": [row.space]}, _MAX_SIMILAR, similar_to=row)
     try:
-        hits = recall.search(looking, request).hits
+        hits = recall.search(search_call, request).hits
     except (Unavailable, DamagedStore) as error:
-        hits, looking.degraded = [], [str(error)]
-    call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in looking.degraded]
-    return [hit for hit in hits if hit.relevance >= _SIMILAR_RELEVANCE and hit.id not in sources]
+        hits, search_call.degraded = [], [str(error)]
+    call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in search_call.degraded]
+    return [hit for hit in hits if hit.relevance >= _MIN_SIMILAR_RELEVANCE and hit.id not in sources]
 
 
-def _spoken(message: Message) -> Message:
+def _with_spoken_text(message: Message) -> Message:
     text = speech.spoken(message.get("text") or str(message.get("content") or ""), message["role"])
     return message | {"text": text if speech.without_private(text).strip() else ""}

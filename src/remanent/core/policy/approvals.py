@@ -1,4 +1,7 @@
-"""Operations that wait for approval. Each runs once: its request is used up in the transaction that does its work."""
+"""Requests for the approval of held operations.
+
+An approved operation runs only once, because the transaction that does its work also marks its request as done.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -19,11 +22,21 @@ from remanent.store.rows import RecordRow
 
 OPEN = ("pending", "approved")
 
-_ASKED = "A guard asked."
-_KEPT = 30 * times.DAY
-_MOST_WAITING = 200
-"""For one requester in one top-level space."""
-_NAMING = ("id", "source", "target", "effort", "derives_from", "supersedes", "invalidates", "cites", "evidence")
+_GUARD_ASKED = "A guard asked."
+_KEEP_AFTER_EXPIRY = 30 * times.DAY
+_MAX_PENDING = 200
+"""The most pending requests that one requester may have in one top-level space."""
+_RECORD_ARGUMENTS = (
+    "id",
+    "source",
+    "target",
+    "effort",
+    "derives_from",
+    "supersedes",
+    "invalidates",
+    "cites",
+    "evidence",
+)
 """The arguments that name records."""
 
 
@@ -39,7 +52,7 @@ class StoredRequest(Shape):
     question: Question | None
     votes: list[Vote] = []
     answers: dict[str, str] = {}
-    """By guard."""
+    """The answer to each guard's question, by the guard's label."""
     records: list[str] = []
     error: str | None = None
 
@@ -54,10 +67,12 @@ class StoredRequest(Shape):
         ]
 
     def save(self, tx: Transaction) -> None:
-        if self.status not in OPEN:  # it may quote what is later erased
+        if self.status not in OPEN:  # drop a closed request's text, which may quote a record that is later erased
             self.arguments = None
-            self.needs = [need.model_copy(update={"why": _ASKED}) if self.question else need for need in self.needs]
-            self.question = self.question and self.question.model_copy(update={"prompt": _ASKED})
+            self.needs = [
+                need.model_copy(update={"why": _GUARD_ASKED}) if self.question else need for need in self.needs
+            ]
+            self.question = self.question and self.question.model_copy(update={"prompt": _GUARD_ASKED})
         tx.rows(
             "INSERT INTO requests VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET status = excluded.status, body = excluded.body",
@@ -65,33 +80,38 @@ class StoredRequest(Shape):
         )
 
     def is_for(self, caller: Caller, access: Access = "write") -> bool:
+        """Return whether the caller has this access to all of the request's spaces."""
         return all(caller.may(access, space) for space in self.spaces)
 
     def is_seen_by(self, caller: Caller) -> bool:
-        """Its arguments may be private, so only those who have a say see it."""
+        """Return whether the caller may see this request.
+
+        Its arguments may be private, so only its requester, its approvers and admins may.
+        """
         if caller.name == self.caller.name:
             return self.is_for(caller, "read")
         return self.is_for(caller, "write" if self.is_decided_by(caller) else "admin")
 
     def is_decided_by(self, caller: Caller) -> bool:
+        """Return whether the caller's vote would count towards approving this request."""
         return any(need.counts(Vote(principal=caller.name, person=caller.person)) for need in self.needs)
 
     def show(self, now: int) -> ApprovalRequest:
-        is_over = self.status == "pending" and self.expires_at <= now
+        is_expired = self.status == "pending" and self.expires_at <= now
         return ApprovalRequest(
             **{
                 name: getattr(self, name)
                 for name in ("id", "operation", "arguments", "needs", "question", "votes", "records", "error")
             },
             requester=self.caller.name,
-            status="lapsed" if is_over and not (self.question and self.question.default) else self.status,
+            status="lapsed" if is_expired and not (self.question and self.question.default) else self.status,
             created_at=times.moment(self.created_at),
             expires_at=times.moment(self.expires_at),
         )
 
 
 def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answers: dict[str, str]) -> StoredRequest:
-    """Asking again for the same thing gives the same request."""
+    """Store a request for approval and return it. If the caller has an identical one pending, return that instead."""
     w.tx.lock(Lock.APPROVALS)
     arguments = w.redactor.value(arguments)
     for need in why.needs:
@@ -108,7 +128,7 @@ def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answer
     for request in own:
         if (request.operation, request.arguments, request.needs) == (operation, arguments, why.needs):
             return request
-    if len(own) >= _MOST_WAITING:
+    if len(own) >= _MAX_PENDING:
         raise Conflict(f"You have {len(own)} requests waiting for approval.", "Wait until some are settled.")
     request = StoredRequest(
         id=new_id(),
@@ -122,7 +142,7 @@ def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answer
         answers=answers,
     )
     request.save(w.tx)
-    _note(w, "held", request, _ASKED if why.question else str(why))
+    _journal(w, "held", request, _GUARD_ASKED if why.question else str(why))
     return request
 
 
@@ -145,7 +165,7 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
     if not (request.is_decided_by(w.caller) or (not approve and (is_own or request.is_for(w.caller, "admin")))):
         who = ", ".join(dict.fromkeys(need.approver or "a person" for need in request.needs))
         raise Forbidden(f"This request is for {who} to decide.", "Ask them.").journalled(request.spaces[0])
-    if request.status == "approved" and approve:  # whoever was to run it died
+    if request.status == "approved" and approve:  # the process that was to run it died, so let this one run it
         return request
     if request.status != "pending" or request.expires_at <= w.now:
         raise Conflict(
@@ -156,11 +176,11 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
     if option is not None and option not in options:
         raise InvalidArgument(f"{quoted(option)} is not an option.", f"Choose from: {', '.join(options) or 'nothing'}.")
     if not approve or option == "deny":
-        return _settle(w, request, "denied", reason)
+        return _close(w, request, "denied", reason)
     if vote not in request.votes:
         request.votes.append(vote)
         alone = "by its requester, since nobody else could" if is_own else None
-        _note(w, "approved", request, "; ".join(filter(None, (alone, reason))))
+        _journal(w, "approved", request, "; ".join(filter(None, (alone, reason))))
     if request.question:
         request.answers[request.question.guard] = option or next((o for o in options if o != "deny"), "allow")
     request.status = "approved" if all(need.is_met(request.votes) for need in request.needs) else "pending"
@@ -169,7 +189,7 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
 
 
 def has_no_other_approver(r: Reader, request: StoredRequest) -> bool:
-    """Whether the caller administers the whole store, and is the one person whose approval could settle the request."""
+    """Return whether the caller administers the whole store, and is the only person who could approve the request."""
     vote = Vote(principal=r.caller.name, person=r.caller.person)
     if not (vote.person and r.caller.may("admin", spaces.ROOT) and all(need.is_met([vote]) for need in request.needs)):
         return False
@@ -182,28 +202,31 @@ def remote_callers(r: Reader) -> list[Caller]:
 
 
 def names_in(arguments: Mapping[str, Any]) -> list[str]:
-    """The ids and refs by which an operation's arguments name records."""
-    values = [arguments.get(key) or () for key in _NAMING]
+    """Return the ids and refs of the records that an operation's arguments name."""
+    values = [arguments.get(key) or () for key in _RECORD_ARGUMENTS]
     return [name for value in values for name in ([value] if isinstance(value, str) else value)]
 
 
 def lapse(w: Writer) -> list[StoredRequest]:
-    """Settle those whose time is up. One whose guard gave a default other than deny is approved, and must be run."""
+    """Close the expired requests, and return them.
+
+    If a guard's question has a default other than deny, its request is approved instead, and the caller must run it.
+    """
     w.tx.lock(Lock.APPROVALS)
-    w.tx.rows("DELETE FROM requests WHERE expires_at < ?", [w.now - _KEPT])
-    over = StoredRequest.select(w.tx, "status IN ? AND expires_at <= ?", [list(OPEN), w.now])
-    for request in (request for request in over if request.status == "pending"):
+    w.tx.rows("DELETE FROM requests WHERE expires_at < ?", [w.now - _KEEP_AFTER_EXPIRY])
+    expired = StoredRequest.select(w.tx, "status IN ? AND expires_at <= ?", [list(OPEN), w.now])
+    for request in (request for request in expired if request.status == "pending"):
         if request.question and request.question.default not in (None, "deny"):
             request.answers[request.question.guard], request.status = str(request.question.default), "approved"
-            _note(w, "approved", request, "by default, since nobody answered")
+            _journal(w, "approved", request, "by default, since nobody answered")
             request.save(w.tx)
         else:
-            _settle(w, request, "lapsed", None)
-    return over
+            _close(w, request, "lapsed", None)
+    return expired
 
 
 def drop_naming(tx: Transaction, erased: Sequence[RecordRow]) -> None:
-    """Fail the requests that wait to change an erased record, and may quote it. A ref names one only in its space."""
+    """Fail the open requests that name an erased record, since they may quote it. A ref matches only in its space."""
     ids, refs = {row.id for row in erased}, {(row.space, row.ref) for row in erased}
     for request in StoredRequest.select(tx, "status IN ?", [list(OPEN)]):
         arguments = request.arguments or {}
@@ -219,6 +242,7 @@ def fail_as_erased(tx: Transaction, request: StoredRequest) -> None:
 
 
 def use(w: Writer, id: str) -> None:
+    """Mark an approved request as done, in the transaction that does its work. Refuse if it has already run."""
     if not w.tx.rows("UPDATE requests SET status = 'done' WHERE id = ? AND status = 'approved' RETURNING id", [id]):
         raise Conflict("The request has been run already.", "`approvals` shows how it went.")
     for request in StoredRequest.select(w.tx, "id = ?", [id]):
@@ -228,7 +252,7 @@ def use(w: Writer, id: str) -> None:
 
 
 def finish(w: Writer, id: str, error: str | None, *, ran_here: bool) -> StoredRequest:
-    """An operation that changed nothing, or failed, has not used its request up."""
+    """Record the outcome of running a request. `use` has not done so if the operation failed or changed nothing."""
     w.tx.lock(Lock.APPROVALS)
     (request,) = StoredRequest.select(w.tx, "id = ?", [id])
     if request.status == "approved" or (error and ran_here):
@@ -237,15 +261,13 @@ def finish(w: Writer, id: str, error: str | None, *, ran_here: bool) -> StoredRe
     return request
 
 
-def _settle(
-    w: Writer, request: StoredRequest, status: Literal["denied", "lapsed"], reason: str | None
-) -> StoredRequest:
+def _close(w: Writer, request: StoredRequest, status: Literal["denied", "lapsed"], reason: str | None) -> StoredRequest:
     request.status = status
     request.save(w.tx)
-    _note(w, status, request, reason)
+    _journal(w, status, request, reason)
     return request
 
 
-def _note(w: Writer, action: str, request: StoredRequest, reason: str | None) -> None:
+def _journal(w: Writer, action: str, request: StoredRequest, reason: str | None) -> None:
     what = f"{request.id}, `{request.operation}` by {request.caller.name}" + (f": {reason}" if reason else "")
     w.add_space_act(action, what, request.spaces[0])

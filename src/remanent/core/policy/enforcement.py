@@ -1,4 +1,4 @@
-"""Judging what a transaction has done against policy, before it commits. Every route to the store passes here."""
+"""Checking a transaction's changes against policy before it commits, whichever route they came by."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,22 +14,25 @@ from remanent.model.policy import APPROVAL_HOURS, Act, Hold, Need, Vote
 from remanent.model.relations import ENDING
 from remanent.store.rows import ActRow, LinkRow, RecordRow
 
-_OWN = {"standing", "state", "ended_at", "expires_at"}
-"""Changes that are a record's author's to make. Others are anyone's, such as feedback."""
+_AUTHOR_COLUMNS = {"standing", "state", "ended_at", "expires_at"}
+"""The status columns to which an author-only policy applies. Anyone may change the others, such as feedback."""
 
 
 @dataclass
-class _Done:
-    """In one space."""
+class _SpaceChanges:
+    """What a transaction changed in one space."""
 
     added: list[RecordRow] = field(default_factory=list)
     acts: dict[Act, list[RecordRow]] = field(default_factory=lambda: defaultdict(list))
-    """For each: the records that were there before, and whose author matters."""
+    """For each action taken: the already existing records whose author policy must check."""
     cost: int = 0
 
 
 def enforce(w: Writer, principal: Caller, votes: Sequence[Vote], approved: Sequence[str]) -> list[str]:
-    """Raises a refusal or a `Hold`, or returns what advisory policies say. `votes` are for the `approved` spaces."""
+    """Check the writer's changes against policy. Raise a refusal or a `Hold`, or return advisory policies' warnings.
+
+    `votes` count only in the `approved` spaces.
+    """
     advice, needs, hours = [], [], []
     if not (w.changes.touched or w.demands):
         return []
@@ -38,9 +41,9 @@ def enforce(w: Writer, principal: Caller, votes: Sequence[Vote], approved: Seque
         for level in path:
             for finding in _judge(w, principal, level, space, done):
                 if level.is_advisory:
-                    said = finding.message if isinstance(finding, RemanentError) else finding
-                    advice.append(f"Allowed only because the policy is advisory: {said}")
-                    w.add_space_act("advisory", said, space)
+                    message = finding.message if isinstance(finding, RemanentError) else finding
+                    advice.append(f"Allowed only because the policy is advisory: {message}")
+                    w.add_space_act("advisory", message, space)
                 elif isinstance(finding, RemanentError):
                     raise finding.journalled(space)
                 else:
@@ -52,13 +55,15 @@ def enforce(w: Writer, principal: Caller, votes: Sequence[Vote], approved: Seque
 
 
 def permits(w: Writer, act: Act, row: RecordRow) -> bool:
-    """For what happens by the way, and is left undone if it would be refused or held."""
+    """Return whether policy allows this side effect without approval. If not, the caller should skip it."""
     path = [level for level in policies.levels(w.tx, row.space) if not level.is_advisory]
     return all(_may(w.caller, getattr(level.policy, act), row.space, [row]) for level in path)
 
 
-def _judge(w: Writer, principal: Caller, level: Level, space: str, done: _Done) -> Iterator[RemanentError | str]:
-    """Refusals, and reasons to ask for approval."""
+def _judge(
+    w: Writer, principal: Caller, level: Level, space: str, done: _SpaceChanges
+) -> Iterator[RemanentError | str]:
+    """Yield an error for each refusal by this level, and a reason for each change that needs approval."""
     rules = level.policy
     for act, rows in done.acts.items():
         if (who := getattr(rules, act)) == "approval":
@@ -87,9 +92,9 @@ def _may(principal: Caller, who: str | None, space: str, rows: Sequence[RecordRo
     return principal.may("admin", space) or (who == "author" and authors <= {principal.name, CONSOLIDATION, SYNC})
 
 
-def _by_space(w: Writer) -> dict[str, _Done]:
+def _by_space(w: Writer) -> dict[str, _SpaceChanges]:
     changes = w.changes
-    found: dict[str, _Done] = defaultdict(_Done)
+    found: dict[str, _SpaceChanges] = defaultdict(_SpaceChanges)
     records = {row.id: row for row in changes.touched if isinstance(row, RecordRow)}
     new, gone = {row.id for row in changes.added}, {row.id for row in changes.deleted}
     links = [k for k in changes.touched if isinstance(k, LinkRow) and k.id not in gone and k.target not in gone]
@@ -110,7 +115,12 @@ def _by_space(w: Writer) -> dict[str, _Done]:
             if "retracted" in status:
                 note("forget", row, quotas.ROW_BYTES, own=row.origin != "derived" or status["retracted"] == "directly")
             else:
-                note("write", row, quotas.ROW_BYTES, own=not KINDS[row.kind].addressed and not _OWN.isdisjoint(status))
+                note(
+                    "write",
+                    row,
+                    quotas.ROW_BYTES,
+                    own=not KINDS[row.kind].addressed and not _AUTHOR_COLUMNS.isdisjoint(status),
+                )
     for row in changes.deleted:
         if isinstance(row, RecordRow):
             note("forget", row, 0, own=row.origin != "derived")

@@ -1,6 +1,6 @@
-"""What a transaction did, told as the operations that would do the same.
+"""Describing a transaction's changes as the operations that would make them.
 
-So a guard on an operation also hears the same change when an import, a folder or a peer makes it.
+This lets a guard on an operation also check the same change when an import, a folder or a peer makes it.
 """
 
 import json
@@ -46,10 +46,12 @@ def of(w: Writer) -> Iterator[Equivalent]:
             yield Equivalent(operation, spaces[link.source], arguments)
     for act in (act for act in acts if act.record in spaces):
         to = {"to": act.state} if act.action == "transition" else {}
-        yield Equivalent(act.action, spaces[str(act.record)], _given({"id": act.record, "reason": act.reason, **to}))
+        yield Equivalent(
+            act.action, spaces[str(act.record)], _without_empty({"id": act.record, "reason": act.reason, **to})
+        )
     for id, state in changes.moved:
         for operation in ("transition",) if state else ("forget", "erase"):
-            yield Equivalent(operation, spaces[id], _given({"id": id, "to": state}))
+            yield Equivalent(operation, spaces[id], _without_empty({"id": id, "to": state}))
     for gone in (row for row in changes.deleted if isinstance(row, RecordRow)):
         yield Equivalent("erase", gone.space, {"id": gone.id})
 
@@ -58,15 +60,17 @@ def _conversations(turns: list[RecordRow]) -> Iterator[Equivalent]:
     messages = defaultdict(list)
     for turn in turns:
         message = {"role": turn.role, "text": turn.text, "name": turn.speaker, "at": times.moment(turn.at)}
-        messages[turn.space, turn.session].append(_given(message | {"ref": turn.ref, "data": turn.fields}))
-    for (space, session), said in messages.items():
-        yield Equivalent("capture", space, _given({"messages": said, "space": space, "session": session}))
+        messages[turn.space, turn.session].append(_without_empty(message | {"ref": turn.ref, "data": turn.fields}))
+    for (space, session), session_messages in messages.items():
+        yield Equivalent(
+            "capture", space, _without_empty({"messages": session_messages, "space": space, "session": session})
+        )
 
 
 def _record(row: RecordRow, earlier: str) -> Iterator[Equivalent]:
     content = {"text": row.text, "title": row.title, "data": row.fields, "tags": json.loads(row.tags or "[]")}
     if earlier != row.id:
-        yield Equivalent("revise", row.space, _given({"id": earlier, **content}))
+        yield Equivalent("revise", row.space, _without_empty({"id": earlier, **content}))
     if row.kind == TURN:
         return
     kind = KINDS[row.kind]
@@ -77,9 +81,9 @@ def _record(row: RecordRow, earlier: str) -> Iterator[Equivalent]:
         arguments |= {"name": row.title, "aliases": row.fields.get("aliases"), "description": row.text}
     elif kind.addressed:
         arguments |= {"to": row.fields.get("to")}
-    yield Equivalent(kind.guarded_as or kind.made_by, row.space, _given(arguments))
+    yield Equivalent(kind.guarded_as or kind.made_by, row.space, _without_empty(arguments))
 
 
-def _given(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A caller leaves out what is empty."""
+def _without_empty(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Drop the empty arguments, which a real caller would leave out."""
     return {name: value for name, value in arguments.items() if value}

@@ -24,7 +24,7 @@ from remanent.model.records import Shape
 from remanent.model.text import quoted, suggest
 
 OTHER_EVENTS = ("write", "intake", "expire", "decision")
-"""Besides operations' names. The first is heard along with any event that changes the store."""
+"""The events that are not operations. A guard on `write` runs for every event that changes the store."""
 
 
 class Decision(Shape):
@@ -34,22 +34,22 @@ class Decision(Shape):
 
 
 class _Failed(Exception):
-    """Its message completes "The guard …"."""
+    """A guard failed or refused. The message completes the sentence "The guard …"."""
 
 
 @dataclass
 class GuardRunner:
-    """For one call."""
+    """Runs the guards for one call."""
 
     guards: Sequence[Guard]
     caller: Caller
     home: Path
     answers: dict[str, str] = field(default_factory=dict)
-    """What each guard's question was answered with, if the call is one that was approved."""
+    """When running an approved request: the answer to each guard's question, by the guard's label."""
     only: Callable[[Guard], bool] = lambda guard: True
 
     def listens_to(self, name: str, *, writes: bool) -> bool:
-        return any(self._chosen(phase, name, [spaces.ROOT], writes) for phase in ("pre", "post"))
+        return any(self._matching(phase, name, [spaces.ROOT], writes) for phase in ("pre", "post"))
 
     def before(
         self,
@@ -61,22 +61,23 @@ class GuardRunner:
         modify: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
         can_wait: bool = False,
     ) -> dict[str, Any]:
-        """The payload, with its arguments as the guards left them. Raises `GuardDenied`, or `Hold` if `can_wait`.
+        """Run the `pre` guards, and return the payload with their changes to its arguments.
 
-        A question does not end the round, so a later guard can still deny, and cannot undo the question.
+        Raises `GuardDenied`, or `Hold` if a guard asks a question and `can_wait`. The remaining guards still run after
+        a question, so they can deny the call, but they cannot cancel the question.
         """
         questions = []
-        for label, guard in self._chosen("pre", name, concerned, writes):
+        for label, guard in self._matching("pre", name, concerned, writes):
             try:
                 event = self._event("pre", name, concerned, payload) | (
                     {"answer": self.answers[label]} if label in self.answers else {}
                 )
-                said = self._run(guard, event)
-                decision = _parse(Decision, said)
+                reply = self._run(guard, event)
+                decision = _parse(Decision, reply)
                 if decision.action == "modify" and modify:
                     payload = payload | {"arguments": modify(payload["arguments"] | decision.arguments)}
                 elif decision.action == "ask" and can_wait:
-                    question = _parse(Question, {**said, "guard": label})
+                    question = _parse(Question, {**reply, "guard": label})
                     if question.default not in (None, *question.options):
                         raise _Failed("gave a default that is not among its options")
                     questions += [question] * (label not in self.answers)
@@ -99,22 +100,22 @@ class GuardRunner:
         return payload
 
     def after(self, name: str, concerned: Sequence[str], payload: dict[str, Any], *, writes: bool) -> list[str]:
-        """Warnings. A guard can withhold what a read found, but what was written stands."""
+        """Run the `post` guards, and return warnings. A guard can withhold a read's result, but cannot undo a write."""
         notes = []
-        for _, guard in self._chosen("post", name, concerned, writes):
+        for _, guard in self._matching("post", name, concerned, writes):
             try:
                 decision = _parse(Decision, self._run(guard, self._event("post", name, concerned, payload)))
             except _Failed as error:
                 notes.append(f"The guard {guard.name!r} {error}.")
                 continue
             reason = decision.reason.rstrip(".") or "no reason given"
-            said = f"The guard {guard.name!r} answered `{decision.action}` afterwards: {reason}."
+            message = f"The guard {guard.name!r} answered `{decision.action}` afterwards: {reason}."
             if decision.action == "deny" and not writes and name not in OTHER_EVENTS:
-                raise GuardDenied(said, "Whoever runs this store set it up.").journalled(concerned[0])
-            notes += [said] * (decision.action != "allow")
+                raise GuardDenied(message, "Whoever runs this store set it up.").journalled(concerned[0])
+            notes += [message] * (decision.action != "allow")
         return notes
 
-    def _chosen(self, phase: str, name: str, concerned: Sequence[str], writes: bool) -> list[tuple[str, Guard]]:
+    def _matching(self, phase: str, name: str, concerned: Sequence[str], writes: bool) -> list[tuple[str, Guard]]:
         return [
             (f"{position} {guard.name}", guard)
             for position, guard in enumerate(self.guards, 1)
@@ -133,24 +134,24 @@ class GuardRunner:
         }
 
     def _run(self, guard: Guard, event: dict[str, Any]) -> Any:
-        spelt = to_json(event)
+        encoded = to_json(event)
         try:
             if callable(guard.run):
-                return _call(guard.run, json.loads(spelt), guard.timeout) or {}
-            return json.loads(_execute(guard.run, spelt, guard.timeout, self.home).strip() or "{}")
+                return _call(guard.run, json.loads(encoded), guard.timeout) or {}
+            return json.loads(_execute(guard.run, encoded, guard.timeout, self.home).strip() or "{}")
         except (TimeoutError, subprocess.TimeoutExpired):
             raise _Failed(f"did not answer in {guard.timeout:g} seconds") from None
         except _Failed:
             raise
-        except Exception as error:  # a guard is other people's code; what it raised may quote what callers must not see
+        except Exception as error:  # a guard can raise anything, and its message may quote what callers must not see
             raise _Failed(f"failed ({type(error).__name__})") from error
 
 
-def _parse(shape: Any, said: Any) -> Any:
+def _parse(shape: Any, reply: Any) -> Any:
     try:
-        if isinstance(said, Mapping) and said and "action" not in said:
+        if isinstance(reply, Mapping) and reply and "action" not in reply:
             raise _Failed("gave an answer without `action`")
-        return shape.model_validate(said)
+        return shape.model_validate(reply)
     except ValidationError:
         raise _Failed("gave an answer that is no decision") from None
 
@@ -160,8 +161,8 @@ def _call(function: Callable[[dict[str, Any]], Any], event: dict[str, Any], seco
 
     def work() -> None:
         try:
-            said = function(event)
-            outcome.set_result(said if said is None or isinstance(said, Mapping) else [said])
+            reply = function(event)
+            outcome.set_result(reply if reply is None or isinstance(reply, Mapping) else [reply])
         except BaseException as error:  # noqa: BLE001 - raised again in the caller's thread
             outcome.set_exception(error if isinstance(error, Exception) else RuntimeError(error))
 
@@ -170,7 +171,10 @@ def _call(function: Callable[[dict[str, Any]], Any], event: dict[str, Any], seco
 
 
 def _execute(command: Sequence[str], event: bytes, seconds: float, home: Path) -> bytes:
-    """It runs in the home folder, so that no relative path leads into a project that someone else wrote."""
+    """Run a guard's command, and return its output.
+
+    It runs in Remanent's home folder, so that no relative path leads into a project that someone else wrote.
+    """
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=home, start_new_session=True
     ) as process:
@@ -186,7 +190,7 @@ def _execute(command: Sequence[str], event: bytes, seconds: float, home: Path) -
 
 
 def check_events(guards: Sequence[Guard], operations: Iterable[str]) -> None:
-    """A guard on a misspelt event would silently never run."""
+    """Refuse a guard that names an unknown event, because it would silently never run."""
     known = [f"{phase}_{name}" for phase in ("pre", "post") for name in (*operations, *OTHER_EVENTS) if guards]
     for pattern in (pattern for guard in guards for pattern in guard.events):
         if not any(map(Guard(pattern, print).listens_to, known)):

@@ -1,4 +1,7 @@
-"""The policy of a space: what it and each space above it have set. Every level holds, so a child can only tighten."""
+"""Reading and saving a space's policy, which combines its own level with its ancestors'.
+
+Every level applies, so a child space can only tighten the policy.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,12 +44,16 @@ class Level:
 
 
 def levels(tx: Transaction, space: str) -> list[Level]:
-    """From the root down. One that cannot be read, or that no key of this store signed, stops everything beneath it."""
+    """Return the policy levels that apply to a space, from the root down.
+
+    Raises `Forbidden` if a level cannot be read, has a bad signature, or has rules and was signed by a key that this
+    store does not know. Such a level therefore blocks all the spaces beneath it.
+    """
     return _read(tx, "r.space IN ?", [spaces.ROOT, *spaces.lineage(space)])
 
 
 def within(tx: Transaction, scope: Sequence[str], unreadable: list[str]) -> list[Level]:
-    """Every level that holds somewhere in these subtrees. The spaces of those that cannot be read go in the list."""
+    """Return every level that applies anywhere in these subtrees. Add unreadable levels' spaces to `unreadable`."""
     found = []
     for space in tx.column("SELECT DISTINCT space FROM policies WHERE ended_at IS NULL ORDER BY space"):
         try:
@@ -57,13 +64,17 @@ def within(tx: Transaction, scope: Sequence[str], unreadable: list[str]) -> list
 
 
 def max_depth(tx: Transaction, space: str) -> int:
-    """An advisory level sets no cap, and does not lift the default."""
+    """Return the cap on reflection depth in a space. An advisory level sets no cap, and does not lift the default."""
     caps = [v.policy.max_depth for v in levels(tx, space) if v.policy.max_depth is not None and not v.is_advisory]
     return min(caps, default=MAX_DEPTH)
 
 
 def needs(path: list[Level], level: Level, space: str, why: str) -> list[Need]:
-    """A level is approved as it or the nearest above it says, and also as any beneath it say."""
+    """Return the approvals that a change needs when `level` holds it.
+
+    Every enforced level that names an approver or a quorum must be satisfied. If none at or above `level` names one, a
+    person's approval is needed too.
+    """
     naming = [v for v in path if (v.policy.approver or v.policy.quorum) and not v.is_advisory]
     above = [v.policy for v in naming if spaces.contains(v.space, level.space)] or [Policy()]
     below = [v.policy for v in naming if not spaces.contains(v.space, level.space)]
@@ -72,7 +83,7 @@ def needs(path: list[Level], level: Level, space: str, why: str) -> list[Need]:
 
 def strictest(path: list[Level]) -> dict[str, PolicyValue]:
     found = {name: PolicyValue(value=_DEFAULTS.get(name), source=None) for name in _SCALARS}
-    for level in sorted(path, key=lambda level: not level.is_advisory):  # what is enforced comes last, and so counts
+    for level in sorted(path, key=lambda level: not level.is_advisory):  # enforced levels come last, and so win
         for name, value in _flat(level.policy).items():
             old = found.get(name)
             if (
@@ -89,7 +100,7 @@ def strictest(path: list[Level]) -> dict[str, PolicyValue]:
 
 
 def own(w: Writer, space: str) -> Policy:
-    """Lock a space's policy in order to change it."""
+    """Lock a space in order to change its policy, and return the policy set on that space itself."""
     w.caller.require("admin", space)
     w.lock_space(space)
     return next((level.policy for level in _read(w.tx, "r.space = ?", space)), Policy())
@@ -108,7 +119,10 @@ def save(w: Writer, key: SigningKey, space: str, policy: Policy, changed: Policy
     for row in PolicyRow.select(w.tx, "r.space = ? AND r.ended_at IS NULL", [space]):
         w.changes.update(row, ended_at=w.now)
     if policy != Policy():
-        signed: dict[str, Any] = {"public_key": key.public.hex(), "signature": key.sign(_message(space, fields)).hex()}
+        signed: dict[str, Any] = {
+            "public_key": key.public.hex(),
+            "signature": key.sign(_signed_message(space, fields)).hex(),
+        }
         w.tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [key.id, key.public])
         w.changes.insert([PolicyRow(chain=chain, space=space, fields=fields, author=w.caller.name, at=w.now, **signed)])
     w.add_space_act("policy", fields, space)
@@ -122,7 +136,7 @@ def _read(tx: Transaction, condition: str, param: Any) -> list[Level]:
     for space, fields, public_key, signature in sorted(
         tx.rows(sql, [param]), key=lambda row: (row[0] != spaces.ROOT, row[0])
     ):
-        signer, policy = _parsed(space, fields, public_key, signature)
+        signer, policy = _verify_and_parse(space, fields, public_key, signature)
         if policy is None or (policy.rules and not tx.value("SELECT 1 FROM signers WHERE id = ?", [signer])):
             raise Forbidden(
                 f"The policy of {space!r} cannot be read, or is not as it was signed, so nothing is allowed there.",
@@ -133,10 +147,10 @@ def _read(tx: Transaction, condition: str, param: Any) -> list[Level]:
 
 
 @lru_cache(maxsize=1024)
-def _parsed(space: str, fields: str, public_key: str, signature: str) -> tuple[str | None, Policy | None]:
+def _verify_and_parse(space: str, fields: str, public_key: str, signature: str) -> tuple[str | None, Policy | None]:
     try:
         public = bytes.fromhex(public_key)
-        if is_signed(public, bytes.fromhex(signature), _message(space, fields)):
+        if is_signed(public, bytes.fromhex(signature), _signed_message(space, fields)):
             return key_id(public), Policy.model_validate_json(fields)
     except (ValidationError, RemanentError, ValueError, TypeError):  # the caller refuses, and says why
         pass
@@ -149,7 +163,7 @@ def _flat(policy: Policy) -> dict[str, Any]:
 
 
 def _loosens(name: str, value: Any, than: Any) -> bool:
-    if name == "approver":  # both must then approve
+    if name == "approver":  # a second approver only tightens, since both must then approve
         return False
     if isinstance(value, str):
         order = get_args(Who)
@@ -157,7 +171,7 @@ def _loosens(name: str, value: Any, than: Any) -> bool:
     return bool(value < than if name == "quorum" else value > than)
 
 
-def _message(space: str, fields: str) -> bytes:
+def _signed_message(space: str, fields: str) -> bytes:
     return f"remanent policy 1\0{space}\0{fields}".encode()
 
 

@@ -1,4 +1,4 @@
-"""What each principal has used in a space that has a quota."""
+"""Tracking each principal's usage in the spaces that have a quota."""
 
 from collections.abc import Sequence
 
@@ -9,20 +9,23 @@ from remanent.store.database import Transaction
 from remanent.store.rows import RecordRow, Row
 
 ROW_BYTES = 64
-"""What any change costs, besides its words."""
+"""The bytes charged for any change, in addition to its text."""
 
-_WORDS = ("text", "title", "data", "tags", "citations", "source_uri")
+_TEXT_COLUMNS = ("text", "title", "data", "tags", "citations", "source_uri")
 
 
 def size(row: Row) -> int:
-    names = _WORDS if isinstance(row, RecordRow) else ("reason",)
+    names = _TEXT_COLUMNS if isinstance(row, RecordRow) else ("reason",)
     return ROW_BYTES + sum(len(value.encode()) for name in names if (value := getattr(row, name, None)))
 
 
 def charge(
     tx: Transaction, level: Level, space: str, principal: str, added: Sequence[RecordRow], cost: int
 ) -> str | None:
-    """Count a write, and say which quota it passes. That of `/` holds for each top-level space by itself."""
+    """Add a write to the principal's usage. Return a message if that exceeds a quota.
+
+    A quota on `/` applies to each top-level space separately.
+    """
     scope, day = spaces.top(space) if level.space == spaces.ROOT else level.space, times.now() // times.DAY
     key = [scope, tx.keyed("actor", principal).hex()]
     used = tx.rows(
@@ -30,9 +33,9 @@ def charge(
         " WHERE space = ? AND principal = ? RETURNING records, bytes",
         [day, len(added), cost, day, *key],
     )
-    if not used:  # what they stored before there was a quota counts too
+    if not used:  # what the principal stored before there was a quota counts too
         where = conditions.in_spaces(tx, [scope]).also("(r.author = ? OR r.peer = ?)", principal, principal)
-        lengths = " + ".join(f"COALESCE(octet_length(r.{name}), 0)" for name in _WORDS)
+        lengths = " + ".join(f"COALESCE(octet_length(r.{name}), 0)" for name in _TEXT_COLUMNS)
         ((today, stored),) = tx.rows(
             f"SELECT count(*) FILTER (WHERE r.created_at >= ?), COALESCE(sum({lengths} + {ROW_BYTES}), 0)"
             f" FROM {tx.records} r WHERE {where.sql} AND NOT r.id IN ?",
@@ -51,7 +54,7 @@ def charge(
 
 
 def refund(tx: Transaction, rows: Sequence[RecordRow]) -> None:
-    """For erased records."""
+    """Subtract erased records' bytes from their authors' usage."""
     if not tx.value("SELECT 1 FROM usage LIMIT 1"):
         return
     tx.many(

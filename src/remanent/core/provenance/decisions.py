@@ -9,7 +9,10 @@ from remanent.store.rows import LinkRow, RecordRow
 
 
 def accept(w: Writer, row: RecordRow, named: Sequence[RecordRow], *, keep_rivals: bool) -> list[RecordRow]:
-    """Refuse if the question has its answer already. Otherwise reject the rivals and those named, and return them."""
+    """Reject a decision's rivals and the `named` decisions, and return them.
+
+    Refuse if another decision has already been accepted for the same question.
+    """
     sources = w.sources([row.id])
     questions = [s.id for s in sources if s.kind == "issue" and s.fields.get("kind") == "question"]
     siblings = [

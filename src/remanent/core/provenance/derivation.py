@@ -1,4 +1,4 @@
-"""What a record takes from its sources: its depth, and for some kinds, who may read it."""
+"""What a record inherits from its sources: its depth and, for some kinds, who may read it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,18 +14,21 @@ from remanent.store.rows import RecordRow
 
 
 def common_space(sources: Sequence[RecordRow]) -> str | None:
-    """The deepest space whose readers can all read these."""
+    """Return the deepest space that contains all these sources, or None if only the root does."""
     parent = spaces.common_parent({source.space for source in sources})
     return None if parent == spaces.ROOT else parent
 
 
 def is_as_restricted(space: str, source: RecordRow) -> bool:
-    """Whether all who can read a space can read a source. A grant covers a subtree, so higher is more closed."""
+    """Return whether everyone who can read `space` can read `source`.
+
+    A grant covers a subtree, so an ancestor space has no more readers than its descendants.
+    """
     return not source.private and spaces.contains(space, source.space)
 
 
 def apply_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> None:
-    """Set a new record's depth, which never falls, and refuse what its sources do not allow."""
+    """Raise a new record's depth above its sources', and refuse the record if those sources do not allow it."""
     row.depth = max([row.depth, *(source.depth + 1 for source in sources)])
     if KINDS[row.kind].confined:
         row.private |= any(source.private for source in sources)
@@ -35,7 +38,10 @@ def apply_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> No
 
 
 def check_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> int:
-    """For a record that is to rest on these. Returns the depth that they give it."""
+    """Check that a record may rest on these sources, and return the depth that they give it.
+
+    Only `confined` kinds are checked. For the others, the result is 0.
+    """
     if not KINDS[row.kind].confined or not sources:
         return 0
     for source in sources:
@@ -54,13 +60,13 @@ def check_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> in
 
 
 def _deepest(r: Reader, sources: Sequence[RecordRow]) -> int:
-    """By the links as they are now, so that linking a record after it was written hides nothing."""
-    beneath = defaultdict(list)
+    """Return the greatest depth among the sources, computed from current links so that links added later count."""
+    sources_of = defaultdict(list)
     for link in graph.foundations(r.tx, [source.id for source in sources]):
         if link.relation == "derives_from":
-            beneath[link.source].append(link.target)
-    order = list(TopologicalSorter(beneath).static_order())
+            sources_of[link.source].append(link.target)
+    order = list(TopologicalSorter(sources_of).static_order())
     depths: dict[str, int] = dict(r.tx.rows(f"SELECT id, depth FROM {r.tx.records} r WHERE id IN ?", [order]))
     for id in order:
-        depths[id] = max([depths.get(id, 0), *(depths[target] + 1 for target in beneath[id])])
+        depths[id] = max([depths.get(id, 0), *(depths[target] + 1 for target in sources_of[id])])
     return max(depths.get(source.id, source.depth) for source in sources)

@@ -1,4 +1,4 @@
-"""Links, and the standing that follows from them and from forgetting."""
+"""Making and ending links, and updating a record's standing after a link changes or it is forgotten."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,7 +17,7 @@ from remanent.store.rows import LinkRow, RecordRow
 
 
 def check_link(w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False) -> None:
-    """Refuse a link that the caller may not make, or that would break a rule. A `new` source can close no cycle."""
+    """Refuse a link that the caller may not make, or that would break a rule. A `new` source cannot form a cycle."""
     declared = RELATIONS[relation]
     w.lock_space(source.space)
     if source.id == target.id:
@@ -45,7 +45,7 @@ def check_link(w: Writer, source: RecordRow, relation: str, target: RecordRow, *
 def connect(
     w: Writer, source: RecordRow, relation: str, target: RecordRow, *, new: bool = False, since: int | None = None
 ) -> tuple[LinkRow, bool]:
-    """Link two records, unless they are so linked already. Returns the link, and whether it was made now."""
+    """Link two records, unless that link exists. Return the link, and whether this call made it."""
     check_link(w, source, relation, target, new=new)
     for link in w.links_from([source.id], [relation]):
         if link.target == target.id:
@@ -55,7 +55,7 @@ def connect(
     link = _link(w, source, relation, target.id, target)
     if since is not None:
         link.valid_from = since
-    elif new and relation not in ENDING:  # it was so from the time that both ends were
+    elif new and relation not in ENDING:  # the link has been true since both of its ends were
         link.valid_from = min(max(source.valid_from, target.valid_from), w.now)
     w.changes.insert([link])
     update_target_standing(w, link)
@@ -72,7 +72,10 @@ def disconnect(w: Writer, link: LinkRow, at: int | None = None) -> None:
 def rest_on(
     w: Writer, row: RecordRow, sources: Sequence[str], *, waiving: bool = True, relation: str = "derives_from"
 ) -> None:
-    """Rest a record on sources as they stand now; when `waiving`, accepting whatever has died beneath them."""
+    """Link a record to sources, noting their current standing.
+
+    With `waiving`, the links also waive the dead records that those sources rest on, so these do not make it stale.
+    """
     known = w.support(list(sources)).causes if waiving and relation == "derives_from" else {}
     found = {source.id: source for source in w.rows(sources)}
     outside = staleness.fates_outside(w, {id: source.kind for id, source in found.items()}) if waiving else {}
@@ -83,7 +86,10 @@ def rest_on(
 
 
 def _newest_versions(w: Writer, row: RecordRow, ids: Sequence[str]) -> set[Cause]:
-    """What has replaced any of these, and how that stands. The record is stale again when that changes."""
+    """Return waivers for the successors of these records, with their current fates.
+
+    If a successor's fate changes later, `row` becomes stale again.
+    """
     heads = w.rows([head for old in w.rows(ids) if old.ended_at for head in graph.successors(w.tx, old.id)])
     others = [head for head in heads if head.line != row.line]
     return {(head.id, fate) for head in others for fate in (staleness.CURRENT, staleness.fate_of(head)) if fate}
@@ -102,7 +108,7 @@ def update_standing(w: Writer, row: RecordRow, *, retracted: str | None) -> None
     starts = {source.id: source.valid_from for source in sources}
     withdrawn = {source.id for source in sources if source.in_effort and source.retracted}
     links = [link for link in links if not (link.relation == "invalidates" and link.source in withdrawn)]
-    # A record ends when what replaces it begins. If that began first, it ends when the link was made.
+    # A record ends when its replacement begins. If the replacement began first, it ends when the link was made.
     ends = [
         start if (start := starts.get(link.source, -(2**62))) >= row.valid_from else link.valid_from for link in links
     ]
@@ -114,7 +120,7 @@ def update_standing(w: Writer, row: RecordRow, *, retracted: str | None) -> None
 
 
 def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
-    """Forget records, and the derived records that are left with no source. Returns all that changed."""
+    """Forget records, and the derived records that are left with no source. Return all that changed."""
     rows = [row for row in rows if row.retracted != "directly"]
     for row in rows:
         update_standing(w, row, retracted="directly")
@@ -122,7 +128,7 @@ def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
 
 
 def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
-    """Undo forgetting, and expiry. Returns all that changed."""
+    """Undo forgetting, expiry and fading. Return all the records that changed."""
     changed = []
     for row in rows:
         expired = row.expires_at is not None and row.expires_at <= w.now
@@ -136,24 +142,27 @@ def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
 
 
 def _promote(w: Writer, row: RecordRow) -> None:
-    """Being cited moves a record up a tier. An expiry that was given as a time is left as it is."""
+    """Move a cited record up one tier, so that it is kept longer. An explicit expiry time is left unchanged."""
     tiers = list(LIFETIMES.values())
     if row.expires_at is None or row.expires_at - row.created_at not in tiers or not w.caller.may("write", row.space):
         return
-    for held in (
+    for locked in (
         w.lock_rows([row]) if enforcement.permits(w, "promote", row) and enforcement.permits(w, "write", row) else ()
     ):
-        if held.expires_at == row.expires_at and held.standing_at(w.now) == "live":
+        if locked.expires_at == row.expires_at and locked.standing_at(w.now) == "live":
             longer = tiers[tiers.index(row.expires_at - row.created_at) + 1]
-            w.changes.update(held, expires_at=longer and row.created_at + longer)
+            w.changes.update(locked, expires_at=longer and row.created_at + longer)
             return
 
 
 def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
-    """A derived record is retracted while all of its sources are; one that only excerpts them, while any is."""
+    """Retract or restore derived records to match their changed sources, and return those that changed.
+
+    A derived record is retracted while all its sources are. One that only excerpts them is retracted while any is.
+    """
     for link in w.links_from([row.id for row in changed if row.in_effort], ["invalidates"]):
-        update_target_standing(w, link)  # within an effort, a finding that is withdrawn no longer shows anything wrong
-    followed: list[RecordRow] = []
+        update_target_standing(w, link)  # in an effort, a retracted finding no longer invalidates its target
+    cascaded: list[RecordRow] = []
     while changed:
         dependants = w.dependants([row.id for row in changed])
         changed = []
@@ -166,8 +175,8 @@ def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
                 changed.append(row)
                 if any(source.chain != row.chain or source.id in w.followers for source in sources):
                     w.followers.add(row.id)
-        followed += changed
-    return followed
+        cascaded += changed
+    return cascaded
 
 
 def _link(

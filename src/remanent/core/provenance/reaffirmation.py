@@ -1,6 +1,7 @@
-"""Settling a stale record, by revising or reaffirming it: what it then rests on, and how long that holds.
+"""Settling a stale record by revising or reaffirming it: choosing its new sources, and keeping its waivers current.
 
-A settled record's links say which deaths among its sources it has accepted. That covers those deaths and no later one.
+A settled record's links say which dead sources it has accepted. If a source dies later, or dies a second time, the
+record is stale again.
 """
 
 import json
@@ -19,7 +20,7 @@ from remanent.store.rows import LinkRow, RecordRow, new_salt, pack
 
 
 def current_sources(w: Writer, row: RecordRow, links: Sequence[LinkRow]) -> list[str]:
-    """The targets of a record's links, with each that has been superseded replaced by its newest version."""
+    """Return the targets of a record's links, replacing each superseded one with its newest version."""
     ended = {link.target for link in w.links_from([row.id], ENDING)}
     targets = {target.id: target for target in w.rows([link.target for link in links])}
     sources = []
@@ -32,7 +33,7 @@ def current_sources(w: Writer, row: RecordRow, links: Sequence[LinkRow]) -> list
 
 
 def _as_in_this_checkout(w: Writer, id: str) -> RecordRow | None:
-    """A file that is edited by hand replaces its record with no link."""
+    """Return this checkout's version of a record. Editing a file by hand replaces its record without a link."""
     with w.tx.all_checkouts():
         lines = [row.line for row in w.rows([id])]
     return next(reversed(w.versions(lines)), None) if lines else None
@@ -49,7 +50,7 @@ def reaffirm(w: Writer, row: RecordRow) -> None:
 
 
 def end_outdated_acceptances(w: Writer) -> None:
-    """When a source comes back, what had accepted its death no longer does. So a second death makes that stale."""
+    """When a dead source is revived, stop links from accepting its death, so that a second death causes staleness."""
     unended = [
         row.target
         for row, status in w.changes.updated
@@ -62,18 +63,21 @@ def end_outdated_acceptances(w: Writer) -> None:
         and (status.get("retracted", "") is None or (status.get("state") == "proposed" and KINDS[row.kind].dead_states))
     ]
     for source in w.rows([*unended, *revived]):
-        holds = {
+        current_fates = {
             source.standing,
             source.state,
             *(RELATIONS[k.relation].ends for k in w.links_to([source.id], ENDING)),
         }
-        over = {"retracted", "superseded", "invalidated", *KINDS[source.kind].dead_states} - holds
+        undone_fates = {"retracted", "superseded", "invalidated", *KINDS[source.kind].dead_states} - current_fates
         for link in graph.accepting(w.tx, graph.ancestors(w.tx, source.id)):
-            drop_acceptances(w, link, {(source.id, fate) for fate in over})
+            drop_acceptances(w, link, {(source.id, fate) for fate in undone_fates})
 
 
 def follow_undone_supersessions(w: Writer) -> None:
-    """Settling moved some records from a source to its successor. If that supersession is undone, they need both."""
+    """When a supersession is undone, link the old source again to the records that had moved to its successor.
+
+    Those records then rest on both.
+    """
     for undone, status in list(w.changes.updated):
         if not (isinstance(undone, LinkRow) and undone.relation == "supersedes" and status.get("valid_until")):
             continue
@@ -90,7 +94,7 @@ def drop_acceptances(w: Writer, link: LinkRow, deaths: set[Cause]) -> None:
     """Replace a link with one that no longer accepts these deaths, if it accepts any."""
     waived = {(id, fate) for id, fate in json.loads(link.waived or "[]")}
     changes: dict[str, Any] = {"waived": pack(sorted(waived - deaths))} if waived & deaths else {}
-    # A snapshot is stale while its source differs from what it summed up, in either direction.
+    # A snapshot is stale whenever its source differs from what it summarised, even if the source was revived.
     if any(not KINDS[row.kind].snapshot for row in w.rows([link.source])):
         changes |= {"target_standing": "live"} if (link.target, link.target_standing) in deaths else {}
         changes |= {"target_state": None} if (link.target, link.target_state) in deaths else {}
@@ -99,12 +103,13 @@ def drop_acceptances(w: Writer, link: LinkRow, deaths: set[Cause]) -> None:
 
 
 def relink(w: Writer, link: LinkRow, **changes: Any) -> None:
-    """End a link, and make one like it in the same author's name."""
+    """End a link, and insert a copy with these changes and the same author."""
     w.changes.insert([replace(link, id=new_id(), salt=new_salt(), valid_from=w.now, filed=None, peer=None, **changes)])
     linking.disconnect(w, link)
 
 
 def may_rest_on(w: Writer, row: RecordRow, head: RecordRow) -> bool:
+    """Return whether `row` can rest on `head` without forming a cycle or exposing `head` to more readers."""
     if head.line == row.line or graph.reaches(w.tx, head.id, "derives_from", row.id):
         return False
     return not KINDS[row.kind].confined or bool(row.private) or derivation.is_as_restricted(row.space, head)

@@ -1,4 +1,4 @@
-"""Staleness is worked out when a record is read, from its links, so there is no flag to fall out of step."""
+"""Computing staleness from a record's links when it is read, so that there is no stored flag to go out of date."""
 
 import json
 from collections import defaultdict
@@ -22,15 +22,15 @@ ERASED = "erased"
 ABSENT = "absent"
 
 CURRENT = "current"
-"""In a link's `waived`, in place of a fate: its author accepted a supersession, knowing this version as the newest."""
+"""Used instead of a fate in a link's `waived`: this was the newest version when the author accepted a supersession."""
 
 Cause = tuple[str, str]
-"""A source's id, and what became of it."""
+"""A dead source's id and its fate."""
 
 
 @dataclass
 class Support:
-    """What some records rest on, and which of it has died since."""
+    """The sources of some records, and the causes of their staleness, both by record id."""
 
     sources: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     causes: dict[str, set[Cause]] = field(default_factory=lambda: defaultdict(set))
@@ -39,6 +39,7 @@ class Support:
 
 
 def support(r: "Reader", ids: list[str]) -> Support:
+    """Find the sources of these records, and the dead sources at any depth that make them stale."""
     tx, caller, found = r.tx, r.caller, Support()
     links = graph.foundations(tx, ids)
     ended = defaultdict(set)
@@ -61,7 +62,9 @@ def support(r: "Reader", ids: list[str]) -> Support:
             found.causes[source].add((target, outside[target]))
         if link.relation != "derives_from":
             continue
-        found.sources[source] += [target] * (target not in found.sources[source][-1:])  # two peers may each link them
+        found.sources[source] += [target] * (
+            target not in found.sources[source][-1:]
+        )  # two peers may add the same link
         if target in ended[source]:  # no record is stale through a source that it replaces or invalidates
             continue
         dependants[target].append((source, accepted))
@@ -83,14 +86,14 @@ def support(r: "Reader", ids: list[str]) -> Support:
 
 
 def fates_outside(r: "Reader", kinds: Mapping[str, str]) -> dict[str, str]:
-    """Of the sources with these ids and kinds: those that no longer hold for a reason outside the store, and why."""
+    """Given sources' kinds by id, return the fate of each that is dead for a reason outside the store."""
     return {id: fate for c in r.capabilities for id, fate in c.source_fates(r, kinds).items()} if kinds else {}
 
 
 def suspects(r: "Reader", scope: Sequence[str]) -> list[str]:
-    """Every record in these spaces that `support` could find stale, and some more, from one pass over the links.
+    """Return a superset of the ids in these spaces that `support` would find stale, from one pass over the links.
 
-    A source in another chain is suspected unseen, so that no other tenant's links need be followed.
+    A record with a source in another chain is included unchecked, to avoid following another tenant's links.
     """
     tx, others = r.tx, [id for capability in r.capabilities for id in capability.stale_suspects(r)]
     chains = [] if ROOT in scope else [[tx.chain(space) for space in scope]]
@@ -108,14 +111,14 @@ def suspects(r: "Reader", scope: Sequence[str]) -> list[str]:
 
 
 def fate_of(row: RecordRow) -> str | None:
-    """How a record has died, if it has."""
+    """Return a record's fate, or None if it is not dead."""
     if row.standing != "live":
         return row.standing
     return row.state if row.state in KINDS[row.kind].dead_states else None
 
 
 def _add_later_changes(tx: Transaction, caller: Caller, links: list[graph.Foundation], found: Support) -> None:
-    """Accepting that a source was superseded does not accept what later becomes of its successor."""
+    """Add a cause for each successor that has died since a link accepted the supersession."""
     waivers = [(link.source, json.loads(link.waived)) for link in links if link.waived]
     watched = [(source, id, waived) for source, waived in waivers for id, fate in waived if fate == CURRENT]
     if not watched:
@@ -128,7 +131,7 @@ def _add_later_changes(tx: Transaction, caller: Caller, links: list[graph.Founda
 
 
 def _fate(link: graph.Foundation, missing: str) -> str | None:
-    """What has become of a source since the link was made, if that matters. To a snapshot, any change does."""
+    """Return the source's fate if it has died since the link was made. For a snapshot, any change counts."""
     if link.standing is None:
         return missing if link.was != ERASED else None
     if KINDS[link.source_kind].snapshot:
@@ -140,7 +143,7 @@ def _fate(link: graph.Foundation, missing: str) -> str | None:
 
 
 def _absent(tx: Transaction, missing: list[str]) -> list[str]:
-    """Those that are stored, though not in this checkout."""
+    """Return those of the missing ids that are stored, but not in this checkout."""
     if not (missing and tx.view):
         return []
     with tx.all_checkouts():

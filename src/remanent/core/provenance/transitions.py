@@ -35,13 +35,16 @@ def move(w: Writer, row: RecordRow, to: str, reason: str | None, evidence: Seque
         capability.on_transition(w, row)
 
 
-def _decision(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
+def _after_decision(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
     if row.state == "proposed":
         decisions.reopen(w, row)
 
 
-def _hypothesis(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
-    """Confirmed, it becomes a fact that rests on it and on the evidence, and is as sure as that evidence."""
+def _after_hypothesis(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
+    """When a hypothesis is confirmed, add a fact that rests on it and on the evidence.
+
+    The fact takes the confidence of the strongest evidence, up to 0.95.
+    """
     if row.state != "confirmed":
         return
     if any(source.standing != "live" for source in evidence):
@@ -65,7 +68,7 @@ def _hypothesis(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> Non
     linking.rest_on(w, fact, [source.id for source in sources], waiving=False)
 
 
-def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
+def _after_contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> None:
     if "record" in row.fields:
         raise InvalidArgument(
             "This is settled by a new transition of its record.", f"Transition {row.fields['record']}."
@@ -83,12 +86,13 @@ def _contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow]) -> 
         if target.standing == "live":
             linking.connect(w, source, relation, target)
     for link in w.links_from([row.id], ["derives_from"]) if row.state in ("old", "new") else ():
-        linking.disconnect(w, link)  # that the losing side has ended is its outcome, and makes it no staler
+        # Relink, so that the end of the losing side, which is the outcome, does not make the contradiction stale.
+        linking.disconnect(w, link)
         linking.rest_on(w, row, [link.target])
 
 
 _CONSEQUENCES: dict[str, Callable[[Writer, RecordRow, Sequence[RecordRow]], None]] = {
-    "decision": _decision,
-    "hypothesis": _hypothesis,
-    "contradiction": _contradiction,
+    "decision": _after_decision,
+    "hypothesis": _after_hypothesis,
+    "contradiction": _after_contradiction,
 }

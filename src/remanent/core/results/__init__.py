@@ -1,1 +1,1 @@
-"""What the core's operations return. Each class is the JSON object that every surface gives, and its text."""
+"""The results of the core's operations: each class defines the JSON object for every surface, and its text form."""

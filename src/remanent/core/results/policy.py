@@ -14,7 +14,7 @@ from remanent.model.text import one_line
 
 
 class HeldResult(Result):
-    """Stands in for any operation's result."""
+    """Returned instead of an operation's own result when the operation waits for approval."""
 
     why: str
     expires_at: datetime
@@ -34,7 +34,7 @@ class HeldResult(Result):
 class PolicyValue(Shape):
     value: Any
     source: str | None
-    """The space that set it; null for a default."""
+    """The space that set this value; null for a default."""
     advisory: bool = False
 
 
@@ -44,7 +44,7 @@ class PolicyResult(Result):
     """The strictest value of each field, with one entry for each kind that has a retention."""
     rules: list[Rule]
     levels: dict[str, dict[str, Any]]
-    """What each space on the path has set. All of these hold at once."""
+    """The fields that this space and each of its ancestors has set. All of them apply at once."""
 
     def render(self, paint: Paint) -> str:
         lines = [paint(one_line(self.space), "strong")]
@@ -64,7 +64,7 @@ class ApprovalRequest(Shape):
     id: str
     operation: str
     arguments: dict[str, Any] | None
-    """Dropped once it is settled."""
+    """The operation's arguments. Null once the request is closed."""
     requester: str
     status: Literal["pending", "approved", "done", "failed", "denied", "lapsed"]
     needs: list[Need]
@@ -73,7 +73,7 @@ class ApprovalRequest(Shape):
     created_at: datetime
     expires_at: datetime
     records: list[str]
-    """Those that it added or changed."""
+    """The ids of the records that the operation added or changed."""
     error: str | None
 
     def render(self, paint: Paint) -> str:

@@ -37,7 +37,7 @@ class RecallResult(Result):
 class CompactionStatus(Shape):
     head: str | None
     heads: list[str]
-    """Several, after a merge of branches that each compacted."""
+    """The ids of the newest compactions. There are several after a merge of branches that each compacted."""
     stale: bool
     changes: int
     recompact: bool
@@ -50,7 +50,7 @@ class BriefResult(Result):
     truncated: bool
     compaction: CompactionStatus | None = None
     counts: dict[str, int] = {}
-    """For an effort: its records, by kind and by how they stand."""
+    """For an effort: the number of its records, by kind and by state or standing."""
 
     def render(self, paint: Paint) -> str:
         note = "\n\n(Cut to fit the budget.)" * self.truncated
@@ -67,10 +67,10 @@ class GetResult(Result):
     links: list[Link]
     around: list[Record]
     before: int
-    """How many of `around` came before it."""
+    """How many of the turns in `around` came before the record."""
     history: list[Act]
     stages: dict[str, StageStatus]
-    """How it has fared in consolidation; for a turn, see `facts`."""
+    """The record's status in each stage of consolidation. A turn's is under the key `facts`."""
     next_offset: int | None
     truncated: bool
 
@@ -112,7 +112,7 @@ class RecordList(Result):
     records: list[Record]
     next_cursor: str | None
     total: int | None
-    """On all pages. Null above 10,000, and when filtering by staleness."""
+    """The number of matching records on all pages. Null above 10,000, and when filtering by staleness."""
     retracted: int | None
     """How many of the total have been forgotten."""
 
@@ -138,12 +138,12 @@ class Evidence(Shape):
     id: str
     relation: str
     record: Record | None
-    """Null when it was erased."""
+    """Null if the record was erased."""
     was: str | None
-    """Its standing when it was relied on."""
+    """The record's standing when the link to it was made."""
     sources: list["Evidence"] = []
     repeated: bool = False
-    """Its sources are given where it first appears."""
+    """True if the record appears elsewhere in the tree. Its sources are listed only where it first appears."""
 
 
 class WhyResult(Result):
@@ -200,7 +200,7 @@ class DiscoverResult(Result):
     kinds: dict[str, str] = {}
     relations: dict[str, str] = {}
     features: dict[str, str] = {}
-    """What is really switched on."""
+    """The actual state of each feature, such as whether search is hybrid or keyword only."""
 
     def render(self, paint: Paint) -> str:
         parts = []

@@ -15,7 +15,7 @@ from remanent.model.text import counted, one_line
 
 class IndexResult(Result):
     indexed: int
-    """Passages that this call gave a vector."""
+    """The number of passages that this call embedded."""
     backlog: int
     model: str | None
 
@@ -27,25 +27,25 @@ class StatsResult(Result):
     origins: dict[str, int]
     links: int
     backlog: int
-    """Passages that wait for a vector."""
+    """The number of passages that are not yet embedded."""
     models: dict[str, int]
-    """Vectors, by model and revision."""
+    """The number of vectors, by model and revision."""
     size: int | None
     """Bytes on disk. Like `events`, given only to a caller who may read the whole store."""
     events: int | None
     rules: int
-    """For `check_action`, in force in these spaces."""
+    """The number of `check_action` rules in force in these spaces."""
     approvals: int
-    """Requests that wait, and that you can see."""
+    """The number of pending approval requests that you can see."""
     decisions: dict[str, int]
-    """What policy, guards and approvers have decided in the spaces that you administer."""
+    """Counts of the decisions by policy, guards and approvers, by outcome, in the spaces that you administer."""
 
 
 class Signer(Shape):
     id: str
     events: int
     local: bool
-    """This installation holds the private key."""
+    """True if this installation holds the private key."""
 
 
 class VerifyResult(Result):
@@ -80,9 +80,9 @@ class JournalEvent(Shape):
     actor: str
     signer: str
     changes: dict[str, list[str]]
-    """Ids, under "records added", "links changed" and the like."""
+    """The ids of the affected rows, under keys such as "records added" and "links changed"."""
     notes: list[str]
-    """Reasons and decisions, as far as they have not been erased."""
+    """The reasons and decisions recorded with the event, without any words that have been erased."""
 
 
 class DeadLetter(Shape):
@@ -94,7 +94,7 @@ class DeadLetter(Shape):
     attempts: int
     at: datetime
     retry_at: datetime | None
-    """Null once a delivery has been given up. A peer's event is tried again at each sync."""
+    """When the next attempt is due; null once a delivery is abandoned. A peer's event is retried at each sync."""
 
 
 class DeadLetterList(ListResult):

@@ -12,7 +12,7 @@ from remanent.model.text import counted
 class WriteResult(Result):
     record: Record
     changed: bool
-    """False when the store already held this."""
+    """False if the store already had this, so nothing was written."""
     redacted: int = 0
     """How many secrets were masked."""
 
@@ -28,7 +28,7 @@ class WriteResult(Result):
 
 class RememberResult(WriteResult):
     similar: list[Hit] = []
-    """Live records that this one may repeat or outdate."""
+    """Live records that this one may duplicate or replace."""
 
     def render(self, paint: Paint) -> str:
         parts = [super().render(paint)]
@@ -40,7 +40,7 @@ class RememberResult(WriteResult):
 
 class TransitionResult(WriteResult):
     rejected: list[str] = []
-    """The rival decisions that accepting this one rejected."""
+    """The ids of the rival decisions that were rejected because this one was accepted."""
     dry_run: bool = False
 
     def render(self, paint: Paint) -> str:
@@ -52,7 +52,7 @@ class TransitionResult(WriteResult):
 
 class CaptureResult(Result):
     ids: list[str | None]
-    """One for each message, in order; null for one that has no words, or that was erased and is not stored again."""
+    """One id per message, in order. Null for an empty message, or one that was erased and so is not stored again."""
     added: int
     duplicates: int
     empty: int
@@ -87,7 +87,7 @@ class ChangeResult(Result):
     affected: list[str]
     dry_run: bool
     preview: list[Record]
-    """The first few of them. Empty once they have been erased."""
+    """The first few affected records. Empty if they have been erased."""
 
     def render(self, paint: Paint) -> str:
         return self._summary("changed", paint)
@@ -104,9 +104,9 @@ class EraseResult(ChangeResult):
     unreachable: list[str]
     """Places that may still hold a copy."""
     rewritten: list[str] = []
-    """Facts that other turns also state, written anew from those."""
+    """The ids of the facts that were rewritten from other turns which also state them."""
     remaining: list[str] = []
-    """Records that stay and have some of the same words, such as the turn that an erased fact came from."""
+    """The ids of surviving records that share words with the erased ones, such as an erased fact's source turn."""
 
     def render(self, paint: Paint) -> str:
         parts = [self._summary("erased", paint)]

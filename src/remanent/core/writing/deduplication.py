@@ -1,4 +1,4 @@
-"""What a new record's `ref` and `key` mean: that it is stored already, or that it is another's next version."""
+"""Using a new record's `ref` and `key` to detect a duplicate, or the record whose next version it is."""
 
 from dataclasses import replace
 
@@ -9,18 +9,18 @@ from remanent.model.kinds import KINDS
 from remanent.model.text import quoted
 from remanent.store.rows import RecordRow
 
-_SETTINGS = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
+_ALSO_COMPARED = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
 
 
 def inherit_privacy(w: Writer, request: WriteRequest) -> None:
-    """A record is private if only a private record of its author's has its key or ref."""
+    """Make the record private if its key or ref belongs to a private record of its author's, and to no shared one."""
     if request.inherits_privacy:
-        row, hidden = request.row, replace(request.row, private=1)
-        row.private |= any(_holder(w, hidden, name) and not _holder(w, row, name) for name in ("key", "ref"))
+        row, as_private = request.row, replace(request.row, private=1)
+        row.private |= any(_holder(w, as_private, name) and not _holder(w, row, name) for name in ("key", "ref"))
 
 
 def match_ref_and_key(w: Writer, request: WriteRequest) -> None:
-    """Find the stored record that already says this, or else the one whose next version it is."""
+    """Find the stored record that the new one duplicates, or else the one whose next version it is."""
     row, superseded = request.row, request.targets.setdefault("supersedes", [])
     by_ref, by_key = _holder(w, row, "ref"), _holder(w, row, "key")
     if by_ref and is_same(by_ref, row):
@@ -29,7 +29,7 @@ def match_ref_and_key(w: Writer, request: WriteRequest) -> None:
     if by_ref and (KINDS[by_ref.kind].snapshot or by_ref.id not in [other.id for other in superseded]):
         raise ref_taken(by_ref)
     adds_more = row.ref or any(request.links.values())
-    if by_key and by_key.standing_at(w.now) == "live" and is_same(by_key, row, *_SETTINGS) and not adds_more:
+    if by_key and by_key.standing_at(w.now) == "live" and is_same(by_key, row, *_ALSO_COMPARED) and not adds_more:
         request.existing = by_key
         return
     if previous := by_ref or by_key:
@@ -45,7 +45,7 @@ def start_after_superseded(w: Writer, request: WriteRequest) -> None:
             "A record that is not true yet cannot supersede one that is.", "Write it when it takes effect."
         )
     if not request.dated and any(row.valid_from < old.valid_from for old in superseded):
-        row.valid_from = w.now  # `as_of` must not answer with both
+        row.valid_from = w.now  # otherwise `as_of` could return both records
 
 
 def is_same(a: RecordRow, b: RecordRow, *also: str) -> bool:
@@ -53,7 +53,10 @@ def is_same(a: RecordRow, b: RecordRow, *also: str) -> bool:
 
 
 def _holder(w: Writer, row: RecordRow, column: str) -> RecordRow | None:
-    """The newest record in a draft's space with its ref or key. An author's private records are named apart."""
+    """Return the newest record in a draft's space that has its ref or key.
+
+    Each author's private records have their own namespace of refs and keys.
+    """
     if getattr(row, column) is None:
         return None
     found = RecordRow.select(

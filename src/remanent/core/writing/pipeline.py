@@ -11,7 +11,7 @@ from remanent.store.rows import RecordRow
 
 
 def write(w: Writer, request: WriteRequest) -> RecordRow:
-    """Returns the new record, or the stored one that already says this."""
+    """Run the stages. Return the new record, or the stored one that it duplicates."""
     for stage in REVISION if request.revises else NEW_RECORD:
         stage(w, request)
         if request.existing:

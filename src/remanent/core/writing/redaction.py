@@ -1,7 +1,6 @@
-"""Masking secrets before anything is stored. Talk about keys and passwords is kept; their values are not.
-What is marked `<private>` is left out.
+"""Masking secrets, and removing text marked `<private>`, before anything is stored.
 
-Every pattern runs in time linear in the text.
+The values of keys and passwords are masked, but prose about them is kept. Every pattern runs in linear time.
 """
 
 import re
@@ -15,20 +14,23 @@ from remanent.search.text.english import STOP_WORDS
 
 MASK = "[redacted]"
 
-Guards = Literal["password", "token", "key"]
-"""What a name says that its value is. A password can be any word, a token less so, and most keys are no secret."""
+_SecretKind = Literal["password", "token", "key"]
+"""The kind of secret that a name implies. A password can be any word, a token rarely is, and few keys are secret."""
 
 
 def _option(program: str, option: str, value: str = r"[^\s\"']{1,256}") -> re.Pattern[str]:
-    """The value of a program's option. Only a few arguments and other options may stand between, as prose does not."""
+    """Build a pattern for the value of a program's option.
+
+    Only a few arguments and other options may come between the program and the option, so that prose does not match.
+    """
     word = r"(?:\"[^\"\n]{0,200}+\"|'[^'\n]{0,200}+'|[^\s-]\S{0,200}+) "
     between = rf"(?:{word})?(?:(?!{option})-\S{{1,200}}+ (?:{word}){{0,2}}?){{0,12}}?"
     return re.compile(rf"\b(?:{program}) {between}{option}(?P<value>{value})")
 
 
 _TOKEN = r"(?=[\w.+/=-]{0,200}\d)\w[\w.+/=-]{15,}"
-# Secrets that are known by their own shape, or by what must stand around them.
-_SHAPED = (
+# Secrets that are recognised by their own format, or by the text around them.
+_SECRET_PATTERNS = (
     re.compile(
         r"(?P<value>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
         # Without its last line, a key ends where the base64 does.
@@ -76,15 +78,15 @@ _ASSIGNED = re.compile(
     r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)|(?P<bare>(?=" + _BARE_CHARACTER + ")))"
 )
 _BARE = re.compile(f"(?:{_BARE_CHARACTER})++")
-_JUDGED = 120
-"""A bare value is judged by so many of its first characters."""
-_SETS = re.compile(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
+_EXAMINED_CHARACTERS = 120
+"""How many leading characters of a value are examined to decide whether it is a secret."""
+_SET_COMMAND = re.compile(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
 """What comes before the name in a command such as `aws configure set NAME VALUE`."""
 
 _ENDS_AS_A_SECRET = re.compile("(?:pass(?:word|wd|phrase)?|pwd|token|secret|key|credentials?)$", re.IGNORECASE)
-_OPTIONS = ("storepass", "keypass")
-_TALK = {"option", "flag", "argument", "parameter", "switch"}
-_SECRET_KEYS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
+_PASSWORD_OPTIONS = ("storepass", "keypass")
+_WORDS_FOR_OPTION = {"option", "flag", "argument", "parameter", "switch"}
+_SECRET_KEY_QUALIFIERS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
 _ABOUT_A_SECRET = {"max", "min", "num", "count", "limit", "length", "type", "name", "file", "path", "url", "uri", "id"}
 _ABOUT_A_SECRET |= {"field", "header", "endpoint", "ttl", "expiry", "timeout", "policy", "eos", "bos", "pad", "public"}
 
@@ -110,13 +112,15 @@ class Redactor:
     def text(self, text: str) -> str:
         self.count += len(speech.private_spans(text))
         text = speech.without_private(text)
-        for pattern in _SHAPED:
-            found = [match.span("value") for match in pattern.finditer(text) if not _is_no_value(match["value"])]
+        for pattern in _SECRET_PATTERNS:
+            found = [
+                match.span("value") for match in pattern.finditer(text) if not _is_placeholder_or_prose(match["value"])
+            ]
             text = self._masked(text, found)
         return self._masked(text, list(_assigned_secrets(text)))
 
     def value(self, value: Any, name: str = "") -> Any:
-        """Mask throughout a JSON value. A key that names a secret gives its value away."""
+        """Mask the secrets throughout a JSON value. A key that names a secret, such as `password`, marks its value."""
         if isinstance(value, dict):
             return {self.text(key): self.value(item, key) for key, item in value.items()}
         if isinstance(value, list):
@@ -125,8 +129,8 @@ class Redactor:
                 self.value(item, name if str(item)[:1] == "-" else option)
                 for item, option in zip(value, options, strict=False)
             ]
-        guards = "password" if name == "pass" else _guards(name[:100])
-        if guards and type(value) in (str, int) and _is_secret(str(value), guards, certain=True):
+        kind = "password" if name == "pass" else _secret_kind(name[:100])
+        if kind and type(value) in (str, int) and _is_secret(str(value), kind, certain=True):
             self.count += 1
             return MASK
         return self.text(value) if isinstance(value, str) else value
@@ -142,43 +146,54 @@ class Redactor:
 
 
 def refuse_secret(name: str, identifier: str | None) -> None:
-    """An identifier cannot be masked, since two different ones would become the same."""
+    """Refuse an identifier that contains a secret. Masking it could make two different identifiers equal."""
     if identifier and _holds_secret(identifier):
         raise InvalidArgument(f"`{name}` holds what looks like a secret.", "Use a hash of it, or another name.")
 
 
 @lru_cache(maxsize=256)
 def _holds_secret(identifier: str) -> bool:
-    """Colons are common in identifiers, as in `token:1f3a`, so only an equals sign counts as assigning."""
-    return any(pattern.search(identifier) for pattern in _SHAPED) or (
+    """Return whether an identifier contains a secret.
+
+    Colons are common in identifiers, as in `token:1f3a`, so only an equals sign counts as an assignment.
+    """
+    return any(pattern.search(identifier) for pattern in _SECRET_PATTERNS) or (
         "=" in identifier and Redactor().text(identifier) != identifier
     )
 
 
 @lru_cache(maxsize=1024)
-def _guards(name: str) -> Guards | None:
+def _secret_kind(name: str) -> _SecretKind | None:
     parts = [part.lower() for part in _NAME_PART.findall(name)]
     if _ABOUT_A_SECRET.intersection(parts):
         return None
-    if any(part.endswith(("password", "passwd", "passphrase", "pwd", *_OPTIONS)) for part in parts) or (
+    if any(part.endswith(("password", "passwd", "passphrase", "pwd", *_PASSWORD_OPTIONS)) for part in parts) or (
         "pass" in parts and name.isupper() and len(parts) > 1
     ):
         return "password"
     if any(part.endswith(("token", "secret", "apikey", "credential", "credentials")) for part in parts):
         return "token"
     if "key" in parts:
-        return "token" if _SECRET_KEYS.intersection(parts) else "key" if name.isupper() and len(parts) > 1 else None
+        return (
+            "token"
+            if _SECRET_KEY_QUALIFIERS.intersection(parts)
+            else "key"
+            if name.isupper() and len(parts) > 1
+            else None
+        )
     return None
 
 
 def _assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
-    """No stretch of the text is read again for each name in it."""
+    """Yield the span of each secret that is assigned to a name. Names inside a value do not cause a rescan."""
     position = bare_until = 0
     while name := _NAME.search(text, position):
         position = name.end()
         before = text[max(name.start() - 60, 0) : name.start()]
-        guards = _guards(f"{before.split()[-1][-12:]}_key" if name[0].lower() == "key" and before.strip() else name[0])
-        if not guards or not (match := _ASSIGNED.match(text, name.end())):
+        kind = _secret_kind(
+            f"{before.split()[-1][-12:]}_key" if name[0].lower() == "key" and before.strip() else name[0]
+        )
+        if not kind or not (match := _ASSIGNED.match(text, name.end())):
             continue
         start, stop = match.span("quoted" if match["quoted"] else "bare")
         if not match["quoted"]:
@@ -186,48 +201,52 @@ def _assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
                 bare_until = start + len(bare[0].rstrip(".,;)}"))
             stop = max(bare_until, start)
         if _is_assigned_secret(
-            name[0], guards, before, match, text[start : min(stop, start + _JUDGED)], text[stop : stop + 1]
+            name[0], kind, before, match, text[start : min(stop, start + _EXAMINED_CHARACTERS)], text[stop : stop + 1]
         ):
             yield start, (position := stop)
 
 
-def _is_assigned_secret(name: str, guards: Guards, before: str, match: re.Match[str], value: str, after: str) -> bool:
+def _is_assigned_secret(
+    name: str, kind: _SecretKind, before: str, match: re.Match[str], value: str, after: str
+) -> bool:
     sign, is_quoted, ends_line = match["sign"], bool(match["quoted"]), after in "\r\n"
     if sign == ">" and not before.endswith("<"):
         return False
-    # After "is", or a colon in the middle of a sentence, a plain word is only talk.
+    # After "is", or a colon in the middle of a sentence, a plain word is prose and not a value.
     certain = is_quoted or not (" is" in sign or " was" in sign or (":" in sign and "=" not in sign and not ends_line))
-    is_option = name.startswith("--") or name.endswith(_OPTIONS)
-    if (sign.startswith(",") and not is_option) or (not is_quoted and sign.isspace() and _is_no_value(value)):
+    is_option = name.startswith("--") or name.endswith(_PASSWORD_OPTIONS)
+    if (sign.startswith(",") and not is_option) or (
+        not is_quoted and sign.isspace() and _is_placeholder_or_prose(value)
+    ):
         return False
     if sign.strip(" \t\r\n\\") == "" and not (is_option or before.endswith("ENV ")):
         is_setting = not (name.isalpha() and (name.islower() or name.istitle())) or before.endswith(".")
-        is_set = bool(_SETS.search(before))
+        is_set = bool(_SET_COMMAND.search(before))
         if not (is_set or (is_setting and len(value) >= 16)) or not _ENDS_AS_A_SECRET.search(name):
             return False
-        is_token = guards == "token" and (len(value) >= 16 or any(map(str.isdigit, value)))
+        is_token = kind == "token" and (len(value) >= 16 or any(map(str.isdigit, value)))
         certain = is_set and is_setting and (is_quoted or is_token or (ends_line and "config" in before))
-    if not is_quoted and _NOT_A_VALUE.match(value) and not (guards == "password" and value.isdigit()):
+    if not is_quoted and _NOT_A_VALUE.match(value) and not (kind == "password" and value.isdigit()):
         return False
-    tight = name.isupper() and sign == "=" and guards == "token"
-    return _is_secret(value, "password" if tight else guards, certain=certain)
+    is_env_assignment = name.isupper() and sign == "=" and kind == "token"
+    return _is_secret(value, "password" if is_env_assignment else kind, certain=certain)
 
 
-def _is_no_value(word: str) -> bool:
-    """A placeholder, the next option, or a sentence that goes on about an option."""
+def _is_placeholder_or_prose(word: str) -> bool:
+    """Return whether a word is a placeholder, the next option, or part of a sentence about an option."""
     return (
         bool(_PLACEHOLDER.match(word) or re.match("--?[a-z]+(?:-[a-z]+)*$", word))
-        or word in _TALK
+        or word in _WORDS_FOR_OPTION
         or word in STOP_WORDS
     )
 
 
-def _is_secret(value: str, guards: Guards, *, certain: bool) -> bool:
+def _is_secret(value: str, kind: _SecretKind, *, certain: bool) -> bool:
     if len(value) < 4 or _PLACEHOLDER.match(value):
         return False
     wordy = bool(_WORDS.fullmatch(value))
-    if guards == "password":
+    if kind == "password":
         return certain or not (wordy or value.isdigit())
-    if guards == "token" and certain:
+    if kind == "token" and certain:
         return len(value) >= (16 if wordy else 6) and " " not in value
-    return not wordy and len(value) >= (10 if guards == "token" else 16) and any(map(str.isdigit, value))
+    return not wordy and len(value) >= (10 if kind == "token" else 16) and any(map(str.isdigit, value))

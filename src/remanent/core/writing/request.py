@@ -1,4 +1,4 @@
-"""One record on its way into the store."""
+"""`WriteRequest`, which carries one record through the write pipeline."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,22 +11,22 @@ class WriteRequest:
     row: RecordRow
     """The new record. The stages fill it in, and then store it."""
     links: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By relation: the ids or refs of the records that it is to point to."""
+    """The ids or refs of the records to link to, by relation."""
     space: str | None = None
-    """As the caller gave it. So is `effort`."""
+    """The space as the caller gave it, not yet resolved. The same goes for `effort`."""
     effort: str | None = None
     inherits_privacy: bool = False
-    """It is private if its key or ref belongs to a private record of its author's."""
+    """Whether to make the record private if its key or ref belongs to a private record of its author's."""
     dated: bool = False
-    """The caller said from when it is true."""
+    """Whether the caller gave `valid_from`."""
     revises: RecordRow | None = None
     changed: Collection[str] = ()
     """For a revision: the fields that the caller gave."""
 
-    # Found by the stages.
+    # Filled in by the stages.
     targets: dict[str, list[RecordRow]] = field(default_factory=dict)
-    """The records that `links` names, and any that it supersedes because it has their key."""
+    """The records that `links` names, and any that the new record supersedes because it has their key."""
     source_ids: list[str] = field(default_factory=list)
-    """For a revision: what it will rest on. Some of those records may have been erased."""
+    """For a revision: the ids of the new version's sources. Some of those records may have been erased."""
     existing: RecordRow | None = None
-    """A stored record that already says this. Setting it ends the request."""
+    """A stored record that the new one duplicates. Setting this stops the pipeline."""

@@ -17,7 +17,7 @@ DISTILLED_FIELDS = ("evidence", "value", "method", "label")
 
 
 def next_version(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, Any]) -> RecordRow:
-    """A copy with a new identity, in the reviser's own name. An expiry that has passed is not inherited."""
+    """Return a changed copy of a record, with a new id and the caller as author. A past expiry is dropped."""
     happened = at if at is not None else old.at if old.kind == TURN else w.now  # an edited turn keeps its place
     at = w.now if at is None else at
     row = replace(
@@ -38,13 +38,13 @@ def next_version(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str
     for name in changed.keys() & {"data", "tags"}:
         setattr(row, name, pack(changed[name]))
     if row.text != old.text and "title" not in changed and old.title == title_of(None, old.text):
-        row.title = None  # it was made from the old words, as a file's is
-    if row.text != old.text and old.origin == "derived":  # the new words were not drawn from those quotations
+        row.title = None  # the title was generated from the old text, as a file's title is
+    if row.text != old.text and old.origin == "derived":  # the old evidence does not support the new text
         row.data = (
             row.data if "data" in changed else pack({k: v for k, v in old.fields.items() if k not in DISTILLED_FIELDS})
         )
         row.confidence = changed.get("confidence", 1.0)
-    if row.text != old.text and not KINDS[row.kind].container:  # whoever judged the old words has not seen these
+    if row.text != old.text and not KINDS[row.kind].container:  # the old state was a verdict on the old text
         row.state = KINDS[row.kind].first_state
     row.origin, row.author = w.caller.origin(), w.caller.name
     row.at, row.valid_from, row.created_at = happened, at, w.now
@@ -55,7 +55,7 @@ def next_version(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str
 
 
 def choose_sources(w: Writer, request: WriteRequest) -> None:
-    """Those that the caller named; else the current versions of the old version's sources."""
+    """Choose a revision's sources: those that the caller named, or else the current versions of the old sources."""
     if "derives_from" in request.targets:
         request.source_ids = list(dict.fromkeys(source.id for source in request.targets["derives_from"]))
     elif old := request.revises:
@@ -71,7 +71,10 @@ def take_over_links(w: Writer, request: WriteRequest) -> None:
 
 
 def _carry_links(w: Writer, old: RecordRow, row: RecordRow) -> None:
-    """A new version keeps its citations, and the causes of a state that it keeps. What cited the old one follows it."""
+    """Copy the old version's citations to the new one and, if the state is unchanged, the links that justify it.
+
+    If the record is a citation or a blob, also move the links that point to it.
+    """
     kept = ["cites", "blob", *(JUSTIFYING if row.state == old.state else ())]
     for link in w.links_from([old.id], kept):
         for target in w.rows([link.target]):

@@ -1,4 +1,4 @@
-"""Making turns of messages, and telling which of them are stored already."""
+"""Converting messages to turns, and detecting those that are already stored."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from remanent.store.rows import RecordRow, pack
 
 
 def turn(w: Writer, message: Message, space: str, session: str | None) -> RecordRow:
-    """A message as a draft."""
+    """Convert a message to a draft turn."""
     at = times.micros(message.get("at"))
     row = RecordRow(
         space=space,
@@ -39,10 +39,10 @@ def turn(w: Writer, message: Message, space: str, session: str | None) -> Record
 def recognise(
     w: Writer, drafts: list[RecordRow], dated: list[bool], *, strict: bool, also: Sequence[str] = ()
 ) -> tuple[list[str | None], list[RecordRow]]:
-    """Each draft's id, which is that of an earlier turn if it repeats one; and the drafts that are new.
+    """Detect repeated turns. Return an id for each draft, and the drafts that are new.
 
-    When `strict`, a ref that is stored with other content is an error. `also` lists spaces where the same
-    conversation may have been stored before.
+    A repeat gets the earlier turn's id, and an erased turn gets None. When `strict`, a ref that is stored with other
+    content is an error. `also` lists spaces where the same conversation may have been stored before.
     """
     if not drafts:
         return [], []
@@ -53,36 +53,36 @@ def recognise(
         [[row.ref for row in drafts if row.ref], drafts[0].chain, drafts[0].space],
     ):
         by_ref[row.ref].append(row)
-    words = {row.ref: row.text for row in drafts if row.ref}
-    for row in RecordRow.select(w.tx, "r.ref IN ? AND r.space IN ?", [list(words), list(also)]) if also else ():
-        by_ref[row.ref] += [row] * (row.role is not None and row.text == words[str(row.ref)] and w.sees(row))
+    text_by_ref = {row.ref: row.text for row in drafts if row.ref}
+    for row in RecordRow.select(w.tx, "r.ref IN ? AND r.space IN ?", [list(text_by_ref), list(also)]) if also else ():
+        by_ref[row.ref] += [row] * (row.role is not None and row.text == text_by_ref[str(row.ref)] and w.sees(row))
 
-    # A message that comes without a time repeats any with its words on the same day. Said again later in one
-    # call, as a second "yes" is, it is another turn, so the nth time in a call repeats the nth that is stored.
-    said: dict[tuple[int, bool, int], list[str]] = defaultdict(list)
+    # A message with no time duplicates a turn with the same text on the same day. But a text that recurs later in one
+    # call, such as a second "yes", is a separate turn. So its nth occurrence in the call matches the nth stored one.
+    ids_by_key: dict[tuple[int, bool, int], list[str]] = defaultdict(list)
     occurrences: Counter[int] = Counter()
     previous = None
 
-    def moment(fingerprint: int, at: int, exact: bool) -> tuple[int, bool, int]:
+    def match_key(fingerprint: int, at: int, exact: bool) -> tuple[int, bool, int]:
         return fingerprint, exact, at if exact else at // times.DAY
 
-    def hear(id: str, fingerprint: int, at: int) -> None:
+    def add_known(id: str, fingerprint: int, at: int) -> None:
         for exact in (True, False):
-            said[moment(fingerprint, at, exact)].append(id)
+            ids_by_key[match_key(fingerprint, at, exact)].append(id)
 
     fingerprints = [row.fingerprint for row in drafts if not row.ref]
-    firsthand = {row.fingerprint for row in drafts if row.origin == "user"}
+    from_user = {row.fingerprint for row in drafts if row.origin == "user"}
     for id, fingerprint, at, origin in w.tx.rows(
         f"SELECT id, fingerprint, at, origin FROM {w.tx.records} r WHERE fingerprint IN ? ORDER BY n", [fingerprints]
     ):
-        if origin == "user" or fingerprint not in firsthand:  # an agent's report does not stand in for the user's words
-            hear(id, fingerprint, at)
-    # A forked conversation repeats the turns of another session, and a tombstone may know a turn only with that one.
+        if origin == "user" or fingerprint not in from_user:  # an agent's report never hides the user's own turn
+            add_known(id, fingerprint, at)
+    # A forked conversation repeats another session's turns, and a turn's tombstone may match only in that session.
     forked_from = {row.session for rows in by_ref.values() for row in rows} - {drafts[0].session}
     marks = [
         [
             mark
-            for twin in _as_said_in(w, row, also, forked_from)
+            for twin in _variants(w, row, also, forked_from)
             for mark in tombstones.content_marks(w.tx, twin, dated=exact)
         ]
         for row, exact in zip(drafts, dated, strict=True)
@@ -98,7 +98,7 @@ def recognise(
         else:
             occurrences[row.fingerprint] += row.fingerprint != previous
             nth = 0 if exact else max(occurrences[row.fingerprint] - 1, 0)
-            earlier = None if row.ref else next(iter(said[moment(row.fingerprint, row.at, exact)][nth:]), None)
+            earlier = None if row.ref else next(iter(ids_by_key[match_key(row.fingerprint, row.at, exact)][nth:]), None)
         previous = row.fingerprint
         if earlier or not erased.isdisjoint(own_marks):
             ids.append(earlier)
@@ -106,12 +106,12 @@ def recognise(
         ids.append(row.id)
         new.append(row)
         by_ref[row.ref].append(row)
-        hear(row.id, row.fingerprint, row.at)
+        add_known(row.id, row.fingerprint, row.at)
     return ids, new
 
 
-def _as_said_in(w: Writer, row: RecordRow, spaces: Sequence[str], sessions: set[str | None]) -> list[RecordRow]:
-    """A draft, and if it has a ref, the same turn as it would be in these other spaces and sessions."""
+def _variants(w: Writer, row: RecordRow, spaces: Sequence[str], sessions: set[str | None]) -> list[RecordRow]:
+    """Return a draft and, if it has a ref, copies of it placed in these other spaces and sessions."""
     places = {(space, session) for space in (row.space, *spaces) for session in (row.session, *islice(sessions, 8))}
     twins = [
         replace(row, space=space, session=session) for space, session in places - {(row.space, row.session)} if row.ref

@@ -1,4 +1,4 @@
-"""The one write path: authorise, redact, then store records, links, keyword index and journal event together."""
+"""`Writer`, which authorises and masks records, and stores them with their keyword index and journal entries."""
 
 import json
 from collections.abc import Sequence
@@ -28,12 +28,12 @@ class Writer(Reader):
         self.changes = changes
         self.redactor = Redactor()
         self.demands: list[tuple[Act, RecordRow]] = []
-        """What policy must also judge, though no changed row shows it."""
+        """Further actions that policy must check, although no changed row shows them."""
         self.followers: set[str] = set()
-        """Records that only followed the fate of a source in another top-level space. Policy does not judge these."""
+        """Records retracted or restored only because of a source in another top-level space. Policy skips them."""
 
     def acting_as(self, name: str, space: str = ROOT) -> "Writer":
-        """A writer in the same transaction, for what Remanent does in a name of its own."""
+        """Return a writer in the same transaction, for changes that Remanent itself makes under this name."""
         return Writer(self.tx, self.call, self.changes, Caller(name, person=False, grants=((space, "write"),)))
 
     def check_link(self, source: RecordRow, relation: str, target: RecordRow) -> None:
@@ -42,7 +42,7 @@ class Writer(Reader):
             capability.check_link(source, relation, target)
 
     def changed_standing(self) -> list[str]:
-        """The ids of the records that this transaction has ended, forgotten or brought back."""
+        """Return the ids of the records that this transaction has ended, forgotten or brought back."""
         return [row.id for row, status in self.changes.updated if isinstance(row, RecordRow) and "standing" in status]
 
     def lock_space(self, space: str) -> int:
@@ -52,7 +52,7 @@ class Writer(Reader):
         return chain
 
     def find_to_change(self, name: str, near: Sequence[str] | None = None, access: Access = "write") -> RecordRow:
-        """Find a record in order to change it."""
+        """Find a record, check the caller's access to it, and lock its chain so that it can be changed."""
         row = self.find(name, near, admin=access == "admin")
         self.caller.require(access, row.space)
         return self.find(name, near, admin=access == "admin") if self.changes.lock(row.chain) else row
@@ -68,7 +68,7 @@ class Writer(Reader):
         raise NotFound(f"The record {row.id} has just been erased.")
 
     def new(self, kind: str, space: str, text: str, **columns: Any) -> RecordRow:
-        """A record in the caller's own name, of this moment."""
+        """Build a row with the caller as author and the current time. It is not yet authorised or stored."""
         own: dict[str, Any] = {
             "origin": self.caller.origin(),
             "author": self.caller.name,
@@ -78,7 +78,7 @@ class Writer(Reader):
         return RecordRow(kind=kind, space=space, text=text, created_at=self.now, **own | columns)
 
     def draft(self, row: RecordRow) -> RecordRow:
-        """Admit a new record, up to the point of storing it, so that it can be compared with what is there."""
+        """Authorise, validate and mask a new row without storing it, so that it can be compared with stored rows."""
         row.chain = self.lock_space(row.space)
         row.line = row.line or row.id
         if row.kind in self.call.engine.unclaimed_kinds:
@@ -137,7 +137,7 @@ class Writer(Reader):
         self.changes.insert(noted)
 
     def add_space_act(self, action: str, reason: str | None, space: str, **details: Any) -> None:
-        """The same, for a decision or a setting that concerns a space and no record."""
+        """Record a decision or a setting that concerns a space, not a record."""
         shared: dict[str, Any] = {
             "action": action,
             "at": self.now,
@@ -147,7 +147,7 @@ class Writer(Reader):
         self.changes.insert([ActRow(chain=self.tx.chain(space), record=None, space=space, **shared, **details)])
 
     def add_chain_acts(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
-        """The same, for what was done to no record that remains."""
+        """Record an act on each of these chains, for an action that leaves no record to attach it to."""
         reason = self.redactor.text(reason) if reason else None
         self.changes.insert(
             [

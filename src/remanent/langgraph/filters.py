@@ -1,4 +1,4 @@
-"""LangGraph's conditions on values and on namespaces."""
+"""Evaluating LangGraph's filters on values, and its conditions on namespaces."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ from remanent.langgraph.names import Namespace
 
 Test = Callable[[Any], bool]
 
-_ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_ORDERING_OPERATORS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _MOST_KEYS = 50
 
 
@@ -21,7 +21,7 @@ def value_test(filter: Mapping[str, Any]) -> Test:
 
 
 def narrowing(filter: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of a filter that the database can apply. Only strings are equal there just when they are in Python."""
+    """Return the part of a filter that the database can apply: string equality, the only test that matches Python's."""
     equal = {name: wanted.get("$eq") if isinstance(wanted, Mapping) else wanted for name, wanted in filter.items()}
     return dict([(data_key(name), text) for name, text in equal.items() if isinstance(text, str)][:_MOST_KEYS])
 
@@ -53,13 +53,13 @@ def _test(wanted: Any) -> Test:
 def _comparison(name: str, operand: Any) -> Test:
     if name in ("$eq", "$ne"):
         return lambda value: (value == operand) == (name == "$eq")
-    if name not in _ORDERS:
-        raise ValueError(f"Unsupported operator: {name}. Use $eq, $ne, {', '.join(_ORDERS)}.")
+    if name not in _ORDERING_OPERATORS:
+        raise ValueError(f"Unsupported operator: {name}. Use $eq, $ne, {', '.join(_ORDERING_OPERATORS)}.")
 
     def test(value: Any) -> bool:
         try:
-            return bool(_ORDERS[name](float(value), float(operand)))
-        except (TypeError, ValueError):  # not both numbers: strings, such as dates, still have an order
-            return isinstance(value, str) and isinstance(operand, str) and _ORDERS[name](value, operand)
+            return bool(_ORDERING_OPERATORS[name](float(value), float(operand)))
+        except (TypeError, ValueError):  # not both numbers; strings, such as dates, can still be compared
+            return isinstance(value, str) and isinstance(operand, str) and _ORDERING_OPERATORS[name](value, operand)
 
     return test

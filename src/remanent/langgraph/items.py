@@ -1,4 +1,4 @@
-"""Items as records: the value is the record's `data`, and the indexed fields are its text."""
+"""Converting between items and records: the value is the record's `data`, and the indexed fields are its text."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ _UNINDEXED = "(not indexed)"
 @dataclass(frozen=True)
 class Content:
     value: dict[str, Any]
-    """As it was given, with lists for tuples. What is read back should equal it."""
+    """The value as given, with tuples turned into lists. The stored value is compared with it to detect changes."""
     text: str
     data: dict[str, Any]
 
@@ -45,7 +45,7 @@ def content_of(value: Mapping[str, Any], fields: Sequence[str] | Literal[False])
 
 
 def data_key(name: str) -> str:
-    """Keys that start with a single `$` are the store's own."""
+    """Escape a leading `$` by doubling it, because keys that start with a single `$` are reserved for the store."""
     return "$" + name if name.startswith("$") else name
 
 
@@ -54,7 +54,7 @@ def value_of(record: Record) -> dict[str, Any]:
 
 
 def item_of(base: str, record: Record) -> Item | None:
-    """None for a record that has ended, or that no store wrote."""
+    """Convert a record to an item. Return None if it is not live, or was not written by a `RemanentStore`."""
     if record.standing != "live" or record.key is None or record.ref is None:
         return None
     namespace = names.namespace_of(base, record.space)
@@ -77,7 +77,7 @@ def _plain(value: Any) -> Any:
 
 
 def _lines(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
-    """A whole value as `name: words`, since people and agents read this text too."""
+    """Flatten a value into `path: value` lines, because people and agents also read the record's text."""
     if isinstance(value, dict):
         for name in sorted(value):
             yield from _lines(value[name], (*path, name))

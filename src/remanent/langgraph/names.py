@@ -1,4 +1,4 @@
-"""Namespaces as spaces, and items' keys as records' keys."""
+"""Mapping LangGraph's namespaces to spaces, and its item keys to record keys."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ def space_of(base: str, namespace: Namespace) -> str:
 
 
 def namespace_of(base: str, space: str) -> Namespace | None:
-    """None for a space that no namespace leads to, such as one that was named by hand."""
+    """Return a space's namespace, or None if no namespace maps to it, as with some spaces that were named by hand."""
     try:
         labels = tuple(unquote(part, errors="surrogatepass") for part in space.removeprefix(base).split("/")[1:])
     except UnicodeDecodeError:
@@ -24,7 +24,7 @@ def namespace_of(base: str, space: str) -> Namespace | None:
 
 
 def record_key(key: str) -> str:
-    """The key itself, unless a record cannot have it or it looks like one that has been escaped."""
+    """Return an item's key unchanged, or escaped if it is not a valid record key or already looks escaped."""
     if key.strip() and clean(key) == key and not key.startswith("%"):
         return key
     return "%" + quote(key, errors="surrogatepass")
@@ -35,7 +35,10 @@ def item_key(key: str) -> str:
 
 
 def ref_of(space: str, key: str) -> str:
-    """Begins the ref that marks a record as an item. A ref is sought in descendants too, so it hashes the space."""
+    """Return the prefix of the ref that marks a record as an item.
+
+    The hash includes the space, because a ref lookup also searches descendant spaces.
+    """
     return "lg-" + hashlib.sha256(json.dumps([space, key]).encode()).hexdigest()[:32]
 
 

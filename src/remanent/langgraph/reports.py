@@ -1,4 +1,4 @@
-"""What a result says beside its answer. LangGraph's methods have no place to return it."""
+"""Reporting held writes as exceptions and degraded results as warnings, since LangGraph cannot return either."""
 
 import warnings
 from typing import TypeVar
@@ -9,7 +9,7 @@ R = TypeVar("R", bound=Result)
 
 
 class StoreWarning(UserWarning):
-    """A value was stored with changes, or work was done in a lesser way."""
+    """A value was stored with changes, or an operation ran in a degraded mode."""
 
 
 class Held(Exception):
@@ -28,6 +28,7 @@ def warn(message: str) -> None:
 
 
 def checked(result: R) -> R:
+    """Return the result, after raising `Held` if it waits for approval and warning of anything degraded."""
     if result.pending:
         raise Held(result.pending)
     for note in result.degraded:

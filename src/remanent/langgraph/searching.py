@@ -1,4 +1,4 @@
-"""A search: what `recall` ranks, and then every other item that passes the filter."""
+"""LangGraph's search: the items that `recall` ranks, followed by every other item that passes the filter."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -12,10 +12,10 @@ from remanent.memory import Memory
 from remanent.model.records import Record
 
 _DEPTHS = (100, 1000)
-"""Fixed, so that the pages of one search are cut from the same ranking."""
+"""The limits to call `recall` with, in turn. They are fixed so that all pages of a search share one ranking."""
 _LARGEST_PAGE = 1000
 _CLOCK_SKEW = timedelta(minutes=5)
-"""A server's clock may be ahead of ours."""
+"""How far a server's clock may be ahead of ours."""
 
 
 class Search:
@@ -37,7 +37,7 @@ class Search:
                 yield _scored(item, score)
 
     def _candidates(self) -> Iterator[tuple[Record, float | None]]:
-        """Lazily, so that nothing is read beyond a full page. A record may come more than once."""
+        """Yield records and scores lazily, so that reading stops once the page is full. A record may be repeated."""
         if self._op.query:
             yield from self._ranked(self._op.query)
         cursor, limit = None, min(self._op.offset + self._op.limit, _LARGEST_PAGE)
@@ -51,13 +51,13 @@ class Search:
     def _ranked(self, query: str) -> Iterator[tuple[Record, float]]:
         where = self._where | {items.INDEXED: True}
         for depth in _DEPTHS:
-            # Asked as of a time, `recall` does not let the words of an overwritten value lead to the present one.
+            # With `as_of`, `recall` does not return an item's current value for a match on an overwritten one.
             now = datetime.now(UTC) + _CLOCK_SKEW
             hits = checked(self._memory.recall(query, space=self._space, where=where, limit=depth, as_of=now)).hits
             for hit in hits:
                 yield hit, hit.score
-                for twin in hit.duplicates:
-                    yield checked(self._memory.get(twin)).record, hit.score
+                for duplicate in hit.duplicates:
+                    yield checked(self._memory.get(duplicate)).record, hit.score
             if len(hits) < depth:
                 return
         warn(f"Only the best {_DEPTHS[-1]:,} matches were ranked; the rest have no score. Narrow the namespace.")

@@ -1,4 +1,4 @@
-"""`RemanentStore`: LangGraph's operations in terms of a `Memory`'s public ones."""
+"""`RemanentStore`: LangGraph's store operations, implemented with the public operations of `Memory`."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -23,14 +23,14 @@ class RemanentStore(BaseStore):
 
     Args:
         memory: Any `Memory`, or a handle from `within`. Closing it is up to you.
-        space: The space beneath which namespaces lie. For a handle, it lies within the handle's own.
+        space: The parent space of all namespaces. For a handle, it is relative to the handle's space.
         fields: The paths in a value that are searched, unless a `put` has its own `index`. `$` is the whole value.
 
     Attributes:
         space: The full path of that space.
     """
 
-    supports_ttl = False  # LangGraph's is renewed by reading, and no read changes a record
+    supports_ttl = False  # LangGraph renews a TTL on reading, but our reads never change a record
 
     def __init__(self, memory: Memory, *, space: str = "langgraph", fields: Sequence[str] = ("$",)) -> None:
         self._memory = memory.within(*space.strip("/").split("/"))
@@ -38,7 +38,7 @@ class RemanentStore(BaseStore):
         self.space = checked(self._memory.spaces()).default
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Reads see the store as it was before the batch. Of several puts to one item, the last counts."""
+        """Run the operations. Reads see the store as it was before the batch, and the last put to an item wins."""
         results: list[Result] = []
         writes: dict[tuple[str, str], items.Content | None] = {}
         for op in ops:
@@ -76,9 +76,9 @@ class RemanentStore(BaseStore):
         return Search(self._memory, self.space, op).page() if isinstance(op, SearchOp) else self._namespaces(op)
 
     def _latest(self, space: str, key: str) -> tuple[str, Record | None]:
-        """An item's ref, and its newest version of any standing. A ref is found by an index, which a key is not.
+        """Return an item's ref and its newest version of any standing. Lookup is by ref, which is indexed, unlike key.
 
-        Once a record that is no item has superseded it, a ref can never be written again, so the next is used.
+        Once a record that is not an item supersedes the item, its ref cannot be written again, so `next_ref` is used.
         """
         ref = names.ref_of(space, key)
         while True:
@@ -118,7 +118,7 @@ class RemanentStore(BaseStore):
             item = self._item(latest)
             created_at = item.created_at if item else datetime.now(UTC)
             try:
-                # A live item's key hands its ref on, so overwrites do not conflict with each other.
+                # Writing a live item's key inherits its ref, so concurrent overwrites do not conflict.
                 written = self._memory.remember(
                     content.text,
                     space=space,
@@ -131,7 +131,7 @@ class RemanentStore(BaseStore):
             except Conflict as error:  # another writer made the item first
                 conflict = error
                 continue
-            if checked(written).record.ref != ref:  # it was erased meanwhile, and had no ref to hand on
+            if checked(written).record.ref != ref:  # the item was erased meanwhile, so there was no ref to inherit
                 continue
             if written.redacted:
                 warn(f"The item {key!r} in {space!r} was stored with secrets masked or <private> text left out.")

@@ -1,1 +1,1 @@
-"""The ways in from outside Python."""
+"""The interfaces for callers outside Python: the command line, MCP, HTTP, the web page and coding agents' hooks."""

@@ -1,4 +1,4 @@
-"""Where the `remanent` command starts. Whatever is imported here, every run pays for."""
+"""The entry point of the `remanent` command. Keep its imports light: they slow down every run."""
 
 import sys
 

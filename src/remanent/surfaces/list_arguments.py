@@ -1,4 +1,4 @@
-"""Models and shells often send a list as one string. Read it as the list that was meant, or refuse it."""
+"""Parsing list arguments that arrive as one string, as they often do from models and shells."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def with_lists(operation: Operation[..., Result], arguments: dict[str, Any]) -> 
 
 
 def items_of(name: str, text: str) -> list[Any]:
-    """A JSON array, or items with commas between."""
+    """Parse a JSON array or comma-separated items. Refuse a comma if the argument's items may contain one."""
     if text.lstrip().startswith("["):
         return list(parse_json(text, f"`{name}`"))
     if "," in text and name in _MAY_HOLD_COMMAS:

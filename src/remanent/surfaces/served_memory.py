@@ -13,7 +13,7 @@ from remanent.model.callers import Caller
 class ServedMemory(Memory):
     @property
     def engine(self) -> Engine | None:
-        """None when the store is a server's."""
+        """The local engine, or None if the store is on a remote server."""
         return self._engine
 
     @property
@@ -25,7 +25,7 @@ class ServedMemory(Memory):
         return self._supervisor
 
     def as_caller(self, caller: Caller) -> Self:
-        """The same open store, for another caller."""
+        """Return a handle on the same open store that acts as another caller."""
         return self._as(caller)
 
     def run(self, operation: Operation[..., R], arguments: Mapping[str, Any]) -> R:

@@ -1,6 +1,7 @@
-"""Which spaces have work for consolidation, and from when. So a run never looks at a space that has none.
+"""The agenda: which spaces have consolidation work, and when it is due.
 
-A space has a row for each stage in which it has work. Hold its chain's lock to change them.
+It lets a run skip idle spaces. A space has one row for each stage in which it has work. Hold the lock of the space's
+chain to change those rows.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,28 +10,28 @@ from remanent.store.conditions import in_spaces
 from remanent.store.database import Transaction
 
 NEW = "new"
-"""Records have been added that no stage has been offered."""
+"""A pseudo-stage: the space has new records that have not been offered to the stages yet."""
 NEVER = 2**62
-"""For work that waits for something other than time."""
+"""The due time of work that waits for an event, such as a retry, and not for a time."""
 
 
 def add_new(tx: Transaction, places: Iterable[tuple[int, str]]) -> None:
-    """Each place is a chain and a space."""
+    """Mark spaces as having new records. Each place is a (chain, space) pair."""
     tx.many(f"INSERT INTO agenda VALUES ('{NEW}', ?, ?, 0) ON CONFLICT DO NOTHING", set(places))
 
 
 def replace(tx: Transaction, space: str, due: Mapping[str, int | None]) -> None:
-    """Say when each of these stages next has work in a space; None, if it has none."""
+    """Set when each of these stages is next due in a space. None means that the stage has no work there."""
     key = [tx.chain(space), space]
-    held = dict(tx.rows("SELECT stage, due FROM agenda WHERE stage IN ? AND chain = ? AND space = ?", [[*due], *key]))
+    stored = dict(tx.rows("SELECT stage, due FROM agenda WHERE stage IN ? AND chain = ? AND space = ?", [[*due], *key]))
     for stage, time in due.items():
-        if held.get(stage) != time:
+        if stored.get(stage) != time:
             tx.rows("DELETE FROM agenda WHERE stage = ? AND chain = ? AND space = ?", [stage, *key])
             tx.many("INSERT INTO agenda VALUES (?, ?, ?, ?)", [] if time is None else [(stage, *key, time)])
 
 
 def due(tx: Transaction, scope: Sequence[str], stages: Sequence[str], now: int) -> dict[str, set[str]]:
-    """The spaces in which any of these stages has work now, each with those stages."""
+    """Map each space in `scope` that has work due now to the stages that are due, out of `stages`."""
     found: dict[str, set[str]] = {}
     where = in_spaces(tx, scope).also("r.stage IN ? AND r.due <= ?", list(stages), now)
     if tx.value("SELECT 1 FROM agenda WHERE stage IN ? AND due <= ? LIMIT 1", [list(stages), now]):
@@ -40,7 +41,7 @@ def due(tx: Transaction, scope: Sequence[str], stages: Sequence[str], now: int) 
 
 
 def stages_with_work(tx: Transaction, scope: Sequence[str], stages: Sequence[str]) -> list[str]:
-    """Those that have work in any of these subtrees, due or not."""
+    """Return the stages, out of `stages`, that have work anywhere in `scope`, whether or not it is due."""
     subtrees = [in_spaces(tx, [space]) for space in scope]
     return [
         stage

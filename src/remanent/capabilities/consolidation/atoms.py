@@ -1,4 +1,4 @@
-"""Splitting a long record into claims that each stand alone, and each know their place in it."""
+"""Splitting a long record into atoms: self-contained claims, each with its span in the source text."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,9 +15,10 @@ from remanent.search.text.cues import ATOM
 from remanent.store.rows import RecordRow, pack
 
 SMALLEST_SOURCE = 400
-"""Characters."""
+"""The minimum length, in characters, of a record that can be split."""
 
-_LONGEST = 900
+_SOFT_MAX_CHARACTERS = 900
+"""Once an atom has more characters than this, the next sentence starts a new one even if it refers back."""
 _BLOCK = re.compile(
     r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)[^\n]*|\Z)"
     r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)"
@@ -25,7 +26,7 @@ _BLOCK = re.compile(
     r"(?P<body>\S[^\n]*(?:\n(?![ \t]*(?:\n|\Z|[-*+] |\d+[.)] |#|```|~~~))[^\n]*)*)",
     re.DOTALL | re.MULTILINE,
 )
-_LEANS = re.compile(
+_REFERS_BACK = re.compile(
     r"(?:it|its|this|that|these|those|they|their|he|his|she|her|such|so|but|and|then|there|also|however|therefore"
     r"|otherwise|instead|because|both|each|neither|the (?:former|latter))\b",
     re.IGNORECASE,
@@ -37,31 +38,35 @@ class Atom(NamedTuple):
     stop: int
     text: str
     under: str | None = None
-    """The headings above it."""
+    """The Markdown headings above the atom, joined with " › "."""
 
 
 def of(r: Reader, source: RecordRow) -> list[RecordRow]:
+    """Return the atoms that were made from `source` and that the reader may see."""
     rows = r.dependants([source.id])
     return [row for row in rows if row.cues & ATOM and r.sees(row)]
 
 
 def split(text: str) -> list[Atom]:
-    """By headings, paragraphs, items and sentences. A sentence that leans on the one before stays with it."""
+    """Split text at headings, paragraphs, list items and sentences.
+
+    A sentence that refers back to the previous one ("It…", "However…") stays in the same atom.
+    """
     atoms: list[Atom] = []
-    above: dict[int, str] = {}
+    headings: dict[int, str] = {}
     lead_in = ""
     for block in _BLOCK.finditer(text):
         if block["level"]:
             level, lead_in = len(block["level"]), ""
-            above = {depth: name for depth, name in above.items() if depth < level} | {
+            headings = {depth: name for depth, name in headings.items() if depth < level} | {
                 level: block["heading"].strip("# ")
             }
             continue
-        under = " › ".join(above.values()) or None
+        under = " › ".join(headings.values()) or None
         if block["item"] and not lead_in and atoms and atoms[-1].text.endswith(":") and atoms[-1].under == under:
-            lead_in = atoms.pop().text + " "  # it may be "Never do these:"
+            lead_in = atoms.pop().text + " "  # an item may need its lead-in, such as "Never do these:"
         lead_in = lead_in if block["item"] else ""
-        if block["fence"] and atoms and atoms[-1].under == under:  # code belongs to what introduces it
+        if block["fence"] and atoms and atoms[-1].under == under:  # keep a code block with the text that introduces it
             atoms[-1] = atoms[-1]._replace(stop=block.end(), text=atoms[-1].text + text[atoms[-1].stop : block.end()])
         elif block["fence"] or block["body"].startswith("|"):
             atoms.append(Atom(*block.span(), block[0], under))
@@ -96,10 +101,12 @@ def store_claims(w: Writer, claims: Sequence[tuple[Claim, Grounds]], context: Se
 
 def _sentences(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
     block = text[start:stop].replace("\n", " ")  # a paragraph may be wrapped
-    begun = 0
+    atom_start = 0
     for sentence in SENTENCE.finditer(block):
-        so_far = sentence.start() - begun
-        if so_far > 20 and (so_far > _LONGEST or not (sentence[0][0].islower() or _LEANS.match(sentence[0]))):
-            yield start + begun, start + len(block[: sentence.start()].rstrip())
-            begun = sentence.start()
-    yield start + begun, start + len(block.rstrip())
+        so_far = sentence.start() - atom_start
+        if so_far > 20 and (
+            so_far > _SOFT_MAX_CHARACTERS or not (sentence[0][0].islower() or _REFERS_BACK.match(sentence[0]))
+        ):
+            yield start + atom_start, start + len(block[: sentence.start()].rstrip())
+            atom_start = sentence.start()
+    yield start + atom_start, start + len(block.rstrip())

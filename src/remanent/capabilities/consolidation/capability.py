@@ -1,4 +1,4 @@
-"""The part that consolidation plays in the core's work."""
+"""Consolidation's hooks into the core: writing, erasure, reading and background jobs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ class ConsolidationCapability(Capability):
     repairs = REPAIRS
 
     def prepare(self, w: Writer, request: WriteRequest) -> None:
-        """A distilled statement that is reworded may have another subject now."""
+        """When a distilled record's text is revised, extract its subject again, because that may have changed."""
         row, old = request.row, request.revises
         if old and row.text != old.text and "grounds" in row.fields and "data" not in request.changed:
             kept = {name: value for name, value in row.fields.items() if name not in DISTILLED_FIELDS}
@@ -42,12 +42,16 @@ class ConsolidationCapability(Capability):
 
     @contextmanager
     def erasing(self, w: Writer, erasure: Erasure) -> Iterator[None]:
-        """Write anew the facts that other turns still ground, and keep the conflicts that outlive an erased value."""
+        """Repair what an erasure breaks.
+
+        Rewrite each erased fact that surviving turns still support. If one side of an open contradiction is erased,
+        compare the other side with the next value in time.
+        """
         rows = [] if erasure.from_peer else erasure.rows.values()
         plans = [] if erasure.from_peer else regrounding.plan(w, erasure)
         opened = [row for row in rows if (row.kind, row.state, row.standing) == ("contradiction", "open", "live")]
         conflicts = [w.rows([str(row.fields.get(side)) for side in ("old", "new")]) for row in opened]
-        _group_again(w, erasure)
+        _requeue_surviving_turns(w, erasure)
         yield
         erasure.rewritten += regrounding.write(w, plans, erasure.rows)
         erasure.replaced |= {id for plan in plans for id in plan.old_ids}
@@ -75,7 +79,7 @@ class ConsolidationCapability(Capability):
             result = cast(ConsolidateResult, run("consolidate"))
             if result.pending:
                 return [f"It waits for approval as {result.pending}."]
-            if result.errors:  # their details may quote a record, and so stay out of logs
+            if result.errors:  # error details may quote a record, so only stage names reach the logs
                 stages = ", ".join(dict.fromkeys(error.partition(":")[0] for error in result.errors[:5]))
                 raise RemanentError(f"These stages failed: {stages}.", "`remanent consolidate --retry` shows why.")
             return result.degraded
@@ -83,8 +87,11 @@ class ConsolidationCapability(Capability):
         return [Job("consolidation", consolidate, seconds, awaited=False)]
 
 
-def _group_again(w: Writer, erasure: Erasure) -> None:
-    """An episode goes with any of its turns. The next consolidation makes a new one of those that stay."""
+def _requeue_surviving_turns(w: Writer, erasure: Erasure) -> None:
+    """Queue the surviving turns of erased episodes, so that the next run groups them into new episodes.
+
+    Erasing any one turn erases its whole episode.
+    """
     episodes = [row.id for row in erasure.rows.values() if row.kind == "episode" and row.id not in erasure.asked]
     turns = w.rows(
         [link.target for link in w.links_from(episodes, ["derives_from"]) if link.target not in erasure.rows]

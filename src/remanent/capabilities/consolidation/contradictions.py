@@ -18,7 +18,7 @@ OVERTAKEN = "overtaken"
 
 
 def open_between(w: Writer, earlier: RecordRow, later: RecordRow, method: str) -> None:
-    """Does nothing if these two have had a contradiction before."""
+    """Open a contradiction between two records, unless the pair has had one before."""
     data = {"old": earlier.id, "new": later.id, "method": method}
     text = f"“{earlier.text[:400]}” conflicts with “{later.text[:400]}”"
     if derive(w, "contradiction", text, [earlier, later], data, id=contradiction_id(earlier.id, later.id)):
@@ -26,14 +26,15 @@ def open_between(w: Writer, earlier: RecordRow, later: RecordRow, method: str) -
 
 
 def review(writer: Writer, contradictions: Sequence[RecordRow]) -> None:
+    """Close each contradiction that has a superseded or invalidated side, and reopen it if that has been undone."""
     w = writer.acting_as(CONSOLIDATION)
-    for contradiction in w.lock_rows([row for row in contradictions if row.author != SYNC]):  # peers review their own
+    for contradiction in w.lock_rows([row for row in contradictions if row.author != SYNC]):  # peers review theirs
         sides = w.rows([str(contradiction.fields.get(side)) for side in ("old", "new")])
         ended = [side for side in sides if side.ended_at is not None]
         if contradiction.state == "open" and ended:
             close(w, contradiction)
             if len(sides) == 2 and len(ended) == 1:
-                _hand_on(w, contradiction, ended[0], next(side for side in sides if side not in ended))
+                _transfer_to_successor(w, contradiction, ended[0], next(side for side in sides if side not in ended))
         elif contradiction.state == OVERTAKEN and not ended:
             w.changes.update(contradiction, state="open", expires_at=None)
         if contradiction.state in ("open", OVERTAKEN):
@@ -41,7 +42,11 @@ def review(writer: Writer, contradictions: Sequence[RecordRow]) -> None:
 
 
 def close_gap(w: Writer, sides: Sequence[RecordRow], gone: Container[str]) -> None:
-    """A value meets only its neighbours in time. When one of those goes, it meets the next."""
+    """If one side is in `gone`, compare the other with the next live value beyond it in time.
+
+    A value is only compared with its neighbours in time, so removing one makes a new pair of neighbours. If their
+    values differ, a contradiction opens.
+    """
     for side, other in permutations(sides, 2):
         if other.id not in gone or side.id in gone or not side.subject or not side.fields.get("exclusive"):
             continue
@@ -63,15 +68,15 @@ def _differ(one: RecordRow, other: RecordRow) -> bool:
 
 
 def close(w: Writer, contradiction: RecordRow) -> None:
-    """It expires too, so that it is no longer listed for review."""
+    """Mark a contradiction as overtaken, and expire it so that it is no longer listed for review."""
     w.changes.update(contradiction, state=OVERTAKEN, expires_at=min(contradiction.expires_at or w.now, w.now))
 
 
-def _hand_on(w: Writer, contradiction: RecordRow, ended: RecordRow, other: RecordRow) -> None:
-    """If what ended one side has yet another value for the subject, the other side now conflicts with that."""
-    for heir in w.linking_to([ended.id], ENDING):
-        same_subject = heir.subject and (heir.subject, heir.space) == (other.subject, other.space)
-        differs = _differ(heir, other) or heir.text == ended.text
-        if same_subject and differs and heir.standing == other.standing == "live" and not heir.private:
-            earlier, later = sorted((heir, other), key=lambda row: row.order)
+def _transfer_to_successor(w: Writer, contradiction: RecordRow, ended: RecordRow, other: RecordRow) -> None:
+    """Open a contradiction between `other` and the successor of `ended`, if those two still disagree."""
+    for successor in w.linking_to([ended.id], ENDING):
+        same_subject = successor.subject and (successor.subject, successor.space) == (other.subject, other.space)
+        differs = _differ(successor, other) or successor.text == ended.text
+        if same_subject and differs and successor.standing == other.standing == "live" and not successor.private:
+            earlier, later = sorted((successor, other), key=lambda row: row.order)
             open_between(w, earlier, later, str(contradiction.fields.get("method")))

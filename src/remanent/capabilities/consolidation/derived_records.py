@@ -13,7 +13,7 @@ from remanent.store.rows import RecordRow, pack
 
 
 def curator(space: str) -> Caller:
-    """Consolidation writes in its own name, and only in the space that it was asked to work on."""
+    """Return the caller that consolidation writes as. It has its own name, and can write only in `space`."""
     return Caller(CONSOLIDATION, person=False, grants=((space, "write"),), defaults=(space,))
 
 
@@ -27,16 +27,20 @@ def derive(
     id: str | None = None,
     **columns: Any,
 ) -> RecordRow | None:
-    """None if it has been written before, whatever became of it since: the id follows from the content."""
+    """Store a derived record that rests on `sources`, and return it.
+
+    Return None if the record was ever written before, even if it has since been forgotten or erased. The default id is
+    derived from the content, which is how a repeat is detected.
+    """
     id = id or derived_id(kind, text, *sorted(source.id for source in sources))
     if w.rows([id]) or tombstones.existing(w.tx, [tombstones.id_mark(w.tx, id)]):
         return None
     latest = max(sources, key=lambda source: source.at)
-    ends = [source.expires_at for source in sources]
+    expiries = [source.expires_at for source in sources]
     inherited: dict[str, Any] = {
         "state": KINDS[kind].first_state,
         "session": latest.session,
-        "expires_at": None if None in ends else max(filter(None, ends)),
+        "expires_at": None if None in expiries else max(filter(None, expiries)),
     }
     row = RecordRow(
         id=id,
@@ -59,5 +63,5 @@ def derive(
 
 
 def note_service(w: Writer, space: str, text: str) -> None:
-    """Maintenance speaks as `service`, which nothing reads as speech."""
+    """Store a maintenance note. Its origin is `service`, so consolidation never reads it as speech."""
     w.add([w.draft(w.new("note", space, text, origin="service"))])

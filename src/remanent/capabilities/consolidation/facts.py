@@ -1,4 +1,4 @@
-"""Fitting an admitted fact into what is known: conflicts first, so that an update is never taken for a repeat."""
+"""Storing an admitted fact: checking for conflicts before repeats, so that an update is never mistaken for a repeat."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,16 +22,18 @@ from remanent.store.rows import LinkRow, RecordRow, pack
 Verdict = Literal["same", "replacement", "contradiction", "compatible"]
 Judged = list[tuple[RecordRow, Verdict | None]]
 
-_STATED, _INFERRED = 0.8, 0.6
+_STATED_CONFIDENCE, _INFERRED_CONFIDENCE = 0.8, 0.6
 _DOUBT_LEFT = 0.6
-"""Each repetition leaves this share of the remaining doubt."""
+"""Each repetition of a fact multiplies its doubt (1 - confidence) by this factor."""
 _NEAREST = 50
-"""A claim is compared with so many statements on its subject, on each side in time."""
+"""How many earlier statements on its subject a claim is compared with, and how many later ones."""
 _MOST_REPLACED = 5000
+"""The most earlier statements that one announced change can supersede."""
 _KINDS = ("fact", "preference", "decision", "constraint")
 
 
 def store(w: Writer, claim: FactClaim, grounds: Grounds, method: str, counts: Counter[str]) -> None:
+    """Add a claim as a new record or reinforce the one that it repeats, then resolve its conflicts with others."""
     draft = _draft(w, claim, grounds, method)
     others = _on_the_same_subject(w, draft)
     only = len(others) == 1 and draft.fields.get("entity") not in ("we", plain(draft.speaker))
@@ -45,7 +47,8 @@ def store(w: Writer, claim: FactClaim, grounds: Grounds, method: str, counts: Co
         if verdict == "replacement" and not _may_replace(*sorted((other, draft), key=_order)):
             verdict = "contradiction"
         (before if _order(other) < _order(draft) else after).append((other, verdict))
-    # A claim meets only its neighbours in time. Beyond a conflict lies history, and beyond a repeat, what that has met.
+    # On each side in time, only the nearest repeat or contradiction counts. Anything past a contradiction is history,
+    # and anything past a repeat has already been compared with that repeat.
     neighbours = [
         next((pair for pair in side if pair[1] in ("same", "contradiction")), None) for side in (before, after)
     ]
@@ -53,7 +56,7 @@ def store(w: Writer, claim: FactClaim, grounds: Grounds, method: str, counts: Co
         other
         for side in (before, after)
         for other, verdict in takewhile(lambda pair: pair[1] != "contradiction", side)
-        if verdict == "same" and _says_no_more(other, draft)
+        if verdict == "same" and _nearly_same_words(other, draft)
     ]
     if row := next(iter(repeats), None):
         counts["reinforced"] += _reinforce(w, row, grounds, edited.get(row.id))
@@ -61,7 +64,7 @@ def store(w: Writer, claim: FactClaim, grounds: Grounds, method: str, counts: Co
         decided = {"state": "accepted"} if claim.kind == "decision" and grounds.from_user else {}
         columns: dict[str, Any] = {
             "speaker": draft.speaker,
-            "confidence": _STATED if grounds.stated else _INFERRED,
+            "confidence": _STATED_CONFIDENCE if grounds.stated else _INFERRED_CONFIDENCE,
             **decided,
         }
         row = derive(w, claim.kind, claim.text, grounds.sources, draft.fields, **columns)
@@ -74,7 +77,7 @@ def store(w: Writer, claim: FactClaim, grounds: Grounds, method: str, counts: Co
 
 
 def _draft(w: Writer, claim: FactClaim, grounds: Grounds, method: str) -> RecordRow:
-    """The claim as a record, to compare others with."""
+    """Build an unsaved record from the claim, to compare with stored records."""
     has_subject = plain(claim.entity) and plain(claim.property) and claim.value
     subject = {"entity": plain(claim.entity), "property": plain(claim.property), "value": claim.value}
     data: dict[str, Any] = (subject if has_subject else {}) | {
@@ -92,7 +95,10 @@ def _draft(w: Writer, claim: FactClaim, grounds: Grounds, method: str) -> Record
 
 
 def _on_the_same_subject(w: Writer, draft: RecordRow) -> list[RecordRow]:
-    """Live statements, the nearest in time first on each side. With no subject, any of the nearest may be a repeat."""
+    """Return live statements on the draft's subject: earlier ones, then later ones, each nearest in time first.
+
+    If the draft has no subject, return the nearest statements on any subject, since any of them may be a repeat.
+    """
     known = conditions.live(w.where({"space": [draft.space], "origins": RECALLED}), w.now)
     known = known.also("r.space = ? AND r.kind IN ?", draft.space, list(_KINDS))
     if subject := subject_of(draft.fields):
@@ -112,16 +118,16 @@ def _on_the_same_subject(w: Writer, draft: RecordRow) -> list[RecordRow]:
 
 
 def _drawn_from_earlier_versions(w: Writer, turns: list[RecordRow]) -> dict[str, LinkRow]:
-    """For turns that were edited: each record that rests on their old words, with its link."""
+    """Find the records that rest on superseded versions of these turns, and map each one's id to that link."""
     lines = [turn.line for turn in turns if turn.line != turn.id]
     old = [row.id for row in w.versions(lines) if row.standing == "superseded"] if lines else []
     return {link.source: link for link in w.links_to(old, ["derives_from"])} if old else {}
 
 
 def judge(a: RecordRow, b: RecordRow, *, only: bool = False) -> Verdict | None:
-    """How two records stand, as far as their fields and words show. None where that takes judgement.
+    """Compare two records by their fields and words. Return None if rules cannot decide.
 
-    `only`: nothing else is known of this property, so a change of it can mean nothing else.
+    `only` means that just one value of this property is stored, so an announced change must refer to that value.
     """
     earlier, later = sorted((a, b), key=_order)
     old, new = earlier.fields, later.fields
@@ -133,7 +139,7 @@ def judge(a: RecordRow, b: RecordRow, *, only: bool = False) -> Verdict | None:
     if not same_subject:
         return None
 
-    same_value = plain(old.get("value")) == plain(new.get("value")) or _names_value(a, b) or _names_value(b, a)
+    same_value = plain(old.get("value")) == plain(new.get("value")) or _mentions_value(a, b) or _mentions_value(b, a)
     changed = _announces_change(later)
     if _denies(earlier) or _denies(later):
         conflict = same_value and _denies(earlier) != _denies(later)
@@ -149,7 +155,10 @@ def judge(a: RecordRow, b: RecordRow, *, only: bool = False) -> Verdict | None:
 def settle(
     w: Writer, earlier: RecordRow, later: RecordRow, verdict: Verdict, method: str, *, is_new: bool = False
 ) -> str:
-    """Act on a conflict, and say what was done. `is_new`: the later has just been written, so nothing ends it yet."""
+    """Supersede `earlier` or open a contradiction, and return the name of the counter to increment.
+
+    `is_new` means that `later` was just written, so nothing supersedes or invalidates it yet.
+    """
     earlier, later = w.reread(earlier), w.reread(later)
     if verdict == "replacement" and _may_replace(earlier, later):
         if earlier.standing == "live":
@@ -160,23 +169,26 @@ def settle(
     return "contradictions"
 
 
-def _reinforce(w: Writer, row: RecordRow, grounds: Grounds, to_old_words: LinkRow | None) -> bool:
-    """Said again, a distilled fact gains a source and confidence, and its fading starts afresh."""
+def _reinforce(w: Writer, row: RecordRow, grounds: Grounds, old_version_link: LinkRow | None) -> bool:
+    """Add the repeating turns as sources of a distilled fact, raise its confidence and restart its fading.
+
+    Return whether the fact gained a source.
+    """
     ids = [source.id for source in grounds.sources]
     cited = {link.target for link in w.links_to(ids, ["derives_from"]) if link.source == row.id}
     if "grounds" not in row.fields or not (new := [id for id in ids if id not in cited]):
         return False
     linking.rest_on(w, row, new, waiving=False)
-    if to_old_words:  # the edit left this statement as it was, so it is not stale
-        linking.disconnect(w, to_old_words)
+    if old_version_link:  # the edit left this statement as it was, so it is not stale
+        linking.disconnect(w, old_version_link)
     elif row.origin == "derived":
-        confidence = round(1 - (1 - max(row.confidence_at(w.now), _INFERRED)) * _DOUBT_LEFT, 4)
+        confidence = round(1 - (1 - max(row.confidence_at(w.now), _INFERRED_CONFIDENCE)) * _DOUBT_LEFT, 4)
         w.changes.update(row, **(row.fading(w.now, confidence) if row.fades else {"confidence": confidence}))
     return True
 
 
-def _names_value(row: RecordRow, other: RecordRow) -> bool:
-    """For a record that has no value of its own, as after an edit: whether its text has the other's."""
+def _mentions_value(row: RecordRow, other: RecordRow) -> bool:
+    """Return whether `row` has no value field, as after an edit, but its text contains the value of `other`."""
     wanted = set(content_terms(str(other.fields.get("value") or "")))
     return bool(wanted) and not row.fields.get("value") and wanted <= set(content_terms(row.text))
 
@@ -186,24 +198,30 @@ def _announces_change(row: RecordRow) -> bool:
 
 
 def _denies(row: RecordRow) -> bool:
-    """Only a negation before the value counts: "I live in Oslo, not Bergen" denies nothing of Oslo."""
+    """Return whether the text negates the record's value.
+
+    Only a negation before the value counts: "I live in Oslo, not Bergen" does not deny Oslo.
+    """
     before = row.text.casefold().partition(str(row.fields.get("value") or "\0").casefold())[0]
     return negated(before) or " hate " in before or " dislike " in before
 
 
-def _says_no_more(a: RecordRow, b: RecordRow) -> bool:
-    """A repeat may change a verb. If it differs by more, each turn needs its own fact to be forgotten with."""
+def _nearly_same_words(a: RecordRow, b: RecordRow) -> bool:
+    """Return whether two statements differ by at most one word each, such as a verb, and so can share one fact.
+
+    If they differ by more, each turn needs its own fact, so that forgetting the turn also forgets what only it said.
+    """
     one, other = (set(content_terms(row.text)) for row in (a, b))
     alike = all(len(extra) <= 1 and all(map(str.isalpha, extra)) for extra in (one - other, other - one))
     return alike and a.text.count(" and ") == b.text.count(" and ")
 
 
 def _may_replace(earlier: RecordRow, later: RecordRow) -> bool:
-    """An agent's words never overrule the user's; they contradict them."""
-    return _is_users(later) or not _is_users(earlier)
+    """Return whether `later` may supersede `earlier`. An agent's words can only contradict the user's."""
+    return _is_from_user(later) or not _is_from_user(earlier)
 
 
-def _is_users(row: RecordRow) -> bool:
+def _is_from_user(row: RecordRow) -> bool:
     return row.origin == "user" or (row.origin == "derived" and row.fields.get("grounds") == "user")
 
 

@@ -1,4 +1,4 @@
-"""Turning what was said into grounded knowledge."""
+"""The operations that turn conversations into knowledge backed by quotes."""
 
 from contextlib import nullcontext
 from itertools import chain, islice
@@ -41,7 +41,7 @@ from remanent.model.records import Record
 from remanent.model.text import counted, parse_json, quoted
 from remanent.store.rows import RecordRow
 
-_WINDOW = 7 * times.DAY
+_DEFAULT_REPLAY_WINDOW = 7 * times.DAY
 _SHOWN_REFUSALS = 10
 _PROBE_SECONDS = 5.0
 Answer = Annotated[
@@ -60,15 +60,15 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         retry: bool = False,
         dry_run: bool = False,
     ) -> ConsolidateResult:
-        """Distil new turns into facts that quote their evidence, and run the other stages over them.
+        """Distil new turns into facts that quote their evidence, and run the other consolidation stages.
 
         A stage that needs judgement stays pending until an endpoint or an agent answers it.
 
         Args:
-            space: Spaces, with their descendants. Each is consolidated by itself.
-            answerer: Who reasons; agent leaves every task for `consolidate_next`. By default, as configured.
-            gate: Turn this off to read even chatter.
-            retry: Take up the tasks that were set aside.
+            space: Spaces, with their descendants. Each is consolidated separately.
+            answerer: Who answers the tasks; agent leaves them all for `consolidate_next`. By default, as configured.
+            gate: Skip turns that look like chatter.
+            retry: Retry the tasks that were set aside after failing.
             dry_run: Only count. No endpoint is called.
         """
         call, run = self._call, Run(self._call, answerer, gate=gate)
@@ -80,9 +80,13 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         is_only_one = len(first) == 1 and first[0] in scope
         with run.rehearsing() if dry_run and first else nullcontext():
             for name in chain(first, due):
-                own = Consolidation.consolidate.validate(arguments | {"space": [name]})
+                space_arguments = Consolidation.consolidate.validate(arguments | {"space": [name]})
                 try:
-                    allowed = own if dry_run else dispatch.guard_one_space(call, Consolidation.consolidate, own, scope)
+                    allowed = (
+                        space_arguments
+                        if dry_run
+                        else dispatch.guard_one_space(call, Consolidation.consolidate, space_arguments, scope)
+                    )
                     run.configure(allowed.get("answerer"), gate=allowed["gate"])
                     if retry:
                         with run.writer(name) as w:
@@ -91,16 +95,16 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 except Exception as error:
                     if is_only_one or dry_run or isinstance(error, Contended):
                         raise
-                    self._go_on_without(name, own, error, run, refusals)
+                    self._report_failed_space(name, space_arguments, error, run, refusals)
         run.configure(answerer, gate=gate)
         more = len(refusals) - _SHOWN_REFUSALS
         call.degraded += refusals[:_SHOWN_REFUSALS] + [f"The same goes for {more:,} more spaces."] * (more > 0)
         return run.result(scope, refused=bool(refusals))
 
-    def _go_on_without(
+    def _report_failed_space(
         self, space: str, arguments: dict[str, Any], error: Exception, run: Run, refusals: list[str]
     ) -> None:
-        """Report why one space was not served. Raises if the fault is the whole store's."""
+        """Record why one space failed, so that the run can go on. Raise if the whole store cannot be written."""
         with self._call.engine.database.write(wait=_PROBE_SECONDS):
             pass
         if isinstance(error, REFUSALS):
@@ -113,7 +117,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
     def consolidate_next(self, *, space: Spaces | None = None) -> TaskResult:
         """Get the next consolidation task, to answer with your own reasoning through `consolidate_submit`.
 
-        It is yours for ten minutes. No task means that nothing waits.
+        The task is reserved for you for ten minutes. If none is returned, no work is waiting.
 
         Args:
             space: Spaces, with their descendants.
@@ -172,19 +176,19 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         since: Time | None = None,
         answerer: Answerer | None = None,
     ) -> ReplayResult:
-        """Read turns for facts again: those of a window, or named ones. Naming overrides the gate, never the origin.
+        """Extract facts again from recent turns, or from named ones. Tool and service records are never read.
 
         Args:
             space: Spaces, with their descendants.
-            ids: Turns to read, however unimportant they seem.
-            since: The start of the window; default a week ago.
-            answerer: Who reasons. By default, as configured.
+            ids: Turns to read, even if they look like chatter.
+            since: Read turns from this time on; default a week ago.
+            answerer: Who extracts the facts. By default, as configured.
         """
         if ids and since:
             raise InvalidArgument("Both `ids` and `since` were given.", "Give one of them.")
         run, result = Run(self._call, answerer), ReplayResult()
         method = "by " + (run.endpoint.method if run.endpoint else run.answerer)
-        turns = self._named(ids, space, result) if ids else self._window(space, since)
+        turns = self._named_turns(ids, space, result) if ids else self._turns_since(space, since)
         for name in dict.fromkeys(turn.space for turn in turns):
             run.receive(name)
             with run.writer(name) as w:
@@ -219,11 +223,11 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
     def compare(self, id: Name, other: Name) -> CompareResult:
         """Judge whether two records agree or conflict. A replacement supersedes, and a conflict opens a contradiction.
 
-        Where rules cannot tell and no endpoint is configured, the result is a task for `consolidate_submit`.
+        If rules cannot decide and no endpoint is configured, the result is a task for `consolidate_submit`.
 
         Args:
             id: One record's id or ref.
-            other: The other's.
+            other: The other record's id or ref.
         """
         with self._call.read() as r:
             a, b = r.find(id), r.find(other)
@@ -254,11 +258,11 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
     def atomise(self, id: Name, *, answerer: Answerer | None = None) -> AtomiseResult:
         """Split a long record into short claims that each stand alone, which recall then prefers.
 
-        All are stored, or none.
+        Either all the claims are stored, or none.
 
         Args:
             id: The record's id or ref.
-            answerer: rules split by structure; an endpoint or agent rewrites. By default, as configured.
+            answerer: rules split by structure; an endpoint or agent rewrites the text. By default, as configured.
         """
         run = Run(self._call, answerer)
         with self._call.write() as w:
@@ -289,12 +293,12 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
     def persona(self, entity: Name, *, space: Space | None = None, answerer: Answerer | None = None) -> PersonaResult:
         """Write a footnoted profile of what is known about a person or other entity, from reflections and facts.
 
-        Each run adds a version.
+        Each call adds a new version of the profile.
 
         Args:
             entity: Any of its names, or its id. A new name is registered.
-            space: Where the entity is.
-            answerer: rules quote the sources; an endpoint or agent writes its own. By default, as configured.
+            space: The entity's space.
+            answerer: rules quote the sources; an endpoint or agent rewords them. By default, as configured.
         """
         run = Run(self._call, answerer)
         with self._call.write() as w:
@@ -314,15 +318,19 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 record=next(iter(r.records(r.rows(run.added), Record)), None), task=task, errors=run.errors
             )
 
-    def _window(self, space: Spaces | None, since: Time | None) -> list[RecordRow]:
+    def _turns_since(self, space: Spaces | None, since: Time | None) -> list[RecordRow]:
         with self._call.read() as r:
             where = r.where(
-                {"space": space, "kinds": FACTS.reads, "since": since or times.moment(r.now - _WINDOW)}, "write"
+                {"space": space, "kinds": FACTS.reads, "since": since or times.moment(r.now - _DEFAULT_REPLAY_WINDOW)},
+                "write",
             )
             return list(filter(FACTS.takes, r.select(where)))
 
-    def _named(self, ids: Names, space: Spaces | None, result: ReplayResult) -> list[RecordRow]:
-        """Origin is checked here, before anything is queued or claimed."""
+    def _named_turns(self, ids: Names, space: Spaces | None, result: ReplayResult) -> list[RecordRow]:
+        """Return the turns that `ids` name, and count the other ids in `result`.
+
+        Origin is checked here, before anything is queued or claimed.
+        """
         turns = []
         with self._call.read() as r:
             for name in dict.fromkeys(ids):

@@ -1,4 +1,4 @@
-"""A profile of an entity, in which every sentence has a footnote to the record that it rests on."""
+"""Personas: profiles of an entity, in which every sentence has a footnote to the record that it rests on."""
 
 from collections.abc import Sequence
 
@@ -14,16 +14,19 @@ from remanent.search.index.aliases import names_of
 from remanent.store.rows import RecordRow, pack
 
 _KINDS = ("reflection", "fact", "preference")
-_SOURCES = 20
-_EXCERPT = 400
+_MAX_SOURCES = 20
+_EXCERPT_CHARACTERS = 400
 
 
 def sources_for(r: Reader, entity: RecordRow) -> list[RecordRow]:
-    """Reflections first, then by priority and recency. None is private or stale."""
+    """Choose the records to build a profile from: reflections first, then by priority and recency.
+
+    Private and stale records are left out.
+    """
     rows = [row for row in entities.about(r, entity, _KINDS) if not row.private]
     causes = r.support([row.id for row in rows]).causes
     rows = [row for row in rows if not causes[row.id]]
-    return sorted(rows, key=lambda row: (row.kind != "reflection", -row.priority, -row.at, -row.n))[:_SOURCES]
+    return sorted(rows, key=lambda row: (row.kind != "reflection", -row.priority, -row.at, -row.n))[:_MAX_SOURCES]
 
 
 def latest(r: Reader, entity: RecordRow) -> RecordRow | None:
@@ -34,7 +37,11 @@ def latest(r: Reader, entity: RecordRow) -> RecordRow | None:
 
 
 def extract(w: Writer, entity: RecordRow, sources: Sequence[RecordRow]) -> RecordRow:
-    lines = [(text if len(text := one_line(row.text)) <= _EXCERPT else text[:_EXCERPT] + "…", [row]) for row in sources]
+    """Store a profile made of an excerpt of each source, without a model."""
+    lines = [
+        (text if len(text := one_line(row.text)) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…", [row])
+        for row in sources
+    ]
     return _write(w, entity, lines, "rules")
 
 
@@ -47,8 +54,8 @@ def _write(w: Writer, entity: RecordRow, lines: Sequence[tuple[str, list[RecordR
     numbers = {row.id: number for number, row in enumerate(sources, 1)}
     body = [f"- {text}{''.join(f'[^{numbers[row.id]}]' for row in rows)}" for text, rows in lines]
     notes = [f"[^{numbers[row.id]}]: {row.kind} {row.id}, {times.moment(row.at).date()}" for row in sources]
-    before = latest(w, entity)
-    version = before.fields.get("version", 0) + 1 if before else 1
+    previous = latest(w, entity)
+    version = previous.fields.get("version", 0) + 1 if previous else 1
     row = w.new(
         "persona",
         entity.space,
@@ -56,7 +63,7 @@ def _write(w: Writer, entity: RecordRow, lines: Sequence[tuple[str, list[RecordR
         origin="derived",
         title=f"Profile of {names_of(entity)[0]}",
         key=_key(entity),
-        line=before.line if before else "",
+        line=previous.line if previous else "",
         data=pack({"about": entity.line, "version": version, "method": method}),
         confidence=min(source.confidence_at(w.now) for source in sources),
     )
@@ -64,8 +71,8 @@ def _write(w: Writer, entity: RecordRow, lines: Sequence[tuple[str, list[RecordR
     w.add([row])
     linking.rest_on(w, row, list(numbers), waiving=False)
     linking.connect(w, row, "cites", entity, new=True)
-    if before and before.ended_at is None:
-        linking.connect(w, row, "supersedes", before, new=True)
+    if previous and previous.ended_at is None:
+        linking.connect(w, row, "supersedes", previous, new=True)
     return row
 
 

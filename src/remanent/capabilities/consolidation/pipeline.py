@@ -1,4 +1,4 @@
-"""A run of consolidation. Every step is one transaction that holds its output and its place in the queue."""
+"""One run of consolidation, in which each step commits its output and its queue position in one transaction."""
 
 import time
 from collections import Counter, defaultdict
@@ -43,31 +43,35 @@ if TYPE_CHECKING:
     from remanent.capabilities.consolidation.reasoning.endpoint import Endpoint
 
 LEASE_SECONDS = 6.0
-"""A run renews its claim while it waits for a model, so one that has died is soon taken over."""
+"""How long a run's claim on a task lasts.
+
+The run renews it while waiting for a model, so it can be short, and a dead run's task is soon taken over.
+"""
 AGENT_LEASE = times.HOUR // 6
 _PAGE = 1000
 _RUN = "a run"
+"""The holder of a claim that a run, and not an agent, has taken."""
 _CHORES = "chores"
 _SET_ASIDE = "set_aside"
-"""These two are rows of the agenda, beside one for each stage that takes judgement."""
-_ROUNDS = 3
+"""`_CHORES` and `_SET_ASIDE` are pseudo-stages on the agenda, beside the stages that need reasoning."""
+_MAX_CHORE_ROUNDS = 3
 _MOST_CLAIMS_BY_RULES = 1000
-"""From one turn. Rules run under the write lock, which other spaces wait for."""
+"""The most claims that rules extract from one turn. Rules run under the write lock, which other spaces wait for."""
 REFUSALS = (Hold, Forbidden, GuardDenied, QuotaExceeded, DepthExceeded)
-"""How a space's policy or guards stop a run there."""
+"""The exceptions by which a space's policy or guards stop a run in that space."""
 
 
 class Run:
     def __init__(self, call: Call, answerer: Answerer | None = None, *, gate: bool = True) -> None:
         self._call = call
         self.holder = f"agent {call.caller.name}"
-        self._rehearsal: Writer | None = None
+        self._dry_run_writer: Writer | None = None
         self._endpoint: Endpoint | None = None
         self._may_call = True
         self._batch_limits: dict[tuple[str, str], int] = {}
-        """By space and stage, while a record that breaks the stage is being sought."""
+        """Reduced batch sizes by (space, stage), used to find the record that makes a stage fail."""
         self._lacking_context: dict[str, set[str]] = defaultdict(set)
-        """By space: the stages whose waiting records have nothing yet to be compared with."""
+        """For each space, the stages whose waiting records have nothing to be compared with yet."""
         self._tallied: set[str] = set()
         self.configure(answerer, gate=gate)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -89,35 +93,35 @@ class Run:
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
-        """Everything in the block is one transaction that is rolled back. No endpoint is called."""
+        """Make the block a dry run: one transaction that is rolled back, with no calls to the endpoint."""
         self._may_call = False
-        with self._call.write(dry_run=True) as self._rehearsal:
+        with self._call.write(dry_run=True) as self._dry_run_writer:
             yield
 
     @contextmanager
     def writer(self, space: str) -> Iterator[Writer]:
         self._call.caller.require("write", space)
-        call = replace(
-            self._call, caller=curator(space), principal=self._call.caller
-        )  # which also refuses once the store has been closed
-        rehearsal = self._rehearsal
+        # Writing through a `Call` also raises once the store has been closed.
+        call = replace(self._call, caller=curator(space), principal=self._call.caller)
+        dry_run_writer = self._dry_run_writer
         opened: AbstractContextManager[Writer] = (
-            nullcontext(Writer(rehearsal.tx, call, rehearsal.changes)) if rehearsal else call.write()
+            nullcontext(Writer(dry_run_writer.tx, call, dry_run_writer.changes)) if dry_run_writer else call.write()
         )
         with opened as w:
             w.lock_space(space)
             yield w
 
     def spaces(self, scope: Sequence[str], *, retry: bool = False, for_agent: bool = False) -> Iterator[str]:
-        """The spaces in which this run has something to do. Finding that there are none takes no lock."""
+        """Yield the spaces in which this run has work. This only reads, so an idle run takes no write lock."""
         with self._call.read() as r:
-            due = agenda.due(r.tx, scope, self._doable(for_agent), r.now)
+            due = agenda.due(r.tx, scope, self._runnable_stages(for_agent), r.now)
             aside = agenda.due(r.tx, scope, [_SET_ASIDE], agenda.NEVER) if retry else {}
         for space in sorted(due | aside):
-            if space in aside or due[space].intersection(self._doable(for_agent)):  # the endpoint may have stopped
+            # Check again for each space, because the endpoint may have stopped in an earlier one.
+            if space in aside or due[space].intersection(self._runnable_stages(for_agent)):
                 yield space
 
-    def _doable(self, for_agent: bool) -> list[str]:
+    def _runnable_stages(self, for_agent: bool) -> list[str]:
         if for_agent:
             return [agenda.NEW, *(stage.name for stage in REASONED)]
         has_model = self.endpoint and not self.endpoint.spent
@@ -126,37 +130,40 @@ class Run:
 
     def consolidate(self, space: str) -> None:
         self.receive(space)
-        self._chore(space, EPISODES)
+        self._run_chore(space, EPISODES)
         for stage in REASONED:
             self.reason(space, stage)
             self.receive(space)
         with self.writer(space) as w:
             self.counts["sweep"] += structure.sweep(w, space)
-        for _ in range(_ROUNDS):  # chores write records too
+        for _ in range(_MAX_CHORE_ROUNDS):  # chores write records too
             for chore in CHORES:
-                self._chore(space, chore)
+                self._run_chore(space, chore)
             if not self.receive(space):
                 break
         self.schedule(space)
 
     def receive(self, space: str) -> bool:
-        """Offer each new record to every stage, and say whether there were any. The gate judges turns here, once."""
+        """Queue each new record for the stages that take it, and return whether there were any new records.
+
+        The importance gate is applied to turns here, once.
+        """
         any_new = False
         while True:
-            with self._isolating(space, FACTS.name, is_offering=True) as in_hand, self.writer(space) as w:
+            with self._isolating_failures(space, FACTS.name, is_offering=True) as batch, self.writer(space) as w:
                 queue = Queue(w.tx, space)
-                in_hand += queue.unoffered(self._batch_limits.get((space, FACTS.name), _PAGE))
-                if not in_hand:
+                batch += queue.unoffered(self._batch_limits.get((space, FACTS.name), _PAGE))
+                if not batch:
                     return any_new
                 for stage in (*REASONED[1:], EPISODES, *CHORES):
-                    queue.put(stage.name, taken := list(filter(stage.takes, in_hand)), w.now)
+                    queue.put(stage.name, taken := list(filter(stage.takes, batch)), w.now)
                     self._lacking_context[space] -= {stage.name} if taken else set()
-                self.counts[FACTS.name]["gated"] += self.offer(w, list(filter(FACTS.takes, in_hand)), gate=self._gate)
-                queue.advance(in_hand[-1].n)
+                self.counts[FACTS.name]["gated"] += self.offer(w, list(filter(FACTS.takes, batch)), gate=self._gate)
+                queue.advance(batch[-1].n)
             any_new = True
 
     def offer(self, w: Writer, turns: list[RecordRow], *, gate: bool) -> int:
-        """Queue one space's turns for the facts stage. Returns how many the gate dropped."""
+        """Queue one space's turns for the facts stage, and return how many the importance gate dropped."""
         by_reason = defaultdict(list)
         for turn in turns:
             self._lacking_context[turn.space].discard(FACTS.name)
@@ -166,25 +173,27 @@ class Run:
         return len(turns) - len(by_reason[None])
 
     def reason(self, space: str, stage: Stage) -> None:
-        """Answer a stage's tasks in order, until one fails or nobody here can answer."""
+        """Answer a stage's tasks in order, until one fails or this run has no answerer for the next."""
         rules = stage.rules if self.answerer == "rules" else None
         deadline = time.monotonic() + LEASE_SECONDS + 1
         while True:
-            with self._isolating(space, stage.name) as in_hand:
+            with self._isolating_failures(space, stage.name) as batch:
                 counts: Counter[str] = Counter()
                 with self.writer(space) as w:
                     held = holder_of(w, space, stage)
                     task = None if held else self.next_task(w, space, stage, by_rules=bool(rules))
-                    in_hand += task.inputs if task else []
+                    batch += task.inputs if task else []
                     if task and rules:
-                        claims = [claim for turn in task.inputs for claim in self._at_most(rules(turn), turn)]
+                        claims = [claim for turn in task.inputs for claim in self._limit_claims(rules(turn), turn)]
                         counts = task.complete(w, claims, "rules", strict=False)
                     elif task and self.endpoint and not self.endpoint.spent:
                         claim = task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
                         Queue(w.tx, space).hold(claim)
-                    elif not (held and held.holder == _RUN and time.monotonic() < deadline and not self._rehearsal):
+                    elif not (
+                        held and held.holder == _RUN and time.monotonic() < deadline and not self._dry_run_writer
+                    ):
                         return
-                if task is None:  # another run holds it, and may have died
+                if task is None:  # another run holds the task, and may have died
                     time.sleep(0.25)
                 elif not rules and not self.ask(task, claim):
                     return
@@ -196,57 +205,61 @@ class Run:
             self._lacking_context[space].add(stage.name)
         return task
 
-    def _at_most(self, claims: Iterable[answers.Claim], turn: RecordRow) -> list[answers.Claim]:
+    def _limit_claims(self, claims: Iterable[answers.Claim], turn: RecordRow) -> list[answers.Claim]:
         taken = list(islice(claims, _MOST_CLAIMS_BY_RULES + 1))
         if len(taken) > _MOST_CLAIMS_BY_RULES:
             self._call.degraded.append(f"Only the first {_MOST_CLAIMS_BY_RULES:,} statements of {turn.id} were read.")
         return taken[:_MOST_CLAIMS_BY_RULES]
 
     @contextmanager
-    def _isolating(self, space: str, stage: str, *, is_offering: bool = False) -> Iterator[list[RecordRow]]:
-        """The block adds the records that it works on to the list. If it breaks on them, the next try takes half as
-        many. A record that breaks it alone is set aside."""
-        in_hand: list[RecordRow] = []
+    def _isolating_failures(self, space: str, stage: str, *, is_offering: bool = False) -> Iterator[list[RecordRow]]:
+        """Catch a failure in the block, and narrow it down to the record that causes it.
+
+        The block adds the records that it works on to the yielded list. If it raises, the next attempt takes half as
+        many. A record that fails on its own is set aside.
+        """
+        batch: list[RecordRow] = []
         try:
-            yield in_hand
+            yield batch
         except (*REFUSALS, Unavailable, DamagedStore, NewerStore):
             raise
         except Exception as error:
-            if not in_hand:
+            if not batch:
                 raise
-            self._batch_limits[space, stage] = len(in_hand) // 2
+            self._batch_limits[space, stage] = len(batch) // 2
             with self.writer(space) as w:
                 queue = Queue(w.tx, space)
                 for claim in queue.claims():
-                    if (claim.stage, claim.holder, claim.inputs) == (stage, _RUN, [row.id for row in in_hand]):
+                    if (claim.stage, claim.holder, claim.inputs) == (stage, _RUN, [row.id for row in batch]):
                         work_queue.release(w.tx, claim)
-                if len(in_hand) == 1:
+                if len(batch) == 1:
                     del self._batch_limits[space, stage]
-                    why = error.code if isinstance(error, RemanentError) else describe(error)  # no words of its own
-                    queue.put(stage, in_hand, w.now, "set_aside", f"it broke the stage: {why}")
+                    # Store only the code of our own errors, because their messages may quote a record.
+                    why = error.code if isinstance(error, RemanentError) else describe(error)
+                    queue.put(stage, batch, w.now, "set_aside", f"it broke the stage: {why}")
                     if is_offering:
-                        queue.advance(in_hand[0].n)
-                    self.errors.append(f"{stage} in {space}: {in_hand[0].id} was set aside. {describe(error)}")
+                        queue.advance(batch[0].n)
+                    self.errors.append(f"{stage} in {space}: {batch[0].id} was set aside. {describe(error)}")
 
     def ask(self, task: Task, claim: Claim) -> bool:
-        """Put a claimed task to the endpoint, with one chance to correct its answer. False if it is still open."""
+        """Send a claimed task to the endpoint, allowing one corrected answer. Return whether the task was completed."""
         from remanent.capabilities.consolidation.reasoning.endpoint import Stopped, TimedOut
 
-        endpoint, shown = self.endpoint, task.shown(claim)
+        endpoint, view = self.endpoint, task.shown(claim)
         if endpoint is None:
             return False
-        messages = endpoint.converse(shown)
+        messages = endpoint.converse(view)
         try:
             with self._renewing(claim):
                 try:
-                    self.submit(claim, endpoint.ask(messages, shown.answer_schema), endpoint.method, strict=True)
+                    self.submit(claim, endpoint.ask(messages, view.answer_schema), endpoint.method, strict=True)
                 except BadAnswer as bad:
                     if isinstance(bad, TimedOut):
                         raise
                     messages.append(
                         {"role": "user", "content": f"That was not accepted: {bad}. Answer again, in full."}
                     )
-                    self.submit(claim, endpoint.ask(messages, shown.answer_schema), endpoint.method, strict=False)
+                    self.submit(claim, endpoint.ask(messages, view.answer_schema), endpoint.method, strict=False)
         except (BadAnswer, Stopped, Conflict) as error:
             self.fail(claim, error, release=True)
             self._may_call = not isinstance(error, Stopped)
@@ -254,7 +267,7 @@ class Run:
         return True
 
     def pose(self, task: Task) -> TaskView | None:
-        """Put a task that a caller asked for to the endpoint. Without one, it is theirs to answer, and is returned."""
+        """Send a task that a caller requested to the endpoint. With no endpoint, return it for the caller to answer."""
         with self.writer(task.space) as w:
             Queue(w.tx, task.space).hold(claim := task.claim(new_id(), self.holder, w.now + AGENT_LEASE))
         if not self.endpoint:
@@ -281,7 +294,7 @@ class Run:
                 work_queue.release(w.tx, claim)
 
     def schedule(self, space: str) -> None:
-        """Put on the agenda what is left to do in a space, and from when."""
+        """Record on the agenda which stages still have work in a space, and when it is due."""
         with self.writer(space) as w:
             queue = Queue(w.tx, space)
             waiting, aside = self._tally(queue, space)
@@ -300,7 +313,7 @@ class Run:
             agenda.replace(w.tx, space, due)
 
     def _tally(self, queue: Queue, space: str) -> tuple[dict[str, int], dict[str, int]]:
-        """How many records wait in each stage, and how many are set aside. The result counts a space once."""
+        """Return the counts of waiting and of set-aside records, by stage. Add them to `counts` once per space."""
         waiting, aside = queue.count("received"), queue.count("set_aside")
         if space not in self._tallied:
             self._tallied.add(space)
@@ -311,7 +324,10 @@ class Run:
         return waiting, aside
 
     def result(self, scope: Sequence[str], *, refused: bool = False) -> ConsolidateResult:
-        """The counts cover the spaces that were named or worked on. `waiting` covers their descendants too."""
+        """Build the run's result.
+
+        The counts cover the spaces that were named or worked on. `waiting` covers their descendants too.
+        """
         with self._call.read() as r:
             for space in set(scope) - self._tallied:
                 self._tally(Queue(r.tx, space), space)
@@ -335,19 +351,19 @@ class Run:
             errors=self.errors,
         )
 
-    def _chore(self, space: str, chore: Chore) -> None:
+    def _run_chore(self, space: str, chore: Chore) -> None:
         while True:
-            with self._isolating(space, chore.name) as in_hand:
+            with self._isolating_failures(space, chore.name) as batch:
                 with self.writer(space) as w:
                     queue = Queue(w.tx, space)
                     most = self._batch_limits.get((space, chore.name), chore.batch)
-                    in_hand += queue.waiting(chore.name, most, before=w.now + 1)
-                    if not in_hand:
+                    batch += queue.waiting(chore.name, most, before=w.now + 1)
+                    if not batch:
                         return
-                    queue.put(chore.name, in_hand, w.now, "done")
-                    live = [row for row in in_hand if row.standing_at(w.now) == "live"]
+                    queue.put(chore.name, batch, w.now, "done")
+                    live = [row for row in batch if row.standing_at(w.now) == "live"]
                     counts = chore.do(w, live) if live else Counter()
-                self._count(chore.name, counts + Counter(processed=len(in_hand)))
+                self._count(chore.name, counts + Counter(processed=len(batch)))
 
     def _count(self, stage: str, counts: Counter[str]) -> None:
         self.counts[stage] += counts
@@ -365,7 +381,10 @@ class Run:
 
 
 def holder_of(w: Writer, space: str, stage: Stage) -> Claim | None:
-    """A stage has one task out at a time in a space, so its records are read in order. An expired claim is dropped."""
+    """Return the unexpired claim on a stage in a space, if there is one. Release expired claims.
+
+    A stage has only one task open at a time in a space, so that its records are read in order.
+    """
     for claim in Queue(w.tx, space).claims():
         if claim.stage == stage.name and (claim.until > w.now or not work_queue.release(w.tx, claim)):
             return claim

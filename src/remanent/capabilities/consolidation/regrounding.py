@@ -1,4 +1,4 @@
-"""A fact that was said in several turns outlives the erasure of some: it is written anew from the others."""
+"""Regrounding: when some of the turns behind a fact are erased, rewriting the fact from the turns that remain."""
 
 import re
 from collections.abc import Container, Sequence
@@ -18,23 +18,23 @@ from remanent.search.text.terms import content_terms, terms
 from remanent.store.rows import ActRow, LinkRow, RecordRow, new_salt, pack
 
 _SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|\Z))*+[.!?]*")
-_LONGEST = 1000
+_MAX_FACT_CHARACTERS = 1000
 
 
 @dataclass
 class Regrounded:
-    """A fact as it will be written, worked out while the old one is still there."""
+    """The plan for one rewritten fact, made before the old fact is erased."""
 
     row: RecordRow
     old_ids: set[str]
-    """The old fact, and its later versions with the same words."""
+    """The ids of the old fact, and of its later versions that have the same text."""
     turns: list[RecordRow]
     links: list[LinkRow]
     acts: list[ActRow]
     open_against: list[str]
-    """The records with which it has an open contradiction."""
+    """The ids of the records with which the fact has an open contradiction."""
     copies: list[RecordRow]
-    """Those that `share` made of it."""
+    """The copies of the fact that `share` made."""
 
 
 def plan(w: Writer, erasure: Erasure) -> list[Regrounded]:
@@ -48,23 +48,29 @@ def plan(w: Writer, erasure: Erasure) -> list[Regrounded]:
 
 
 def _plan_one(w: Writer, erasure: Erasure, fact: RecordRow) -> Regrounded | None:
-    twins = [row for row in w.versions([fact.line]) if row.id in erasure.rows and row.text == fact.text]
-    ids = [row.id for row in twins]
+    same_text = [row for row in w.versions([fact.line]) if row.id in erasure.rows and row.text == fact.text]
+    ids = [row.id for row in same_text]
     sources = w.sources(ids)
     quoted = {quote.get("id") for quote in fact.fields.get("evidence", ())}
-    said = [(turn, _sentence_like(fact, turn)) for turn in sources if turn.kind == TURN and turn.id not in erasure.rows]
-    # A turn that the fact quotes may hold only a part of it. One that repeated it holds it all.
-    said = [(turn, match) for turn, match in said if match and (turn.id not in quoted or _says_all(fact, match[0]))]
-    said = [pair for pair in said if pair[0].origin == "user"] + [pair for pair in said if pair[0].origin != "user"]
-    if not said or not (match := said[0][1]):
+    matches = [
+        (turn, _best_sentence(fact, turn)) for turn in sources if turn.kind == TURN and turn.id not in erasure.rows
+    ]
+    # A turn that the fact quotes may support only part of it, so check. A turn that repeated it supports all of it.
+    matches = [
+        (turn, match) for turn, match in matches if match and (turn.id not in quoted or _covers_fact(fact, match[0]))
+    ]
+    matches = [pair for pair in matches if pair[0].origin == "user"] + [
+        pair for pair in matches if pair[0].origin != "user"
+    ]
+    if not matches or not (match := matches[0][1]):
         return None
-    first, turns, text = said[0][0], [turn for turn, _ in said], match[0].strip()[:_LONGEST]
+    first, turns, text = matches[0][0], [turn for turn, _ in matches], match[0].strip()[:_MAX_FACT_CHARACTERS]
     known = set(terms(f"{first.speaker} {first.text}"))
     subject = {name: fact.fields.get(name) for name in ("entity", "property", "value")}
-    is_said = all(
+    turn_has_subject = all(
         known.issuperset(content_terms(plain(subject[name]).replace("'s", ""))) for name in ("entity", "value")
     )
-    data = (subject if all(subject.values()) and is_said else {}) | {
+    data = (subject if all(subject.values()) and turn_has_subject else {}) | {
         "exclusive": fact.fields.get("exclusive", False),
         "change": bool(cues_of(text) & CHANGE),
         "label": "stated",
@@ -74,7 +80,7 @@ def _plan_one(w: Writer, erasure: Erasure, fact: RecordRow) -> Regrounded | None
     }
     id = derived_id("regrounded", fact.id, *(turn.id for turn in turns))
     row = replace(
-        twins[-1],
+        same_text[-1],
         id=id,
         line=id,
         salt=new_salt(),
@@ -95,22 +101,22 @@ def _plan_one(w: Writer, erasure: Erasure, fact: RecordRow) -> Regrounded | None
     others = [k.target if k.source in ids else k.source for k in links if k.relation == "contradicts"]
     disputes = w.rows([contradiction_id(id, other) for id in ids for other in others])
     against = [other for other in others for d in disputes if d.state == "open" and other in d.fields.values()]
-    acts = ActRow.select(w.tx, "r.record = ? ORDER BY r.at", [twins[-1].id])
-    resting = filter(None, (erasure.rows.get(link.source) for link in links if link.relation == "derives_from"))
-    copies = [copy for copy in resting if copy.fields.get("shared_from", {}).get("id") in ids]
+    acts = ActRow.select(w.tx, "r.record = ? ORDER BY r.at", [same_text[-1].id])
+    dependants = filter(None, (erasure.rows.get(link.source) for link in links if link.relation == "derives_from"))
+    copies = [copy for copy in dependants if copy.fields.get("shared_from", {}).get("id") in ids]
     return Regrounded(row, set(ids), turns, links, acts, against, copies)
 
 
 def write(writer: Writer, plans: Sequence[Regrounded], erased: Container[str]) -> list[RecordRow]:
-    """Store the new facts, once the old are gone. Each takes over its old one's links and history."""
+    """Store the new facts after the old ones have been erased. Each inherits the old fact's links and acts."""
     w = writer.acting_as(CONSOLIDATION)
-    heirs = {old: plan.row.id for plan in plans for old in plan.old_ids}
+    new_ids = {old: plan.row.id for plan in plans for old in plan.old_ids}
     w.add([w.draft(plan.row) for plan in plans])
     for link in {link.id: link for plan in plans for link in plan.links}.values():
-        source, target = heirs.get(link.source, link.source), heirs.get(link.target, link.target)
-        # What had replaced a fact still has, even if that is now erased.
+        source, target = new_ids.get(link.source, link.source), new_ids.get(link.target, link.target)
+        # A fact that was superseded or invalidated stays so, even if the record that ended it has been erased.
         is_kept = target not in erased and (source not in erased or link.relation in ENDING)
-        if is_kept and source != target and not (link.relation == "derives_from" and link.source in heirs):
+        if is_kept and source != target and not (link.relation == "derives_from" and link.source in new_ids):
             w.changes.delete(LinkRow.select(w.tx, "r.chain = ? AND r.id = ?", [link.chain, link.id]))
             w.changes.insert([replace(link, id=new_id(), salt=new_salt(), source=source, target=target, peer=None)])
     for plan in plans:
@@ -120,17 +126,17 @@ def write(writer: Writer, plans: Sequence[Regrounded], erased: Container[str]) -
         )
         linking.update_standing(w, plan.row, retracted=plan.row.retracted)
         linking.cascade_retraction(w, plan.turns)
-        for other in w.rows([heirs.get(id, id) for id in plan.open_against]):
+        for other in w.rows([new_ids.get(id, id) for id in plan.open_against]):
             earlier, later = sorted((other, plan.row), key=lambda row: row.order)
             contradictions.open_between(w, earlier, later, "rules")
-        _release_edits(w, plan, erased)
+        _unlink_revisions(w, plan, erased)
         for copy in plan.copies:
             _share_again(w, plan.row, copy)
     return [plan.row for plan in plans]
 
 
 def _share_again(w: Writer, fact: RecordRow, old: RecordRow) -> None:
-    if w.rows([id := derived_id("shared", fact.id, old.space)]):  # two of its versions were shared there
+    if w.rows([id := derived_id("shared", fact.id, old.space)]):  # two versions of the fact were shared to that space
         return
     data = fact.fields | {"label": "shared", "shared_from": old.fields["shared_from"] | {"id": fact.id}}
     copy = replace(old, id=id, line=id, salt=new_salt(), text=fact.text, data=pack(data), at=fact.at, created_at=w.now)
@@ -138,8 +144,8 @@ def _share_again(w: Writer, fact: RecordRow, old: RecordRow) -> None:
     linking.rest_on(w, copy, [fact.id], waiving=False)
 
 
-def _release_edits(w: Writer, plan: Regrounded, erased: Container[str]) -> None:
-    """Someone's own wording of the fact is not stale either, since other turns still ground it."""
+def _unlink_revisions(w: Writer, plan: Regrounded, erased: Container[str]) -> None:
+    """Unlink the fact's revisions from erased sources, so they do not turn stale while other turns support it."""
     edits = [k.source for k in plan.links if k.relation == "supersedes" and k.target in plan.old_ids]
     versions = w.versions([row.line for row in w.rows(edits) if row.line in plan.old_ids])
     for link in w.links_from([row.id for row in versions], ["derives_from"]):
@@ -147,8 +153,8 @@ def _release_edits(w: Writer, plan: Regrounded, erased: Container[str]) -> None:
             linking.disconnect(w, link)
 
 
-def _sentence_like(fact: RecordRow, turn: RecordRow) -> re.Match[str] | None:
-    """The turn's sentence that shares most words with the fact."""
+def _best_sentence(fact: RecordRow, turn: RecordRow) -> re.Match[str] | None:
+    """Find the fact in a turn: its exact text if it is a quote, or else the sentence that shares most terms with it."""
     wanted = set(content_terms(f"{fact.text} {fact.fields.get('value', '')}"))
     whole = re.compile(re.escape(fact.text)).search(turn.text) if fact.fields.get("label") == "stated" else None
     scored = [(len(wanted.intersection(terms(m[0]))), m) for m in _SENTENCE.finditer(turn.text)]
@@ -156,5 +162,5 @@ def _sentence_like(fact: RecordRow, turn: RecordRow) -> re.Match[str] | None:
     return whole or (best if shared else None)
 
 
-def _says_all(fact: RecordRow, sentence: str) -> bool:
+def _covers_fact(fact: RecordRow, sentence: str) -> bool:
     return set(terms(f"{sentence} user assistant")).issuperset(content_terms(fact.text))

@@ -1,4 +1,4 @@
-"""Mending the facts and contradictions of a store of format 1."""
+"""Repairs to facts and contradictions, run when a store is upgraded from format 1."""
 
 from collections import defaultdict
 
@@ -18,7 +18,7 @@ def _facts_that_do_not_fade(r: Reader) -> list[str]:
 
 
 def _start_fading(w: Writer, ids: list[str]) -> None:
-    """Their stored confidence has been lowered week by week until now."""
+    """Start fading from now, because format 1 has already lowered the stored confidence for each past week."""
     for row in w.rows(ids):
         w.changes.update(row, **row.fading(row.fades_from or w.now))
 
@@ -30,15 +30,18 @@ def _open_contradictions(r: Reader) -> list[str]:
 
 
 def _surplus_contradictions(r: Reader) -> list[str]:
-    """A new value was set against every earlier one. It keeps its contradiction with the latest of them."""
+    """Return the ids of redundant contradictions.
+
+    Format 1 opened one between a new value and every earlier value. Only the one with the latest of those is kept.
+    """
     opened = [row for row in r.rows(_open_contradictions(r)) if row.author == CONSOLIDATION and row.standing == "live"]
     sides = {row.id: row for row in r.rows([str(row.fields.get(side)) for row in opened for side in ("old", "new")])}
-    against = defaultdict(list)
+    by_new_side = defaultdict(list)
     for row in opened:
         old, new = (sides.get(str(row.fields.get(side))) for side in ("old", "new"))
         if old and new and old.subject and old.subject == new.subject and old.standing == "live":
-            against[new.id].append((old.order, row.id))
-    return [id for pile in against.values() for _, id in sorted(pile)[:-1]]
+            by_new_side[new.id].append((old.order, row.id))
+    return [id for group in by_new_side.values() for _, id in sorted(group)[:-1]]
 
 
 def _close(w: Writer, ids: list[str]) -> None:

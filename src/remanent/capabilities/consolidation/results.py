@@ -28,7 +28,7 @@ class ConsolidateResult(ResultWithErrors):
     waiting: list[str]
     """The stages in which records wait for an endpoint or an agent."""
     added: list[str] = []
-    """For `consolidate_submit`: the records that the answer made."""
+    """For `consolidate_submit`: the ids of the records that the answer created."""
 
     def render(self, paint: Paint) -> str:
         lines = [f"{paint(self.status, 'warning' if self.errors else 'good')}, by {self.answerer}"]
@@ -47,7 +47,7 @@ class ReplayResult(ResultWithErrors):
     refused_service: int = 0
     missing: int = 0
     claims: dict[str, int] = {}
-    """How many the admission gate admitted and refused."""
+    """How many claims the admission gate admitted, and how many it refused."""
     warnings: list[str] = []
 
 
@@ -66,7 +66,7 @@ class TaskResult(Result):
     task: TaskView | None
 
     def render(self, paint: Paint) -> str:
-        return "\n".join(_task(self.task)) or "No task waits."
+        return "\n".join(_task_lines(self.task)) or "No task waits."
 
 
 class CompareResult(ResultWithErrors):
@@ -75,7 +75,7 @@ class CompareResult(ResultWithErrors):
     task: TaskView | None = None
 
     def render(self, paint: Paint) -> str:
-        return "\n".join([self.verdict, *map(one_line, self.errors), *_task(self.task)])
+        return "\n".join([self.verdict, *map(one_line, self.errors), *_task_lines(self.task)])
 
 
 class AtomiseResult(ResultWithErrors):
@@ -84,7 +84,7 @@ class AtomiseResult(ResultWithErrors):
     task: TaskView | None = None
 
     def render(self, paint: Paint) -> str:
-        return _made(self.atoms, self.errors, self.task, paint)
+        return _render_records(self.atoms, self.errors, self.task, paint)
 
 
 class PersonaResult(ResultWithErrors):
@@ -92,14 +92,14 @@ class PersonaResult(ResultWithErrors):
     task: TaskView | None = None
 
     def render(self, paint: Paint) -> str:
-        return _made([self.record] if self.record else [], self.errors, self.task, paint)
+        return _render_records([self.record] if self.record else [], self.errors, self.task, paint)
 
 
-def _task(task: TaskView | None) -> list[str]:
-    spelt = printable(json.dumps(task.model_dump(mode="json"), ensure_ascii=False)) if task else ""
-    return ["Answer this with `consolidate_submit`, giving its id as `task`:", spelt] if task else []
+def _task_lines(task: TaskView | None) -> list[str]:
+    task_json = printable(json.dumps(task.model_dump(mode="json"), ensure_ascii=False)) if task else ""
+    return ["Answer this with `consolidate_submit`, giving its id as `task`:", task_json] if task else []
 
 
-def _made(records: list[Record], errors: list[str], task: TaskView | None, paint: Paint) -> str:
+def _render_records(records: list[Record], errors: list[str], task: TaskView | None, paint: Paint) -> str:
     failures = [f"error: {one_line(error)}" for error in errors]
-    return paragraphs([*(card(record, paint) for record in records), *failures, *_task(task)])
+    return paragraphs([*(card(record, paint) for record in records), *failures, *_task_lines(task)])

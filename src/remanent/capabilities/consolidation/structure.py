@@ -1,4 +1,4 @@
-"""The stages that need no judgement: episodes, session summaries, mined links, junk, and the sweep."""
+"""The stages that need no reasoning: episodes, session summaries, link mining, junk removal and the sweep."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -22,12 +22,16 @@ from remanent.store.rows import RecordRow
 
 SUMMARIES = "summaries"
 _PAUSE = times.HOUR // 2
+"""A silence longer than this ends an episode, and makes a session ready to summarise."""
 _EPISODE_TURNS = range(4, 13)
-_GIST = 160
-_FAN_OUT, _MOST_LINKS, _COMPARED = 3, 8, 200
-_SUMMED_UP = 20
+"""An episode can end at a change of topic once its length is in this range, and always ends at the maximum."""
+_EXCERPT_CHARACTERS = 160
+_MOST_NEW_LINKS, _MOST_LINKS, _LINK_CANDIDATES = 3, 8, 200
+_EPISODES_PER_SUMMARY = 20
 OVERDUE = 7 * times.DAY
+"""How long a turn may wait for the facts stage before the sweep closes it."""
 STRANDED = times.HOUR
+"""How long after a claim expires the sweep releases it."""
 
 
 @dataclass(frozen=True)
@@ -35,36 +39,38 @@ class Chore:
     name: str
     takes: Callable[[RecordRow], bool]
     do: Callable[[Writer, list[RecordRow]], Counter[str]]
-    """It may put a record back in the queue, for a later time."""
+    """Processes a batch and returns counts. It may queue a record again for a later time."""
     batch: int = 100
 
 
 def _episodes(w: Writer, turns: list[RecordRow]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    outdated = _episodes_of_old_words(w, turns)
-    beside = w.sources([row.id for row in outdated])
+    outdated = _outdated_episodes(w, turns)
+    sibling_turns = w.sources([row.id for row in outdated])
     turns = sorted(
-        {turn.id: turn for turn in (*turns, *beside) if turn.standing == "live"}.values(), key=lambda t: t.order
+        {turn.id: turn for turn in (*turns, *sibling_turns) if turn.standing == "live"}.values(), key=lambda t: t.order
     )
     for episode in outdated:
         w.changes.update(episode, expires_at=w.now)
-    for _, together in groupby(sorted(turns, key=lambda turn: turn.session or ""), key=lambda turn: turn.session):
-        for run in _segments(list(together)):
-            if telling := [turn for turn in run if not why_unimportant(turn.text)]:
-                gist = "\n".join(f"{turn.speaker}: {' '.join(turn.text.split())[:_GIST]}" for turn in telling[:2])
+    for _, session_turns in groupby(sorted(turns, key=lambda turn: turn.session or ""), key=lambda turn: turn.session):
+        for run in _segments(list(session_turns)):
+            if important := [turn for turn in run if not why_unimportant(turn.text)]:
+                gist = "\n".join(
+                    f"{turn.speaker}: {' '.join(turn.text.split())[:_EXCERPT_CHARACTERS]}" for turn in important[:2]
+                )
                 counts["added"] += bool(derive(w, "episode", gist, run, {"method": "rules", "turns": len(run)}))
     return counts
 
 
-def _episodes_of_old_words(w: Writer, turns: list[RecordRow]) -> list[RecordRow]:
-    """Those that excerpt an earlier version of an edited turn."""
+def _outdated_episodes(w: Writer, turns: list[RecordRow]) -> list[RecordRow]:
+    """Return the live episodes that rest on an earlier version of any of these turns."""
     old = [row.id for row in w.versions([turn.line for turn in turns if turn.line != turn.id]) if row.ended_at]
-    resting = w.dependants(old)
-    return [row for row in resting if row.kind == "episode" and row.standing_at(w.now) == "live"]
+    dependants = w.dependants(old)
+    return [row for row in dependants if row.kind == "episode" and row.standing_at(w.now) == "live"]
 
 
 def _segments(turns: list[RecordRow]) -> list[list[RecordRow]]:
-    """A new episode begins after a pause, at a length, or when the user turns to words that this one has not had."""
+    """Split turns into episodes: after a pause, at the maximum length, or when the user changes topic."""
     runs: list[list[RecordRow]] = []
     vocabulary: set[str] = set()
     for turn in turns:
@@ -85,13 +91,13 @@ def _segments(turns: list[RecordRow]) -> list[list[RecordRow]]:
 
 
 def _summaries(w: Writer, episodes: list[RecordRow]) -> Counter[str]:
-    """Sum up each session that has gone quiet. Of one that has not, only the last episode waits, until it may have."""
+    """Summarise each session that has gone quiet. For any other, queue its last episode again for a later check."""
     counts: Counter[str] = Counter()
     for episode in {episode.session: episode for episode in episodes}.values():
         (last,) = _in_session(w, episode, "episode", 1, order="DESC")
         quiet_at = min(last.at, last.created_at) + _PAUSE
         earlier = _in_session(w, last, "conversation", 1) if quiet_at <= w.now else []
-        if earlier and not _was_resumed(w, earlier[0]):  # a past session is arriving in parts, and more may follow
+        if earlier and not _was_resumed(w, earlier[0]):  # an old session is arriving in parts; more may follow
             quiet_at = last.created_at + _PAUSE
         if quiet_at > w.now:
             Queue(w.tx, last.space).put(SUMMARIES, [last], quiet_at)
@@ -101,8 +107,8 @@ def _summaries(w: Writer, episodes: list[RecordRow]) -> Counter[str]:
 
 
 def _summarise(w: Writer, last: RecordRow, earlier: list[RecordRow]) -> bool:
-    """A summary is the opening of each of the session's first episodes, and rests on just those."""
-    episodes = _in_session(w, last, "episode", _SUMMED_UP)
+    """Store a summary made of the first line of each of the session's first episodes. It rests on only those."""
+    episodes = _in_session(w, last, "episode", _EPISODES_PER_SUMMARY)
     text = "\n".join(episode.text.partition("\n")[0] for episode in episodes)
     summary = derive(w, "conversation", text, episodes, {"method": "rules"}, line=earlier[0].line if earlier else "")
     for old in earlier if summary else ():
@@ -117,9 +123,9 @@ def _was_resumed(w: Writer, summary: RecordRow) -> bool:
 def _in_session(
     w: Writer, member: RecordRow, kind: str, most: int, *, after: int = -(2**62), order: str = "ASC"
 ) -> list[RecordRow]:
-    """Live records of a kind in a record's session: its turns, or what consolidation made of them."""
+    """Return live records of a kind from the session of `member`: turns, or records derived from them."""
     where = conditions.live(conditions.in_spaces(w.tx, [spaces.top(member.space)]), w.now)
-    # Comparing with `||` keeps a planner on the index of sessions.
+    # The `|| ''` stops the query planner from choosing another index over the one on session.
     where = where.also(
         "r.session = ? AND r.at > ? AND r.space || '' = ? AND r.kind || '' = ?",
         member.session,
@@ -139,8 +145,8 @@ def _is_knowledge(row: RecordRow) -> bool:
     )
 
 
-def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
-    """Link each record to the few earlier ones that share its entity, its topic or its session, in that order."""
+def _mine_links(w: Writer, rows: list[RecordRow]) -> Counter[str]:
+    """Link each record to a few earlier ones, preferring those with the same entity, then topic, then session."""
     counts: Counter[str] = Counter()
     known = conditions.live(w.where({"space": [rows[0].space]}), w.now).also(
         f"r.space = ? AND r.kind <> '{TURN}'", rows[0].space
@@ -148,7 +154,7 @@ def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     recent = RecordRow.select(
         w.tx,
         f"{known.sql} AND r.at <= ? ORDER BY r.at DESC, r.n DESC LIMIT ?",
-        [*known.params, rows[-1].at, _COMPARED + 3 * len(rows)],
+        [*known.params, rows[-1].at, _LINK_CANDIDATES + 3 * len(rows)],
     )
     others = [
         (row, set(content_terms(row.text[:2000])), row.fields.get("entity")) for row in recent if _is_knowledge(row)
@@ -160,14 +166,20 @@ def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
     for row in rows:
         terms, entity = set(content_terms(row.text[:2000])), row.fields.get("entity")
         earlier = [other for other in others if (other[0].at, other[0].n) < (row.at, row.n)]
-        found = [("entity", other) for other, _, theirs in earlier if entity and theirs == entity]
+        found = [("entity", other) for other, _, other_entity in earlier if entity and other_entity == entity]
         found += [
-            ("topic", other) for other, held, _ in earlier if len(terms & held) >= max(2, 0.3 * len(terms | held))
+            ("topic", other)
+            for other, other_terms, _ in earlier
+            if len(terms & other_terms) >= max(2, 0.3 * len(terms | other_terms))
         ]
         found += [("session", other) for other, _, _ in earlier if row.session and other.session == row.session][:1]
         linked, made = neighbours(row.id), 0
-        for shared, other in found[: _FAN_OUT * 3]:
-            if made < _FAN_OUT and other.id not in linked and max(len(linked), len(neighbours(other.id))) < _MOST_LINKS:
+        for shared, other in found[: _MOST_NEW_LINKS * 3]:
+            if (
+                made < _MOST_NEW_LINKS
+                and other.id not in linked
+                and max(len(linked), len(neighbours(other.id))) < _MOST_LINKS
+            ):
                 miner = Writer(w.tx, w.call, w.changes, replace(w.caller, name=f"{w.caller.name}:{shared}"))
                 linking.connect(miner, row, "related_to", other)
                 linked.add(other.id)
@@ -177,7 +189,7 @@ def _mine(w: Writer, rows: list[RecordRow]) -> Counter[str]:
 
 
 def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
-    """Nothing here writes such records; an import can bring them."""
+    """Retract derived records that are chatter or not grounded in speech. Only an import can bring these in."""
 
     def is_junk(row: RecordRow) -> bool:
         links = w.links_from([row.id], ["derives_from"])
@@ -199,7 +211,7 @@ def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
 
 
 def sweep(w: Writer, space: str) -> Counter[str]:
-    """Free what a dead process or a departed agent left claimed, and close turns that have waited for a week."""
+    """Release claims abandoned by a dead process or an agent, and close turns that have waited for a week."""
     queue = Queue(w.tx, space)
     stranded = sum(
         len(claim.inputs)
@@ -223,5 +235,5 @@ CHORES = (
         SUMMARIES, lambda row: row.kind == "episode" and row.is_distilled and bool(row.session), _summaries, batch=500
     ),
     Chore("junk", lambda row: row.kind in KNOWLEDGE and row.is_distilled, _junk),
-    Chore("miners", _is_knowledge, _mine),
+    Chore("miners", _is_knowledge, _mine_links),
 )

@@ -1,7 +1,7 @@
-"""Consolidation's queue: a row for each record that a stage has to look at, and the tasks that hold some of them.
+"""Consolidation's queue: a row for each record that a stage must process, and the claims on tasks in progress.
 
-A row changes in the same transaction as what its stage wrote, so each stage's rows are its cursor. They hold nothing
-that a caller wrote.
+A row changes in the same transaction as its stage's output, so the rows record exactly how far each stage has got. They
+hold no text that a caller wrote.
 """
 
 import json
@@ -19,7 +19,7 @@ Status = Literal["received", "distilled", "gated_out", "done", "set_aside"]
 
 @dataclass(frozen=True)
 class Claim:
-    """A task that someone is answering. When it expires, anyone may take its records."""
+    """A lease on a task that someone is answering. Once it expires, anyone may take the task's records."""
 
     id: str
     space: str
@@ -38,18 +38,18 @@ class Claim:
 
 
 class Queue:
-    """One space's rows. Hold its chain's lock to change them."""
+    """The queue of one space. Hold the lock of the space's chain to change it."""
 
     def __init__(self, tx: Transaction, space: str) -> None:
         self._tx = tx
         self._key = [tx.chain(space), space]
 
     def cursor(self) -> int:
-        """The last record that has been offered to the stages."""
+        """Return the number `n` of the last record that was offered to the stages."""
         return int(self._tx.value("SELECT n FROM cursors WHERE chain = ? AND space = ?", self._key) or 0)
 
     def unoffered(self, limit: int) -> list[RecordRow]:
-        """The first records past the cursor."""
+        """Return the first `limit` records after the cursor."""
         condition = "r.chain = ? AND r.space = ? AND r.n > ? ORDER BY r.n LIMIT ?"
         return RecordRow.select(self._tx, condition, [*self._key, self.cursor(), limit])
 
@@ -69,7 +69,7 @@ class Queue:
         )
 
     def waiting(self, stage: str, limit: int, *, before: int = 2**62) -> list[RecordRow]:
-        """In the order in which they happened. `before` asks for those that have waited since before then."""
+        """Return the records that wait for a stage, ordered by `at`. `before` keeps only those queued before then."""
         ids = self._tx.column(
             f"SELECT w.record FROM work w JOIN {self._tx.records} r ON r.id = w.record WHERE w.chain = ?"
             " AND w.space = ?"
@@ -83,7 +83,7 @@ class Queue:
         return dict(self._tx.rows(sql, [*self._key, status]))
 
     def earliest(self, stage: str) -> int | None:
-        """The least `since` of the records that wait."""
+        """Return the earliest time at which one of the stage's waiting records was queued, or is due."""
         sql = "SELECT min(since) FROM work WHERE chain = ? AND space = ? AND status = 'received' AND stage = ?"
         return cast(int | None, self._tx.value(sql, [*self._key, stage]))
 
@@ -91,7 +91,10 @@ class Queue:
         return int(self._tx.value("SELECT attempts FROM work WHERE stage = ? AND record = ?", [stage, id]) or 0)
 
     def failed(self, stage: str, ids: list[str]) -> bool:
-        """Count a bad answer. True when that is enough: a lone record is then set aside, and several go on singly."""
+        """Count a bad answer against these records, and return whether they have reached `MOST_ATTEMPTS`.
+
+        At that limit a single record is set aside, and the records of a larger task are retried one at a time.
+        """
         self._tx.rows("UPDATE work SET attempts = attempts + 1 WHERE stage = ? AND record IN ?", [stage, ids])
         enough = self.attempts(stage, ids[0]) >= MOST_ATTEMPTS
         if enough and len(ids) == 1:
@@ -127,7 +130,7 @@ class Queue:
 
 
 def release(tx: Transaction, claim: Claim) -> bool:
-    """False if it was no longer held."""
+    """Delete a claim, and return whether it still existed."""
     return bool(tx.rows("DELETE FROM claims WHERE id = ? RETURNING id", [claim.id]))
 
 
@@ -136,7 +139,7 @@ def renew(tx: Transaction, claim: Claim, until: int) -> None:
 
 
 def life_of(tx: Transaction, id: str) -> dict[str, tuple[Status, str | None]]:
-    """A record's status and reason in each stage that has taken it."""
+    """Return a record's status and reason in each stage that has queued it."""
     return {
         stage: (status, why)
         for stage, status, why in tx.rows("SELECT stage, status, reason FROM work WHERE record = ?", [id])
@@ -144,7 +147,7 @@ def life_of(tx: Transaction, id: str) -> dict[str, tuple[Status, str | None]]:
 
 
 def drop(tx: Transaction, rows: Sequence[RecordRow]) -> None:
-    """For erased records. A space that they leave empty leaves no trace here either."""
+    """Delete the queue rows of erased records, and the cursor, claims and agenda of any space that is now empty."""
     tx.rows("DELETE FROM work WHERE record IN ?", [[row.id for row in rows]])
     for table in ("cursors", "claims", "agenda"):
         tx.rows(

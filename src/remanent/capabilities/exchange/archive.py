@@ -25,7 +25,7 @@ def footer(entries: int) -> dict[str, Any]:
 
 
 class Archive:
-    """An export on disk. It can be read more than once; `skipped` and `complete` describe the latest reading."""
+    """An export file. It can be iterated more than once; `skipped` and `complete` describe the latest pass."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
@@ -40,7 +40,7 @@ class Archive:
             count = 0
             for line in lines:
                 kind = str(line.pop("type", None))
-                if kind in ("header", "end"):  # exports may have been joined end to end
+                if kind in ("header", "end"):  # several exports may have been concatenated
                     self.complete, count = kind == "end" and line.get("entries") == count, 0
                 elif kind not in ENTRIES:
                     self.skipped["a line of an unknown type"] += 1

@@ -1,4 +1,4 @@
-"""Rows to and from the entries of an export. What comes in goes through the write path like anything else."""
+"""Converting rows to an export's entries, and importing entries through the normal write path."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,23 +22,23 @@ _PAGE = 500
 
 
 def entries(r: Reader, where: Where, skipped: Counter[str]) -> Iterator[dict[str, Any]]:
-    """All the records, and only then their links, so that a reader meets both ends of a link before the link."""
+    """Yield every record, then the links and acts, so that an importer sees both ends of a link before the link."""
     for page in _pages(r, where):
         yield from (entry_of("record", row) for row in RecordRow.select(r.tx, "r.id IN ? ORDER BY r.n", [page]))
     for page in _pages(r, where):
         links = LinkRow.select(r.tx, "r.source IN ? OR r.target IN ? ORDER BY r.valid_from, r.id", [page, page])
         ends = list({end for link in links for end in (link.source, link.target)})
         stored = set(r.tx.column(f"SELECT id FROM {r.tx.records} r WHERE id IN ?", [ends]))
-        chosen = set(
+        exported = set(
             r.tx.column(f"SELECT r.id FROM {r.tx.records} r WHERE r.id IN ? AND {where.probe}", [ends, *where.params])
         )
-        here = set(page)
+        page_ids = set(page)
         for link in links:
             if link.source not in stored or link.target not in stored:
                 yield entry_of("link", link) | {"erased": "source" if link.source not in stored else "target"}
-            elif not {link.source, link.target} <= chosen:
+            elif not {link.source, link.target} <= exported:
                 skipped["a link to a record that was not exported"] += 1
-            elif link.source in here:
+            elif link.source in page_ids:
                 yield entry_of("link", link)
         yield from (entry_of("act", act) for act in ActRow.select(r.tx, "r.record IN ? ORDER BY r.at, r.id", [page]))
 
@@ -54,7 +54,7 @@ def _pages(r: Reader, where: Where) -> Iterator[list[str]]:
 
 
 class Intake:
-    """Takes in an export's entries. With `move`, the subtree `move[0]` lands at `move[1]`, under new ids."""
+    """Imports an export's entries. With `move`, records under the space `move[0]` go under `move[1]`, with new ids."""
 
     def __init__(self, move: tuple[str, str] | None) -> None:
         self._move = move
@@ -90,7 +90,7 @@ class Intake:
         drafts: dict[str, tuple[RecordRow, list[str]]] = {}
         for entry in batch:
             row = RecordRow(**columns_of(entry, **self._ids(entry, "id", "line"), space=self.space(entry.space)))
-            # A superseded decision from one of Proof's files has lost its state.
+            # A record that is not live may have no state: Proof's files do not keep a superseded decision's.
             states = [*(KINDS[row.kind].states or [None]), *[None] * (row.standing != "live")]
             try:
                 if row.state not in states or (row.standing == "retracted") != bool(row.retracted):
@@ -118,12 +118,16 @@ class Intake:
             elif row.ref and not row.private and lines.setdefault((row.space, row.ref), row.line) != row.line:
                 self.skipped["a record whose ref names another one here"] += 1
             else:
-                new.append(self._vouched(w, row))
+                new.append(self._with_allowed_author(w, row))
         w.add(new)
         self.added["record"] += len(new)
 
-    def _vouched(self, w: Writer, row: RecordRow) -> RecordRow:
-        """Only an admin can vouch for a file. From anyone else, a record is theirs and is no more than their word."""
+    def _with_allowed_author(self, w: Writer, row: RecordRow) -> RecordRow:
+        """Limit a record's author and origin to what the caller may claim, and return the record.
+
+        Only an admin can keep the authors that a file names. For any other caller, the caller becomes the author, and a
+        `derived` origin becomes `agent`. So does a `user` origin, if the caller cannot write as the user.
+        """
         admin = w.caller.may("admin", row.space)
         before = row.author, row.origin
         if row.origin == "user" and w.caller.origin("user") != "user":
@@ -146,7 +150,8 @@ class Intake:
         }
         source, target = ends.get(link.source), ends.get(link.target)
         owner = source or target
-        # A link may outlive one end if it explains the other: a source that is not here leaves its dependant stale.
+        # Keep a link with one end missing if it explains the other end's status: a missing source makes its dependant
+        # stale, and an erased successor still ends its predecessor.
         explains = link.relation == "derives_from" if source else entry.erased == "source" and link.relation in ENDING
         if owner is None or not ((source and target) or (explains and len(w.rows([link.source, link.target])) == 1)):
             self.skipped["a link to a record that is not here"] += 1

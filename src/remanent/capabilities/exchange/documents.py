@@ -1,4 +1,4 @@
-"""The files to import: one file, a folder's, or a zip's, each of which may be compressed with Zstandard."""
+"""Finding and opening the files to import: one file, a folder or a zip, with optional Zstandard compression."""
 
 import io
 import lzma
@@ -19,15 +19,15 @@ from remanent.errors import TooLarge, UnreadableInput
 from remanent.files.text import encoding_of
 
 MAX_EXPANDED = 4 << 30
-_PASSED_OVER = ("node_modules", "__MACOSX", "tool-results", "venv")
-_DAMAGE = (OSError, EOFError, NotImplementedError, UnicodeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-"""`zipfile` passes on whatever its decoders raise."""
+_IGNORED_NAMES = ("node_modules", "__MACOSX", "tool-results", "venv")
+_READ_ERRORS = (OSError, EOFError, NotImplementedError, UnicodeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+"""What reading a damaged file can raise. `zipfile` lets its decoders' exceptions through."""
 
 
 @dataclass(frozen=True)
 class Document:
     name: str
-    """Its path, with forward slashes."""
+    """The file's path, with forward slashes."""
     uri: str
     modified: datetime | None
     _open: Callable[[], Any]
@@ -38,7 +38,7 @@ class Document:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        """What cannot be decoded becomes U+FFFD, since a log's last line may stop in the middle of a character."""
+        """Open the file as text. Undecodable bytes become U+FFFD, since a log may end in the middle of a character."""
         import zstandard
 
         try:
@@ -48,7 +48,7 @@ class Document:
                 binary = io.BufferedReader(raw)
                 with io.TextIOWrapper(binary, encoding_of(binary.peek(4)), "replace") as text:
                     yield text
-        except (*_DAMAGE, zstandard.ZstdError) as error:
+        except (*_READ_ERRORS, zstandard.ZstdError) as error:
             cause = getattr(error, "strerror", None) or error
             raise UnreadableInput(
                 f"Cannot read {self.name}: {cause}.", "Check the file, or export it again."
@@ -67,7 +67,7 @@ def documents(path: Path) -> Iterator[list[Document]]:
                 found = _members(path, stack.enter_context(zipfile.ZipFile(path)))
             else:
                 found = [on_disk(path)]
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             raise UnreadableInput(f"Cannot read {path}: {error}.", "Check the file, or export it again.") from error
         yield found
 
@@ -78,11 +78,11 @@ def _starts_as_zip(path: Path) -> bool:
 
 
 def _wanted(name: str) -> bool:
-    return not name.startswith(".") and name not in _PASSED_OVER
+    return not name.startswith(".") and name not in _IGNORED_NAMES
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Links are not followed, so nothing outside the folder is read."""
+    """Yield the files under a folder. Symbolic links are not followed, so nothing outside the folder is read."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(filter(_wanted, folders))
         found = (Path(parent, name) for name in sorted(filter(_wanted, files)))
@@ -90,14 +90,17 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def on_disk(path: Path) -> Document:
-    about = path.stat()
+    stat = path.stat()
     return Document(
-        path.absolute().as_posix(), path.resolve().as_uri(), moment(about.st_mtime), partial(path.open, "rb")
+        path.absolute().as_posix(), path.resolve().as_uri(), moment(stat.st_mtime), partial(path.open, "rb")
     )
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> list[Document]:
-    """Members are read in place, never unpacked, and `zipfile` stops each at the size that it declares."""
+    """Return a zip's files as documents.
+
+    They are read in place, never unpacked. `zipfile` stops reading each at its declared size, so the size check holds.
+    """
     files = [member for member in archive.infolist() if member.filename and not member.is_dir()]
     members = [member for member in files if all(map(_wanted, PurePosixPath(member.filename).parts))]
     if (expanded := sum(member.file_size for member in archive.infolist())) > MAX_EXPANDED:

@@ -1,4 +1,4 @@
-"""Storing what was read from an outside format. Running it again adds only what is new or has changed there."""
+"""Storing the items read from an outside format, so that a repeated import adds only what is new or changed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -36,12 +36,12 @@ _INVALID = "a record that is not valid"
 
 
 def _body(passage: str) -> str:
-    """Without its heading, so that renaming that does not bring back what was forgotten."""
+    """Return a passage without its heading, so that renaming the heading does not bring back a forgotten passage."""
     return passage.partition("\n")[2].strip() if passage.startswith("#") else passage
 
 
 class Importer:
-    """Everything goes to `space`; but with `by_project`, a coding agent's turns go to their project's."""
+    """Stores items in `space`. With `by_project`, a coding agent's turns go to their project's space instead."""
 
     def __init__(self, space: str, *, by_project: bool) -> None:
         self._space = space
@@ -57,7 +57,7 @@ class Importer:
         turns: dict[str, list[TurnItem]] = defaultdict(list)
         for item in batch:
             if isinstance(item, LinkItem):
-                self._links.append(item)  # a file may give a link before its ends
+                self._links.append(item)  # stored last, since a file may list a link before its ends
             elif isinstance(item, FileItem):
                 self._passages(w, item)
             elif isinstance(item, NoteItem):
@@ -67,8 +67,8 @@ class Importer:
                 turns[space].append(item)
             else:
                 self.skipped[OPTED_OUT] += 1
-        for space, said in turns.items():
-            self._turns(w, space, said)
+        for space, turn_items in turns.items():
+            self._turns(w, space, turn_items)
 
     def finish(self, w: Writer) -> None:
         intake = archive_rows.Intake(None)
@@ -95,9 +95,9 @@ class Importer:
             return None
         return project.conversation_spaces(Path(clean(folder)))[0] if folder and self.by_project else self._space
 
-    def _turns(self, w: Writer, space: str, said: list[TurnItem]) -> None:
+    def _turns(self, w: Writer, space: str, turn_items: list[TurnItem]) -> None:
         drafts = []
-        for item in said:
+        for item in turn_items:
             self.garbled += "\ufffd" in item.text
             for ref, text in parts_of(item.ref, item.text):
                 try:
@@ -111,8 +111,8 @@ class Importer:
                     )
                 except InvalidArgument:
                     self.skipped[_INVALID] += 1
-        earlier = [spaces.PERSONAL] * (self.by_project and any(item.folder for item in said))
-        ids, new = turns.recognise(w, drafts, [True] * len(drafts), strict=False, also=earlier)
+        also_search = [spaces.PERSONAL] * (self.by_project and any(item.folder for item in turn_items))
+        ids, new = turns.recognise(w, drafts, [True] * len(drafts), strict=False, also=also_search)
         for row in new if space == spaces.PERSONAL else ():
             row.source_uri = folderless_turns.ON_PURPOSE
         w.add(new)
@@ -122,7 +122,10 @@ class Importer:
         self.spaces.add(space)
 
     def _passages(self, w: Writer, file: FileItem) -> None:
-        """What the file no longer has is superseded by what is new in it, or else by its first passage."""
+        """Store a file's passages, and end those that an earlier import stored but the file no longer has.
+
+        A removed passage is superseded by a new passage, or else by the file's first one. If none is left, it expires.
+        """
         before = RecordRow.select(
             w.tx,
             "r.ref > ? AND r.ref < ? AND +r.chain = ? AND r.space = ? ORDER BY r.n",
@@ -148,8 +151,11 @@ class Importer:
                 w.changes.update(old, expires_at=w.now)
 
     def _note(self, w: Writer, note: NoteItem) -> RecordRow | None:
-        """Returns the head of the note's line. An imported version's id follows from the version before it, which tells
-        it from a revision made here: that stands until the source itself changes."""
+        """Store a note if it is new or has changed at its source. Return its newest version, or None if it was skipped.
+
+        An imported version's id is derived from the previous version's id, which distinguishes it from a revision made
+        in this store. Such a revision stays current until the note changes at its source.
+        """
         try:
             row = w.draft(self._row(w, note))
         except (InvalidArgument, TooLarge, ValueError):
@@ -174,7 +180,7 @@ class Importer:
             head
             and imported
             and (imported[-1].text, imported[-1].title) == (row.text, row.title)
-            and not self._dropped(w, head, note)
+            and not self._was_removed_from_file(w, head, note)
         ):
             self.duplicates += 1
             self._ids[note.ref] = head.id
@@ -190,12 +196,12 @@ class Importer:
         self.garbled += "\ufffd" in row.text
         return row
 
-    def _dropped(self, w: Writer, head: RecordRow, note: NoteItem) -> bool:
-        """Whether an earlier import ended this passage, because its file then lacked it."""
+    def _was_removed_from_file(self, w: Writer, head: RecordRow, note: NoteItem) -> bool:
+        """Return whether an earlier import ended this passage because it was missing from its file."""
         if note.span is None:
             return False
-        enders = w.linking_to([head.id], ["supersedes"])
-        return head.standing_at(w.now) == "expired" or any(row.source_uri == head.source_uri for row in enders)
+        successors = w.linking_to([head.id], ["supersedes"])
+        return head.standing_at(w.now) == "expired" or any(row.source_uri == head.source_uri for row in successors)
 
     def _row(self, w: Writer, note: NoteItem) -> RecordRow:
         at = w.now if note.at is None else times.micros(note.at)
@@ -203,7 +209,7 @@ class Importer:
             space=spaces.normalise(spaces.join(self._space, "/".join(map(spaces.escape, note.below)) or spaces.ROOT)),
             kind=note.kind,
             state=KINDS[note.kind].first_state,
-            origin="agent",  # nothing shows whose words a file holds
+            origin="agent",  # a file does not prove that the user wrote it
             author=w.caller.name,
             ref=note.ref,
             text=note.text,

@@ -1,4 +1,4 @@
-"""What readers of outside formats yield, and the little that they share."""
+"""The items that importers yield, and the helpers that importers share."""
 
 import hashlib
 from collections import Counter
@@ -12,14 +12,14 @@ from remanent.model.callers import Role
 from remanent.model.text import MAX_TEXT, clean
 
 Skipped = Counter[str]
-"""What was passed over, by reason."""
+"""Counts of skipped input, by reason."""
 Json = dict[str, Any]
 T = TypeVar("T")
 
 OPTED_OUT = "a turn from a project that has opted out"
 
-_PART = MAX_TEXT // 4  # characters, of up to four bytes each
-_BATCH, _BATCH_TEXT = 1000, 2 << 20
+_PART_CHARACTERS = MAX_TEXT // 4  # characters, of up to four bytes each
+_BATCH_ITEMS, _BATCH_CHARACTERS = 1000, 2 << 20
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 
 
@@ -32,12 +32,12 @@ class TurnItem:
     at: datetime | None = None
     name: str | None = None
     folder: str | None = None
-    """Where the conversation was held, for a coding agent's."""
+    """For a coding agent's turn, the working folder of the conversation."""
 
 
 @dataclass(frozen=True)
 class NoteItem:
-    """A record that its source may later change: `ref` names it there, whatever its text."""
+    """A record that may later change at its source. `ref` identifies it across imports, even if its text changes."""
 
     ref: str
     text: str
@@ -45,7 +45,7 @@ class NoteItem:
     title: str | None = None
     at: datetime | None = None
     below: tuple[str, ...] = ()
-    """Segments of its space, beneath the one that is imported into."""
+    """The path segments of the record's space, below the space that is imported into."""
     tags: list[str] = field(default_factory=list)
     data: Json = field(default_factory=dict)
     priority: int = 5
@@ -58,7 +58,7 @@ class NoteItem:
 
 @dataclass(frozen=True)
 class FileItem:
-    """All the passages that a file now has. Each ref is `prefix` and then hexadecimal digits."""
+    """All the current passages of one file. Each one's ref is `prefix` followed by hexadecimal digits."""
 
     prefix: str
     notes: list[NoteItem]
@@ -81,7 +81,7 @@ def digest(*parts: object) -> str:
 
 
 def words_of(content: Any, role: str, skipped: Skipped) -> str:
-    """What was said in a string or a list of blocks, without what a client added and what was marked private."""
+    """Return the text of a string or a list of content blocks, without private text or text that a client injected."""
     texts = []
     for block in content if isinstance(content, list) else [content]:
         if isinstance(block, dict) and str(block.get("type")).lower() in _TEXT_BLOCKS:
@@ -95,23 +95,26 @@ def words_of(content: Any, role: str, skipped: Skipped) -> str:
 
 
 def parts_of(ref: str, text: str) -> list[tuple[str, str]]:
-    """The ref and text of each part of a text that may be too long for one record."""
+    """Split a text into parts that each fit in one record, and return each part's ref and text."""
     parts, start = [], 0
-    while len(text) - start > _PART:
-        stop = max(text.rfind(space, start + _PART // 2, start + _PART) for space in "\n ") + 1 or start + _PART
+    while len(text) - start > _PART_CHARACTERS:
+        stop = (
+            max(text.rfind(space, start + _PART_CHARACTERS // 2, start + _PART_CHARACTERS) for space in "\n ") + 1
+            or start + _PART_CHARACTERS
+        )
         parts.append(text[start:stop])
         start = stop
     return [(f"{ref}{number or ''}", part) for number, part in enumerate([*parts, text[start:]]) if part.strip()]
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    """Lists that are short enough, and hold little enough text, for one transaction."""
+    """Group items into batches that are small enough, in count and in text, for one transaction."""
     batch: list[T] = []
     size = 0
     for item in items:
         batch.append(item)
         size += sum(len(getattr(part, "text", "")) for part in getattr(item, "notes", [item]))
-        if len(batch) == _BATCH or size > _BATCH_TEXT:
+        if len(batch) == _BATCH_ITEMS or size > _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
     if batch:
@@ -119,7 +122,7 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 def label(value: Any) -> str | None:
-    """An outside id or name, as one of ours."""
+    """Clean an outside id or name and cut it to 200 characters. Return None if it is empty, or not a string or int."""
     return clean(str(value)).strip()[:200] or None if isinstance(value, str | int) else None
 
 
@@ -132,7 +135,7 @@ def listing(value: Any) -> list[Any]:
 
 
 def moment(value: Any) -> datetime | None:
-    """RFC 3339, or seconds or milliseconds since 1970. Anything else is no time."""
+    """Parse RFC 3339, or seconds or milliseconds since 1970. Return None for anything else."""
     try:
         if isinstance(value, str) and "-" in value:
             return times.parse(value)

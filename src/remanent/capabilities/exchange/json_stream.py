@@ -1,4 +1,4 @@
-"""The objects in a JSON file, one at a time, whether it is JSON Lines, an array, or an object that holds arrays."""
+"""Streaming the objects of a JSON file, whether it is JSON Lines, an array, or an object that holds arrays."""
 
 import json
 import re
@@ -11,15 +11,15 @@ from remanent.files.text import json_lines
 
 CUT_SHORT = "the rest of a JSON file that is cut short or malformed"
 
-_LISTS = ("messages", "conversations", "results", "memories", "links", "entities", "relations")
-_HEAD = 1 << 20
+_LIST_KEYS = ("messages", "conversations", "results", "memories", "links", "entities", "relations")
+_CHUNK_CHARACTERS = 1 << 20
 _LARGEST_VALUE = 96 << 20
-_SPACE = re.compile(r"[\s\ufeff]*")
+_WHITESPACE = re.compile(r"[\s\ufeff]*")
 
 
 def objects(opener: Callable[[], AbstractContextManager[IO[str]]], skipped: Skipped) -> Iterator[Json]:
     with opener() as text:
-        head = text.read(_HEAD).lstrip()
+        head = text.read(_CHUNK_CHARACTERS).lstrip()
     with opener() as text:
         if _is_lines(head):
             yield from json_lines(text, skipped)
@@ -35,16 +35,19 @@ def objects(opener: Callable[[], AbstractContextManager[IO[str]]], skipped: Skip
 
 
 def _is_lines(head: str) -> bool:
-    """Several objects that each start a line; or a first line that is too long to tell, and opens no known list."""
+    """Guess from the start of a file whether it is JSON Lines.
+
+    It is if a later line starts with an object, or if the first line is very long and has none of `_LIST_KEYS`.
+    """
     if not head.startswith("{"):
         return not head.startswith("[") and "\n{" in head
     return "\n{" in head or (
-        len(head) > _HEAD // 2 and "\n" not in head and not any(f'"{key}"' in head for key in _LISTS)
+        len(head) > _CHUNK_CHARACTERS // 2 and "\n" not in head and not any(f'"{key}"' in head for key in _LIST_KEYS)
     )
 
 
 class _Stream:
-    """Reads only the outermost brackets itself. `json` parses each value, so lone surrogates and NaN read as ever."""
+    """A streaming parser of the outermost brackets. `json` parses each value, so lone surrogates and NaN still work."""
 
     def __init__(self, text: IO[str]) -> None:
         self._text = text
@@ -63,7 +66,7 @@ class _Stream:
         while self._peek() != "}":
             key = self._value()
             self._expect(":")
-            if key in _LISTS and self._peek() == "[":
+            if key in _LIST_KEYS and self._peek() == "[":
                 listed = True
                 yield from self._array()
             else:
@@ -89,7 +92,7 @@ class _Stream:
                 if len(self._buffer) - self._position > _LARGEST_VALUE or not self._fill():
                     raise
             else:
-                if end < len(self._buffer) or not self._fill():  # a number may go on in the next chunk
+                if end < len(self._buffer) or not self._fill():  # a number may continue in the next chunk
                     self._position = end
                     return value
 
@@ -100,14 +103,14 @@ class _Stream:
 
     def _peek(self) -> str:
         while True:
-            if space := _SPACE.match(self._buffer, self._position):
+            if space := _WHITESPACE.match(self._buffer, self._position):
                 self._position = space.end()
             if self._position < len(self._buffer) or not self._fill():
                 return self._buffer[self._position : self._position + 1]
 
     def _fill(self) -> bool:
-        """Doubles what is held, so that a large value is parsed only a few times over."""
-        more = self._text.read(max(len(self._buffer) - self._position, _HEAD))
+        """Read more text, and return whether there was any. The buffer doubles, so a large value is reparsed rarely."""
+        more = self._text.read(max(len(self._buffer) - self._position, _CHUNK_CHARACTERS))
         if more:
             self._buffer, self._position = self._buffer[self._position :] + more, 0
         return bool(more)

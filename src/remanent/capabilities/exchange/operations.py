@@ -1,4 +1,4 @@
-"""Moving records out of a store and into one."""
+"""The `export` and `import` operations."""
 
 import copy
 import json
@@ -75,14 +75,14 @@ class Exchange(Operations, family="exchange"):
     def import_(
         self, path: File, *, space: Space | None = None, format: Format | None = None, dry_run: bool = False
     ) -> ImportResult:
-        """Read in chat history, transcripts, Markdown notes, another memory system's export, or our own.
+        """Import chat history, transcripts, Markdown notes, or an export from Remanent or another memory system.
 
         A second run adds only what is new, and brings back nothing that was forgotten or erased.
 
         Args:
             path: A file, a folder or a zip.
-            space: Put everything here. By default a transcript goes to its project's space, and our own export keeps
-                its spaces.
+            space: The space to import into. By default a transcript goes to its project's space, and a Remanent export
+                keeps its spaces.
             format: Detected by default. In a folder or zip, only files of this format are read.
             dry_run: Only count.
         """
@@ -126,16 +126,16 @@ class Exchange(Operations, family="exchange"):
 
     def _import_archive(self, source: archive.Archive, space: str | None, dry_run: bool) -> ImportResult:
         caller = self._call.caller
-        held = {entry.space for entry in source if isinstance(entry, RecordEntry)}
-        if space is None and not all(caller.may("write", name) for name in held) and caller.bound != ROOT:
+        source_spaces = {entry.space for entry in source if isinstance(entry, RecordEntry)}
+        if space is None and not all(caller.may("write", name) for name in source_spaces) and caller.bound != ROOT:
             space = caller.bound
-        shared = common_parent(held)
-        intake = archive_rows.Intake((shared, space) if space and space != shared else None)
-        for name in held:
+        parent = common_parent(source_spaces)
+        intake = archive_rows.Intake((parent, space) if space and space != parent else None)
+        for name in source_spaces:
             caller.require("write", intake.space(name))
         self._in_batches(
             source,
-            sorted(map(intake.space, held)) or [ROOT],
+            sorted(map(intake.space, source_spaces)) or [ROOT],
             intake,
             lambda: intake.added["record"] + intake.duplicates,
             dry_run,
@@ -150,7 +150,7 @@ class Exchange(Operations, family="exchange"):
             )
         return ImportResult(
             format=archive.FORMAT,
-            spaces=sorted(map(intake.space, held)),
+            spaces=sorted(map(intake.space, source_spaces)),
             added=intake.added["record"],
             duplicates=intake.duplicates,
             links=intake.added["link"],
@@ -161,23 +161,26 @@ class Exchange(Operations, family="exchange"):
     def _in_batches(
         self,
         items: Iterable[Any],
-        concerned: list[str],
+        spaces: list[str],
         taker: Importer | archive_rows.Intake,
         done: Callable[[], int],
         dry_run: bool,
     ) -> None:
-        """Each batch commits by itself, so other writers get their turn and an interrupted import keeps its work.
-        A dry run is one transaction, so that it counts repeats as a real one would."""
+        """Store items in batches, asking the guards before each one.
+
+        Each batch commits separately, so other writers get their turn and an interrupted import keeps its work. A dry
+        run is one transaction, so that it counts duplicates as a real import would.
+        """
         with ExitStack() as stack:
-            rehearsal = stack.enter_context(self._call.write(dry_run=True)) if dry_run else None
+            dry_run_writer = stack.enter_context(self._call.write(dry_run=True)) if dry_run else None
 
             def writer() -> AbstractContextManager[Writer]:
-                return nullcontext(rehearsal) if rehearsal else self._call.write()
+                return nullcontext(dry_run_writer) if dry_run_writer else self._call.write()
 
             def take(step: Callable[[Any, Writer], None], batch: list[Any]) -> None:
                 if not dry_run:
-                    shown = partial(_shown, batch) if batch else None
-                    self._call.ask_guards("import", concerned, shown, lambda w: step(copy.deepcopy(taker), w))
+                    shown = partial(_for_guards, batch) if batch else None
+                    self._call.ask_guards("import", spaces, shown, lambda w: step(copy.deepcopy(taker), w))
                 with writer() as w:
                     step(taker, w)
 
@@ -193,8 +196,8 @@ def _take(batch: list[Any], taker: Importer | archive_rows.Intake, w: Writer) ->
     taker.take(w, batch)
 
 
-def _shown(batch: list[Any]) -> list[dict[str, Any]]:
-    """The items that have words."""
+def _for_guards(batch: list[Any]) -> list[dict[str, Any]]:
+    """Return the batch's items that have text, in the form that guards are shown."""
     items = [part for item in batch for part in getattr(item, "notes", [item]) if hasattr(part, "text")]
     return [
         {name: to_jsonable_python(getattr(item, name, None)) for name in ("kind", "role", "title", "text")}

@@ -1,6 +1,7 @@
-"""Which lines of coding agents' logs were written under `.remanent-off`, so that they stay out once it is gone.
+"""The log lines that were written while `.remanent-off` existed, so that they are still skipped after it is removed.
 
-They are kept as hashes in the home folder, for every store. Offsets would not do: a resumed conversation repeats lines.
+They are kept as hashes in the home folder, shared by all stores. Offsets would not work, because a resumed conversation
+repeats lines.
 """
 
 import json
@@ -35,8 +36,8 @@ class OptedOutLines:
 
 
 def _hash(line: Json) -> str:
-    own = {
+    fields = {
         name: line.get(name) for name in ("uuid", "timestamp", "type", "message", "attachment", "content", "payload")
     }
-    own["message"] = mapping(own["message"]).get("content")  # a copy of a line may count its tokens otherwise
-    return digest(json.dumps(own, sort_keys=True))
+    fields["message"] = mapping(fields["message"]).get("content")  # a copy of the line may have different token counts
+    return digest(json.dumps(fields, sort_keys=True))

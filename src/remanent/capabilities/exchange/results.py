@@ -15,13 +15,13 @@ class ExportResult(Result):
 
 class ImportResult(Result):
     format: str
-    """Several are joined with commas."""
+    """The format that was read. Several formats are joined with commas."""
     spaces: list[str]
     added: int
     duplicates: int
     links: int
     skipped: dict[str, int]
-    """Counts, by reason."""
+    """Counts of skipped input, by reason."""
     dry_run: bool
 
     def render(self, paint: Paint) -> str:

@@ -1,4 +1,4 @@
-"""Telling what format a file is in, and reading it as that."""
+"""Detecting each file's format, and passing the file to that format's importer."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -31,7 +31,8 @@ Format = Literal[
 _TEXT = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
 _JSON = (".json", ".jsonl", ".ndjson")
 _SNIFFED = 50
-_LONGEST_TEXT = 64 << 20
+"""How many of a file's first JSON objects are examined to detect its format."""
+_MAX_TEXT_CHARACTERS = 64 << 20
 _SLACK_USERS = ("users.json", "org_users.json")
 
 _SIGNS: dict[Format, Callable[[Json], bool]] = {
@@ -52,7 +53,10 @@ _SIGNS: dict[Format, Callable[[Json], bool]] = {
 
 
 class Source:
-    """The documents of one import. With `only`, a lone file is read as that format, and of many only those in it."""
+    """The documents of one import.
+
+    With `only`, a single file is read as that format, and a folder or zip is filtered to the files in that format.
+    """
 
     def __init__(
         self, documents: Sequence[Document], only: Format | None, opted_out: OptedOutLines, *, lone: bool
@@ -111,9 +115,9 @@ class Source:
                 yield from chats.messages(entries, skipped, document.name)
             case "markdown":
                 with document.text() as file:
-                    text = file.read(_LONGEST_TEXT + 1)
-                if len(text) > _LONGEST_TEXT:
-                    raise UnreadableInput(f"{document.name} has over {_LONGEST_TEXT:,} characters.", "Split it.")
+                    text = file.read(_MAX_TEXT_CHARACTERS + 1)
+                if len(text) > _MAX_TEXT_CHARACTERS:
+                    raise UnreadableInput(f"{document.name} has over {_MAX_TEXT_CHARACTERS:,} characters.", "Split it.")
                 yield markdown.passages(text, document.uri, document.modified)
             case _:
                 yield from _READERS[format](entries, skipped)

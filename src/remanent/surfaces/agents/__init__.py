@@ -1,1 +1,1 @@
-"""Memory for coding agents that needs no cooperation from them: set-up, hooks and following their logs."""
+"""Automatic memory for coding agents: client set-up, hooks, and capture from their logs."""

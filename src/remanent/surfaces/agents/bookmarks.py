@@ -1,6 +1,6 @@
-"""Small notes on each conversation, kept between hooks: how far its log was read, and what it has been given.
+"""Small files of state that hooks keep for each conversation: how far its log was read, and what was injected into it.
 
-They hold ids, hashes and paths, never words. Losing one costs only work, since capturing again adds nothing.
+They hold ids, hashes and paths, never message text. Losing one only repeats work, because capture is idempotent.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Claude Code's PreToolUse event: holding a tool call to the operator's rules."""
+"""Claude Code's PreToolUse event: checking a tool call against the operator's action rules."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -25,7 +25,10 @@ _INPUTS: dict[Action, tuple[str, ...]] = {
 
 
 def intentions(tool: str, inputs: Mapping[str, Any]) -> list[tuple[Action, str]]:
-    """What a tool call would do. Its inputs tell, so a rule holds for every tool of a sort, other servers' too."""
+    """Return the (action, target) pairs that a tool call would perform.
+
+    They are inferred from the call's inputs, so a rule covers every tool of a type, including other MCP servers' tools.
+    """
     if tool.startswith(f"mcp__{NAME}__"):
         return []
     found: list[tuple[Action, str]] = []
@@ -50,7 +53,10 @@ def check(
     client: str,
     on_no_rules: Callable[[], None],
 ) -> str:
-    """Silence leaves it to the client's own permissions. If the rules cannot be consulted, the user is asked."""
+    """Return the hook's output for a tool call.
+
+    Empty output leaves the decision to the client's own permissions. If the rules cannot be read, the user is asked.
+    """
     intended = intentions(str(event.get("tool_name")), mapping(event.get("tool_input")))
     if not intended:
         return ""
@@ -59,7 +65,7 @@ def check(
         spaces = [space] if space else project.default_spaces(folder)
         with opener() as opened:
             memory = as_relay(opened, client, spaces, Path(event["cwd"]))
-            with suppress(Forbidden):  # a token may not read every space; its rules are then taken to exist
+            with suppress(Forbidden):  # if the token cannot read a space's policy, assume that it has rules
                 if not any(memory.policy_get(space=name).rules for name in spaces):
                     on_no_rules()
             checks = [memory.call("check_action", action=action, target=target) for action, target in intended]

@@ -15,8 +15,9 @@ from remanent.surfaces.agents.hook import CHECKED
 NAME = "remanent"
 HOOKED = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 CHECKED_TOOLS = "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit|WebFetch|mcp__.*"
-"""Claude Code's tools that act, as a hook's matcher."""
+"""The hook matcher for those of Claude Code's tools that have side effects."""
 _EARLIER_MATCHER = "Bash|Write|Edit|MultiEdit|NotebookEdit|WebFetch"
+"""The matcher that older releases installed. `setup` replaces it with `CHECKED_TOOLS`."""
 _HOOK_TIMEOUT = 10
 _AS_OPTIONS = {"REMANENT_HOME": "--home", "REMANENT_DB": "--db"}
 
@@ -25,7 +26,7 @@ Document = MutableMapping[str, Any]
 
 @dataclass(frozen=True)
 class Launch:
-    """How a client starts this installation. Clients pass on little of the environment, and may have another PATH."""
+    """How a client starts Remanent. It is explicit because clients drop most variables and may have another PATH."""
 
     command: list[str]
     environment: dict[str, str]
@@ -39,14 +40,17 @@ class Launch:
 
 @dataclass(frozen=True)
 class Part:
-    """One thing in one file. `add` and `remove` raise `TypeError` or `AttributeError` if the file has another shape."""
+    """One of Remanent's entries in a client's settings file: the MCP server, or the hooks.
+
+    `add` and `remove` raise `TypeError` or `AttributeError` if the file has an unexpected structure.
+    """
 
     what: str
     path: Path
     add: Callable[[Document, Launch], None]
     remove: Callable[[Document], None]
     programs: Callable[[Document], list[str]]
-    """What the file now tells the client to run for us."""
+    """Returns the programs that Remanent's entry in the file currently runs."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,10 @@ def codex_home(environ: Mapping[str, str]) -> Path:
 
 def clients(environ: Mapping[str, str]) -> dict[str, Client]:
     home, codex = Path.home(), codex_home(environ)
-    moved = environ.get("CLAUDE_CONFIG_DIR")
-    claude = Path(moved).expanduser() if moved else home / ".claude"
+    custom_folder = environ.get("CLAUDE_CONFIG_DIR")
+    claude = Path(custom_folder).expanduser() if custom_folder else home / ".claude"
     code, desktop = (platformdirs.user_config_path(name, appauthor=False, roaming=True) for name in ("Code", "Claude"))
-    followed = {"CODEX_HOME": str(codex)} if environ.get("CODEX_HOME") else {}
+    codex_environment = {"CODEX_HOME": str(codex)} if environ.get("CODEX_HOME") else {}
 
     def client(
         name: str, folder: Path, program: str | None, file: Path, skills: Path | None = None, **entry: Any
@@ -89,7 +93,7 @@ def clients(environ: Mapping[str, str]) -> dict[str, Client]:
             claude,
             "claude",
             [
-                _server((claude if moved else home) / ".claude.json", "claude-code", typed=True),
+                _server((claude if custom_folder else home) / ".claude.json", "claude-code", typed=True),
                 _hooks(claude / "settings.json"),
             ],
             claude / "projects",
@@ -101,13 +105,17 @@ def clients(environ: Mapping[str, str]) -> dict[str, Client]:
             "codex",
             [
                 _server(
-                    codex / "config.toml", "codex", key="mcp_servers", options=["--follow-codex"], environment=followed
+                    codex / "config.toml",
+                    "codex",
+                    key="mcp_servers",
+                    options=["--follow-codex"],
+                    environment=codex_environment,
                 )
             ],
             codex,
             home / ".agents/skills",
         ),
-        # Cursor starts a server from its global settings outside the project.
+        # Cursor starts a globally configured server outside the project's folder, so pass the folder.
         client(
             "cursor",
             home / ".cursor",
@@ -136,13 +144,13 @@ def _server(
         command, *arguments = launch.command
         wanted: dict[str, Any] = {"type": "stdio"} if typed else {}
         wanted |= {"command": command, "args": [*arguments, "mcp", "--as", client, *(options or ())]}
-        entry = _found(_found(document, key), NAME)
+        entry = _table(_table(document, key), NAME)
         if variables := launch.environment | (environment or {}):
             wanted["env"] = {**entry.get("env", {}), **variables}
-        # Options that the user has put after ours stay.
+        # Keep any options that the user has added after ours.
         if list(entry.get("args", ()))[: len(wanted["args"])] == wanted["args"]:
             del wanted["args"]
-        if NAME in _found(document, key):
+        if NAME in _table(document, key):
             entry.update({name: value for name, value in wanted.items() if entry.get(name) != value})
         elif key in document:
             document[key][NAME] = wanted
@@ -150,13 +158,13 @@ def _server(
             document[key] = {NAME: wanted}
 
     def remove(document: Document) -> None:
-        if NAME in _found(document, key):
+        if NAME in _table(document, key):
             del document[key][NAME]
             if not document[key]:
                 del document[key]
 
     def programs(document: Document) -> list[str]:
-        entry = _found(document, key).get(NAME)
+        entry = _table(document, key).get(NAME)
         return [str(entry.get("command"))] if entry else []
 
     return Part("MCP server", path, add, remove, programs)
@@ -170,7 +178,7 @@ def _hooks(path: Path) -> Part:
         ].endswith(f"{NAME} hook")
 
     def ours(document: Document, event: str) -> list[dict[str, Any]]:
-        return [h for group in _found(document, "hooks").get(event, []) for h in group.get("hooks", []) if is_ours(h)]
+        return [h for group in _table(document, "hooks").get(event, []) for h in group.get("hooks", []) if is_ours(h)]
 
     def add(document: Document, launch: Launch) -> None:
         command, *arguments = launch.command
@@ -184,7 +192,7 @@ def _hooks(path: Path) -> Part:
         for event in (*HOOKED, *[CHECKED] * bool(launch.checking or ours(document, CHECKED))):
             for present in ours(document, event):
                 present.update(handler)
-            for group in _found(document, "hooks").get(event, []):
+            for group in _table(document, "hooks").get(event, []):
                 if group.get("matcher") == _EARLIER_MATCHER and all(map(is_ours, group.get("hooks", []))):
                     group["matcher"] = CHECKED_TOOLS
             if not ours(document, event):
@@ -214,7 +222,7 @@ def _hooks(path: Path) -> Part:
     return Part("hooks", path, add, remove, programs)
 
 
-def _found(parent: Document, key: str) -> Document:
+def _table(parent: Document, key: str) -> Document:
     if not isinstance(table := parent.get(key, {}), MutableMapping):
         raise TypeError(f"`{key}` is not a table")
     return table

@@ -1,4 +1,4 @@
-"""Automatic capture for Codex: while `mcp --follow-codex` runs, it reads the project's rollouts as they grow."""
+"""Automatic capture for Codex: `mcp --follow-codex` reads the project's rollouts (Codex's logs) as they grow."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -20,8 +20,11 @@ from remanent.surfaces.agents.following import as_relay, follow, pass_over
 from remanent.surfaces.served_memory import ServedMemory
 
 _POLL_SECONDS = 2.0
-_JUST_BEFORE = 300
-"""Codex may begin its rollout before it starts us. Anything older is history, which is the user's to import."""
+_LOOKBACK_SECONDS = 300
+"""Also follow rollouts last written up to this many seconds before start-up, since Codex may begin one first.
+
+Anything older is history, which the user can choose to import.
+"""
 
 
 @contextmanager
@@ -42,36 +45,36 @@ class _Follower:
         self._project = project.conversation_spaces(folder)[0]
         self._sessions = sessions
         self._bookmarks = Bookmarks(settings, "read")
-        self._since = time.time() - _JUST_BEFORE
+        self._since = time.time() - _LOOKBACK_SECONDS
         self._sizes: dict[Path, int] = {}
 
     def look(self) -> None:
-        """A rollout that fails keeps no other waiting, and is tried again at the next look."""
+        """Capture new turns from each rollout. One that fails does not block the others, and is retried next time."""
         failures = []
         for path in self._sessions.glob("*/*/*/rollout-*.jsonl"):
             try:
-                about = path.stat()
-                if self._sizes.get(path) == about.st_size:
+                stat = path.stat()
+                if self._sizes.get(path) == stat.st_size:
                     continue
-                begun = self._bookmarks.load(str(path)).get("offset", about.st_size) < about.st_size
-                if (begun or about.st_mtime > self._since) and (start := self._opening(path)):
-                    follow(self._memory, self._bookmarks, path, start)
-                self._sizes[path] = about.st_size
+                has_unread = self._bookmarks.load(str(path)).get("offset", stat.st_size) < stat.st_size
+                if (has_unread or stat.st_mtime > self._since) and (parser := self._parser_for(path)):
+                    follow(self._memory, self._bookmarks, path, parser)
+                self._sizes[path] = stat.st_size
             except Exception as error:  # noqa: BLE001 - raised below
                 failures.append(error)
         if failures:
             raise failures[0]
 
-    def _opening(self, path: Path) -> Codex | None:
-        """A reader that knows the rollout's session, if it is one of this project's."""
-        start = Codex()
+    def _parser_for(self, path: Path) -> Codex | None:
+        """Return a parser primed with the rollout's session, or None if it is another project's or is opted out."""
+        parser = Codex()
         for line in islice(objects(on_disk(path).text, Skipped()), 5):
-            start.feed(line)
-        if start.folder is None:
+            parser.feed(line)
+        if parser.folder is None:
             return None
-        if project.opted_out(Path(start.folder)):
+        if project.opted_out(Path(parser.folder)):
             pass_over(self._bookmarks, path)
             return None
         return (
-            replace(start, counts={}) if project.conversation_spaces(Path(start.folder))[0] == self._project else None
+            replace(parser, counts={}) if project.conversation_spaces(Path(parser.folder))[0] == self._project else None
         )

@@ -20,7 +20,7 @@ UNREADABLE = (OSError, ValueError, TypeError, AttributeError, RecursionError, to
 
 class ConfigFile:
     def __init__(self, path: Path) -> None:
-        self._path = path.resolve()  # a link, as into a dotfiles repository, stays a link
+        self._path = path.resolve()  # so that saving keeps a symlink, such as one into a dotfiles repository
         self._is_toml = path.suffix == ".toml"
         self._before = self._path.read_bytes() if self._path.exists() else b""
         encoding = encoding_of(self._before)
@@ -30,10 +30,13 @@ class ConfigFile:
         self._edited = self._text
 
     def edit(self, change: Callable[[Document], None]) -> bool:
-        """Whether anything changed. The new text is read back, and must hold exactly what was meant."""
-        meant = self._parse(self._text)
-        change(meant)
-        if meant == self.document:
+        """Apply `change` in memory, and return whether it changed anything.
+
+        The new text is parsed again, and `ValueError` is raised unless it holds exactly the intended data.
+        """
+        intended = self._parse(self._text)
+        change(intended)
+        if intended == self.document:
             return False
         if self._is_toml:
             change(styled := tomlkit.parse(self._text))  # this keeps comments and layout, but may misplace a table
@@ -41,10 +44,10 @@ class ConfigFile:
         else:
             indent = re.search(r'\n([ \t]+)"', self._text)
             self._edited = (
-                json.dumps(meant, indent=indent[1] if indent else 2, ensure_ascii=False, allow_nan=False) + "\n"
+                json.dumps(intended, indent=indent[1] if indent else 2, ensure_ascii=False, allow_nan=False) + "\n"
             )
             self._edited = self._edited.replace("\n", "\r\n") if "\r\n" in self._text else self._edited
-        if self._parse(self._edited) != meant:
+        if self._parse(self._edited) != intended:
             raise ValueError("its layout does not let our entry be changed safely")
         return True
 
@@ -64,7 +67,11 @@ class ConfigFile:
             draft.replace(self._path)
 
     def _parse(self, text: str) -> dict[str, Any]:
-        parsed = tomllib.loads(text) if self._is_toml else json.loads(text.strip() or "{}", object_pairs_hook=_unique)
+        parsed = (
+            tomllib.loads(text)
+            if self._is_toml
+            else json.loads(text.strip() or "{}", object_pairs_hook=_reject_duplicate_keys)
+        )
         if not isinstance(parsed, dict):
             raise TypeError("it does not hold an object")
         return parsed
@@ -78,7 +85,7 @@ def snippet(path: Path, document: Document) -> str:
     return tomlkit.dumps(document).strip() if path.suffix == ".toml" else json.dumps(document, indent=2)
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a key stands twice, and writing it back would lose one")
     return dict(pairs)

@@ -1,4 +1,4 @@
-"""`remanent doctor`: what is wrong with this installation, and how to mend it. It changes nothing."""
+"""`remanent doctor`: read-only checks that report what is wrong with this installation, and how to fix it."""
 
 import json
 import shutil
@@ -150,7 +150,7 @@ def _socket(settings: Settings, db: str | None) -> Check:
 
 
 def _client(client: Client) -> Iterator[Check]:
-    again = f"Run `remanent setup {client.name}`."
+    run_setup = f"Run `remanent setup {client.name}`."
     for part in client.parts:
         where = f"{part.what} in {part.path}"
         try:
@@ -160,15 +160,15 @@ def _client(client: Client) -> Iterator[Check]:
                 name=client.name,
                 status="warning",
                 message=f"Cannot read {part.path}: {error}.",
-                remedy=f"{again} It prints what to paste.",
+                remedy=f"{run_setup} It prints what to paste.",
             )
             continue
         if missing := [program for program in programs if not shutil.which(program)]:
-            yield Check(name=client.name, status="fault", message=f"{where}: {missing[0]} is gone.", remedy=again)
+            yield Check(name=client.name, status="fault", message=f"{where}: {missing[0]} is gone.", remedy=run_setup)
         elif programs:
             yield Check(name=client.name, status="ok", message=f"{where}.")
         else:
-            yield Check(name=client.name, status="warning", message=f"No {where}.", remedy=again)
+            yield Check(name=client.name, status="warning", message=f"No {where}.", remedy=run_setup)
 
 
 def _jobs(settings: Settings) -> list[Check]:

@@ -1,4 +1,4 @@
-"""What each of Claude Code's events does."""
+"""Handlers for Claude Code's hook events."""
 
 import json
 import os
@@ -28,7 +28,10 @@ CLIENT = "claude-code"
 
 
 def respond_here(event: str, on_no_rules: Callable[[], None]) -> str:
-    """With no server to lend its model, search is by keyword: loading one would take longer than a prompt can wait."""
+    """Handle an event in this process, when no server is running.
+
+    Search is by keyword only, because loading the embedding model would delay the prompt too long.
+    """
     return respond(
         event,
         os.environ,
@@ -46,13 +49,13 @@ def respond(
     by_meaning: bool,
     on_no_rules: Callable[[], None] = lambda: None,
 ) -> str:
-    """What to print for an event. `on_no_rules` is called as soon as it is known that no rule can stop a tool."""
+    """Return the hook's output for an event. `on_no_rules` is called once it is known that no rule can block a tool."""
     event = parse_json(text, "The hook's input")
     if not isinstance(event, dict) or not isinstance(event.get("cwd"), str) or not label(event.get("session_id")):
         raise InvalidArgument("The hook's input is not one of Claude Code's events.", "Run `remanent setup` again.")
     name = event.get("hook_event_name")
     folder = Path(environ.get("CLAUDE_PROJECT_DIR") or event["cwd"])  # the agent may have moved out of the project
-    if name == CHECKED:  # for subagents too; and no marker in a project turns the operator's rules off
+    if name == CHECKED:  # rules also apply to subagents, and to projects that have opted out
         return checking.check(event, folder, environ, opener, CLIENT, on_no_rules)
     if name not in HOOKED or event.get("agent_id"):
         return ""
@@ -87,7 +90,7 @@ class _Conversation:
 
     def start(self, memory: ServedMemory, *, compacted: bool) -> str:
         brief = memory.brief(budget=injection.BUDGET * 3 // 5)
-        self._note(brief.ids, **({"compacted_at": times.now()} if compacted else {}))
+        self._mark_injected(brief.ids, **({"compacted_at": times.now()} if compacted else {}))
         for purpose in ("given", "read", "owed"):
             Bookmarks(self._settings, purpose).prune()
         return brief.text
@@ -102,35 +105,39 @@ class _Conversation:
         seen = set(given.get("ids", ()))
         hits, _ = within_budget([hit for hit in hits if seen.isdisjoint((hit.id, *hit.duplicates))], injection.BUDGET)
         if hits:
-            self._note([hit.id for hit in hits])
+            self._mark_injected([hit.id for hit in hits])
         return "\n\n".join(map(cards.card, hits))
 
     def capture(self, opener: Callable[[], AbstractContextManager[ServedMemory]], path: str, reply: Any) -> None:
-        """The debt is written down first, so if this fails, the next capture pays it, in whichever conversation."""
+        """Capture this log's new turns, and those of any log whose capture failed earlier.
+
+        The log is bookmarked as "owed" first, so that after a failure the next capture, in any conversation, retries
+        it.
+        """
         owed, read = Bookmarks(self._settings, "owed"), Bookmarks(self._settings, "read")
-        own = {"path": path, "session": self._session, "spaces": self.spaces, "folder": self._folder}
-        owed.save(path, own)
+        current = {"path": path, "session": self._session, "spaces": self.spaces, "folder": self._folder}
+        owed.save(path, current)
         with opener() as memory:
-            for debt in (own, *(other for other in owed if other != own)):
-                relay = as_relay(memory, CLIENT, debt["spaces"])
-                is_here = cache(partial(_is_within, debt.get("folder")))
+            for entry in (current, *(other for other in owed if other != current)):
+                relay = as_relay(memory, CLIENT, entry["spaces"])
+                is_here = cache(partial(_is_within, entry.get("folder")))
                 follow(
                     relay,
                     read,
-                    Path(debt["path"]),
-                    ClaudeCode(debt["session"]),
-                    reply if debt is own else None,
+                    Path(entry["path"]),
+                    ClaudeCode(entry["session"]),
+                    reply if entry is current else None,
                     is_here,
                 )
-                owed.remove(debt["path"])
+                owed.remove(entry["path"])
 
-    def _note(self, ids: list[str], **more: int) -> None:
+    def _mark_injected(self, ids: list[str], **more: int) -> None:
         given = self._given.load(self._session)
         self._given.save(self._session, given | more | {"ids": [*dict.fromkeys([*given.get("ids", ()), *ids])]})
 
 
 def _is_within(project_folder: str | None, folder: str) -> bool:
-    """Whether a folder is part of a project. Where a setting names the space, there is no project, and every one is."""
+    """Return whether a folder is in the project. `project_folder` is None if a setting names the space: all match."""
     if project_folder is None:
         return True
     inner, outer = (Path(os.path.realpath(clean(name))) for name in (folder, project_folder))

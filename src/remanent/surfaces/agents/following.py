@@ -1,4 +1,4 @@
-"""Capturing a growing log's new turns, from the place that was saved."""
+"""Capturing the new turns of a growing log, starting from a saved offset."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -18,12 +18,15 @@ from remanent.model.text import clean
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.served_memory import ServedMemory
 
-_STRIDE = 1 << 20
-"""The place is saved after about this many bytes, so that a hook that runs out of time has still got further."""
+_SAVE_EVERY_BYTES = 1 << 20
+"""Save the offset after about this many bytes, so that a hook that times out still makes progress."""
 
 
 def as_relay(memory: ServedMemory, client: str, spaces: list[str], project: Path | None = None) -> ServedMemory:
-    """Hooks pass on the user's own words, under their client's name. On a server, the token decides instead."""
+    """Return a handle that relays the user's own words under the client's name.
+
+    With a remote server, the token decides the name and the origin instead.
+    """
     caller = replace(memory.caller, defaults=tuple(spaces), project=project, unasked=True)
     return memory.as_caller(
         replace(caller, name=client, person=False, relay=True) if memory.engine else replace(caller, person=True)
@@ -38,9 +41,10 @@ def follow(
     reply: str | None = None,
     is_here: Callable[[str], bool] = lambda folder: True,
 ) -> None:
-    """Capture what is new, and then `reply`: the last one, which the log may not have yet, or not whole.
+    """Capture the log's new turns, and then `reply`: the agent's last reply, which the log may not yet have in full.
 
-    `is_here` says whether a folder belongs to the memory's default space. What was said before that goes to its own.
+    `is_here` returns whether a folder belongs to the memory's default space. Turns from any other folder go to that
+    folder's own space.
     """
     saved = bookmarks.load(str(path))
     size = path.stat().st_size if path.is_file() else 0
@@ -49,35 +53,35 @@ def follow(
     transcript.opted_out_lines = OptedOutLines(bookmarks.home)
     transcript.is_here = is_here
     transcript.is_off = bool(saved.get("passed_over")) or transcript.is_off
-    told: str | None = saved.get("told")
+    delivered: str | None = saved.get("told")
     turns: list[TurnItem] = []
 
-    def commit(place: int) -> None:
+    def commit(position: int) -> None:
         _capture(memory, turns, is_here)
         turns.clear()
-        bookmarks.save(str(path), {"offset": place, "reader": asdict(transcript), "told": told})
+        bookmarks.save(str(path), {"offset": position, "reader": asdict(transcript), "told": delivered})
 
-    # The place never passes a pending reply, which is read again next time with whatever has joined it.
-    committed = safe = offset
+    # The saved offset never passes a pending reply, so the next call reads that again with any lines added to it.
+    committed = safe_offset = offset
     for start, stop, line in with_senders(_lines(path, offset, transcript), lambda entry: entry[2]) if size else ():
         if ended := transcript.ended(line):
-            turns += (rest := _untold(transcript, ended, told))
-            told = told if rest == [ended] else None
-        safe = safe if transcript.pending else start
+            turns += (rest := _undelivered(transcript, ended, delivered))
+            delivered = delivered if rest == [ended] else None
+        safe_offset = safe_offset if transcript.pending else start
         turns += filter(None, [transcript.feed(line)])
-        safe = safe if transcript.pending else stop
-        if safe - committed > _STRIDE:
-            commit(committed := safe)
-    logged, late = _last(transcript, None if transcript.is_off else reply)
-    turns += _untold(transcript, logged, told) if logged else []
-    if late:
-        turns.append(late)
-        told = _wording(late.text)
-    commit(safe)
+        safe_offset = safe_offset if transcript.pending else stop
+        if safe_offset - committed > _SAVE_EVERY_BYTES:
+            commit(committed := safe_offset)
+    logged, from_event = _final_replies(transcript, None if transcript.is_off else reply)
+    turns += _undelivered(transcript, logged, delivered) if logged else []
+    if from_event:
+        turns.append(from_event)
+        delivered = _text_hash(from_event.text)
+    commit(safe_offset)
 
 
 def pass_over(bookmarks: Bookmarks, path: Path) -> None:
-    """Note what was said while a project had opted out, so that neither a hook nor an import takes it afterwards."""
+    """Mark a log's unread lines as opted out, so that neither a hook nor an import captures them later."""
     if not path.is_file():
         return
     saved, size = bookmarks.load(str(path)), path.stat().st_size
@@ -86,37 +90,37 @@ def pass_over(bookmarks: Bookmarks, path: Path) -> None:
     bookmarks.save(str(path), saved | {"offset": size, "passed_over": True})
 
 
-def _wording(text: str) -> str:
+def _text_hash(text: str) -> str:
     return digest("".join(text.split()))
 
 
-def _untold(transcript: Transcript, said: TurnItem, told: str | None) -> list[TurnItem]:
-    """A logged reply, less the ending that an event has delivered already."""
-    parts = said.text.split("\n\n")
-    for cut in range(min(len(parts), 20) if told else 0):
-        if _wording("".join(parts[cut:])) == told:
-            return [transcript.named(replace(said, text="\n\n".join(parts[:cut])))] if cut else []
-    return [said]
+def _undelivered(transcript: Transcript, reply: TurnItem, delivered: str | None) -> list[TurnItem]:
+    """Return a logged reply without the ending that an event already delivered, whose hash is `delivered`."""
+    parts = reply.text.split("\n\n")
+    for cut in range(min(len(parts), 20) if delivered else 0):
+        if _text_hash("".join(parts[cut:])) == delivered:
+            return [transcript.named(replace(reply, text="\n\n".join(parts[:cut])))] if cut else []
+    return [reply]
 
 
-def _last(transcript: Transcript, reply: str | None) -> tuple[TurnItem | None, TurnItem | None]:
-    """The log's pending reply, if it is complete; and the event's, if the log lacks it."""
+def _final_replies(transcript: Transcript, reply: str | None) -> tuple[TurnItem | None, TurnItem | None]:
+    """Return the log's pending reply if it is complete, and the event's reply if the log lacks it. Each may be None."""
     pending = transcript.pending and transcript.named(transcript.pending)
     text = words_of(reply, "assistant", transcript.skipped)
-    late = transcript.named(TurnItem("assistant", text, "", transcript.session))
+    from_event = transcript.named(TurnItem("assistant", text, "", transcript.session))
     if (
         not text
-        or transcript.last_reply == transcript.key(late)
+        or transcript.last_reply == transcript.key(from_event)
         or (pending and "".join(text.split()) in "".join(pending.text.split()))
     ):
         return pending, None
-    return None if pending and text.startswith(pending.text) else pending, late
+    return None if pending and text.startswith(pending.text) else pending, from_event
 
 
 def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """Where each whole line starts and stops, and its object. A torn last line is left for next time."""
+    """Yield each line's start offset, end offset and object. A partly written last line is left for the next call."""
     with path.open("rb") as file:
-        if encoding_of(file.read(4)) != "utf-8-sig":  # offsets are kept only in UTF-8, as the clients write it
+        if encoding_of(file.read(4)) != "utf-8-sig":  # offsets work only for UTF-8, which the clients write
             with on_disk(path).text() as text:
                 yield from ((0, 0, line) for line in json_lines(text, transcript.skipped))
             return
@@ -132,9 +136,9 @@ def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[in
 
 
 def _capture(memory: ServedMemory, turns: list[TurnItem], is_here: Callable[[str], bool]) -> None:
-    for (session, folder), together in groupby(turns, key=lambda turn: (turn.session, turn.folder)):
+    for (session, folder), group in groupby(turns, key=lambda turn: (turn.session, turn.folder)):
         space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not is_here(folder) else None
-        for batch in batches(together):
+        for batch in batches(group):
             messages = [
                 Message(role=turn.role, text=text, ref=ref, at=turn.at)
                 for turn in batch

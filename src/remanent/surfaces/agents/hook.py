@@ -1,4 +1,4 @@
-"""`remanent hook`: the shell around Claude Code's events. Whatever happens, it exits with 0, and in time."""
+"""`remanent hook`: the entry point for Claude Code's events, which always exits with status 0 within a time limit."""
 
 import json
 import os
@@ -12,9 +12,9 @@ from remanent.surfaces.cli.socket_client import forward
 LOG = "hooks.log"
 
 CHECKED = "PreToolUse"
-_SECONDS = 5.0
+_TIMEOUT_SECONDS = 5.0
 _READ_SECONDS = 0.2
-_LOG_BYTES = 1 << 18
+_MAX_LOG_BYTES = 1 << 18
 _OPTIONS = {"--home": "REMANENT_HOME", "--db": "REMANENT_DB", "--space": "REMANENT_SPACE"}
 
 
@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
     was_read, has_no_rules, answering = threading.Event(), threading.Event(), threading.Lock()
 
     def give_up(fault: str) -> None:
-        """A rule may deny the tool that is about to run, so unless there is none, the user decides."""
+        """Log the fault and exit. Before a tool call, ask the user to decide, unless no rule can block the call."""
         with answering:
             log_fault(find_home(os.environ.get("REMANENT_HOME")), fault)
             if event and _is_before_a_tool(event[0]) and not has_no_rules.is_set():
@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> None:
         give_up("It ran out of time. The store may be locked or out of reach.")
 
     try:
-        watchdog = threading.Timer(float(os.environ.get("REMANENT_HOOK_SECONDS") or _SECONDS), overdue)
+        watchdog = threading.Timer(float(os.environ.get("REMANENT_HOOK_SECONDS") or _TIMEOUT_SECONDS), overdue)
         watchdog.daemon = True
         watchdog.start()
         event.append(b"".join(iter(lambda: os.read(0, 1 << 20), b"")).decode("utf-8-sig", "replace"))
@@ -54,20 +54,20 @@ def main(arguments: list[str]) -> None:
         give_up(describe(error))
     with answering:
         os.write(1, output.encode())
-        os._exit(0)  # every write has been committed, and tidying up would only keep the editor waiting
+        os._exit(0)  # every write has been committed, and cleanup would only keep the editor waiting
 
 
 def decision(verdict: str, reason: str) -> str:
-    """What to print for a verdict on a tool call."""
-    said = {"permissionDecision": verdict, "permissionDecisionReason": f"Remanent: {reason}"}
-    output = {"additionalContext": f"Remanent warns: {reason}"} if verdict == "warn" else said
+    """Return the hook's output for a verdict on a tool call."""
+    permission = {"permissionDecision": verdict, "permissionDecisionReason": f"Remanent: {reason}"}
+    output = {"additionalContext": f"Remanent warns: {reason}"} if verdict == "warn" else permission
     return "" if verdict == "allow" else json.dumps({"hookSpecificOutput": {"hookEventName": CHECKED, **output}}) + "\n"
 
 
 def _is_before_a_tool(event: str) -> bool:
     try:
         return bool(json.loads(event)["hook_event_name"] == CHECKED)
-    except (ValueError, LookupError, TypeError, RecursionError):  # the fault that is being logged says so
+    except (ValueError, LookupError, TypeError, RecursionError):  # the caller already logs the malformed event
         return False
 
 
@@ -75,7 +75,7 @@ def log_fault(home: str, fault: str) -> None:
     path = os.path.join(home, LOG)
     try:
         os.makedirs(home, mode=0o700, exist_ok=True)
-        if os.path.exists(path) and os.path.getsize(path) > _LOG_BYTES:
+        if os.path.exists(path) and os.path.getsize(path) > _MAX_LOG_BYTES:
             os.replace(path, path + ".old")
         with open(path, "a", encoding="utf-8") as log:
             log.write(json.dumps({"at": time.time(), "fault": fault}) + "\n")

@@ -17,7 +17,14 @@ from remanent.surfaces.cli.commands import Invocation
 from remanent.surfaces.served_memory import ServedMemory
 
 _ALIASES = {"claude": "claude-code", "code": "vscode", "vs-code": "vscode", "gemini-cli": "gemini"}
-_PASSED_ON = ("REMANENT_HOME", "REMANENT_MODEL", "REMANENT_OFFLINE", "HF_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+_FORWARDED_VARIABLES = (
+    "REMANENT_HOME",
+    "REMANENT_MODEL",
+    "REMANENT_OFFLINE",
+    "HF_HOME",
+    "XDG_DATA_HOME",
+    "XDG_CACHE_HOME",
+)
 
 
 class Step(Shape):
@@ -27,7 +34,7 @@ class Step(Shape):
     outcome: Literal["added", "removed", "unchanged", "left alone"]
     problem: str | None = None
     snippet: str | None = None
-    """What to paste into a file that was left alone."""
+    """The text to paste by hand into a file that could not be edited."""
 
 
 class SetupResult(Result):
@@ -84,7 +91,7 @@ def set_up(
     result.steps = [
         _apply(client, part, None if remove else launch, dry_run) for client in chosen for part in client.parts
     ]
-    result.steps += [_teach(client.name, client.skills, remove, dry_run) for client in chosen if client.skills]
+    result.steps += [_apply_skill(client.name, client.skills, remove, dry_run) for client in chosen if client.skills]
     if not (remove or dry_run):
         with invocation.open() as memory:
             _prepare(invocation, memory, chosen, importing, result)
@@ -93,11 +100,11 @@ def set_up(
 
 def _launch(invocation: Invocation, result: SetupResult) -> Launch:
     environ, settings = invocation.console.environ, invocation.settings()
-    variables = {name: environ[name] for name in _PASSED_ON if environ.get(name)}
+    variables = {name: environ[name] for name in _FORWARDED_VARIABLES if environ.get(name)}
     if "REMANENT_HOME" in variables:
         variables["REMANENT_HOME"] = str(settings.home)
     if invocation.db or environ.get("REMANENT_DB"):
-        if "://" in settings.db:  # a URL or its token is a secret, and has no place in a client's settings
+        if "://" in settings.db:  # a URL may hold a secret, so keep it out of a client's settings
             result.degraded.append(
                 f"Clients will not know the store's URL. Put `db`, and any `token`, in {settings.home / 'config.toml'}."
             )
@@ -107,7 +114,7 @@ def _launch(invocation: Invocation, result: SetupResult) -> Launch:
 
 
 def _apply(client: Client, part: Part, launch: Launch | None, dry_run: bool) -> Step:
-    """With no `launch`, remove."""
+    """Add Remanent's entry to a client's file, or remove it if `launch` is None."""
     step = Step(client=client.name, what=part.what, path=str(part.path), outcome="unchanged")
     try:
         file = config_files.ConfigFile(part.path)
@@ -123,7 +130,7 @@ def _apply(client: Client, part: Part, launch: Launch | None, dry_run: bool) -> 
     return step
 
 
-def _teach(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
+def _apply_skill(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
     path = skill.path_in(skills)
     step = Step(client=client, what="skill", path=str(path), outcome="unchanged")
     try:
@@ -137,7 +144,7 @@ def _teach(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
 def _prepare(
     invocation: Invocation, memory: ServedMemory, chosen: list[Client], importing: bool | None, result: SetupResult
 ) -> None:
-    """Fetch the model, so that no agent waits for it, and offer to import what was said before."""
+    """Download the embedding model, so that no agent waits for it, and offer to import earlier conversations."""
     if memory.engine is None:
         return
     try:
@@ -148,8 +155,8 @@ def _prepare(
     for client in chosen:
         if not client.history or not next(client.history.rglob("*.jsonl*"), None):
             continue
-        asked = importing is None and console.stdin.isatty() and not console.json
-        if importing or (asked and console.ask(f"Import the {client.name} conversations in {client.history}?")):
+        should_ask = importing is None and console.stdin.isatty() and not console.json
+        if importing or (should_ask and console.ask(f"Import the {client.name} conversations in {client.history}?")):
             try:
                 result.imported.append(ImportResult(**memory.call("import", path=client.history, format=client.name)))
                 result.degraded += result.imported[-1].degraded

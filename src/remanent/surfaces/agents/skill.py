@@ -12,7 +12,10 @@ def path_in(skills: Path) -> Path:
 
 
 def apply(path: Path, *, remove: bool, dry_run: bool) -> bool:
-    """Whether anything changes. A file without our mark is the user's own, and stays as it is."""
+    """Install or remove the skill, and return whether that changes anything.
+
+    A file without `_MARK` is the user's own, and is left alone.
+    """
     wanted = Path(__file__).with_name("SKILL.md").read_text(encoding="utf-8")
     present = path.read_text(encoding="utf-8", errors="replace") if path.exists() else None
     if present == (None if remove else wanted) or (present is not None and _MARK not in present):

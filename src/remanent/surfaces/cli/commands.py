@@ -24,11 +24,12 @@ _PROSE = ("text", "query", "intent", "reason")
 _DOCUMENTS = ("messages", "answer")
 """Positional arguments that are JSON, and may be sent on standard input."""
 _SINGULAR = ("kinds", "tags", "origins", "citations", "grants", "relations", "operations", "keys")
+"""List options that also accept their singular, such as `--tag` for `--tags`."""
 
 
 @dataclass
 class Invocation:
-    """One run of the command line: its console, and the options that may stand before or after the command's name."""
+    """One run of the command line: its console, and the options that may come before or after the command's name."""
 
     console: Console
     db: str | None = None
@@ -42,7 +43,10 @@ class Invocation:
         return self.space or ([settings.space] if settings.space else default_spaces(self.console.folder))
 
     def open(self, patience: float | None = None) -> ServedMemory:
-        """`patience` is for the model's first download. By default it has no end, since a person is watching."""
+        """Open the store. `patience` is how many seconds to wait for the model's first download.
+
+        The default is no limit, since a person is watching.
+        """
         settings = self.settings()
         memory = ServedMemory(
             settings.db,
@@ -93,14 +97,18 @@ def shared_options() -> list[click.Parameter]:
             holder = context.obj.console if option.name == "json" else context.obj
             setattr(holder, str(option.name), list(value) if isinstance(value, tuple) else value)
 
-    kept: dict[str, Any] = {"callback": keep, "expose_value": False}
+    common: dict[str, Any] = {"callback": keep, "expose_value": False}
     return [
         click.Option(
-            ["--space", "-s"], multiple=True, metavar="SPACE", help="Default: this Git project's, and personal.", **kept
+            ["--space", "-s"],
+            multiple=True,
+            metavar="SPACE",
+            help="Default: this Git project's, and personal.",
+            **common,
         ),
-        click.Option(["--db"], metavar="STORE", help="The store to use.", **kept),
-        click.Option(["--as", "actor"], metavar="NAME", help="Act as the agent of this name.", **kept),
-        click.Option(["--json"], is_flag=True, help="Print the result, or the error, as JSON.", **kept),
+        click.Option(["--db"], metavar="STORE", help="The store to use.", **common),
+        click.Option(["--as", "actor"], metavar="NAME", help="Act as the agent of this name.", **common),
+        click.Option(["--json"], is_flag=True, help="Print the result, or the error, as JSON.", **common),
     ]
 
 
@@ -108,9 +116,9 @@ def command_for(operation: Operation[..., Result]) -> click.Command:
     properties = {name: schema for name, schema in operation.schema["properties"].items() if name != "space"}
     parameters: list[click.Parameter] = []
     for name in operation.positional:
-        spelt = name.upper() if name in operation.required else f"[{name.upper()}]"
+        metavar = name.upper() if name in operation.required else f"[{name.upper()}]"
         parameters.append(
-            click.Argument([f"{name}_word"], nargs=-1 if name in _PROSE else 1, required=False, metavar=spelt)
+            click.Argument([f"{name}_word"], nargs=-1 if name in _PROSE else 1, required=False, metavar=metavar)
         )
     parameters += [_option(name, schema, hidden=name in operation.positional) for name, schema in properties.items()]
     if operation.confirm:
@@ -129,7 +137,9 @@ def command_for(operation: Operation[..., Result]) -> click.Command:
         }
         return invocation.run(operation, arguments, ask=operation.confirm and not yes)
 
-    described = [f"{name.upper()}: {properties[name]['description']}{_piped(name)}" for name in operation.positional]
+    described = [
+        f"{name.upper()}: {properties[name]['description']}{_stdin_help(name)}" for name in operation.positional
+    ]
     return click.Command(
         operation.name.replace("_", "-"),
         callback=invoke,
@@ -139,7 +149,7 @@ def command_for(operation: Operation[..., Result]) -> click.Command:
     )
 
 
-def _piped(name: str) -> str:
+def _stdin_help(name: str) -> str:
     return " With -, it is read from standard input." if name in (*_PROSE, *_DOCUMENTS) else ""
 
 
@@ -156,23 +166,23 @@ def _option(name: str, schema: dict[str, Any], *, hidden: bool) -> click.Option:
         metavar="|".join(choices) or kinds.get(schema["type"], "TEXT"),
         help=about,
         hidden=hidden,
-        shell_complete=_completing(choices),
+        shell_complete=_completer(choices),
     )
 
 
-def _completing(choices: Sequence[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+def _completer(choices: Sequence[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     return lambda context, option, typed: [choice for choice in choices if choice.startswith(typed)]
 
 
 def _from_input(console: Console, operation: Operation[..., Result], name: str, value: Any) -> Any:
     missing = value is None and name in operation.required and not console.stdin.isatty()
-    if _piped(name) and (missing or value == "-"):
+    if _stdin_help(name) and (missing or value == "-"):
         return console.read().removesuffix("\n")
     return value
 
 
 def _convert(name: str, schema: dict[str, Any], value: Any) -> Any:
-    """Numbers stay as typed: the operation's own validation converts them, and words any error."""
+    """Convert a command-line value to its argument's type. Numbers stay strings, for the operation to validate."""
     if name == "messages":
         return _messages(value)
     if name == "answer":
@@ -199,7 +209,7 @@ def _pairs(name: str, entry: str) -> dict[str, Any]:
 
 
 def _messages(text: str) -> Any:
-    """A JSON array, an object with `messages`, or a message on each line."""
+    """Parse messages from a JSON array, an object with `messages`, or JSON Lines."""
     try:
         parsed = parse_json(text, "The list of messages")
     except InvalidArgument:

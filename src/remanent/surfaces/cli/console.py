@@ -40,9 +40,9 @@ class Console:
     _bars: dict[str, Any] = field(default_factory=dict)
 
     def _rendered(self, result: Result) -> str:
-        """The only escapes that get through are our own colours, whatever a renderer may have let pass."""
+        """Render a result, escaping every control sequence but our own colours, even if a renderer missed one."""
         coloured = self.stdout.isatty() and not self.environ.get("NO_COLOR") and self.environ.get("TERM") != "dumb"
-        escape = os.urandom(16).hex()  # stands in for ours meanwhile; no stored text can guess it
+        escape = os.urandom(16).hex()  # a placeholder for our own ESC, random so that stored text cannot forge it
 
         def paint(text: str, part: str) -> str:
             return click.style("{}", **_STYLES[part]).replace("\x1b", escape).format(text) if coloured else text
@@ -50,7 +50,7 @@ class Console:
         return printable(result.render(paint)).replace(escape, "\x1b")
 
     def show(self, result: Result) -> int:
-        """Returns the exit status."""
+        """Print a result, and return the exit status."""
         self._close_bars()
         if self.json:
             self._print_json(result.model_dump(mode="json"))
@@ -68,10 +68,11 @@ class Console:
             self.say(f"error ({error.code}): {error.message}" + (f"\n{error.hint}" if error.hint else ""))
 
     def say(self, text: str) -> None:
+        """Print a line to standard error."""
         print(printable(text), file=self.stderr, flush=True)
 
     def announce(self, text: str) -> None:
-        """A line of output from a command that goes on running."""
+        """Print a line to standard output and flush it, for a command that keeps running."""
         print(printable(text), file=self.stdout, flush=True)
 
     def ask(self, question: str) -> bool:

@@ -25,12 +25,13 @@ from remanent.version import __version__
 _INTERRUPTED = 130
 _OTHER_NAMES = {"search": "recall", "find": "recall", "add": "remember", "list": "records", "show": "get"}
 _OTHER_NAMES |= {"delete": "forget", "remove": "forget", "update": "revise", "edit": "revise", "help": "--help"}
-_WHERE_TO_LOOK = "`remanent --help` lists them, and `remanent discover WORDS` finds the one for a job."
+_UNKNOWN_COMMAND_HINT = "`remanent --help` lists them, and `remanent discover WORDS` finds the one for a job."
 _SERVER_PATIENCE = 5.0
+"""How many seconds a server's call waits for the model's first download."""
 
 
 class _Commands(click.Group):
-    """Builds a command only when it is asked for."""
+    """A group that builds each operation's command only when it is needed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*(name.replace("_", "-") for name in OPERATIONS), *self.commands]
@@ -39,8 +40,8 @@ class _Commands(click.Group):
         if operation := OPERATIONS.get(cmd_name.replace("-", "_")):
             return command_for(operation)
         if cmd_name not in self.commands and not ctx.resilient_parsing:
-            meant = get_close_matches(cmd_name[:100], [*self.list_commands(ctx), *_OTHER_NAMES], n=1, cutoff=0.7)
-            hint = f"Did you mean {_OTHER_NAMES.get(meant[0], meant[0])!r}?" if meant else _WHERE_TO_LOOK
+            matches = get_close_matches(cmd_name[:100], [*self.list_commands(ctx), *_OTHER_NAMES], n=1, cutoff=0.7)
+            hint = f"Did you mean {_OTHER_NAMES.get(matches[0], matches[0])!r}?" if matches else _UNKNOWN_COMMAND_HINT
             raise InvalidArgument(f"There is no command {quoted(cmd_name)}.", hint)
         return self.commands.get(cmd_name)
 
@@ -107,7 +108,7 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
     console.json = False  # standard output carries the protocol and nothing else
     if not settings.is_remote:
         invocation.actor = invocation.actor or "agent"
-    if project and Path(project).is_dir():  # a client with no folder open passes its placeholder on as it is
+    if project and Path(project).is_dir():  # with no folder open, a client passes its placeholder unexpanded
         console.folder = Path(project)
     with (
         invocation.open(patience=_SERVER_PATIENCE) as memory,
@@ -179,7 +180,7 @@ def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, .
 
     if invocation.actor or invocation.space:
         raise InvalidArgument("`serve` takes neither --as nor --space.", "Each request's token decides both.")
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn passes it on once it has stopped
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn re-raises it after shutting down
     with invocation.open(patience=_SERVER_PATIENCE) as memory:
         if (engine := memory.engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
@@ -197,7 +198,7 @@ def ui(invocation: Invocation, port: int, no_browser: bool) -> None:
     """Look into your memory, and correct it, in a browser."""
     from remanent.surfaces.ui.page import serve_page
 
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn passes it on once it has stopped
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn re-raises it after shutting down
     with invocation.open(patience=_SERVER_PATIENCE) as memory:
         serve_page(memory, invocation.console, port, invocation.space, browser=not no_browser)
 
@@ -216,7 +217,7 @@ def completion(invocation: Invocation, shell: str) -> None:
 
 def run(arguments: list[str], invocation: Invocation) -> int:
     console = invocation.console
-    console.json = "--json" in arguments[: (*arguments, "--").index("--")]  # known early, for errors in the rest
+    console.json = "--json" in arguments[: (*arguments, "--").index("--")]  # set before parsing, for its errors
     try:
         return int(remanent.main(arguments, "remanent", standalone_mode=False, obj=invocation) or 0)
     except click.ClickException as error:
@@ -231,7 +232,7 @@ def run(arguments: list[str], invocation: Invocation) -> int:
 
 
 def run_here(arguments: list[str]) -> int:
-    """Run on this process's own terminal."""
+    """Run the command line in this process, on its own standard streams."""
     log = logging.getLogger("remanent")
     handler = logging.StreamHandler()
     handler.setFormatter(PrintableLog())

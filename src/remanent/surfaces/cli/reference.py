@@ -1,4 +1,4 @@
-"""The files that are made from the operations' declarations: the reference page, and `remanent.results`."""
+"""Generating the reference page and `remanent.results` from the operations' declarations."""
 
 import json
 from pathlib import Path

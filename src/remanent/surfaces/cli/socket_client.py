@@ -1,4 +1,4 @@
-"""Handing a read, or a hook's event, to a running server, which has the model loaded."""
+"""Forwarding a read or a hook's event to a running server, which already has the embedding model loaded."""
 
 import json
 import os
@@ -13,10 +13,10 @@ QUICK_READS = {"recall", "brief", "get", "records", "why", "spaces", "stats", "d
 QUICK_READS |= {"entity_get", "skills", "skill_get", "recall_log", "calibrate", "inbox", "approvals", "policy_get"}
 FOLDER = "run"
 
-_WITH_VALUES = ("--db", "--space", "-s", "--as")
-_PASSED_ON = ("REMANENT_", "NO_COLOR", "TERM", "PG", "CLAUDE_PROJECT_DIR")
-_PATIENCE = 2.0
-_LONGEST_PATH = 100
+_OPTIONS_WITH_VALUES = ("--db", "--space", "-s", "--as")
+_FORWARDED_PREFIXES = ("REMANENT_", "NO_COLOR", "TERM", "PG", "CLAUDE_PROJECT_DIR")
+_TIMEOUT_SECONDS = 2.0
+_MAX_PATH_BYTES = 100
 
 
 class Reply:
@@ -26,7 +26,7 @@ class Reply:
     def show(self) -> int:
         try:
             print(self.stdout, end="", flush=True)
-        except BrokenPipeError:  # as with `| head`; Python would complain again on its way out
+        except BrokenPipeError:  # as with `| head`; redirect, or Python reports it again at exit
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 1
         sys.stderr.write(self.stderr)
@@ -40,16 +40,16 @@ def is_quick_read(arguments: list[str]) -> bool:
     words = [
         word
         for word, previous in zip(arguments, before, strict=False)
-        if word[:1] != "-" and previous not in _WITH_VALUES
+        if word[:1] != "-" and previous not in _OPTIONS_WITH_VALUES
     ]
     return any(name.replace("-", "_") in QUICK_READS for name in (words[1:2] if words[:1] == ["call"] else words[:1]))
 
 
 def forward(arguments: list[str], event: str | None = None) -> Reply | None:
-    """The first answer from any of this home's sockets. None means that the caller should do the work itself."""
+    """Return the first reply from any server socket in the home folder, or None if the caller must do the work."""
     home = find_home(os.environ.get("REMANENT_HOME"))
     folder = os.path.join(home, FOLDER)
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     try:
         if not hasattr(socket, "AF_UNIX") or not is_private(folder):
             return None
@@ -59,7 +59,7 @@ def forward(arguments: list[str], event: str | None = None) -> Reply | None:
             "arguments": arguments,
             "event": event,
             "folder": os.getcwd(),
-            "environ": {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+            "environ": {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED_PREFIXES)}
             | {"REMANENT_HOME": home},
             "terminal": sys.stdout.isatty(),
         }
@@ -69,43 +69,46 @@ def forward(arguments: list[str], event: str | None = None) -> Reply | None:
         try:
             if answer := _ask(folder, name, json.dumps(request).encode(), deadline):
                 return Reply(**json.loads(answer))
-        except (OSError, ValueError, TypeError):  # dead, silent or not ours: a local read gives the same result
+        except (OSError, ValueError, TypeError):  # dead, slow or not our server; a local read gives the same result
             continue
     return None
 
 
 def is_private(folder: str) -> bool:
-    about = os.stat(folder)
-    return about.st_uid == os.getuid() and not about.st_mode & 0o077
+    stat = os.stat(folder)
+    return stat.st_uid == os.getuid() and not stat.st_mode & 0o077
 
 
-def attach(end: socket.socket, folder: str, name: str, *, listen: bool = False) -> None:
-    """Bind or connect. A socket's path holds about 100 bytes, so on Linux a long one goes through the open folder."""
-    act = end.bind if listen else end.connect
-    if len(os.fsencode(path := os.path.join(folder, name))) <= _LONGEST_PATH:
-        act(path)
+def attach(sock: socket.socket, folder: str, name: str, *, listen: bool = False) -> None:
+    """Bind or connect a Unix socket.
+
+    A socket's path is limited to about 100 bytes, so a longer one is reached through /proc/self/fd, on Linux.
+    """
+    bind_or_connect = sock.bind if listen else sock.connect
+    if len(os.fsencode(path := os.path.join(folder, name))) <= _MAX_PATH_BYTES:
+        bind_or_connect(path)
         return
-    opened = os.open(folder, os.O_RDONLY)
+    folder_fd = os.open(folder, os.O_RDONLY)
     try:
-        act(f"/proc/self/fd/{opened}/{name}")
+        bind_or_connect(f"/proc/self/fd/{folder_fd}/{name}")
     finally:
-        os.close(opened)
+        os.close(folder_fd)
 
 
-def receive(end: socket.socket, deadline: float) -> bytes:
-    """All that the other end sends, until it stops."""
+def receive(sock: socket.socket, deadline: float) -> bytes:
+    """Read until the peer stops sending, and return all the bytes."""
     chunks: list[bytes] = []
     while True:
-        end.settimeout(max(deadline - time.monotonic(), 0.001))
-        if not (chunk := end.recv(1 << 16)):
+        sock.settimeout(max(deadline - time.monotonic(), 0.001))
+        if not (chunk := sock.recv(1 << 16)):
             return b"".join(chunks)
         chunks.append(chunk)
 
 
 def _ask(folder: str, name: str, request: bytes, deadline: float) -> bytes:
-    with socket.socket(socket.AF_UNIX) as end:
-        end.settimeout(max(deadline - time.monotonic(), 0.001))
-        attach(end, folder, name)
-        end.sendall(request)
-        end.shutdown(socket.SHUT_WR)
-        return receive(end, deadline)
+    with socket.socket(socket.AF_UNIX) as sock:
+        sock.settimeout(max(deadline - time.monotonic(), 0.001))
+        attach(sock, folder, name)
+        sock.sendall(request)
+        sock.shutdown(socket.SHUT_WR)
+        return receive(sock, deadline)

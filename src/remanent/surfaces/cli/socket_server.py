@@ -1,4 +1,4 @@
-"""Offering a running server's loaded model to the command line, on a Unix socket that only its owner can reach."""
+"""An owner-only Unix socket, on which a running server answers reads and hooks with its already loaded model."""
 
 import hashlib
 import io
@@ -32,7 +32,7 @@ Run = Callable[[list[str], Invocation], int]
 
 
 class Declined(Exception):
-    """This server might answer otherwise than the caller's own process would."""
+    """The server declines a request, because its answer might differ from that of the caller's own process."""
 
 
 class _Output(io.StringIO):
@@ -53,7 +53,7 @@ class _Input(io.StringIO):
 
 @dataclass
 class _Forwarded(Invocation):
-    """Runs on the server's open store, but as the caller: with their folder, settings, spaces and actor."""
+    """An invocation that uses the server's open store, with the caller's folder, settings, spaces and actor."""
 
     server: ServedMemory = field(kw_only=True)
     engine: Engine = field(kw_only=True)
@@ -72,16 +72,16 @@ class _Forwarded(Invocation):
 
 @contextmanager
 def serving_socket(memory: ServedMemory, run: Run) -> Iterator[None]:
-    """Answer while the block runs. If another process is answering for this store, take over when it stops."""
+    """Serve the socket while the block runs. If another process serves this store, take over when it stops."""
     if memory.engine is None or not hasattr(socket, "AF_UNIX"):
         yield
         return
-    offer = _Offer(memory, memory.engine, run)
-    with closing(offer), memory.supervisor.running(offer.job):
+    server = _SocketServer(memory, memory.engine, run)
+    with closing(server), memory.supervisor.running(server.job):
         yield
 
 
-class _Offer:
+class _SocketServer:
     def __init__(self, memory: ServedMemory, engine: Engine, run: Run) -> None:
         self._memory, self._engine, self._run = memory, engine, run
         name = hashlib.sha256(repr(engine.identity).encode()).hexdigest()[:12]
@@ -98,11 +98,14 @@ class _Offer:
         if self._listener:
             with suppress(TimeoutError):
                 connection, _ = self._listener.accept()
-                threading.Thread(target=self._converse, args=[connection], daemon=True).start()
+                threading.Thread(target=self._handle, args=[connection], daemon=True).start()
             self._memory.supervisor.wake(self.job)
 
     def _is_free(self, lock: io.TextIOBase) -> bool:
-        """The lock ends with the process that holds it, however that dies."""
+        """Take the lock, and return whether that worked and nothing is listening on the socket.
+
+        The system releases the lock when its process ends, even by a crash.
+        """
         import fcntl
 
         try:
@@ -118,7 +121,7 @@ class _Offer:
         return False
 
     def _listen(self) -> socket.socket | None:
-        """None while another process is answering."""
+        """Return a listening socket, or None if another process is serving this store."""
         self._engine.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path.parent.mkdir(mode=0o700, exist_ok=True)
         self._path.parent.chmod(0o700)
@@ -135,8 +138,8 @@ class _Offer:
             self._held = held.pop_all()
         return listener
 
-    def _converse(self, connection: socket.socket) -> None:
-        """Closing without a word tells the caller to do the work itself."""
+    def _handle(self, connection: socket.socket) -> None:
+        """Answer one connection. Closing it with no reply tells the caller to do the work itself."""
         with connection:
             try:
                 request = json.loads(socket_client.receive(connection, time.monotonic() + 5))
@@ -152,7 +155,7 @@ class _Offer:
         if request["version"] != __version__:
             raise Declined
         if request["arguments"] == ["hook"]:
-            # An error here is met again by the hook itself, which logs it.
+            # On an error, the hook falls back to its own process, where it hits the same error and logs it.
             output = events.respond(request["event"], console.environ, invocation.open, by_meaning=True)
             return {"stdout": output, "stderr": "", "status": 0}
         if not socket_client.is_quick_read(request["arguments"]):

@@ -1,4 +1,4 @@
-"""Keeping the garbage collector out of a process's start."""
+"""Pausing the garbage collector during start-up."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """For large imports. What they make lives as long as the process, so no collection need ever look at it."""
+    """Pause garbage collection around large imports, then freeze their objects, which live as long as the process."""
     gc.disable()
     try:
         yield

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels hold operations and error codes, never anything of a caller's."""
+"""Prometheus metrics. Labels hold operation names and error codes, never a caller's data."""
 
 from prometheus_client import (
     CONTENT_TYPE_LATEST,

@@ -1,4 +1,4 @@
-"""What every HTTP request passes first: its Host and Origin, its token, and its size."""
+"""The checks that every HTTP request passes first: its Host and Origin, its token, and its size."""
 
 import ipaddress
 from collections.abc import Callable, Collection
@@ -17,7 +17,7 @@ from remanent.model.callers import Caller
 from remanent.model.text import mend_json, quoted
 
 Authenticate = Callable[[str], Caller]
-"""Says whose a bearer secret is, or raises `Unauthenticated`."""
+"""Returns the caller that a bearer secret belongs to, or raises `Unauthenticated`."""
 
 
 def failure(error: RemanentError, status: int | None = None, headers: dict[str, str] | None = None) -> JSONResponse:
@@ -35,7 +35,7 @@ def secret_in(headers: Headers) -> str:
 
 
 class RequestChecks:
-    """Puts the request's `Caller` in its scope, under "caller". A request for a `public` path has none."""
+    """Middleware that checks a request and stores its `Caller` in `scope["caller"]`, unless the path is `public`."""
 
     def __init__(
         self, app: ASGIApp, authenticate: Authenticate, hosts: Collection[str], public: Collection[str]
@@ -62,7 +62,11 @@ class RequestChecks:
         await self._app(scope, receive, send)
 
     def _check_source(self, headers: Headers) -> None:
-        """A hostile page can point its own name at this machine, but cannot make a browser call it by ours."""
+        """Refuse unknown Host names and cross-origin requests.
+
+        This stops DNS rebinding: a hostile page can point its own name at this machine, but the browser then sends that
+        name as the Host.
+        """
         host = headers.get("host", "")
         if _hostname(host) not in self._hosts and not _is_address(_hostname(host)):
             raise Forbidden(

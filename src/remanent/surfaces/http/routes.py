@@ -24,7 +24,7 @@ from remanent.surfaces.http.middleware import Authenticate, RequestChecks, failu
 from remanent.surfaces.served_memory import ServedMemory
 
 _THREADS = 16
-"""Also the most database connections that requests hold."""
+"""The number of request threads, which also limits how many database connections requests hold."""
 
 
 def application(
@@ -36,7 +36,7 @@ def application(
     hosts: Collection[str] = (),
     running: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
 ) -> Starlette:
-    """`public` routes need no sign-in. `running` is held for as long as the application is."""
+    """Build the application. `public` routes need no sign-in. The context `running` spans the application's life."""
 
     def answer(request: Request, body: bytes) -> Response:
         try:
@@ -47,7 +47,7 @@ def application(
         if not isinstance(arguments, dict):
             raise InvalidArgument("The body is not a JSON object.", 'Write the arguments as {"name": value}.')
         caller = request.scope["caller"]
-        if not caller.remote:  # one who signed in without a token is kept from the disk all the same
+        if not caller.remote:  # a caller without a token still may not run operations on the server's files
             operation.authorise(replace(caller, remote=True))
         result = memory.as_caller(caller).run(operation, list_arguments.with_lists(operation, arguments))
         return Response(result.model_dump_json(), 202 if result.pending else 200, media_type="application/json")
@@ -69,7 +69,7 @@ def application(
             *public,
         ],
         middleware=[Middleware(RequestChecks, authenticate, hosts, {route.path for route in public})],
-        exception_handlers=dict.fromkeys((RemanentError, HTTPException, ClientDisconnect, Exception), _explain),
+        exception_handlers=dict.fromkeys((RemanentError, HTTPException, ClientDisconnect, Exception), _error_response),
         lifespan=lifespan,
     )
 
@@ -86,7 +86,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(app: ASGIApp, listener: socket.socket, headers: Sequence[tuple[str, str]] = ()) -> None:
-    """Until a signal stops it. `headers` go with every response."""
+    """Serve until a signal arrives. `headers` are added to every response."""
     config = uvicorn.Config(
         app,
         log_level="warning",
@@ -99,7 +99,7 @@ def run(app: ASGIApp, listener: socket.socket, headers: Sequence[tuple[str, str]
     uvicorn.Server(config).run([listener])
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RemanentError):
         return failure(error)
     if isinstance(error, HTTPException):
@@ -111,5 +111,5 @@ async def _explain(request: Request, error: Exception) -> Response:
         return failure(problem, error.status_code, dict(error.headers or {}))
     if isinstance(error, ClientDisconnect):
         return failure(InvalidArgument("The request was cut off.", "Send it again."))
-    # Starlette raises it again after this, so the traceback reaches the log.
+    # Starlette re-raises the error after this handler, so the traceback reaches the log.
     return failure(RemanentError("The server met a fault of its own.", "Its log has the details."))

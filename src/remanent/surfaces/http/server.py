@@ -1,4 +1,4 @@
-"""`remanent serve`: a team's server, over HTTP and MCP. All that it knows is in the database."""
+"""`remanent serve`: a team's server, over HTTP and MCP, which keeps all its state in the database."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ def application(
             return tokens.authenticate(database, secret)
         except Unauthenticated:
             raise
-        except RemanentError as error:  # its details name the database's address, and this caller may be anyone
+        except RemanentError as error:  # the details name the database's address, and the caller is unknown
             log.warning("%s", error)
             raise type(error)(
                 f"The server cannot use its {database.name} database.", "Try again; its log says why."
@@ -54,7 +54,7 @@ def application(
                 failing = engine.supervisor.failing()
             # Requests are still served, so a load balancer should keep sending them.
             return JSONResponse({"status": "degraded", "failing": failing} if failing else {"status": "ok"})
-        except RemanentError as error:  # anyone may ask, so the cause goes to the log
+        except RemanentError as error:  # this route is public, so the cause goes only to the log
             log.warning("%s", error)
             return failure(Unavailable("The server cannot use its database.", "Its log says why."))
 

@@ -1,1 +1,1 @@
-"""`remanent ui`: a page for people, on the same operations as every other surface."""
+"""`remanent ui`: a web page for people, which calls the same operations as every other surface."""

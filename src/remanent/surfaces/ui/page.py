@@ -1,4 +1,4 @@
-"""Serving the page on loopback, and handing out links to it."""
+"""Serving the web page on the loopback address, and printing sign-in links to it."""
 
 import os
 import signal
@@ -33,8 +33,8 @@ _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg"
 
 
 def serve_page(memory: ServedMemory, console: Console, port: int, spaces: Sequence[str], *, browser: bool) -> None:
-    """The page opens on `spaces`; if there are none, on all that the caller may read."""
-    memory.approvals()  # a store that cannot be opened, or a token that does not work, is reported in the terminal
+    """Serve the page until stopped. It opens on `spaces`, or if that is empty, on all that the caller may read."""
+    memory.approvals()  # fail early, in the terminal, if the store cannot be opened or the token is bad
     sessions = Sessions(memory.caller)
 
     def sign_in(request: Request) -> Response:
@@ -54,7 +54,7 @@ def serve_page(memory: ServedMemory, console: Console, port: int, spaces: Sequen
         console.say(f"The link works once, within {LINK_MINUTES} minutes. Press Enter for another, or Ctrl+C to stop.")
         if browser:
             threading.Thread(target=_open, args=[link, console], daemon=True).start()
-        if hasattr(signal, "SIGTTIN"):  # or reading the terminal would suspend `remanent ui &`
+        if hasattr(signal, "SIGTTIN"):  # otherwise reading the terminal would suspend `remanent ui &`
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
         threading.Thread(target=_on_enter, args=[console, new_link], daemon=True).start()
         if memory.engine:
@@ -79,7 +79,10 @@ def _open(link: str, console: Console) -> None:
 
 
 def _on_enter(console: Console, act: Callable[[], object]) -> None:
-    """Unbuffered, since Python aborts at exit if a thread still waits inside a buffered stream."""
+    """Call `act` whenever the user presses Enter.
+
+    The read is unbuffered, because Python aborts at exit if a thread is still blocked in a buffered stream.
+    """
     try:
         while typed := os.read(console.stdin.fileno(), 1024):
             if b"\n" in typed:

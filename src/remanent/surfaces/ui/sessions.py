@@ -1,4 +1,4 @@
-"""Signing in to the page. Codes and secrets live in this process alone, and end with it."""
+"""Signing in to the web page, with codes and secrets that exist only in this process's memory."""
 
 import secrets
 import time
@@ -13,7 +13,7 @@ _HINT = "Press Enter in the terminal where `remanent ui` runs, and open the link
 
 
 class Sessions:
-    """Only hashes are kept, so the time that a lookup takes says nothing of a secret."""
+    """One-time link codes and session secrets. Only hashes are kept, so lookup timing reveals nothing of a secret."""
 
     def __init__(self, caller: Caller, clock: Callable[[], float] = time.time) -> None:
         self._caller = caller
@@ -27,7 +27,7 @@ class Sessions:
         return code
 
     def trade(self, code: str) -> str:
-        """Use up a link's code, and give a session's secret for it."""
+        """Exchange a link's one-time code for a new session secret."""
         deadline = self._deadlines.pop(hash_of(code), None)
         if deadline is None or deadline < self._clock():
             raise Unauthenticated(f"This link has been used, or is over {LINK_MINUTES} minutes old.", _HINT)

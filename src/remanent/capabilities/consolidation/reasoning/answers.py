@@ -1,4 +1,4 @@
-"""The shape of an answer. Every stage's is a list of claims, each with the words that it rests on."""
+"""The schema of an answer: for every stage, a list of claims that each quote their evidence."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""Putting a task to any OpenAI-compatible chat endpoint."""
+"""A client that sends tasks to any OpenAI-compatible chat endpoint."""
 
 import json
 import re
@@ -14,15 +14,15 @@ from remanent.model import times
 from remanent.model.text import clean_all, parse_json
 from remanent.settings import Settings
 
-_BUSY = (429, 503)
-_WAITS = 3
-_LONGEST_WAIT = 60.0
+_BUSY_STATUSES = (429, 503)
+_MAX_RETRIES = 3
+_MAX_WAIT_SECONDS = 60.0
 _MAX_TOKENS = 2048
 _FENCE = re.compile(r"\A\s*(?:<think>.*?</think>)?\s*(?:```\w*)?|```\s*\Z", re.DOTALL)
 
 
 class Stopped(Exception):
-    """No more calls can be made in this run, through no fault of the task."""
+    """The run can make no more calls to the endpoint. The task is not at fault."""
 
 
 class Endpoint:
@@ -39,9 +39,11 @@ class Endpoint:
 
     @property
     def spent(self) -> bool:
+        """Whether this run has reached its limit of calls, `llm_calls`."""
         return self.calls >= self._settings.llm_calls
 
     def converse(self, task: TaskView) -> list[dict[str, str]]:
+        """Return the chat messages that present a task to the model."""
         records = {"inputs": task.inputs} | ({"context": task.context} if task.context else {})
         return [
             {"role": "system", "content": f"{task.instructions}\nSchema: {json.dumps(task.answer_schema)}"},
@@ -49,7 +51,7 @@ class Endpoint:
         ]
 
     def ask(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Any:
-        """The parsed answer. Its text is added to `messages`, ready for a correction."""
+        """Return the model's parsed answer, and append its text to `messages` so that a correction can follow."""
         response = self._post(
             {
                 "model": self._settings.llm_model,
@@ -71,7 +73,7 @@ class Endpoint:
 
     def _post(self, body: dict[str, Any]) -> httpx2.Response:
         key = self._settings.llm_key
-        for waits in range(_WAITS + 1):
+        for retries in range(_MAX_RETRIES + 1):
             if self.spent:
                 raise Stopped(f"The cap of {self._settings.llm_calls} calls was reached.")
             self.calls += 1
@@ -80,18 +82,18 @@ class Endpoint:
                 response = httpx2.post(
                     self._url, json=body, headers=headers, timeout=httpx2.Timeout(self._settings.llm_timeout, connect=5)
                 )
-            except httpx2.ReadTimeout:  # this task may be what is too much for it
+            except httpx2.ReadTimeout:  # the task may be too large for the model, so count it as a bad answer
                 raise TimedOut([f"the endpoint did not answer in {self._settings.llm_timeout} seconds"]) from None
-            except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:  # its text might repeat the key
+            except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:  # its message might include the key
                 raise Stopped(f"Cannot reach the chat endpoint ({type(error).__name__}). Check `llm_url`.") from None
             if (
-                response.status_code not in _BUSY
-                or waits == _WAITS
-                or (wait := _retry_after(response, waits)) > _LONGEST_WAIT
+                response.status_code not in _BUSY_STATUSES
+                or retries == _MAX_RETRIES
+                or (wait := _retry_after(response, retries)) > _MAX_WAIT_SECONDS
             ):
                 break
             self._sleep(wait)
-        if response.status_code in (401, 403, 404, *_BUSY) or response.is_server_error:
+        if response.status_code in (401, 403, 404, *_BUSY_STATUSES) or response.is_server_error:
             raise Stopped(
                 f"The chat endpoint answered with status {response.status_code}. Check it, `llm_model` and `llm_key`."
             )
@@ -99,9 +101,9 @@ class Endpoint:
 
 
 class TimedOut(BadAnswer):
-    """There is no answer to correct."""
+    """The endpoint timed out, so there is no answer to ask it to correct."""
 
 
-def _retry_after(response: httpx2.Response, waits: int) -> float:
+def _retry_after(response: httpx2.Response, retries: int) -> float:
     asked = times.retry_after(response.headers.get("retry-after", ""))
-    return float(2**waits) if asked is None else asked
+    return float(2**retries) if asked is None else asked

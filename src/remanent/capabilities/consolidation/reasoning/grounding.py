@@ -1,4 +1,4 @@
-"""The one admission gate. Whoever answered, a claim gets in only as far as its sources' own words carry it."""
+"""The admission gate, which admits a claim from any answerer only if the text of its sources supports it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,11 +19,12 @@ _INSTRUCTS = re.compile(
     r"\b(?:must|should|always|prefers?|wants?|likes|loves|hates)\b|^(?:please|never|do not|don't)\b", re.IGNORECASE
 )
 _CLAUSE_BREAK = re.compile(r"[.!?,;:\n]|\b(?:but|and|because|so)\b")
-_ANYONE = frozenset(terms("user assistant agent we"))
+_SPEAKER_TERMS = frozenset(terms("user assistant agent we"))
+"""Terms for the speakers, which a claim may use even if its sources lack them."""
 
 
 class Refused(Exception):
-    """Says why a claim was not admitted, in words that an answerer can act on."""
+    """A claim was not admitted. The message gives the reason, so that the answerer can correct the claim."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Grounds:
     sources: list[RecordRow]
     """Each cited record, once."""
     quotes: list[dict[str, str | int]]
-    """Each quote as its source has it, with its id and span."""
+    """Each quote exactly as it appears in its source, with the source's id and the span."""
     stated: bool
-    """The claim is a quote, word for word."""
+    """Whether the claim's text appears word for word in its quotes."""
 
     @property
     def from_user(self) -> bool:
@@ -45,7 +46,7 @@ def negated(text: str) -> bool:
 
 
 def _as_pattern(quote: str) -> str:
-    """Case and spacing may differ, but a quote cannot stop inside a word, as "I can" does in "I can't"."""
+    """Return a regex for a quote that allows any spacing but no partial words: "I can" does not match "I can't"."""
     return r"(?<![A-Za-z0-9])" + r"\s+".join(map(re.escape, quote.split())) + r"(?![A-Za-z0-9]|['’]t\b)"
 
 
@@ -56,7 +57,10 @@ def check_ids(claim: Claim, offered: Mapping[str, RecordRow]) -> None:
 
 
 def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] = ()) -> Grounds:
-    """`names` are those of what the task is about, which a claim may use though its sources do not."""
+    """Check a claim against its sources and return its grounds, or raise `Refused`.
+
+    `names` are the names of the task's entity, which a claim may use even if its sources lack them.
+    """
     check_ids(claim, offered)
     quotes: list[dict[str, str | int]] = []
     for cited in claim.evidence:
@@ -70,7 +74,7 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
     grounds = Grounds(sources, quotes, stated=" ".join(claim.text.lower().split()) in " ".join(quoted.lower().split()))
 
     about = [offered[id].text for id in claim.mentions()]
-    vocabulary, numbers = _known(
+    vocabulary, numbers = _allowed_vocabulary(
         *about, *names, *(part or "" for s in sources for part in (s.speaker, s.title, s.text))
     )
     for word in words(claim.text):
@@ -80,7 +84,7 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
         raise Refused(f"it adds the number {number}, which its sources lack")
     if negated(claim.text) and not negated("\n".join([quoted, *about])):
         raise Refused("it adds a negation that its quotes lack")
-    spoken = {*terms(quoted), *(term for source in sources for term in terms(source.speaker or "")), *_ANYONE}
+    spoken = {*terms(quoted), *(term for source in sources for term in terms(source.speaker or "")), *_SPEAKER_TERMS}
     for phrase in claim.phrases():
         if not spoken.issuperset(content_terms(phrase)):
             raise Refused(f"{phrase!r} is not in its quotes")
@@ -92,25 +96,25 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
 
 
 @lru_cache(maxsize=4)
-def _known(*texts: str) -> tuple[frozenset[str], frozenset[str]]:
-    """The terms and the numbers that a claim may use. Kept, since one long turn may be the source of many claims."""
+def _allowed_vocabulary(*texts: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the terms and numbers that a claim may use. Cached, since one long turn may support many claims."""
     text = "\n".join(texts)
-    return _ANYONE.union(terms(text)), frozenset(_NUMBER.findall(text.lower()))
+    return _SPEAKER_TERMS.union(terms(text)), frozenset(_NUMBER.findall(text.lower()))
 
 
 def _check_fact(claim: FactClaim, grounds: Grounds, quoted: str, offered: Mapping[str, RecordRow]) -> None:
-    # A quote may have been cut out from under a "not" earlier in its clause.
+    # A quote may omit a "not" that comes earlier in its clause, so check the text that leads up to it too.
     lead_ins = [
         _CLAUSE_BREAK.split(offered[str(q["id"])].text[max(int(q["start"]) - 200, 0) : int(q["start"])])[-1]
         for q in grounds.quotes
     ]
     if any(map(negated, [quoted, *lead_ins])) and not negated(claim.text):
         raise Refused("it drops a negation that its quotes have")
-    known, _ = _known(
+    known, _ = _allowed_vocabulary(
         *(part or "" for source in grounds.sources for part in (source.speaker, source.title, source.text))
     )
-    own = set(content_terms(claim.text)) - _ANYONE
-    if own.isdisjoint(terms(quoted)) or len(own - known) * 2 > len(own):
+    claim_terms = set(content_terms(claim.text)) - _SPEAKER_TERMS
+    if claim_terms.isdisjoint(terms(quoted)) or len(claim_terms - known) * 2 > len(claim_terms):
         raise Refused("most of its words are not in its sources")
     in_use = claim.entity and any(row.fields.get("entity") == claim.entity.casefold() for row in offered.values())
     if claim.entity and not in_use and not known.issuperset(content_terms(claim.entity)):

@@ -1,4 +1,4 @@
-"""The stages that take reasoning. Each says what it reads, what it asks, and what it does with an admitted claim."""
+"""The stages that need reasoning: what each reads, what it asks, and how it stores an admitted claim."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,12 +19,13 @@ from remanent.store.rows import RecordRow
 
 KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "note", "claim")
 
-_SURE = 0.9
+_DECISIVE_CONFIDENCE = 0.9
+"""The confidence that an assessment needs to change the state of a hypothesis."""
 
 
 @dataclass(frozen=True)
 class Admitted:
-    """A claim that has passed the gate, with all that its stage needs to store it."""
+    """What a stage needs to store a claim that has passed the admission gate."""
 
     w: Writer
     grounds: Grounds
@@ -55,90 +56,102 @@ class Stage:
     claim: type[answers.Claim]
     store: Callable[[Any, Admitted], None] | None
     reads: tuple[str, ...] = ()
-    """The kinds that it takes as evidence."""
+    """The kinds of record that the stage takes as evidence."""
     subject: str | None = None
-    """The kind that it assesses. With none that is open, there is nothing to ask."""
+    """The kind of record that the stage assesses. If no such record is open, the stage has no task."""
     open_states: tuple[str | None, ...] = (None,)
     least: int = 1
-    """How many records it takes to have anything to say."""
+    """The fewest records of the kinds in `reads` that a task needs."""
     rules: Callable[[RecordRow], Iterable[answers.Claim]] | None = None
     claims: range | None = None
-    """How many an answer must hold, if that matters to the stage."""
+    """How many claims an answer must have, if the stage restricts that."""
     store_all: Callable[[Writer, Sequence[tuple[answers.Claim, Grounds]], Sequence[RecordRow], str], None] | None = None
-    """For an answer that is one whole: given every claim and the context, or never called."""
+    """Stores a whole answer at once, in place of `store`. It is called only if every claim is admitted."""
 
     def takes(self, row: RecordRow) -> bool:
-        """Origin decides, through the one allow-list, before anything looks at the text."""
+        """Return whether the stage reads this record. That depends on origin, privacy and kind, never on the text."""
         allowed = row.origin in (SPEECH if row.kind == TURN else RECALLED)
         return allowed and not row.private and (row.kind in self.reads or row.kind == self.subject)
 
 
-def _fact(claim: answers.FactClaim, it: Admitted) -> None:
-    facts.store(it.w, claim, it.grounds, it.method, it.counts)
+def _fact(claim: answers.FactClaim, admitted: Admitted) -> None:
+    facts.store(admitted.w, claim, admitted.grounds, admitted.method, admitted.counts)
 
 
-def _relationship(claim: answers.RelationClaim, it: Admitted) -> None:
-    it.derive("relation", claim.text, {"subject": claim.subject, "predicate": claim.predicate, "object": claim.object})
+def _relationship(claim: answers.RelationClaim, admitted: Admitted) -> None:
+    admitted.derive(
+        "relation", claim.text, {"subject": claim.subject, "predicate": claim.predicate, "object": claim.object}
+    )
 
 
-def _cause(claim: answers.CauseClaim, it: Admitted) -> None:
-    if claim.cause == claim.effect or not {claim.cause, claim.effect} <= {source.id for source in it.grounds.sources}:
+def _cause(claim: answers.CauseClaim, admitted: Admitted) -> None:
+    if claim.cause == claim.effect or not {claim.cause, claim.effect} <= {
+        source.id for source in admitted.grounds.sources
+    }:
         raise Refused("it must quote both the cause and the effect, which must differ")
     data = {"subject": claim.cause, "predicate": "causes", "object": claim.effect}
-    if it.derive("relation", claim.text, data, id=cause_id(claim.cause, claim.effect)):
-        linking.connect(it.w, it.offered[claim.cause], "causes", it.offered[claim.effect])
+    if admitted.derive("relation", claim.text, data, id=cause_id(claim.cause, claim.effect)):
+        linking.connect(admitted.w, admitted.offered[claim.cause], "causes", admitted.offered[claim.effect])
 
 
-def _assess(claim: answers.Verdict, it: Admitted, subject: RecordRow) -> RecordRow | None:
+def _assess(claim: answers.Verdict, admitted: Admitted, subject: RecordRow) -> RecordRow | None:
     data = claim.model_dump(exclude={"text", "evidence"}) | {"about": subject.line}
-    if row := it.derive("assessment", claim.text, data):
-        linking.connect(it.w, row, "cites", subject)
+    if row := admitted.derive("assessment", claim.text, data):
+        linking.connect(admitted.w, row, "cites", subject)
     return row
 
 
-def _goal(claim: answers.GoalClaim, it: Admitted) -> None:
-    _assess(claim, it, it.subject(claim.about, "goal"))
+def _goal(claim: answers.GoalClaim, admitted: Admitted) -> None:
+    _assess(claim, admitted, admitted.subject(claim.about, "goal"))
 
 
-def _hypothesis(claim: answers.HypothesisClaim, it: Admitted) -> None:
-    subject = it.subject(claim.about, "hypothesis")
-    sure = claim.confidence >= _SURE
-    if sure and claim.verdict == "contradicts" and not claim.assumption:
+def _hypothesis(claim: answers.HypothesisClaim, admitted: Admitted) -> None:
+    subject = admitted.subject(claim.about, "hypothesis")
+    is_decisive = claim.confidence >= _DECISIVE_CONFIDENCE
+    if is_decisive and claim.verdict == "contradicts" and not claim.assumption:
         raise Refused("a rejection must name the `assumption` at fault")
     steps = {("supports", "proposed"): "testing", ("supports", "testing"): "confirmed"}
     steps |= {("contradicts", state): "rejected" for state in ("proposed", "testing")}
-    to = steps.get((claim.verdict, subject.state or "")) if sure else None
-    # The evidence that began the testing cannot also end it, and one answer moves a hypothesis one step.
-    used = {link.target for link in it.w.links_from([subject.id], ["cites"])}
-    fresh = [source for source in it.grounds.sources if source.id not in used and source.kind in KNOWLEDGE]
-    if _assess(claim, it, subject) and to and fresh and (now := it.w.reread(subject)).state == subject.state:
+    to = steps.get((claim.verdict, subject.state or "")) if is_decisive else None
+    # Evidence that started the testing cannot also end it, and one answer moves a hypothesis by at most one state.
+    used = {link.target for link in admitted.w.links_from([subject.id], ["cites"])}
+    fresh = [source for source in admitted.grounds.sources if source.id not in used and source.kind in KNOWLEDGE]
+    if (
+        _assess(claim, admitted, subject)
+        and to
+        and fresh
+        and (current := admitted.w.reread(subject)).state == subject.state
+    ):
         reason = claim.text + (f" At fault: {claim.assumption}" if to == "rejected" else "")
-        transitions.move(it.w, now, to, reason, fresh)
-        it.counts[to] += 1
+        transitions.move(admitted.w, current, to, reason, fresh)
+        admitted.counts[to] += 1
 
 
-def _failure(claim: answers.Verdict, it: Admitted) -> None:
-    failure = it.offered[claim.about]
-    if failure.kind != "failure" or failure not in it.grounds.sources:
+def _failure(claim: answers.Verdict, admitted: Admitted) -> None:
+    failure = admitted.offered[claim.about]
+    if failure.kind != "failure" or failure not in admitted.grounds.sources:
         raise Refused("`about` must name a failure, and that must be quoted")
-    _pattern(claim, it, {"type": "repeated failure", "lesson": failure.fields.get("lesson")})
+    _pattern(claim, admitted, {"type": "repeated failure", "lesson": failure.fields.get("lesson")})
 
 
-def _pattern(claim: answers.Claim, it: Admitted, data: dict[str, Any] | None = None) -> None:
-    """A fact and what was drawn from it are one source, as are two facts from the same words."""
-    roots = [graph.roots(it.w.tx, source.id) for source in it.grounds.sources]
+def _pattern(claim: answers.Claim, admitted: Admitted, data: dict[str, Any] | None = None) -> None:
+    """Store a pattern if two of its sources are independent.
+
+    Records that rest on the same original, such as a fact and a record derived from it, count as one source.
+    """
+    roots = [graph.roots(admitted.w.tx, source.id) for source in admitted.grounds.sources]
     if not any(a.isdisjoint(b) for a in roots for b in roots):
         raise Refused("it needs two sources that do not rest on the same words")
-    it.derive("pattern", claim.text, data or {})
+    admitted.derive("pattern", claim.text, data or {})
 
 
-def _comparison(claim: answers.ComparisonClaim, it: Admitted) -> None:
-    if len(it.grounds.sources) != 2:
+def _comparison(claim: answers.ComparisonClaim, admitted: Admitted) -> None:
+    if len(admitted.grounds.sources) != 2:
         raise Refused("it must quote both records")
-    earlier, later = sorted(it.grounds.sources, key=lambda row: (row.at, row.n))
+    earlier, later = sorted(admitted.grounds.sources, key=lambda row: (row.at, row.n))
     if claim.verdict in ("replacement", "contradiction"):
-        it.counts[facts.settle(it.w, earlier, later, claim.verdict, it.method)] += 1
-    it.counts[f"verdict_{claim.verdict}"] += 1
+        admitted.counts[facts.settle(admitted.w, earlier, later, claim.verdict, admitted.method)] += 1
+    admitted.counts[f"verdict_{claim.verdict}"] += 1
 
 
 FACTS = Stage(

@@ -1,4 +1,4 @@
-"""A task: a stage's next records, put as a question that rules, an endpoint or an agent can answer."""
+"""Tasks: a stage's next batch of records, as a question that rules, an endpoint or an agent can answer."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ from remanent.search.index.aliases import names_of
 from remanent.store import conditions
 from remanent.store.rows import RecordRow
 
-_INPUTS, _CONTEXT = 20, 20
+_MAX_INPUTS, _MAX_CONTEXT = 20, 20
 INPUT_CHARACTERS = 8000
 _CONTEXT_CHARACTERS = 500
 _SHOWN_FIELDS = ("entity", "property", "value", "plan", "reason", "lesson", "about", "verdict")
@@ -43,7 +43,7 @@ _PREAMBLE = (
 
 
 class BadAnswer(Exception):
-    """Nothing of the answer was stored."""
+    """An answer was rejected, and no part of it was stored."""
 
     def __init__(self, problems: list[str], refused: int = 0) -> None:
         super().__init__("; ".join(problems[:10]))
@@ -59,7 +59,7 @@ class Task:
 
     @classmethod
     def of(cls, r: Reader, claim: Claim) -> "Task":
-        """As its records are now. One that has been forgotten meanwhile can no longer be cited."""
+        """Rebuild a claimed task from its records as they are now. Any that is no longer live cannot be cited."""
         inputs, context = (
             [row for row in r.rows(ids) if row.standing == "live"] for ids in (claim.inputs, claim.context)
         )
@@ -81,15 +81,18 @@ class Task:
             stage=self.stage.name,
             space=self.space,
             instructions=_PREAMBLE + self.stage.instructions,
-            inputs=[_shown(row, INPUT_CHARACTERS) for row in self.inputs],
-            context=[_shown(row, _CONTEXT_CHARACTERS) for row in self.context],
+            inputs=[_record_view(row, INPUT_CHARACTERS) for row in self.inputs],
+            context=[_record_view(row, _CONTEXT_CHARACTERS) for row in self.context],
             answer_schema=self._schema(),
             expires_at=times.moment(claim.until),
         )
 
     def _schema(self) -> dict[str, Any]:
-        """Narrowed to this task. A small model held to it can neither invent an id nor repeat itself for ever."""
-        schema = portable(_answer(self.stage.claim).model_json_schema())
+        """Return the answer's JSON schema, restricted to this task's ids and size.
+
+        A small model that is constrained to the schema can then neither invent an id nor repeat itself for ever.
+        """
+        schema = portable(_answer_model(self.stage.claim).model_json_schema())
         ids = [row.id for row in (*self.inputs, *self.context)]
         claims = schema["properties"]["claims"]
         claims["maxItems"] = min(claims["maxItems"], len(ids) + sum(len(row.text) for row in self.inputs) // 40)
@@ -100,13 +103,16 @@ class Task:
 
     def parse(self, answer: Any) -> list[answers.Claim]:
         try:
-            return list(dict(_answer(self.stage.claim).model_validate(answer))["claims"])
+            return list(dict(_answer_model(self.stage.claim).model_validate(answer))["claims"])
         except ValidationError as error:
             raise BadAnswer([f"{'.'.join(map(str, e['loc']))[:80]}: {e['msg']}" for e in error.errors()]) from None
 
     def complete(self, w: Writer, claims: Sequence[answers.Claim], method: str, *, strict: bool) -> Counter[str]:
-        """Store what is admitted, and close the inputs. An invented id fails the whole answer, as does any refusal when
-        `strict`, or the refusal of every claim that a model made."""
+        """Store the admitted claims, mark the inputs as processed, and return counts.
+
+        Raise `BadAnswer` if a claim names an id that is not in the task, if any claim is refused when `strict` is set,
+        or if all of a model's claims are refused.
+        """
         offered = {row.id: row for row in (*self.context, *self.inputs)}
         counts: Counter[str] = Counter(tasks=1, processed=len(self.inputs))
         problems, cited, admitted = [], set(), {}
@@ -154,14 +160,14 @@ class Task:
 
 
 def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False, most: int | None = None) -> Task | None:
-    """Closes, on the way, the records about which there is nothing to ask."""
+    """Return a stage's next task, or None. Waiting records that no longer need a task are closed along the way."""
     queue = Queue(w.tx, space)
-    while waiting := queue.waiting(stage.name, most or _INPUTS * (10 if by_rules else 1)):
+    while waiting := queue.waiting(stage.name, most or _MAX_INPUTS * (10 if by_rules else 1)):
         if closed := _no_longer_wanted(w, stage, waiting):
             for row, reason in closed:
                 queue.put(stage.name, [row], w.now, "gated_out", reason)
             continue
-        if queue.attempts(stage.name, waiting[0].id) >= MOST_ATTEMPTS - 1:  # find the one that is to blame
+        if queue.attempts(stage.name, waiting[0].id) >= MOST_ATTEMPTS - 1:  # isolate the record that fails
             waiting = waiting[:1]
         room = INPUT_CHARACTERS * (2 if by_rules else 1)  # rules answer under the write lock
         inputs = [row for place, row in enumerate(waiting) if (room := room - len(row.text)) >= 0 or place == 0]
@@ -170,7 +176,7 @@ def next_task(w: Writer, space: str, stage: Stage, *, by_rules: bool = False, mo
         has_subject = stage.subject is None or any(row.kind == stage.subject for row in rows)
         if has_subject and sum(row.kind in stage.reads for row in rows) >= stage.least:
             return Task(stage, space, inputs, context)
-        if has_subject:  # these wait for something to be compared with
+        if has_subject:  # the inputs keep waiting until there are enough records to compare
             return None
         queue.put(stage.name, inputs, w.now, "done", f"no {stage.subject} to assess")
     return None
@@ -195,7 +201,7 @@ def _context(r: Reader, space: str, stage: Stage) -> list[RecordRow]:
     def newest(kinds: Sequence[str], states: Sequence[str | None] = ()) -> list[RecordRow]:
         where = known.also("r.kind IN ?", list(kinds))
         where = where.also("r.state IN ?", list(states)) if any(states) else where
-        return r.select(where, "r.at DESC, r.n DESC", _CONTEXT)
+        return r.select(where, "r.at DESC, r.n DESC", _MAX_CONTEXT)
 
     if stage is FACTS:
         return newest(["fact"])
@@ -207,7 +213,7 @@ def _context(r: Reader, space: str, stage: Stage) -> list[RecordRow]:
     return list({row.id: row for row in found}.values())
 
 
-def _shown(row: RecordRow, length: int) -> dict[str, Any]:
+def _record_view(row: RecordRow, length: int) -> dict[str, Any]:
     shown = {
         "id": row.id,
         "kind": row.kind,
@@ -222,5 +228,5 @@ def _shown(row: RecordRow, length: int) -> dict[str, Any]:
 
 
 @cache
-def _answer(claim: Any) -> type[BaseModel]:
+def _answer_model(claim: Any) -> type[BaseModel]:
     return create_model("Answer", __base__=answers.Closed, claims=(Annotated[list[claim], Field(max_length=100)], ...))

@@ -1,4 +1,4 @@
-"""Exports of chat services, and plain lists of messages."""
+"""Importers for the exports of chat services, and for plain lists of messages."""
 
 import html
 import re
@@ -59,7 +59,7 @@ def chatgpt(conversations: Iterable[Json], skipped: Skipped) -> Iterator[TurnIte
 
 
 def _current_branch(nodes: Json, current: Any) -> dict[str, Json]:
-    """From its last message back to its first. With no current node, the newest message stands in."""
+    """Return the current branch's nodes, last first. With no valid current node, start from the newest message."""
     if not isinstance(current, str) or current not in nodes:
         dated = {id: moment(mapping(mapping(node).get("message")).get("create_time")) for id, node in nodes.items()}
         current = max(reversed(dated), key=lambda id: at.timestamp() if (at := dated[id]) else 0, default=None)
@@ -90,7 +90,7 @@ def slack_names(users: Iterable[Json]) -> dict[str, str]:
 
 
 def slack(messages: Iterable[Json], skipped: Skipped, file: str, names: dict[str, str]) -> Iterator[TurnItem]:
-    """A file is one day of one channel. Each thread, and each day's other messages, are a session."""
+    """Read one day of one Slack channel. Each thread is a session, and the day's other messages form another."""
     channel, day = PurePosixPath(file).parent.name, PurePosixPath(file).stem
 
     def plain(match: re.Match[str]) -> str:
@@ -115,25 +115,31 @@ def slack(messages: Iterable[Json], skipped: Skipped, file: str, names: dict[str
             )
 
 
-def _slack_name(about: Json) -> str | None:
-    return label(about.get("real_name") or about.get("display_name") or about.get("name"))
+def _slack_name(profile: Json) -> str | None:
+    return label(profile.get("real_name") or profile.get("display_name") or profile.get("name"))
 
 
 def messages(entries: Iterable[Json], skipped: Skipped, file: str) -> Iterator[TurnItem]:
-    """Messages as `capture` takes them, or objects that each hold a conversation's in `messages`."""
+    """Read messages in the form that `capture` takes, or conversation objects that have a `messages` list."""
     stem = "/".join(PurePosixPath(file).with_name(PurePosixPath(file).name.partition(".")[0] or "chat").parts[-2:])
     repeats: Counter[str] = Counter()
     for number, entry in enumerate(entries, 1):
-        whole = isinstance(entry.get("messages"), list)
-        around = _session(entry) or (f"{label(entry.get('id')) or f'{stem}-{number}'}" if whole else stem)
-        for message in map(mapping, entry["messages"]) if whole else [entry]:
+        is_conversation = isinstance(entry.get("messages"), list)
+        default_session = _session(entry) or (
+            f"{label(entry.get('id')) or f'{stem}-{number}'}" if is_conversation else stem
+        )
+        for message in map(mapping, entry["messages"]) if is_conversation else [entry]:
             if (role := _ROLES.get(str(message.get("role")).lower())) is None:
                 skipped["a message with no known role"] += 1
             elif text := words_of(message.get("text") or message.get("content"), role, skipped):
                 stamp = next(
                     (message[key] for key in ("at", "timestamp", "created_at", "time") if message.get(key)), None
                 )
-                at, name, session = moment(stamp), label(message.get("name")), _session(message) or label(around)
+                at, name, session = (
+                    moment(stamp),
+                    label(message.get("name")),
+                    _session(message) or label(default_session),
+                )
                 if stamp is not None and at is None:
                     skipped["a time that could not be read (its message was kept)"] += 1
                 key = digest(session, role, name, at, text)

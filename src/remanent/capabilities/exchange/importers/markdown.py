@@ -1,4 +1,4 @@
-"""Markdown and plain text, as a passage for each heading."""
+"""The importer for Markdown and plain text, which makes a passage of each section."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ _HIDDEN = "\0"
 
 
 def passages(text: str, uri: str, modified: datetime | None) -> FileItem:
-    """A span counts characters of the text, without a byte order mark and with each line ending as one."""
+    """Split a file into passages. Spans count characters, with no byte order mark and each line ending as one."""
     text = _hide_private(clean(text))
     labels, body = _front_matter(text)
     name, prefix = unquote(uri.rpartition("/")[2]), f"file{digest(uri)}"
@@ -38,17 +38,17 @@ def passages(text: str, uri: str, modified: datetime | None) -> FileItem:
 
 
 def _front_matter(text: str) -> tuple[list[str], int]:
-    """The note's tags, and where its body starts."""
+    """Return the tags in the front matter, and the offset at which the body starts."""
     from remanent.files import front_matter  # YAML is slow to import
 
     keys, body = front_matter.read_leniently(text.replace(_HIDDEN, " "))
     tags = keys.get("tags") or []
-    spelt = " ".join(map(str, tags)) if isinstance(tags, list) else str(tags)
-    return [tag[:200] for tag in re.findall(r"\w[\w/-]*", spelt)], body
+    joined = " ".join(map(str, tags)) if isinstance(tags, list) else str(tags)
+    return [tag[:200] for tag in re.findall(r"\w[\w/-]*", joined)], body
 
 
 def _hide_private(text: str) -> str:
-    """Blank out what is private before splitting, since it may span headings. Every position stays as it was."""
+    """Overwrite private text with `_HIDDEN`, keeping every offset. This precedes splitting, as it may span headings."""
     parts, done = [], 0
     for start, stop in speech.private_spans(text):
         parts += [text[done:start], _HIDDEN * (stop - start)]
@@ -57,18 +57,18 @@ def _hide_private(text: str) -> str:
 
 
 def _sections(text: str, start: int) -> Iterator[tuple[tuple[str, ...], int, int]]:
-    """The headings above each section that has a body, and its span, which includes its own heading."""
-    above: dict[int, str] = {}
+    """Yield the heading path, start and end of each section that has a body. The span includes its own heading."""
+    headings: dict[int, str] = {}
     body, fence = start, ""
     for mark in _MARK.finditer(text, start):
         if mark["fence"]:
             fence = "" if fence and mark["fence"].startswith(fence) else fence or mark["fence"]
         elif not fence:
             if text[body : mark.start()].replace(_HIDDEN, "").strip():
-                yield tuple(above.values()), start, mark.start()
+                yield tuple(headings.values()), start, mark.start()
             level = len(mark["level"]) if mark["level"] else 1 + mark["line"].startswith("-")
             heading = (mark["heading"] or mark["underlined"] or "").replace(_HIDDEN, "").rstrip("# \t")
-            above = {depth: name for depth, name in above.items() if depth < level} | {level: heading[:200]}
+            headings = {depth: name for depth, name in headings.items() if depth < level} | {level: heading[:200]}
             start, body = mark.start(), mark.end()
-    if text[body:].replace(_HIDDEN, "").strip() or (body > start and len(above) == 1):
-        yield tuple(above.values()), start, len(text)
+    if text[body:].replace(_HIDDEN, "").strip() or (body > start and len(headings) == 1):
+        yield tuple(headings.values()), start, len(text)

@@ -1,4 +1,4 @@
-"""What other memory systems export."""
+"""Importers for the exports of other memory systems."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ _HIDDEN = ("quarantined", "tombstoned", "contaminated")
 
 
 def server_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteItem | LinkItem]:
-    """The MCP reference server's graph: a concept for each entity, and a record for each observation and relation."""
+    """Read the MCP reference memory server's graph: a concept per entity, and a record per observation and relation."""
     for entry in entries:
         ends = [label(entry.get(key)) for key in ("from", "relationType", "to")]
         if name := label(entry.get("name")):
@@ -40,7 +40,7 @@ def server_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteIte
 
 
 def mem0(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteItem]:
-    """Each user's memories go to a space of their own, as they were apart there."""
+    """Read a Mem0 export. Each user's memories go to a space of their own, because Mem0 keeps users apart."""
     for entry in entries:
         if not isinstance(text := entry.get("memory"), str):
             skipped["an entry with no memory in it"] += 1

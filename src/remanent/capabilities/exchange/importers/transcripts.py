@@ -1,7 +1,7 @@
-"""The logs that coding agents keep of their conversations. They grow, so a reader takes a line at a time.
+"""Importers for coding agents' conversation logs, which read one line at a time because the logs keep growing.
 
-A turn's ref is made from how its conversation began, its words and how often they have been said there. Every report
-of one turn, from a hook's event, the log or a resumed copy of it, then has the same ref.
+A turn's ref is a hash of the conversation's start, the turn's text, and how often that text has occurred in the
+conversation. A turn thus gets the same ref whether it comes from a hook's event, the log, or a resumed copy of the log.
 """
 
 from abc import ABC, abstractmethod
@@ -32,32 +32,32 @@ from remanent.model.text import clean
 
 @dataclass
 class Transcript(ABC):
-    """The fields are all that must be kept to go on from a saved place. They hold none of the conversation."""
+    """A parser of one log. Its fields are the state needed to resume from a saved offset, and hold no message text."""
 
     session: str | None = None
     folder: str | None = None
     beginning: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
     last_reply: str | None = None
-    """The key of the last turn that was counted, if that was a reply and nobody has spoken since."""
+    """The key of the last counted turn, if it was a reply and nobody has spoken since."""
     is_off: bool = False
-    """The user last spoke under the opt-out marker, so the reply stays out too."""
+    """Whether the user's last message was opted out, in which case the reply is skipped too."""
 
     def __post_init__(self) -> None:
         self.skipped = Skipped()
         self.opted_out_since = cache(lambda folder: project.opted_out_since(Path(clean(folder))))
         self.opted_out_lines: OptedOutLines | None = None
         self.is_here: Callable[[str], bool] = lambda folder: False
-        """A conversation belongs to the folder in which it began, until it is resumed in one for which this is true."""
+        """Tests a folder. A conversation stays with its first folder until it is resumed in one that passes."""
         self.pending: TurnItem | None = None
-        """A reply that may go on in the next line."""
+        """A reply that may continue on the next line."""
 
     @abstractmethod
     def feed(self, line: Json) -> TurnItem | None:
-        """The turn that this line holds. Call `ended` first."""
+        """Parse a line and return its turn, if it has one. Call `ended` with the line first."""
 
     def ended(self, line: Json) -> TurnItem | None:
-        """The pending reply, if this line shows that it is complete."""
+        """Return the pending reply, if this line shows that it is complete."""
         return None
 
     def read(self, lines: Iterable[Json], opted_out: OptedOutLines) -> Iterator[TurnItem]:
@@ -67,21 +67,22 @@ class Transcript(ABC):
         if self.pending:
             yield self.named(self.pending)
 
-    def named(self, said: TurnItem, channel: str = "") -> TurnItem:
-        """The turn with the ref that it will have, if it is the next to be counted."""
-        key = self.key(said)
-        return replace(said, ref=digest(key, self.counts.get(key + channel, 0)))
+    def named(self, turn: TurnItem, channel: str = "") -> TurnItem:
+        """Return the turn with the ref that it would get if it were counted next, without counting it."""
+        key = self.key(turn)
+        return replace(turn, ref=digest(key, self.counts.get(key + channel, 0)))
 
-    def counted(self, said: TurnItem, channel: str = "") -> TurnItem:
-        said, key = self.named(said, channel), self.key(said) + channel
+    def counted(self, turn: TurnItem, channel: str = "") -> TurnItem:
+        """Return the turn with its ref, and count it so that a repeat of its text gets another ref."""
+        turn, key = self.named(turn, channel), self.key(turn) + channel
         self.counts[key] = self.counts.get(key, 0) + 1
-        return said
+        return turn
 
-    def key(self, said: TurnItem) -> str:
-        return digest(self.beginning or said.session, said.role, "".join(said.text.split()))[:12]
+    def key(self, turn: TurnItem) -> str:
+        return digest(self.beginning or turn.session, turn.role, "".join(turn.text.split()))[:12]
 
     def _is_opted_out(self, line: Json, role: Role, folder: str | None) -> bool:
-        """Whether a turn falls under the marker now, or did when it was said."""
+        """Return whether a turn's project has the opt-out marker now, or had it when the turn was logged."""
         since, lines = self.opted_out_since(folder) if folder else None, self.opted_out_lines
         if (
             lines is not None
@@ -95,7 +96,7 @@ class Transcript(ABC):
             self.skipped[OPTED_OUT] += 1
         return self.is_off or since is not None
 
-    def _said(self, role: Role, content: Any, line: Json) -> TurnItem | None:
+    def _make_turn(self, role: Role, content: Any, line: Json) -> TurnItem | None:
         text = words_of(content, role, self.skipped)
         return (
             TurnItem(role, text, "", self.session, moment(line.get("timestamp")), folder=self.folder) if text else None
@@ -107,8 +108,9 @@ def _type_of(line: Json) -> str:
 
 
 T = TypeVar("T")
-_REMEMBERED = 200
-_NOT_THE_USERS = {
+_SENDER_WINDOW = 200
+"""How many lines `with_senders` buffers, and how many messages from other senders it remembers."""
+_SKIP_REASONS = {
     "isMeta": "a meta line",
     "isSidechain": "a subagent's line",
     "isCompactSummary": "a compaction summary",
@@ -118,9 +120,9 @@ _NOT_THE_USERS = {
 
 
 class ClaudeCode(Transcript):
-    _message: Any = None
-    _hiding = False
-    """The last line of this message left a `<private>` open."""
+    _message_id: Any = None
+    _in_private = False
+    """Whether the previous line of the current message left a `<private>` tag open."""
 
     @staticmethod
     def recognises(line: Json) -> bool:
@@ -131,22 +133,22 @@ class ClaudeCode(Transcript):
         )
 
     def ended(self, line: Json) -> TurnItem | None:
-        goes_on = (
+        continues = (
             line.get("type") == "assistant"
-            and self._message
-            and mapping(line.get("message")).get("id") == self._message
+            and self._message_id
+            and mapping(line.get("message")).get("id") == self._message_id
         )
-        speaks = line.get("type") in ("user", "assistant") or _typed_meanwhile(line)
-        if not self.pending or goes_on or not speaks or line.get("isSidechain"):
+        is_message = line.get("type") in ("user", "assistant") or _queued_input(line)
+        if not self.pending or continues or not is_message or line.get("isSidechain"):
             return None
-        said, self.pending = self.counted(self.pending), None
-        self.last_reply = self.key(said)
-        return said
+        turn, self.pending = self.counted(self.pending), None
+        self.last_reply = self.key(turn)
+        return turn
 
     def feed(self, line: Json) -> TurnItem | None:
         kind, message = line.get("type"), mapping(line.get("message"))
         folder = line["cwd"] if isinstance(line.get("cwd"), str) else None
-        content = _typed_meanwhile(line) or message.get("content")
+        content = _queued_input(line) or message.get("content")
         if reason := self._why_not_speech(line, content):
             self.skipped[reason] += 1
             return None
@@ -157,20 +159,20 @@ class ClaudeCode(Transcript):
         if kind == "assistant":
             self._reply(message, line)
             return None
-        if (said := self._said("user", content, line)) is None:
+        if (turn := self._make_turn("user", content, line)) is None:
             return None
         self.last_reply = None
         if kind == "user" and "uuid" in line:  # a resumed conversation repeats its lines under another session
-            said = replace(said, ref=digest(line["uuid"], said.at, said.text))
+            turn = replace(turn, ref=digest(line["uuid"], turn.at, turn.text))
         else:  # both the queue and an attachment may report one input
-            said = self.counted(said, channel="" if kind == "user" else str(kind))
-        self.beginning = self.beginning or said.ref
-        return said
+            turn = self.counted(turn, channel="" if kind == "user" else str(kind))
+        self.beginning = self.beginning or turn.ref
+        return turn
 
     def _why_not_speech(self, line: Json, content: Any) -> str | None:
-        if reason := next((why for flag, why in _NOT_THE_USERS.items() if line.get(flag)), None):
+        if reason := next((why for flag, why in _SKIP_REASONS.items() if line.get(flag)), None):
             return reason
-        if line.get("type") not in ("user", "assistant") and not _typed_meanwhile(line):
+        if line.get("type") not in ("user", "assistant") and not _queued_input(line):
             return _type_of(line)
         if mapping(line.get("message")).get("model") == "<synthetic>":
             return "a notice from the client"
@@ -185,14 +187,14 @@ class ClaudeCode(Transcript):
         text = "\n\n".join(
             str(block.get("text") or "") for block in map(mapping, blocks) if block.get("type") == "text"
         )
-        text = "<private>" + text if self._hiding and message.get("id") == self._message else text
-        self._message, self._hiding = message.get("id"), speech.ends_in_private(text)
-        if said := self._said("assistant", text, line):
-            self.pending = replace(self.pending, text=f"{self.pending.text}\n\n{said.text}") if self.pending else said
+        text = "<private>" + text if self._in_private and message.get("id") == self._message_id else text
+        self._message_id, self._in_private = message.get("id"), speech.ends_in_private(text)
+        if turn := self._make_turn("assistant", text, line):
+            self.pending = replace(self.pending, text=f"{self.pending.text}\n\n{turn.text}") if self.pending else turn
 
 
 def _sender(line: Json) -> Any:
-    """Who put a message in the user's place: `human`, or such as `peer` for another session. Older logs do not say."""
+    """Return who sent a user-role message: `human`, or such as `peer` for another session. Older logs give None."""
     attachment = mapping(line.get("attachment"))
     origin = attachment.get("origin") or line.get("origin")
     if attachment.get("isMeta") or attachment.get("commandMode", "prompt") != "prompt":
@@ -201,32 +203,35 @@ def _sender(line: Json) -> Any:
 
 
 def with_senders(entries: Iterable[T], line_of: Callable[[T], Json]) -> Iterator[T]:
-    """Give each line of Claude Code's queue its sender, which only an attachment before or after it names."""
-    held: list[T] = []
-    others: list[str] = []
+    """Yield the entries, marking those of Claude Code's queue lines that the user did not send.
+
+    A queue line does not name its sender. Only an attachment before or after it does, so lines are buffered.
+    """
+    buffered: list[T] = []
+    from_others: list[str] = []
 
     def release() -> Iterator[T]:
-        for line in map(line_of, held):
-            words = words_of(_typed_meanwhile(line), "user", Skipped()) if line.get("type") == "queue-operation" else ""
-            if words and any(words == other or (len(words) > 20 and words in other) for other in others):
+        for line in map(line_of, buffered):
+            words = words_of(_queued_input(line), "user", Skipped()) if line.get("type") == "queue-operation" else ""
+            if words and any(words == other or (len(words) > 20 and words in other) for other in from_others):
                 line["origin"] = "other"
-        yield from held
-        held.clear()
+        yield from buffered
+        buffered.clear()
 
     for entry in entries:
         line = line_of(entry)
         if _sender(line) not in (None, "human"):
             sent = mapping(line.get("attachment")).get("prompt") or mapping(line.get("message")).get("content")
-            others[:] = [*others[-_REMEMBERED:], *filter(None, [words_of(sent, "tool", Skipped())])]
-        held.append(entry)
-        is_waiting = line_of(held[0]).get("type") == "queue-operation" and len(held) < _REMEMBERED
+            from_others[:] = [*from_others[-_SENDER_WINDOW:], *filter(None, [words_of(sent, "tool", Skipped())])]
+        buffered.append(entry)
+        is_waiting = line_of(buffered[0]).get("type") == "queue-operation" and len(buffered) < _SENDER_WINDOW
         if not is_waiting or line.get("type") == "assistant":
             yield from release()
     yield from release()
 
 
-def _typed_meanwhile(line: Json) -> Any:
-    """What the user typed while the agent was at work, which gets no line of its own."""
+def _queued_input(line: Json) -> Any:
+    """Return the input that the user queued while the agent was working. Such input gets no `user` line in the log."""
     attachment = mapping(line.get("attachment"))
     if attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
         return None if attachment.get("isMeta") else attachment.get("prompt")
@@ -243,7 +248,7 @@ _CODEX_ROLES: dict[str, Role] = {
 class Codex(Transcript):
     subagent: bool = False
     from_responses: bool = False
-    """Read what was sent to the model, for a rollout that has no events. It includes what Codex itself put there."""
+    """Read the messages sent to the model, for a log that has no events. They include text that Codex injected."""
 
     @staticmethod
     def recognises(line: Json) -> bool:
@@ -264,6 +269,6 @@ class Codex(Transcript):
             return None
         if self._is_opted_out(line, role, self.folder):
             return None
-        said = self._said(role, item.get("message", item.get("content")), line)
-        # Each generation of event is counted apart, so a turn that both report gets one ref.
-        return said and self.counted(said, channel="" if item is payload else "+")
+        turn = self._make_turn(role, item.get("message", item.get("content")), line)
+        # Count the old and the new event format separately, so that a turn reported in both gets one ref.
+        return turn and self.counted(turn, channel="" if item is payload else "+")

@@ -37,7 +37,7 @@ class Example:
 def examples(memory: Memory, conversations: Sequence[data.Conversation], mode: str) -> list[Example]:
     """Fitting needs the features of every candidate, so this reaches beneath `recall`. Measuring does not."""
     engine = memory._engine
-    model = engine.loader.get(patience=None) if mode == "hybrid" else None
+    model = engine.loader.get(download_wait=None) if mode == "hybrid" else None
     found = []
     with engine.database.read() as tx:
         for conversation in conversations:

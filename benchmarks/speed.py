@@ -4,7 +4,7 @@ import tempfile
 
 from benchmarks import data, harness
 from remanent import Memory
-from remanent.search.text.passages import wording
+from remanent.search.text.passages import with_context
 
 ROUNDS = 5
 SLICE = 200
@@ -31,7 +31,7 @@ def indexing(conversations: list[data.Conversation]) -> None:
         for start in range(0, len(turns), SLICE):
             some = turns[start : start + SLICE]
             memory.capture([turn | {"ref": None} for turn in some], session=str(start))
-            bare += harness.milliseconds(embed, [wording(t["role"], t.get("name"), None, t["text"]) for t in some])
+            bare += harness.milliseconds(embed, [with_context(t["role"], t.get("name"), None, t["text"]) for t in some])
             whole += harness.milliseconds(memory.index)
     harness.table(
         [f"{len(turns):,} turns of one passage", "Passages a second", "Ratio"],

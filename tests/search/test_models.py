@@ -138,7 +138,7 @@ def test_reranking_reads_query_and_text_together_and_says_whether_it_ran(memory,
     )
     note(memory, "Many people who live in Berlin like its many museums")
     query = "How many people live in Berlin?"
-    memory._engine.patience = None
+    memory._engine.download_wait = None
     plain, reranked = memory.recall(query), memory.recall(query, rerank=True, explain=True)
     assert (plain.mode, reranked.mode) == ("hybrid", "hybrid+rerank")
     assert [hit.id for hit in reranked.hits if hit.explain.get("rerank", 0) > 0.5] == [answer]

@@ -31,14 +31,14 @@ _pid = os.getpid()
 
 
 def register(inherited: Inherited) -> None:
-    notice()
+    reset_if_forked()
     _registered.add(inherited)
 
 
 @contextmanager
 def delayed() -> Iterator[None]:
     """Make a fork by another thread wait until the block has ended. Blocks may nest."""
-    notice()
+    reset_if_forked()
     thread = threading.get_ident()
     if thread in _delaying_threads:
         yield
@@ -54,7 +54,7 @@ def delayed() -> Iterator[None]:
         _delaying_threads.discard(thread)
 
 
-def notice() -> None:
+def reset_if_forked() -> None:
     """Reset inherited state if this is a new process. Servers written in C can fork without telling Python."""
     global _pid
     if _pid != os.getpid():
@@ -86,7 +86,7 @@ def run_before_hooks_of(*modules: str) -> None:
         os.register_at_fork(
             before=_wait_for_other_threads,
             after_in_parent=lambda: _forking_threads.discard(threading.get_ident()),
-            after_in_child=notice,
+            after_in_child=reset_if_forked,
         )
 
 

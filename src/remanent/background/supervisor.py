@@ -66,7 +66,7 @@ class Supervisor:
             worker.woken.set()
 
     def stop(self, job: Job) -> None:
-        forking.notice()
+        forking.reset_if_forked()
         if worker := self._workers.pop(job, None):
             worker.stop()
 
@@ -84,13 +84,13 @@ class Supervisor:
 
     def resume(self) -> None:
         """In a forked child, restart the parent's jobs. A child that never uses the store starts no threads."""
-        forking.notice()
+        forking.reset_if_forked()
         jobs, self._to_resume = self._to_resume, []
         for job in jobs:
             self.start(job)
 
     def close(self) -> None:
-        forking.notice()
+        forking.reset_if_forked()
         self._closed.set()
         for job in reversed(list(self._workers)):
             self.stop(job)

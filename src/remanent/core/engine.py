@@ -53,7 +53,7 @@ class Engine:
         self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
         self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
         self.indexer = Indexer(self.database, self.loader, supervisor)
-        self.patience: float | None = 20.0
+        self.download_wait: float | None = 20.0
         """Seconds that a recall waits for the model's first download before searching by keyword. None is no limit."""
         self.observer: Callable[[str, str, float], None] | None = None
         """Called after each operation with its name, its outcome and its duration in seconds."""
@@ -90,7 +90,7 @@ class Engine:
             with self.database.read() as tx:
                 self.check_all_is_claimed(tx)
         if self.settings.require_model:
-            self.loader.get(patience=None)
+            self.loader.get(download_wait=None)
         if isinstance(self.database, SQLiteDatabase):
             self.supervisor.start(Job("checkpoint", self.database.checkpoint_if_idle, _IDLE_SECONDS))
         if background:

@@ -14,7 +14,7 @@ _HOOKS = "('claude-code', 'codex')"
 _FROM_A_LOG = "length(t.ref) = 20 AND ltrim(t.ref, '0123456789abcdef') = '' AND t.source_uri IS NULL"
 
 
-def left_out(r: Reader, where: Where) -> Where:
+def exclude(r: Reader, where: Where) -> Where:
     """Narrow a condition to exclude these conversations' turns, and the records derived from them.
 
     A session's first turn shows whether a hook or a log import stored it.

@@ -179,7 +179,7 @@ def _read_query(call: Call, request: SearchRequest) -> Query:
     engine, text, model = call.engine, request.text, None
     try:
         if request.mode == "hybrid" and text:
-            model = engine.loader.get(0 if request.similar_to else engine.patience)
+            model = engine.loader.get(0 if request.similar_to else engine.download_wait)
     except ModelUnavailable as error:
         call.degraded.append(f"Searched by keyword only. {error}")
     if request.similar_to:
@@ -188,7 +188,7 @@ def _read_query(call: Call, request: SearchRequest) -> Query:
     if model and query.terms and not query.model:
         call.degraded.append(f"Searched by keyword only. {model.name} cannot read the query's script.")
     try:
-        return replace(query, reranker=engine.reranker.get(engine.patience)) if request.rerank and text else query
+        return replace(query, reranker=engine.reranker.get(engine.download_wait)) if request.rerank and text else query
     except ModelUnavailable as error:
         call.degraded.append(f"Not reranked. {error}")
         return query
@@ -200,8 +200,8 @@ def _conditions(r: Reader, request: SearchRequest) -> tuple[Where, Where | None]
     where = where if request.filters.get("kinds") else conditions.recallable(where)
     if request.similar_to:
         return conditions.live(where, r.now).without_turns().also("r.n <> ?", request.similar_to.n), None
-    if r.caller.unasked:
-        where = folderless_turns.left_out(r, where)
+    if r.caller.is_hook:
+        where = folderless_turns.exclude(r, where)
     if path := request.path:
         scope = r.where({"space": where.scope})
         where = where.also("r.id IN ?", [id for c in r.capabilities for id in c.records_for_path(r, scope, path)])

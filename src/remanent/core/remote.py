@@ -48,7 +48,7 @@ class Remote:
             protocol.SPACES: ",".join(quote(space, safe="") for space in caller.defaults),
         }
         headers |= {
-            name: "1" for name, on in ((protocol.AGENT, not caller.person), (protocol.UNASKED, caller.unasked)) if on
+            name: "1" for name, on in ((protocol.AGENT, not caller.person), (protocol.UNASKED, caller.is_hook)) if on
         }
         if self._is_closed:
             raise Unavailable("This Memory has been closed.", "Open a new one.")

@@ -57,7 +57,7 @@ class Caller:
     """The subtree of spaces to which `within` has confined this caller."""
     remote: bool = False
     """The caller connected over HTTP, and so may not use this machine's files."""
-    unasked: bool = False
+    is_hook: bool = False
     """The caller is a hook, which captures and injects memory without anyone asking it to."""
     project: Path | None = None
     """The caller's working folder. It decides which checkout of a bound space they see."""

@@ -62,7 +62,7 @@ def parse_json(text: str | bytes, what: str) -> Any:
         raise InvalidArgument(f"{what} is not valid JSON: {error}.", "Check its quotes and brackets.") from None
 
 
-def mend_json(text: bytes) -> bytes:
+def replace_lone_surrogates(text: bytes) -> bytes:
     """Replace escaped lone surrogates, which strict JSON parsers refuse."""
     return _SURROGATE_ESCAPE.sub(lambda match: b"\\ufffd" if match[1] else match[0], text)
 

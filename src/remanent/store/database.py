@@ -38,7 +38,7 @@ The places of consecutive turns in a session differ by one, and those of any oth
 """
 
 
-def as_halves(vector: "NDArray[np.float32]") -> bytes:
+def to_float16_bytes(vector: "NDArray[np.float32]") -> bytes:
     """Return a vector as little-endian 16-bit floats."""
     return vector.astype("<f2").tobytes()
 
@@ -144,7 +144,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def pack(self, halves: bytes) -> Any:
-        """Convert a vector from the form that `as_halves` returns to the form that this database stores."""
+        """Convert a vector from the form that `to_float16_bytes` returns to the form that this database stores."""
 
     @abstractmethod
     def unpack(self, stored: Any) -> bytes: ...
@@ -160,7 +160,7 @@ class Transaction(ABC):
     def clear_index(self) -> None:
         """Empty the keyword index and the vectors, even if they are damaged."""
 
-    def mend_index(self) -> None:  # noqa: B027 - on PostgreSQL, `clear_index` is enough
+    def repair_index(self) -> None:  # noqa: B027 - on PostgreSQL, `clear_index` is enough
         """Replace the derived tables and the indexes without reading them. `scrub` must follow the commit."""
 
     @abstractmethod
@@ -174,14 +174,14 @@ class Transaction(ABC):
     def column(self, sql: str, params: Params = ()) -> list[Any]:
         return [row[0] for row in self.rows(sql, params)]
 
-    def keyed(self, *parts: str) -> bytes:
+    def keyed_hash(self, *parts: str) -> bytes:
         """Return a hash keyed with the store's secret, to store in place of a string that must not be kept."""
         key = bytes.fromhex(self.meta["secret"])
         return hashlib.blake2b("\0".join(parts).encode(), key=key, digest_size=16).digest()
 
     def chain(self, space: str) -> int:
         """Return the number of a space's chain: an opaque hash of its top-level space."""
-        return int.from_bytes(self.keyed("chain", spaces.top(space))[:8]) >> 1
+        return int.from_bytes(self.keyed_hash("chain", spaces.top(space))[:8]) >> 1
 
 
 class Database(ABC):

@@ -32,7 +32,7 @@ def roots(tx: Transaction, id: str) -> set[str]:
     )
 
 
-class Foundation(NamedTuple):
+class SourceLink(NamedTuple):
     """A link, and the current status of its target. `standing` is null if the target no longer exists."""
 
     source: str
@@ -50,7 +50,7 @@ class Foundation(NamedTuple):
     author: str
 
 
-def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
+def source_links(tx: Transaction, ids: list[str]) -> list[SourceLink]:
     """Return every current link from these records, and from every record that they rest on at any depth."""
     found = tx.rows(
         f"{_walk(tx, 'source', 'target')} SELECT l.source, (SELECT s.kind FROM {tx.records} s WHERE s.id = l.source),"
@@ -60,7 +60,7 @@ def foundations(tx: Transaction, ids: list[str]) -> list[Foundation]:
         " WHERE l.source = reached.id AND l.valid_until IS NULL ORDER BY l.valid_from, l.target",
         [ids, "derives_from"],
     )
-    return list(map(Foundation._make, found))
+    return list(map(SourceLink._make, found))
 
 
 def dependants(tx: Transaction, ids: list[str]) -> list[str]:
@@ -68,7 +68,7 @@ def dependants(tx: Transaction, ids: list[str]) -> list[str]:
     return tx.column(f"{_walk(tx, 'target', 'source')} SELECT id FROM reached", [ids, "derives_from"])
 
 
-def accepting(tx: Transaction, ids: list[str]) -> list[LinkRow]:
+def waiving_links(tx: Transaction, ids: list[str]) -> list[LinkRow]:
     """Return the `derives_from` links that may have accepted a dead source, of those that lead to these records.
 
     Links are followed to any depth.

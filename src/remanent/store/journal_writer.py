@@ -121,7 +121,7 @@ class Changes:
     def seal(self, operation: str, actor: str, at: int) -> None:
         """Sign and append one event to each chain that changed. The caller commits."""
         tx = self._tx
-        actor_hash = tx.keyed("actor", actor).hex()
+        actor_hash = tx.keyed_hash("actor", actor).hex()
         known = "SELECT 1 FROM signers CROSS JOIN actors WHERE id = ? AND hash = ?"
         if self._entries and not tx.value(known, [self._key.id, actor_hash]):
             tx.rows("INSERT INTO signers VALUES (?, ?) ON CONFLICT DO NOTHING", [self._key.id, self._key.public])

@@ -39,7 +39,7 @@ class LetterRow:
         tx.rows("DELETE FROM letters WHERE id = ?", [self.id])
 
 
-def place(tx: Transaction, reader: str, chain: int, device: str = "") -> Head:
+def get_cursor(tx: Transaction, reader: str, chain: int, device: str = "") -> Head:
     """Return the position in a chain that a reader, such as a webhook or a peer, has reached."""
     found = tx.rows(
         "SELECT seq, hash FROM places WHERE reader = ? AND chain = ? AND device = ?", [reader, chain, device]
@@ -47,7 +47,7 @@ def place(tx: Transaction, reader: str, chain: int, device: str = "") -> Head:
     return Head(*found[0]) if found else START
 
 
-def move(tx: Transaction, reader: str, chain: int, head: Head, device: str = "") -> None:
+def set_cursor(tx: Transaction, reader: str, chain: int, head: Head, device: str = "") -> None:
     """Save a reader's position in a chain."""
     tx.rows(
         "INSERT INTO places VALUES (?, ?, ?, ?, ?) ON CONFLICT (reader, chain, device)"

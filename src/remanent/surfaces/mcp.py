@@ -16,7 +16,7 @@ from remanent.errors import InvalidArgument, RemanentError
 from remanent.memory import OPERATIONS
 from remanent.model.cards import plain
 from remanent.model.results import Result
-from remanent.model.text import mend_json, quoted
+from remanent.model.text import quoted, replace_lone_surrogates
 from remanent.surfaces import list_arguments
 from remanent.surfaces.served_memory import ServedMemory
 from remanent.version import __version__
@@ -104,7 +104,7 @@ class _SurrogateSafeInput(io.TextIOWrapper):
     """
 
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return mend_json(super().readline(size).encode()).decode()
+        return replace_lone_surrogates(super().readline(size).encode()).decode()
 
 
 def serve_stdio(memory: ServedMemory, families: Sequence[str]) -> None:

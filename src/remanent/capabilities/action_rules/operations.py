@@ -38,7 +38,7 @@ class ActionRules(Operations, family="governance"):
         """
         matching.check_pattern(action, pattern)
         with self._call.write() as w:
-            own = policies.own(w, space := space or w.caller.defaults[0])
+            own = policies.lock_for_update(w, space := space or w.caller.defaults[0])
             rules = [rule for rule in own.rules if (rule.action, rule.pattern) != (action, pattern)]
             rules.append(Rule(id=new_id(), action=action, pattern=pattern, verdict=verdict, reason=reason))
             policies.save(w, self._call.engine.key, space, own.model_copy(update={"rules": rules}), Policy())
@@ -53,7 +53,7 @@ class ActionRules(Operations, family="governance"):
             space: The rule's space.
         """
         with self._call.write() as w:
-            own = policies.own(w, space := space or w.caller.defaults[0])
+            own = policies.lock_for_update(w, space := space or w.caller.defaults[0])
             if (rules := [rule for rule in own.rules if rule.id != id]) == own.rules:
                 raise NotFound(f"{space!r} has no rule {quoted(id)}.", "`policy_get` shows which space has it.")
             policies.save(w, self._call.engine.key, space, own.model_copy(update={"rules": rules}), Policy())

@@ -54,7 +54,7 @@ class Audit(Operations, family="auditing"):
             where = Where((), "1 = 1", ())
             body_filters = {
                 "operation": operation and self._call.engine.registry.named(operation).name,
-                "actor": actor and r.tx.keyed("actor", actor).hex(),
+                "actor": actor and r.tx.keyed_hash("actor", actor).hex(),
                 "id": id and next((row.id for row in r.rows([id])), id),
             }
             conditions: tuple[tuple[Any, ...], ...] = (

@@ -64,7 +64,7 @@ class ConsolidationCapability(Capability):
     def annotate(self, r: Reader, row: RecordRow, result: Result) -> None:
         if isinstance(result, GetResult):
             result.stages = {FACTS.name: StageStatus(status="received", reason=None)} if FACTS.takes(row) else {}
-            for name, (status, reason) in work_queue.life_of(r.tx, row.id).items():
+            for name, (status, reason) in work_queue.statuses_of(r.tx, row.id).items():
                 result.stages[name] = StageStatus(status=status, reason=reason)
         elif isinstance(result, EntityResult) and (persona := personas.latest(r, row)) and persona.standing == "live":
             result.persona = r.record(persona)

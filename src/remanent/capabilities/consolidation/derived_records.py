@@ -12,7 +12,7 @@ from remanent.model.kinds import KINDS
 from remanent.store.rows import RecordRow, pack
 
 
-def curator(space: str) -> Caller:
+def consolidation_caller(space: str) -> Caller:
     """Return the caller that consolidation writes as. It has its own name, and can write only in `space`."""
     return Caller(CONSOLIDATION, person=False, grants=((space, "write"),), defaults=(space,))
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 
 from remanent.capabilities.consolidation import atoms, facts, personas, work_queue
 from remanent.capabilities.consolidation.capability import ConsolidationCapability
-from remanent.capabilities.consolidation.pipeline import AGENT_LEASE, REFUSALS, Run, holder_of
+from remanent.capabilities.consolidation.pipeline import AGENT_LEASE, REFUSALS, Run, active_lease
 from remanent.capabilities.consolidation.reasoning.stages import ATOMS, COMPARISON, FACTS, PERSONA, REASONED, Stage
 from remanent.capabilities.consolidation.reasoning.tasks import INPUT_CHARACTERS, BadAnswer, Task
 from remanent.capabilities.consolidation.results import (
@@ -20,7 +20,7 @@ from remanent.capabilities.consolidation.results import (
     TaskResult,
     TaskView,
 )
-from remanent.capabilities.consolidation.work_queue import Claim, Queue
+from remanent.capabilities.consolidation.work_queue import Lease, Queue
 from remanent.core import dispatch, entities
 from remanent.core.operation import Operations, operation
 from remanent.errors import (
@@ -133,7 +133,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
 
     def _task_for_agent(self, run: Run, space: str, stage: Stage) -> TaskView | None:
         with run.writer(space) as w:
-            if (claim := holder_of(w, space, stage)) and claim.holder == run.holder:
+            if (claim := active_lease(w, space, stage)) and claim.holder == run.holder:
                 return Task.of(w, claim).shown(claim)
             if not claim and (task := run.next_task(w, space, stage)):
                 Queue(w.tx, space).hold(claim := task.claim(new_id(), run.holder, w.now + AGENT_LEASE))
@@ -152,7 +152,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         with self._call.read() as r:
             found = [
                 c
-                for c in Claim.select(r.tx, "id = ? AND holder = ?", [task, run.holder])
+                for c in Lease.select(r.tx, "id = ? AND holder = ?", [task, run.holder])
                 if r.caller.may("write", c.space)
             ]
         if not found:
@@ -198,14 +198,14 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                     for row, record in zip(rows, w.records(rows, Record), strict=True)
                     if record.standing == "live"
                     and not record.corrections
-                    and work_queue.life_of(w.tx, row.id).get(FACTS.name) != ("distilled", method)
+                    and work_queue.statuses_of(w.tx, row.id).get(FACTS.name) != ("distilled", method)
                 ]
                 result.skipped += len(rows) - len(wanted)
                 result.gated += run.offer(w, wanted, gate=not ids)
             run.reason(name, FACTS)
             run.schedule(name)
             with run.writer(name) as w:
-                statuses = [work_queue.life_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
+                statuses = [work_queue.statuses_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
             result.waiting += sum(status in ("received", "set_aside") for status in statuses)
             result.processed += len(wanted)
         result.processed -= result.gated + result.waiting
@@ -247,7 +247,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 ):
                     verdict = "contradiction"
                 return CompareResult(verdict=verdict)
-        if task := run.pose(Task(COMPARISON, a.space, [a, b], [])):
+        if task := run.ask_or_return(Task(COMPARISON, a.space, [a, b], [])):
             return CompareResult(verdict="undecided", task=task)
         verdicts = [
             name.removeprefix("verdict_") for name in run.counts[COMPARISON.name] if name.startswith("verdict_")
@@ -284,7 +284,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 return AtomiseResult(atoms=w.records(atoms.of(w, source), Record), changed=True)
         if len(source.text) > INPUT_CHARACTERS:
             raise TooLarge(f"A model is given at most {INPUT_CHARACTERS:,} characters.", "Use the answerer `rules`.")
-        task = run.pose(Task(ATOMS, source.space, [source], []))
+        task = run.ask_or_return(Task(ATOMS, source.space, [source], []))
         with self._call.read() as r:
             made = r.records(atoms.of(r, source), Record)
         return AtomiseResult(atoms=made, changed=bool(made), task=task, errors=run.errors)
@@ -312,7 +312,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 )
             if run.answerer == "rules":
                 return PersonaResult(record=w.record(personas.extract(w, row, sources)))
-        task = run.pose(Task(PERSONA, row.space, sources, [row]))
+        task = run.ask_or_return(Task(PERSONA, row.space, sources, [row]))
         with self._call.read() as r:
             return PersonaResult(
                 record=next(iter(r.records(r.rows(run.added), Record)), None), task=task, errors=run.errors

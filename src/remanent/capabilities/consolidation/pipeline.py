@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from remanent.background import forking
 from remanent.background.supervisor import Job
 from remanent.capabilities.consolidation import agenda, structure, work_queue
-from remanent.capabilities.consolidation.derived_records import curator
+from remanent.capabilities.consolidation.derived_records import consolidation_caller
 from remanent.capabilities.consolidation.gate import why_unimportant
 from remanent.capabilities.consolidation.reasoning import answers
 from remanent.capabilities.consolidation.reasoning.stages import FACTS, REASONED, Stage
 from remanent.capabilities.consolidation.reasoning.tasks import BadAnswer, Task, next_task
 from remanent.capabilities.consolidation.results import ConsolidateResult, TaskView
 from remanent.capabilities.consolidation.structure import CHORES, EPISODES, Chore
-from remanent.capabilities.consolidation.work_queue import Claim, Queue
+from remanent.capabilities.consolidation.work_queue import Lease, Queue
 from remanent.core.call import Call
 from remanent.core.writing.writer import Writer
 from remanent.errors import (
@@ -102,7 +102,7 @@ class Run:
     def writer(self, space: str) -> Iterator[Writer]:
         self._call.caller.require("write", space)
         # Writing through a `Call` also raises once the store has been closed.
-        call = replace(self._call, caller=curator(space), principal=self._call.caller)
+        call = replace(self._call, caller=consolidation_caller(space), principal=self._call.caller)
         dry_run_writer = self._dry_run_writer
         opened: AbstractContextManager[Writer] = (
             nullcontext(Writer(dry_run_writer.tx, call, dry_run_writer.changes)) if dry_run_writer else call.write()
@@ -124,7 +124,7 @@ class Run:
     def _runnable_stages(self, for_agent: bool) -> list[str]:
         if for_agent:
             return [agenda.NEW, *(stage.name for stage in REASONED)]
-        has_model = self.endpoint and not self.endpoint.spent
+        has_model = self.endpoint and not self.endpoint.at_call_limit
         answered = [stage.name for stage in REASONED if has_model or (stage.rules and self.answerer == "rules")]
         return [agenda.NEW, _CHORES, *answered]
 
@@ -180,13 +180,13 @@ class Run:
             with self._isolating_failures(space, stage.name) as batch:
                 counts: Counter[str] = Counter()
                 with self.writer(space) as w:
-                    held = holder_of(w, space, stage)
+                    held = active_lease(w, space, stage)
                     task = None if held else self.next_task(w, space, stage, by_rules=bool(rules))
                     batch += task.inputs if task else []
                     if task and rules:
                         claims = [claim for turn in task.inputs for claim in self._limit_claims(rules(turn), turn)]
                         counts = task.complete(w, claims, "rules", strict=False)
-                    elif task and self.endpoint and not self.endpoint.spent:
+                    elif task and self.endpoint and not self.endpoint.at_call_limit:
                         claim = task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
                         Queue(w.tx, space).hold(claim)
                     elif not (
@@ -241,7 +241,7 @@ class Run:
                         queue.advance(batch[0].n)
                     self.errors.append(f"{stage} in {space}: {batch[0].id} was set aside. {describe(error)}")
 
-    def ask(self, task: Task, claim: Claim) -> bool:
+    def ask(self, task: Task, claim: Lease) -> bool:
         """Send a claimed task to the endpoint, allowing one corrected answer. Return whether the task was completed."""
         from remanent.capabilities.consolidation.reasoning.endpoint import Stopped, TimedOut
 
@@ -266,7 +266,7 @@ class Run:
             return False
         return True
 
-    def pose(self, task: Task) -> TaskView | None:
+    def ask_or_return(self, task: Task) -> TaskView | None:
         """Send a task that a caller requested to the endpoint. With no endpoint, return it for the caller to answer."""
         with self.writer(task.space) as w:
             Queue(w.tx, task.space).hold(claim := task.claim(new_id(), self.holder, w.now + AGENT_LEASE))
@@ -275,7 +275,7 @@ class Run:
         self.ask(task, claim)
         return None
 
-    def submit(self, claim: Claim, answer: object, method: str, *, strict: bool) -> None:
+    def submit(self, claim: Lease, answer: object, method: str, *, strict: bool) -> None:
         with self.writer(claim.space) as w:
             if not work_queue.release(w.tx, claim):
                 raise Conflict("The task has been answered, or was taken over.", "Ask `consolidate_next` for another.")
@@ -284,7 +284,7 @@ class Run:
         self.added += [row.id for row in w.changes.touched if isinstance(row, RecordRow) and row.created_at == w.now]
         self._count(claim.stage, counts)
 
-    def fail(self, claim: Claim, error: Exception, *, release: bool) -> None:
+    def fail(self, claim: Lease, error: Exception, *, release: bool) -> None:
         self.errors.append(f"{claim.stage} in {claim.space}: {error}")
         with self.writer(claim.space) as w:
             if isinstance(error, BadAnswer):
@@ -340,7 +340,7 @@ class Run:
                 f"Records that kept failing were set aside{' in: ' * bool(aside)}{', '.join(aside)}."
                 " `retry` takes them up again."
             )
-        if self.endpoint and self.endpoint.spent and pending:
+        if self.endpoint and self.endpoint.at_call_limit and pending:
             self._call.degraded.append("The cap on calls was reached. The next run goes on from here.")
         progressed = any(counts.get("tasks") for counts in stages.values())
         return ConsolidateResult(
@@ -370,7 +370,7 @@ class Run:
         if self._call.progress:
             self._call.progress(f"Consolidating: {stage}", self.counts[stage]["processed"], None)
 
-    def _renewing(self, claim: Claim) -> AbstractContextManager[None]:
+    def _renewing(self, claim: Lease) -> AbstractContextManager[None]:
         engine = self._call.engine
 
         def renew() -> None:
@@ -380,7 +380,7 @@ class Run:
         return engine.supervisor.running(Job("task_lease", renew, LEASE_SECONDS / 3, inherited=False))
 
 
-def holder_of(w: Writer, space: str, stage: Stage) -> Claim | None:
+def active_lease(w: Writer, space: str, stage: Stage) -> Lease | None:
     """Return the unexpired claim on a stage in a space, if there is one. Release expired claims.
 
     A stage has only one task open at a time in a space, so that its records are read in order.

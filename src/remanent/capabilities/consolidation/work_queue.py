@@ -18,7 +18,7 @@ Status = Literal["received", "distilled", "gated_out", "done", "set_aside"]
 
 
 @dataclass(frozen=True)
-class Claim:
+class Lease:
     """A lease on a task that someone is answering. Once it expires, anyone may take the task's records."""
 
     id: str
@@ -30,7 +30,7 @@ class Claim:
     context: list[str]
 
     @classmethod
-    def select(cls, tx: Transaction, condition: str, params: Sequence[object]) -> list["Claim"]:
+    def select(cls, tx: Transaction, condition: str, params: Sequence[object]) -> list["Lease"]:
         rows = tx.rows(f"SELECT id, space, stage, holder, until, inputs, context FROM claims WHERE {condition}", params)
         return [
             cls(id, space, stage, by, until, json.loads(a), json.loads(b)) for id, space, stage, by, until, a, b in rows
@@ -111,10 +111,10 @@ class Queue:
             [now, *self._key],
         )
 
-    def claims(self) -> list[Claim]:
-        return Claim.select(self._tx, "chain = ? AND space = ?", self._key)
+    def claims(self) -> list[Lease]:
+        return Lease.select(self._tx, "chain = ? AND space = ?", self._key)
 
-    def hold(self, claim: Claim) -> None:
+    def hold(self, claim: Lease) -> None:
         self._tx.rows(
             "INSERT INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             [
@@ -129,16 +129,16 @@ class Queue:
         )
 
 
-def release(tx: Transaction, claim: Claim) -> bool:
+def release(tx: Transaction, claim: Lease) -> bool:
     """Delete a claim, and return whether it still existed."""
     return bool(tx.rows("DELETE FROM claims WHERE id = ? RETURNING id", [claim.id]))
 
 
-def renew(tx: Transaction, claim: Claim, until: int) -> None:
+def renew(tx: Transaction, claim: Lease, until: int) -> None:
     tx.rows("UPDATE claims SET until = ? WHERE id = ?", [until, claim.id])
 
 
-def life_of(tx: Transaction, id: str) -> dict[str, tuple[Status, str | None]]:
+def statuses_of(tx: Transaction, id: str) -> dict[str, tuple[Status, str | None]]:
     """Return a record's status and reason in each stage that has queued it."""
     return {
         stage: (status, why)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from remanent.capabilities.efforts.worktree import Anchor, Fate, Unchecked, Worktree
+from remanent.capabilities.efforts.worktree import Anchor, CannotCheck, Fate, Worktree
 from remanent.core.call import Call
 from remanent.errors import InvalidArgument
 from remanent.files import project
@@ -37,7 +37,7 @@ class Anchors:
             if (anchor := anchor_of(row)) and (tree := self._worktree_for(row.space, anchor)):
                 try:
                     self._fates[row.id] = tree.fate(anchor, str(row.fields.get("baseline", "")))
-                except Unchecked as error:
+                except CannotCheck as error:
                     self._warn(f"Some cited code could not be compared with what it was. {error}.")
         return {id: fate for id in citations if (fate := self._fates.get(id))}
 
@@ -66,11 +66,11 @@ class Anchors:
             pinned = Anchor(anchor.path, anchor.symbol, tree.head())
             if baseline := tree.baseline(pinned):
                 row.data = pack(row.fields | {"baseline": baseline})
-        except Unchecked as error:
+        except CannotCheck as error:
             raise InvalidArgument(f"The anchor names no commit. {error}.", "End it with @COMMIT.") from None
         row.text = "\n".join([str(pinned), *row.text.strip().split("\n")[1:]])
 
-    def governing(self, tx: Transaction, scope: Where, path: str) -> list[str]:
+    def records_for_path(self, tx: Transaction, scope: Where, path: str) -> list[str]:
         """Return the ids of the records that apply to a path.
 
         A record applies if its text mentions the path, or if it cites that path, a folder above it, a file under it, or
@@ -88,7 +88,7 @@ class Anchors:
             if tree := self._worktree_for(row.space, anchor):
                 try:
                     paths.add(tree.locate(anchor))
-                except Unchecked as error:
+                except CannotCheck as error:
                     self._warn(f"Some cited files could not be followed through renames. {error}.")
             nested = any(f"{a}/".startswith(f"{b}/") for p in paths for a, b in ((p, asked.path), (asked.path, p)))
             same_symbol = not (asked.symbol and anchor.symbol) or asked.symbol in (

@@ -23,13 +23,13 @@ class EffortsCapability(Capability):
 
     def prepare(self, w: Writer, request: WriteRequest) -> None:
         if not request.revises:
-            rules.join(w, request.row, request.effort, request.space)
+            rules.assign_effort(w, request.row, request.effort, request.space)
 
     def complete(self, w: Writer, request: WriteRequest) -> None:
         rules.complete(w, request.row)
 
     def before_store(self, w: Writer, request: WriteRequest) -> None:
-        rules.name(w, request.row)
+        rules.assign_ref(w, request.row)
 
     def on_draft(self, w: Writer, row: RecordRow) -> None:
         if row.kind == COMPACTION:  # one from a file, an export or a peer may list records that were erased here
@@ -71,7 +71,7 @@ class EffortsCapability(Capability):
         return r.call.cached(Anchors).fates(r.tx, citations) if citations else {}
 
     def records_for_path(self, r: Reader, scope: Where, path: str) -> list[str]:
-        return r.call.cached(Anchors).governing(r.tx, scope, path)
+        return r.call.cached(Anchors).records_for_path(r.tx, scope, path)
 
     def brief_sections(self, r: Reader, page: Page, where: Where) -> None:
         effort_brief.add_sections(r, page, where)

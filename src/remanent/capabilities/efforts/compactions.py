@@ -46,7 +46,7 @@ def write(w: Writer, row: RecordRow, sources: Sequence[RecordRow], cited: Sequen
     row.data = pack({"covers": sorted({f"{other.name}@{other.label}" for other in covered})})
     row.depth = max((source.depth + 1 for source in sources), default=0)
     links += [("supersedes", head) for head in heads(w, effort)]
-    rules.name(w, row)
+    rules.assign_ref(w, row)
     w.add([row])
     for relation, target in links:
         linking.connect(w, row, relation, target, new=True)
@@ -54,10 +54,10 @@ def write(w: Writer, row: RecordRow, sources: Sequence[RecordRow], cited: Sequen
 
 def heads(r: Reader, effort: Effort) -> list[RecordRow]:
     """Return the effort's live or invalidated compactions, newest first. A Git merge can leave several."""
-    return [row for row in every(r, effort) if row.standing in ("live", "invalidated")]
+    return [row for row in all_of(r, effort) if row.standing in ("live", "invalidated")]
 
 
-def every(r: Reader, effort: Effort) -> list[RecordRow]:
+def all_of(r: Reader, effort: Effort) -> list[RecordRow]:
     """Return all of the effort's compactions that the caller may read, newest first."""
     condition = f"r.effort = ? AND r.kind = '{COMPACTION}' AND r.space = ? ORDER BY r.at DESC, r.n DESC"
     return list(filter(r.sees, RecordRow.select(r.tx, condition, [effort.ref, effort.space])))

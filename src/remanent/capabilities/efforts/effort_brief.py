@@ -67,7 +67,7 @@ def of_effort(r: Reader, effort: Effort, budget: int) -> BriefResult:
     page.cards("Compaction", heads[:1], most=page.room * 3 // 5)
     page.lines("Resting on dead records", lines_for(r, [row for row in live if causes[row.id]]), page.room // 3)
     if heads:
-        earlier = [row for row in compactions.every(r, effort) if row.standing == "superseded"][:_LINEAGE]
+        earlier = [row for row in compactions.all_of(r, effort) if row.standing == "superseded"][:_LINEAGE]
         page.lines("Other heads", lines_for(r, heads[1:]), page.room // 4)
         page.lines("Changes since", [_change(change) for change in changes], page.room * 3 // 4)
         page.lines("Blockers", lines_for(r, blockers(r, where)), page.room // 2)

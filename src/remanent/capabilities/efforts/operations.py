@@ -35,7 +35,7 @@ class Efforts(Operations, family="efforts", capability=EffortsCapability):
         """
         with self._call.write() as w:
             row = w.new(COMPACTION, "", text, title=title or None)
-            rules.join(w, row, effort, space)
+            rules.assign_effort(w, row, effort, space)
             w.draft(row)
             compactions.write(
                 w, row, *([w.find(name, [row.space]) for name in names] for names in (derives_from, cites))

@@ -17,7 +17,7 @@ from remanent.store import conditions
 from remanent.store.rows import RecordRow, pack
 
 
-def join(w: Writer, row: RecordRow, effort: str | None, space: str | None) -> None:
+def assign_effort(w: Writer, row: RecordRow, effort: str | None, space: str | None) -> None:
     """Set a new record's effort, space and privacy from the named effort."""
     if effort is None:
         # Adding a Git remote gives a project a new space, but its folder stays bound to the old one. Put new efforts
@@ -47,7 +47,7 @@ def complete(w: Writer, row: RecordRow) -> None:
         raise InvalidArgument("A finding cannot be of the kind compaction.", "Use `compact`.")
 
 
-def name(w: Writer, row: RecordRow) -> None:
+def assign_ref(w: Writer, row: RecordRow) -> None:
     """Give an effort's record a ref that can serve as its file name, and check that an effort's slug is unique.
 
     This is the last step before the record is stored.

@@ -27,7 +27,7 @@ _BASELINE_LINES = 200
 _MULTILINE_QUOTE = re.compile("\"\"\"|'''|`")
 
 
-class Unchecked(Exception):
+class CannotCheck(Exception):
     """The cited code could not be checked, because Git failed or a file was unreadable."""
 
 
@@ -64,7 +64,7 @@ class Worktree:
         """Return whether the repository has this commit."""
         try:
             return bool(_cat_file(self.root, "commit", commit))
-        except Unchecked:
+        except CannotCheck:
             return False
 
     def locate(self, anchor: Anchor) -> str:
@@ -81,11 +81,11 @@ class Worktree:
         """Return whether the cited code is gone or rewritten, or None if it is neither.
 
         The code is compared with `baseline` if that was made for this anchor, else with the anchor's commit. Raises
-        `Unchecked` if the comparison cannot be made.
+        `CannotCheck` if the comparison cannot be made.
         """
         try:
             path = self.locate(anchor)
-        except Unchecked:  # without Git history, a moved file looks the same as a deleted one
+        except CannotCheck:  # without Git history, a moved file looks the same as a deleted one
             return "code_gone"
         if (now := self._current_hashes(path, anchor.symbol)) is None:
             return "code_gone"
@@ -98,7 +98,7 @@ class Worktree:
     def baseline(self, anchor: Anchor) -> str | None:
         """Return a hash of the anchor followed by hashes of the cited lines, or None if the commit has those lines."""
         now = self._current_hashes(anchor.path, anchor.symbol)
-        with suppress(Unchecked):  # the commit lacks the file
+        with suppress(CannotCheck):  # the commit lacks the file
             if not now or now == self._committed_hashes(anchor):
                 return None
         return _short_hash(str(anchor)) + "".join(sorted((now or Counter()).elements())[:_BASELINE_LINES])
@@ -116,7 +116,7 @@ class Worktree:
                 return Counter()
             lines = definition(file.read_bytes().decode(errors="replace"), symbol)
         except (OSError, RuntimeError) as error:
-            raise Unchecked(f"{path} cannot be read") from error
+            raise CannotCheck(f"{path} cannot be read") from error
         return None if lines is None else _line_hashes(lines) or Counter([""])
 
     def _committed_hashes(self, anchor: Anchor) -> Counter[str]:
@@ -195,7 +195,7 @@ def _git(root: Path, *arguments: str) -> str:
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, env=environ)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Unchecked("Git cannot be run") from error
+        raise CannotCheck("Git cannot be run") from error
     if done.returncode:
-        raise Unchecked(f"Git says: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0][:200]}")
+        raise CannotCheck(f"Git says: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0][:200]}")
     return done.stdout.decode(errors="replace")

@@ -53,7 +53,7 @@ def _pages(r: Reader, where: Where) -> Iterator[list[str]]:
         after = page[-1][0]
 
 
-class Intake:
+class ArchiveImporter:
     """Imports an export's entries. With `move`, records under the space `move[0]` go under `move[1]`, with new ids."""
 
     def __init__(self, move: tuple[str, str] | None) -> None:

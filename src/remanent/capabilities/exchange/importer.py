@@ -71,7 +71,7 @@ class Importer:
             self._turns(w, space, turn_items)
 
     def finish(self, w: Writer) -> None:
-        intake = archive_rows.Intake(None)
+        intake = archive_rows.ArchiveImporter(None)
         for link in self._links:
             source, target = self._ids.get(link.source), self._ids.get(link.target)
             if source is None or target is None:
@@ -112,7 +112,7 @@ class Importer:
                 except InvalidArgument:
                     self.skipped[_INVALID] += 1
         also_search = [spaces.PERSONAL] * (self.by_project and any(item.folder for item in turn_items))
-        ids, new = turns.recognise(w, drafts, [True] * len(drafts), strict=False, also=also_search)
+        ids, new = turns.deduplicate(w, drafts, [True] * len(drafts), strict=False, also=also_search)
         for row in new if space == spaces.PERSONAL else ():
             row.source_uri = folderless_turns.ON_PURPOSE
         w.add(new)

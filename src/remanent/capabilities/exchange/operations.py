@@ -130,7 +130,7 @@ class Exchange(Operations, family="exchange"):
         if space is None and not all(caller.may("write", name) for name in source_spaces) and caller.bound != ROOT:
             space = caller.bound
         parent = common_parent(source_spaces)
-        intake = archive_rows.Intake((parent, space) if space and space != parent else None)
+        intake = archive_rows.ArchiveImporter((parent, space) if space and space != parent else None)
         for name in source_spaces:
             caller.require("write", intake.space(name))
         self._in_batches(
@@ -162,7 +162,7 @@ class Exchange(Operations, family="exchange"):
         self,
         items: Iterable[Any],
         spaces: list[str],
-        taker: Importer | archive_rows.Intake,
+        taker: Importer | archive_rows.ArchiveImporter,
         done: Callable[[], int],
         dry_run: bool,
     ) -> None:
@@ -192,7 +192,7 @@ class Exchange(Operations, family="exchange"):
                 take(Importer.finish, [])
 
 
-def _take(batch: list[Any], taker: Importer | archive_rows.Intake, w: Writer) -> None:
+def _take(batch: list[Any], taker: Importer | archive_rows.ArchiveImporter, w: Writer) -> None:
     taker.take(w, batch)
 
 

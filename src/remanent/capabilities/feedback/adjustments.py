@@ -21,7 +21,7 @@ def band_of(confidence: float) -> int:
     return min(int(confidence * BANDS + 1e-9), BANDS - 1)
 
 
-def of(tx: Transaction, records: Ints, feedback: Ints) -> dict[str, Floats]:
+def for_records(tx: Transaction, records: Ints, feedback: Ints) -> dict[str, Floats]:
     """Return the amounts to add to these records' scores, by the name of the adjustment."""
     found = {"feedback": _MAX_FEEDBACK * np.tanh(feedback / _VOTE_SCALE)}
     if CALIBRATED in tx.meta:
@@ -33,7 +33,7 @@ def of(tx: Transaction, records: Ints, feedback: Ints) -> dict[str, Floats]:
         )
         held = {row[:3]: row[3] for row in table}
         failure_rate = {
-            n: 1 - held.get((chain, tx.keyed("actor", author).hex(), band_of(confidence)), 1)
+            n: 1 - held.get((chain, tx.keyed_hash("actor", author).hex(), band_of(confidence)), 1)
             for n, chain, author, confidence in rows
         }
         found["calibration"] = -_MAX_CALIBRATION_PENALTY * np.array(

@@ -34,7 +34,7 @@ class FeedbackCapability(Capability):
         recall_log.erase(w.tx, {row.n for row in rows})
 
     def score_adjustments(self, r: Reader, pool: Pool) -> dict[str, Floats]:
-        return adjustments.of(r.tx, pool.records, pool.feedback)
+        return adjustments.for_records(r.tx, pool.records, pool.feedback)
 
     def after_recall(self, r: Reader, search: Search) -> None:
         """Log the hits in the order that the caller got them, followed by the best of the other candidates."""
@@ -47,5 +47,5 @@ class FeedbackCapability(Capability):
             (n, rank, round(score, 3), retrievers.get(n, 0), rank <= shown)
             for rank, (n, score) in enumerate(scores.items(), 1)
         ]
-        asker = r.tx.keyed("actor", r.caller.name).hex()
+        asker = r.tx.keyed_hash("actor", r.caller.name).hex()
         self.recalls.add(LoggedRecall(search.id, times.now(), asker, len(scored), candidates))

@@ -139,7 +139,7 @@ class Feedback(Operations, family="feedback", capability=FeedbackCapability):
                     [
                         (
                             chain,
-                            w.tx.keyed("actor", one.author).hex(),
+                            w.tx.keyed_hash("actor", one.author).hex(),
                             adjustments.band_of(band.least),
                             (band.held * band.claims + _PRIOR) / (band.claims + _PRIOR),
                         )
@@ -159,7 +159,7 @@ def _logged_recall(r: Reader, recall_id: str, unwritten: LoggedRecall | None) ->
     """
     logged = unwritten or LoggedRecall.find(r.tx, recall_id)
     if not logged or not (
-        logged.asker == r.tx.keyed("actor", r.caller.name).hex() or r.caller.may("admin", spaces.ROOT)
+        logged.asker == r.tx.keyed_hash("actor", r.caller.name).hex() or r.caller.may("admin", spaces.ROOT)
     ):
         raise NotFound(
             "No such recall of yours is on record.",

@@ -14,7 +14,7 @@ from remanent.store.checkouts import Checkout
 from remanent.store.database import Transaction
 
 
-def describe(tx: Transaction, path: Path, space: str, bound_at: int = 0) -> Checkout:
+def checkout_for(tx: Transaction, path: Path, space: str, bound_at: int = 0) -> Checkout:
     """Build a `Checkout` for a folder, without reading its files."""
     path = path.resolve()
     if not str(path).isprintable():
@@ -22,7 +22,7 @@ def describe(tx: Transaction, path: Path, space: str, bound_at: int = 0) -> Chec
     host, root = socket.gethostname(), project.worktree(path)
     return Checkout(
         # A SQLite store is used from one machine, so leave out the host name, which can change.
-        id=int.from_bytes(tx.keyed("checkout", host if tx.is_shared else "", str(path))[:8]) >> 1,
+        id=int.from_bytes(tx.keyed_hash("checkout", host if tx.is_shared else "", str(path))[:8]) >> 1,
         space=space,
         path=str(path),
         host=host if tx.is_shared else "",
@@ -42,10 +42,10 @@ def would_hide(new: Checkout, old: Checkout) -> bool:
     The same folder in another worktree of the project is exempt.
     """
     is_twin = new.project is not None and (new.project, new.place) == (old.project, old.place)
-    return not is_twin and not Folder(Path(new.path)).look().stamps and bool(Folder(Path(old.path)).look().stamps)
+    return not is_twin and not Folder(Path(new.path)).scan().stamps and bool(Folder(Path(old.path)).scan().stamps)
 
 
-def unbound(caller: Caller) -> list[Path]:
+def auto_bound_folders(caller: Caller) -> list[Path]:
     """Return the `.remanent` and `.flatbread-proof` folders from the caller's folder up to the project's root.
 
     These are bound automatically, without `bind`.

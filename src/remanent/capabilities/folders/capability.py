@@ -49,7 +49,7 @@ class FoldersCapability(Capability):
         return EFFORT not in self.engine.unclaimed_kinds
 
     def has_new_checkouts(self, call: Call) -> bool:
-        return self.is_usable and bool(binding.unbound(call.caller))
+        return self.is_usable and bool(binding.auto_bound_folders(call.caller))
 
     def checkouts(self, call: Call, *, force: bool, instead: Checkout | None = None) -> list[Checkout]:
         with self.engine.database.read() as tx:
@@ -100,11 +100,11 @@ class FoldersCapability(Capability):
             names = project.default_spaces(root)[:-1]
             own = [(c.space, root / c.place) for c in known if c.project in names and c.place]
             own = [(space, path) for space, path in own if path.resolve().is_relative_to(root)]
-            wanted = own + wanted + [(names[0], path) for path in binding.unbound(caller)]
+            wanted = own + wanted + [(names[0], path) for path in binding.auto_bound_folders(caller)]
         by_id = {checkout.id: checkout for checkout in known}
         chosen: dict[str, Checkout] = {}
         for space, path in wanted:
-            fresh = binding.describe(tx, path, space)
+            fresh = binding.checkout_for(tx, path, space)
             checkout = by_id.setdefault(fresh.id, fresh)
             chosen.setdefault(checkout.space, checkout)
         own_spaces = set(chosen)
@@ -115,11 +115,11 @@ class FoldersCapability(Capability):
     def _refresh(self, call: Call, checkout: Checkout, *, force: bool) -> None:
         """Load the folder's changes into the store. Raise `Unavailable` if that cannot be done now."""
         folder = self._folder(checkout)
-        listing = folder.look()
+        listing = folder.scan()
         unfinished = proof_journal.is_unfinished(folder.root)
         if listing.stamp == checkout.stamp and not (force or unfinished):
             return
-        from remanent.capabilities.folders.intake import new_in, take_in
+        from remanent.capabilities.folders.intake import load_folder, new_in
 
         if self.engine.guards:
             with self.engine.database.read() as tx:
@@ -128,16 +128,16 @@ class FoldersCapability(Capability):
                 "folder",
                 [checkout.space],
                 (lambda: new) if new else None,
-                lambda w: take_in(w, replace(checkout), folder, listing),
+                lambda w: load_folder(w, replace(checkout), folder, listing),
             )
         asked_for = call.operation == "bind"
         with call.write_from_files("bind", asked_for=asked_for, wait=_INTAKE_WAIT_SECONDS) as w, ExitStack() as stack:
             w.changes.lock(w.tx.chain(checkout.space))
             if proof_journal.is_unfinished(folder.root):
                 stack.enter_context(proof_journal.locked(folder.root, _READ_WAIT_SECONDS))
-            if (now := folder.look()).stamp != listing.stamp and self.engine.guards:
+            if (now := folder.scan()).stamp != listing.stamp and self.engine.guards:
                 raise Contended(f"The files in {folder.root} changed while the guards read them.", "Try again.")
-            take_in(w, checkout, folder, now)
+            load_folder(w, checkout, folder, now)
 
     @contextmanager
     def _write_files(self, w: Writer, checkout: Checkout) -> Iterator[int]:
@@ -145,7 +145,7 @@ class FoldersCapability(Capability):
 
         The files are restored if the `with` block fails.
         """
-        from remanent.capabilities.folders.intake import take_in
+        from remanent.capabilities.folders.intake import load_folder
         from remanent.capabilities.folders.output import Output
 
         if not checkout.is_here:
@@ -155,14 +155,14 @@ class FoldersCapability(Capability):
             )
         folder = self._folder(checkout)
         with proof_journal.locked(folder.root, _WRITE_WAIT_SECONDS) as journal:
-            listing = folder.look()
+            listing = folder.scan()
             if listing.stamp != w.tx.value("SELECT stamp FROM checkouts WHERE id = ?", [checkout.id]):
                 if not checkout.stamp:
                     raise Conflict(f"The changes in {folder.root} have not been taken in.", "Any read there says why.")
                 raise Contended(f"The files in {folder.root} keep changing.", "Try again.")
             files = Output(w, checkout, folder.files(listing)[0], listing).files()
             with journal.writing(files) if files else ExitStack():
-                take_in(w, checkout, folder, folder.look())
+                load_folder(w, checkout, folder, folder.scan())
                 yield len(files)
 
     def _folder(self, checkout: Checkout) -> Folder:

@@ -29,7 +29,7 @@ Edge = tuple[str, str, str]
 _ENDED = ("superseded", "invalidated", "retracted")
 
 
-def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing) -> None:
+def load_folder(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing) -> None:
     """Store what is new in a folder's files, and save the checkout's manifest and faults."""
     w = writer.acting_as(FOLDER, checkout.space)
     files, faults = folder.files(listing)
@@ -54,7 +54,10 @@ def take_in(writer: Writer, checkout: Checkout, folder: Folder, listing: Listing
 
 def version_of(tx: Transaction, space: str, file: File, files: Mapping[str, File]) -> int:
     """Return the keyed hash that identifies this version of a file. A record stores it in its `filed` column."""
-    return int.from_bytes(tx.keyed("file", space, _effort_of(file, files) or "", file.content.spelt)[:8]) >> 1
+    return (
+        int.from_bytes(tx.keyed_hash("file", space, _effort_of(file, files) or "", file.content.canonical_json)[:8])
+        >> 1
+    )
 
 
 def new_in(tx: Transaction, space: str, files: Mapping[str, File]) -> list[dict[str, Any]]:

@@ -36,7 +36,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
         if not folders.is_usable:
             raise InvalidArgument("A folder holds efforts, and this Remanent has no capability for them.")
         with call.engine.database.read() as tx:
-            checkout = binding.describe(tx, folder, call.caller.target(space), bound_at=times.now())
+            checkout = binding.checkout_for(tx, folder, call.caller.target(space), bound_at=times.now())
             for earlier in checkouts.known(tx):
                 if earlier.id == checkout.id:
                     call.caller.require("write", earlier.space)
@@ -89,7 +89,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
             self._call.checkouts, self._call.faults = [], []
         folders = self._call.engine.capability(FoldersCapability)
         folders.chosen.pop(space, None)
-        if Path(checkout.path) in binding.unbound(self._call.caller):
+        if Path(checkout.path) in binding.auto_bound_folders(self._call.caller):
             self._call.degraded.append(
                 f"The next call in this project binds {checkout.path} again, unless you remove it."
             )
@@ -99,7 +99,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
 def _demand_write_permission(w: Writer, space: str) -> None:
     """Have policy judge the call as a write to others' records, since binding moves everyone's records in the space."""
     w.lock_space(space)
-    w.demands.append(("write", w.new("note", space, "", author=FOLDER)))
+    w.policy_checks.append(("write", w.new("note", space, "", author=FOLDER)))
 
 
 def _filed(r: Reader, checkout: Checkout) -> list[RecordRow]:

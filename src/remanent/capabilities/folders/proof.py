@@ -84,7 +84,7 @@ class Content(Shape):
     extras: Extras
 
     @cached_property
-    def spelt(self) -> str:
+    def canonical_json(self) -> str:
         """The content as canonical JSON, for hashing."""
         return canonical(self.model_dump(mode="json", exclude_defaults=True, warnings=False))
 

@@ -38,7 +38,7 @@ class Folder:
     root: Path
     _cache: dict[str, tuple[Stamp, "File | str"]] = field(default_factory=dict)
 
-    def look(self) -> Listing:
+    def scan(self) -> Listing:
         """List the record files with their stamps, without reading them or following symbolic links."""
         listing = Listing({}, [])
         for name in SUBFOLDERS:

@@ -13,7 +13,7 @@ class GoalsCapability(Capability):
     def complete(self, w: Writer, request: WriteRequest) -> None:
         row, old = request.row, request.revises
         if old is None or row.fields.get("parent") != old.fields.get("parent"):
-            tree.place(w, row)
+            tree.set_parent(w, row)
 
     def on_transition(self, w: Writer, row: RecordRow) -> None:
         if row.kind == "goal":

@@ -9,7 +9,7 @@ from remanent.store import conditions
 from remanent.store.rows import RecordRow, pack
 
 
-def place(w: Writer, row: RecordRow) -> None:
+def set_parent(w: Writer, row: RecordRow) -> None:
     """Validate a goal's `parent`, given as an id or ref, and store it as the id of the parent's first version.
 
     That id stays the same when the parent is revised.

@@ -100,5 +100,5 @@ class Messages(Operations, family="messages", capability=MessagesCapability):
             )
             w.add([w.draft(row)])
             linking.rest_on(w, row, [source.id], waiving=False)
-            w.demands.append(("promote", source))
+            w.policy_checks.append(("promote", source))
             return WriteResult(record=w.record(row), changed=True)

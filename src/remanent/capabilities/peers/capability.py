@@ -42,4 +42,4 @@ class PeersCapability(Capability):
         return r.tx.column(f"SELECT record FROM acts WHERE action = '{SOURCE_CHANGED}'")
 
     def retry(self, call: Call, letters: Sequence[LetterRow]) -> None:
-        incoming.retry(call, [letter for letter in letters if letter.kind == "peer"], vouched=True)
+        incoming.retry(call, [letter for letter in letters if letter.kind == "peer"], as_caller=True)

@@ -56,9 +56,9 @@ def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: l
     with call.for_bookkeeping().write() as w:
         for space in set(allowed) & bundle.have.keys():
             head = Head(*bundle.have[space].get(w.tx.meta["store"], START))
-            outbox.move(w.tx, f"to {peer.name}", w.tx.chain(space), head, bundle.device)
+            outbox.set_cursor(w.tx, f"to {peer.name}", w.tx.chain(space), head, bundle.device)
         for space in set(allowed).intersection(bundle.restarted):
-            outbox.move(w.tx, f"from {peer.name}", w.tx.chain(space), START, bundle.device)
+            outbox.set_cursor(w.tx, f"from {peer.name}", w.tx.chain(space), START, bundle.device)
     for space, events in bundle.events.items():
         if space not in allowed:
             refuse("out_of_scope", len(events), f"It may not write in {space[:80]!r}.")
@@ -77,10 +77,10 @@ def receive(call: Call, peer: PeerRow, line: str, result: SyncResult, allowed: l
     return bundle
 
 
-def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
+def retry(call: Call, waiting: list[LetterRow], *, as_caller: bool) -> int:
     """Retry waiting events until no more succeed, and return how many were applied.
 
-    With `vouched`, policy judges each event as the caller's own write, not the peer's.
+    With `as_caller`, policy judges each event as the caller's own write, not the peer's.
     """
     applied = 0
     while waiting:
@@ -92,7 +92,7 @@ def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
             if peer is None or payload["space"] not in json.loads(peer.spaces):
                 continue
             try:
-                with _call_as_peer(call, peer, payload["space"], Event(**payload), vouched).write() as w:
+                with _call_as_peer(call, peer, payload["space"], Event(**payload), as_caller).write() as w:
                     w.lock_space(payload["space"])
                     for current in LetterRow.select(
                         w.tx, "id = ?", [letter.id]
@@ -101,7 +101,7 @@ def retry(call: Call, waiting: list[LetterRow], *, vouched: bool) -> int:
                         current.drop(w.tx)
                         applied += 1
             except (RemanentError, Hold) as error:
-                if isinstance(error, Unavailable | DamagedStore) or (vouched and isinstance(error, Hold)):
+                if isinstance(error, Unavailable | DamagedStore) or (as_caller and isinstance(error, Hold)):
                     raise
                 with call.for_bookkeeping().write() as w:
                     w.tx.rows(
@@ -119,17 +119,17 @@ def _apply_event(call: Call, peer: PeerRow, space: str, device: str, found: Chec
     def advance(w: Writer) -> str | None:
         """Record this event as received if it is the next one expected. Otherwise return the reason to refuse it."""
         w.changes.lock(chain := w.tx.chain(space))
-        last = outbox.place(w.tx, f"from {peer.name}", chain, device)
+        last = outbox.get_cursor(w.tx, f"from {peer.name}", chain, device)
         if last != (found.body.seq - 1, found.body.previous):
             return "replayed" if found.body.seq <= last.seq else "out_of_order"
-        outbox.move(w.tx, f"from {peer.name}", chain, Head(found.body.seq, found.hash), device)
+        outbox.set_cursor(w.tx, f"from {peer.name}", chain, Head(found.body.seq, found.hash), device)
         return None
 
     if any(spaces.top(str(row["space"])) != space for row in found.event.rows.values() if "space" in row):
         with call.for_bookkeeping().write() as w:
             return advance(w) or "out_of_scope"
     try:
-        with _call_as_peer(call, peer, space, found.event, vouched=False).write() as w:
+        with _call_as_peer(call, peer, space, found.event, as_caller=False).write() as w:
             return advance(w) or ("applied" if merge.apply(w, peer, space, found.event) else "known")
     except (RemanentError, Hold) as error:
         if isinstance(error, Unavailable | DamagedStore):
@@ -144,19 +144,19 @@ def _apply_event(call: Call, peer: PeerRow, space: str, device: str, found: Chec
         return "waiting"
 
 
-def _call_as_peer(call: Call, peer: PeerRow, space: str, event: Event, vouched: bool) -> Call:
+def _call_as_peer(call: Call, peer: PeerRow, space: str, event: Event, as_caller: bool) -> Call:
     """Return the call under which a peer's event is applied, after asking the guards about the event.
 
     Its caller is an admin, so that the peer's erasure can reach every copy. Policy still judges the peer as a principal
-    with only write access, or judges the original caller if `vouched`.
+    with only write access, or judges the original caller if `as_caller`.
     """
-    principal = call.caller if vouched else _caller(peer, space, "write")
+    principal = call.caller if as_caller else _caller(peer, space, "write")
     acting = replace(
         call,
         caller=_caller(peer, spaces.ROOT, "admin"),
         principal=principal,
         operation="sync",
-        grant=call.grant if vouched else None,
+        grant=call.grant if as_caller else None,
     )
     if event.rows or any(change.erased for change in Body.model_validate_json(event.body).changes):
         shown = ("id", "space", "kind", "role", "title", "text")

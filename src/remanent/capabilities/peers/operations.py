@@ -249,7 +249,7 @@ class Peers(Operations, family="peers", capability=PeersCapability):
         with self._call.for_bookkeeping().read() as r:
             chains = [r.tx.chain(space) for space in shared]
             waiting = LetterRow.select(r.tx, "kind = 'peer' AND chain IN ? ORDER BY at, id", [chains])
-        result.applied += incoming.retry(self._call, waiting, vouched=False)
+        result.applied += incoming.retry(self._call, waiting, as_caller=False)
         with self._call.for_bookkeeping().read() as r:
             result.waiting = r.tx.value("SELECT count(*) FROM letters WHERE kind = 'peer' AND name = ?", [peer.name])
             where = conditions.live(conditions.in_spaces(r.tx, shared), r.now).also(

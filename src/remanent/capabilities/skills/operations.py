@@ -48,7 +48,7 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
                 raise Conflict(
                     f"{row.id} is stale, or no longer live.", "`why` shows the cause. Revise or reaffirm it."
                 )
-            source_ids = [k.target for k in graph.foundations(w.tx, [row.id]) if k.relation == "derives_from"]
+            source_ids = [k.target for k in graph.source_links(w.tx, [row.id]) if k.relation == "derives_from"]
             target = w.caller.target(space or derivation.common_space([row]))
             quotable = [
                 source
@@ -63,7 +63,7 @@ class Skills(Operations, family="skills", capability=SkillsCapability):
             references = {f"references/source-{n}.md": _reference(source) for n, source in enumerate(quotable, 1)}
             listed = "".join(f"\n- [{path}]({path})" for path in references)
             bundle = folders.compose(name, description, f"{body or row.text}\n\n## Sources\n{listed}", references)
-            w.demands.append(("promote", row))
+            w.policy_checks.append(("promote", row))
             return versions.store(w, self._call.key, bundle, target, [row, *quotable])
 
     @operation("write", example={"path": "skills/safe-deploys"}, on_disk=True)

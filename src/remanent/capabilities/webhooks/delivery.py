@@ -76,7 +76,8 @@ def address_for(url: str, *, allow_private: bool, resolver: Callable[[str], Sequ
 def secret_of(tx: Transaction, hook: WebhookRow) -> str:
     """Derive a webhook's signing secret. It is not stored, so no row, backup listing or audit shows it."""
     return (
-        "whsec_" + base64.b64encode(tx.keyed("webhook", hook.id, hook.salt) + tx.keyed("webhook", hook.salt)).decode()
+        "whsec_"
+        + base64.b64encode(tx.keyed_hash("webhook", hook.id, hook.salt) + tx.keyed_hash("webhook", hook.salt)).decode()
     )
 
 
@@ -142,7 +143,7 @@ def _due(engine: "Engine", excluded: list[str]) -> list[str]:
             for hook, done, last in _backlogs(tx):
                 for after in range(done, last, _EVENTS_PER_QUERY):
                     enqueue(tx, hook, "seq > ? AND seq <= ?", [after, min(after + _EVENTS_PER_QUERY, last)])
-                outbox.move(tx, hook.id, hook.chain, Head(last, ""))
+                outbox.set_cursor(tx, hook.id, hook.chain, Head(last, ""))
     with engine.database.read() as tx:
         return tx.column(
             "SELECT DISTINCT name FROM letters WHERE due <= ? AND NOT name IN ? AND name IN (SELECT id FROM webhooks)"
@@ -199,7 +200,7 @@ def _backlogs(tx: Transaction) -> list[tuple[WebhookRow, int, int]]:
     found = [
         (
             hook,
-            outbox.place(tx, hook.id, hook.chain).seq,
+            outbox.get_cursor(tx, hook.id, hook.chain).seq,
             tx.value("SELECT max(seq) FROM events WHERE chain = ?", [hook.chain]),
         )
         for hook in WebhookRow.select(tx, "NOT r.id IN (SELECT webhook FROM webhook_pauses WHERE until = ?)", [STOPPED])

@@ -39,7 +39,7 @@ class Webhooks(Operations, family="deliveries", capability=WebhooksCapability):
             w.changes.insert([hook])
             migrations.switch_on(w.tx, delivery.USED)
             head = journal.head_of(w.tx, hook.chain)
-            outbox.move(w.tx, hook.id, hook.chain, head._replace(seq=head.seq + 1))  # skip this call's own event
+            outbox.set_cursor(w.tx, hook.id, hook.chain, head._replace(seq=head.seq + 1))  # skip this call's own event
             return WebhookList(webhooks=[_show(w, hook)], secret=delivery.secret_of(w.tx, hook))
 
     @operation("admin", example={})

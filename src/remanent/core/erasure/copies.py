@@ -17,7 +17,7 @@ class Erasure:
     rows: dict[str, RecordRow] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
     """The ids of the records that the caller asked to erase, with their versions. The other rows are copies."""
-    beyond: set[str] = field(default_factory=set)
+    forbidden: set[str] = field(default_factory=set)
     """The ids of records that should be erased too, but are in spaces where the caller is not an admin."""
     from_peer: bool = False
     """Whether the erasure came from a peer, which also sends any replacements that it wrote."""
@@ -48,9 +48,9 @@ def _is_erased_as_whole_line(row: RecordRow) -> bool:
 
 
 def _add(w: Writer, erasure: Erasure, rows: Sequence[RecordRow]) -> list[RecordRow]:
-    erasure.beyond |= {row.id for row in rows if not w.caller.may("admin", row.space)}
+    erasure.forbidden |= {row.id for row in rows if not w.caller.may("admin", row.space)}
     new = {
-        row.id: row for row in w.lock_rows(list(rows)) if row.id not in erasure.rows and row.id not in erasure.beyond
+        row.id: row for row in w.lock_rows(list(rows)) if row.id not in erasure.rows and row.id not in erasure.forbidden
     }
     erasure.rows |= new
     return list(new.values())

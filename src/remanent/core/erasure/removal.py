@@ -58,7 +58,7 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete(ActRow.select(w.tx, "r.record IN ?", [ids]))
     keywords.remove(w.tx, rows)
     quotas.refund(w.tx, rows)
-    approvals.drop_naming(w.tx, rows)
+    approvals.fail_requests_naming(w.tx, rows)
     continued = {row.line for row in w.versions([row.line for row in rows]) if row.id not in gone}
     w.changes.delete(rows, alone={row.id for row in rows if row.line in continued})
 

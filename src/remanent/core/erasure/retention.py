@@ -38,7 +38,7 @@ def mark_of(tx: Transaction, id: str) -> str:
 
     If a peer later sends a fact that rests on the record, the mark shows that the source merely aged out.
     """
-    return tx.keyed("outlived", id).hex()
+    return tx.keyed_hash("outlived", id).hex()
 
 
 def erase(w: Writer, ids: list[str]) -> int:

@@ -29,14 +29,14 @@ def all_marks(tx: Transaction, row: RecordRow) -> list[str]:
 def content_marks(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:
     """Return the marks of a record's content. Unless `dated`, they use the record's day instead of its exact time."""
     when = f"at {row.at}" if dated else f"day {row.at // times.DAY}"
-    marks = [tx.keyed("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
+    marks = [tx.keyed_hash("erased", str(row.fingerprint), f"ref {row.ref}" if row.ref else when).hex()]
     if row.role and row.ref:  # a forked conversation repeats its turns under another session
-        marks.append(tx.keyed("erased turn", row.space, row.ref, row.text).hex())
+        marks.append(tx.keyed_hash("erased turn", row.space, row.ref, row.text).hex())
     return marks
 
 
 def id_mark(tx: Transaction, id: str) -> str:
-    return tx.keyed("erased id", id).hex()
+    return tx.keyed_hash("erased id", id).hex()
 
 
 def existing(tx: Transaction, marks: Sequence[str]) -> set[str]:
@@ -45,4 +45,4 @@ def existing(tx: Transaction, marks: Sequence[str]) -> set[str]:
 
 
 def file_mark(tx: Transaction, space: str, name: str) -> str:
-    return tx.keyed("erased file", space, name).hex()
+    return tx.keyed_hash("erased file", space, name).hex()

@@ -64,7 +64,7 @@ class Discovery(Operations, family="discovery"):
             sum(rarity[term] for term in terms & rarity.keys()) / (2 * sum(rarity.values()) or 1) for terms in term_sets
         ]
         try:
-            model = self._call.engine.loader.get(patience=0)
+            model = self._call.engine.loader.get(download_wait=0)
             (intent_vector,) = model.embed([intent])
             scores = [
                 score + float((_vectors(model, registry[name]) @ intent_vector).max())
@@ -79,11 +79,11 @@ class Discovery(Operations, family="discovery"):
     def _features(self) -> dict[str, str]:
         engine, caller = self._call.engine, self._call.caller
         try:
-            search = f"hybrid, with {engine.loader.get(patience=0).label}"
+            search = f"hybrid, with {engine.loader.get(download_wait=0).label}"
         except ModelUnavailable as error:
             search = f"keyword only. {error}"
         try:
-            rerank = f"on request, with {engine.reranker.get(patience=0).label}"
+            rerank = f"on request, with {engine.reranker.get(download_wait=0).label}"
         except ModelUnavailable as error:
             rerank = f"off. {error}"
         return {

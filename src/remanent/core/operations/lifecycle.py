@@ -137,7 +137,7 @@ class Lifecycle(Operations, family="lifecycle"):
                 chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
             with w.tx.all_checkouts():
                 erasure = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
-                rows, beyond = list(erasure.rows.values()), len(erasure.beyond)
+                rows, beyond = list(erasure.rows.values()), len(erasure.forbidden)
                 for capability in w.capabilities:
                     capability.check_erase(w, rows)
                 asked = [row for row in rows if row.id in erasure.asked]

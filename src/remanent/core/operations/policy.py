@@ -62,7 +62,7 @@ class Policies(Operations, family="governance"):
             raise InvalidArgument(f"A policy has no field {quoted(name)}.", suggest(name, Policy.model_fields))
         with self._call.write() as w:
             w.caller.require("admin", space := space or w.caller.defaults[0])
-            kept = {} if reset else policies.own(w, space).model_dump(exclude=set(unset))
+            kept = {} if reset else policies.lock_for_update(w, space).model_dump(exclude=set(unset))
             merged = kept | given | {"retention": kept.get("retention", {}) | (retention or {})}
             policies.save(w, self._call.engine.key, space, Policy(**merged), Policy(**given))
             return policies.describe(w, space)

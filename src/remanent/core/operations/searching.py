@@ -84,4 +84,4 @@ class Searching(Operations, family="searching"):
                     return found
                 raise NotFound(f"There is no effort {quoted(effort)}.", "Leave out `effort`.")
             where = r.where({"space": space})
-            return brief.of_space(r, where if space else folderless_turns.left_out(r, where), budget)
+            return brief.of_space(r, where if space else folderless_turns.exclude(r, where), budget)

@@ -39,14 +39,14 @@ class Upkeep(Operations, family="upkeep"):
                 is_damaged = bool(tx.faults())
             with engine.database.write(alone=True) as tx:
                 if is_damaged:
-                    tx.mend_index()
+                    tx.repair_index()
                 keywords.rebuild(tx)
                 migrations.new_epoch(tx)
             self._call.degraded += engine.database.scrub() if is_damaged else []
         with self._call.read() as r:
             where = conditions.in_spaces(r.tx, r.caller.reach("write"))
         try:
-            model = engine.loader.get(patience=None)
+            model = engine.loader.get(download_wait=None)
         except ModelUnavailable as error:
             return IndexResult(
                 indexed=0, backlog=self.stats().backlog, model=None, degraded=[f"No vectors were made. {error}"]

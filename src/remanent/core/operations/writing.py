@@ -194,8 +194,8 @@ class Writing(Operations, family="writing"):
             target = w.caller.target(space)
             drafts = [turns.turn(w, message, target, session) for message in nonempty]
             dated = [message.get("at") is not None for message in nonempty]
-            earlier_spaces = w.caller.defaults[1:] if w.caller.unasked else ()
-            ids, new = turns.recognise(w, drafts, dated, strict=on_conflict == "error", also=earlier_spaces)
+            earlier_spaces = w.caller.defaults[1:] if w.caller.is_hook else ()
+            ids, new = turns.deduplicate(w, drafts, dated, strict=on_conflict == "error", also=earlier_spaces)
             w.add(new)
         found = iter(ids)
         return CaptureResult(

@@ -225,7 +225,7 @@ def lapse(w: Writer) -> list[StoredRequest]:
     return expired
 
 
-def drop_naming(tx: Transaction, erased: Sequence[RecordRow]) -> None:
+def fail_requests_naming(tx: Transaction, erased: Sequence[RecordRow]) -> None:
     """Fail the open requests that name an erased record, since they may quote it. A ref matches only in its space."""
     ids, refs = {row.id for row in erased}, {(row.space, row.ref) for row in erased}
     for request in StoredRequest.select(tx, "status IN ?", [list(OPEN)]):

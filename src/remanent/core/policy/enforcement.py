@@ -34,7 +34,7 @@ def enforce(w: Writer, principal: Caller, votes: Sequence[Vote], approved: Seque
     `votes` count only in the `approved` spaces.
     """
     advice, needs, hours = [], [], []
-    if not (w.changes.touched or w.demands):
+    if not (w.changes.touched or w.policy_checks):
         return []
     for space, done in _by_space(w).items():
         path = policies.levels(w.tx, space)
@@ -111,7 +111,7 @@ def _by_space(w: Writer) -> dict[str, _SpaceChanges]:
             found[row.space].added.append(row)
             note("write", row, quotas.size(row), own=False)
     for row, status in changes.updated:
-        if isinstance(row, RecordRow) and status.keys() != {"filed"} and row.id not in w.followers:
+        if isinstance(row, RecordRow) and status.keys() != {"filed"} and row.id not in w.policy_exempt:
             if "retracted" in status:
                 note("forget", row, quotas.ROW_BYTES, own=row.origin != "derived" or status["retracted"] == "directly")
             else:
@@ -128,9 +128,9 @@ def _by_space(w: Writer) -> dict[str, _SpaceChanges]:
         if (source := records.get(link.source)) and link.source not in gone:
             note("write", source, quotas.ROW_BYTES, own=link.relation in (*ENDING, "derives_from"))
     for act in acts:
-        if act.record in records and act.record not in w.followers:
+        if act.record in records and act.record not in w.policy_exempt:
             found[records[act.record].space].cost += quotas.size(act)
-    for demand, row in w.demands:
+    for demand, row in w.policy_checks:
         note(demand, row, 0, own=True)
     return found
 

@@ -99,7 +99,7 @@ def strictest(path: list[Level]) -> dict[str, PolicyValue]:
     return found
 
 
-def own(w: Writer, space: str) -> Policy:
+def lock_for_update(w: Writer, space: str) -> Policy:
     """Lock a space in order to change its policy, and return the policy set on that space itself."""
     w.caller.require("admin", space)
     w.lock_space(space)

@@ -27,7 +27,7 @@ def charge(
     A quota on `/` applies to each top-level space separately.
     """
     scope, day = spaces.top(space) if level.space == spaces.ROOT else level.space, times.now() // times.DAY
-    key = [scope, tx.keyed("actor", principal).hex()]
+    key = [scope, tx.keyed_hash("actor", principal).hex()]
     used = tx.rows(
         "UPDATE usage SET records = CASE WHEN day = ? THEN records ELSE 0 END + ?, bytes = bytes + ?, day = ?"
         " WHERE space = ? AND principal = ? RETURNING records, bytes",
@@ -60,7 +60,7 @@ def refund(tx: Transaction, rows: Sequence[RecordRow]) -> None:
     tx.many(
         "UPDATE usage SET bytes = CASE WHEN bytes > ? THEN bytes - ? ELSE 0 END WHERE space = ? AND principal = ?",
         [
-            (size(row), size(row), scope, tx.keyed("actor", row.peer or row.author).hex())
+            (size(row), size(row), scope, tx.keyed_hash("actor", row.peer or row.author).hex())
             for row in rows
             for scope in spaces.lineage(row.space)
         ],

@@ -62,7 +62,7 @@ def check_sources(r: Reader, row: RecordRow, sources: Sequence[RecordRow]) -> in
 def _deepest(r: Reader, sources: Sequence[RecordRow]) -> int:
     """Return the greatest depth among the sources, computed from current links so that links added later count."""
     sources_of = defaultdict(list)
-    for link in graph.foundations(r.tx, [source.id for source in sources]):
+    for link in graph.source_links(r.tx, [source.id for source in sources]):
         if link.relation == "derives_from":
             sources_of[link.source].append(link.target)
     order = list(TopologicalSorter(sources_of).static_order())

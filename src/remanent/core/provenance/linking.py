@@ -173,8 +173,8 @@ def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
             if row.retracted not in ("directly", retracted):
                 update_standing(w, row, retracted=retracted)
                 changed.append(row)
-                if any(source.chain != row.chain or source.id in w.followers for source in sources):
-                    w.followers.add(row.id)
+                if any(source.chain != row.chain or source.id in w.policy_exempt for source in sources):
+                    w.policy_exempt.add(row.id)
         cascaded += changed
     return cascaded
 

@@ -69,7 +69,7 @@ def end_outdated_acceptances(w: Writer) -> None:
             *(RELATIONS[k.relation].ends for k in w.links_to([source.id], ENDING)),
         }
         undone_fates = {"retracted", "superseded", "invalidated", *KINDS[source.kind].dead_states} - current_fates
-        for link in graph.accepting(w.tx, graph.ancestors(w.tx, source.id)):
+        for link in graph.waiving_links(w.tx, graph.ancestors(w.tx, source.id)):
             drop_acceptances(w, link, {(source.id, fate) for fate in undone_fates})
 
 

@@ -41,7 +41,7 @@ class Support:
 def support(r: "Reader", ids: list[str]) -> Support:
     """Find the sources of these records, and the dead sources at any depth that make them stale."""
     tx, caller, found = r.tx, r.caller, Support()
-    links = graph.foundations(tx, ids)
+    links = graph.source_links(tx, ids)
     ended = defaultdict(set)
     for link in links:
         if link.relation in ENDING:
@@ -117,7 +117,7 @@ def fate_of(row: RecordRow) -> str | None:
     return row.state if row.state in KINDS[row.kind].dead_states else None
 
 
-def _add_later_changes(tx: Transaction, caller: Caller, links: list[graph.Foundation], found: Support) -> None:
+def _add_later_changes(tx: Transaction, caller: Caller, links: list[graph.SourceLink], found: Support) -> None:
     """Add a cause for each successor that has died since a link accepted the supersession."""
     waivers = [(link.source, json.loads(link.waived)) for link in links if link.waived]
     watched = [(source, id, waived) for source, waived in waivers for id, fate in waived if fate == CURRENT]
@@ -130,7 +130,7 @@ def _add_later_changes(tx: Transaction, caller: Caller, links: list[graph.Founda
             found.hidden |= set() if caller.sees(row.space, row.private, row.author) else {id}
 
 
-def _fate(link: graph.Foundation, missing: str) -> str | None:
+def _fate(link: graph.SourceLink, missing: str) -> str | None:
     """Return the source's fate if it has died since the link was made. For a snapshot, any change counts."""
     if link.standing is None:
         return missing if link.was != ERASED else None

@@ -36,7 +36,7 @@ def turn(w: Writer, message: Message, space: str, session: str | None) -> Record
     return w.draft(row)
 
 
-def recognise(
+def deduplicate(
     w: Writer, drafts: list[RecordRow], dated: list[bool], *, strict: bool, also: Sequence[str] = ()
 ) -> tuple[list[str | None], list[RecordRow]]:
     """Detect repeated turns. Return an id for each draft, and the drafts that are new.

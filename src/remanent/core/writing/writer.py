@@ -27,9 +27,9 @@ class Writer(Reader):
         super().__init__(tx, call, caller)
         self.changes = changes
         self.redactor = Redactor()
-        self.demands: list[tuple[Act, RecordRow]] = []
+        self.policy_checks: list[tuple[Act, RecordRow]] = []
         """Further actions that policy must check, although no changed row shows them."""
-        self.followers: set[str] = set()
+        self.policy_exempt: set[str] = set()
         """Records retracted or restored only because of a source in another top-level space. Policy skips them."""
 
     def acting_as(self, name: str, space: str = ROOT) -> "Writer":

@@ -32,10 +32,10 @@ class Loader(Generic[T]):
         """Import the downloader's dependencies that have fork hooks, which is not safe on a background thread."""
         forking.run_before_hooks_of("filelock")  # huggingface_hub uses it
 
-    def get(self, patience: float | None) -> T:
+    def get(self, download_wait: float | None) -> T:
         """Return the model, downloading it if it is not on disk.
 
-        `patience` is the seconds to wait for the download. None waits until it ends, and 0 does not start it.
+        `download_wait` is the seconds to wait for the download. None waits until it ends, and 0 does not start it.
         """
         if self.loaded:
             return self.loaded
@@ -44,7 +44,7 @@ class Loader(Generic[T]):
             if not (self._download and self._download.is_alive()):
                 if model := self._load():
                     return model
-                if self._offline or patience == 0:
+                if self._offline or download_wait == 0:
                     raise ModelUnavailable(
                         f"The {self._what} {self.name} has not been downloaded.",
                         "Allow downloads, or name a model folder." if self._offline else self._remedy,
@@ -52,7 +52,7 @@ class Loader(Generic[T]):
                 self._download = threading.Thread(target=self._fetch, name="remanent-download", daemon=True)
                 self._download.start()
             download = self._download
-        download.join(patience)
+        download.join(download_wait)
         with forking.delayed(), self._lock:
             if not download.is_alive() and (model := self._load()):
                 return model

@@ -40,7 +40,7 @@ def _space_tokens(row: RecordRow) -> list[str]:
 def fingerprint(tx: Transaction, row: RecordRow) -> int:
     """Return a hash that is equal for the same text, speaker and session. Times are compared separately."""
     parts = (row.space, row.kind, row.session, row.role, row.speaker, row.title, row.text)
-    return int.from_bytes(tx.keyed("words", *(part or "" for part in parts))[:8]) >> 1
+    return int.from_bytes(tx.keyed_hash("words", *(part or "" for part in parts))[:8]) >> 1
 
 
 def prepare(tx: Transaction, rows: Sequence[RecordRow]) -> dict[str, list[Passage]]:
@@ -147,7 +147,9 @@ def _inherit_slot(tx: Transaction, row: RecordRow, in_batch: RecordRow | None) -
 def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> int | None:
     """Return a turn's slot: its session's hash, then its position in the low bits. None if the session is full."""
     first = (
-        int.from_bytes(tx.keyed("session", row.space, row.session or "")[:8]) >> (POSITION_BITS + 2) << POSITION_BITS
+        int.from_bytes(tx.keyed_hash("session", row.space, row.session or "")[:8])
+        >> (POSITION_BITS + 2)
+        << POSITION_BITS
     )
     last = first + (1 << POSITION_BITS) - 8
     if first not in next_slot:

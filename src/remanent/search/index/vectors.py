@@ -13,8 +13,8 @@ from remanent.errors import ModelUnavailable
 from remanent.model import times
 from remanent.search.embedding.loader import Loader
 from remanent.search.embedding.models import Model
-from remanent.search.text.passages import wording
-from remanent.store.database import Database, Transaction, Where, as_halves
+from remanent.search.text.passages import with_context
+from remanent.store.database import Database, Transaction, Where, to_float16_bytes
 from remanent.store.locks import Lock
 from remanent.store.sqlite import sketches
 
@@ -107,7 +107,7 @@ class Indexer:
             if not tx.value("SELECT 1 FROM passages LIMIT 1"):
                 return
         try:
-            model = self._loader.get(patience=0.01)
+            model = self._loader.get(download_wait=0.01)
         except ModelUnavailable as error:  # a store may run without a model; `recall` and `doctor` say so
             if self._reported != str(error):
                 log.info("Vectors are waiting: %s", error)
@@ -151,7 +151,7 @@ class Indexer:
                 [passages],
             )
             return (
-                _Batch(tx.meta["epoch"], [n for n, *_ in found], [wording(*rest) for _, *rest in found])
+                _Batch(tx.meta["epoch"], [n for n, *_ in found], [with_context(*rest) for _, *rest in found])
                 if found
                 else None
             )
@@ -178,7 +178,7 @@ class Indexer:
                         model.id,
                         n,
                         sketches.stored(record, vectors[n], model.centre),
-                        tx.pack(as_halves(vectors[n])),
+                        tx.pack(to_float16_bytes(vectors[n])),
                         record,
                     )
                     for n, record in claimed

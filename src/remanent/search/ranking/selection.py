@@ -17,7 +17,7 @@ from remanent.search.ranking.relevance import relevance, relevant
 from remanent.search.ranking.updates import AS_RELEVANT, move_updates_up
 from remanent.search.text import cues
 from remanent.search.text.duplicates import Wording
-from remanent.search.text.passages import wording
+from remanent.search.text.passages import with_context
 from remanent.search.text.terms import token
 from remanent.store import graph
 from remanent.store.arrays import Floats
@@ -94,7 +94,7 @@ def pick_passages(tx: Transaction, query: Query, ranking: Ranking) -> None:
 
 def rerank(reranker: Reranker, query: str, ranking: Ranking) -> None:
     best = ranking.chosen[:_RERANKED]
-    texts = [wording(found.row.role, found.row.speaker, found.row.title, found.passage) for found in best]
+    texts = [with_context(found.row.role, found.row.speaker, found.row.title, found.passage) for found in best]
     scores = reranker.scores(query, texts) if best else []
     for found, score in zip(best, scores, strict=True):
         found.reranked = _RERANK_WEIGHT * (score - min(scores))  # never negative, so the rest stay behind

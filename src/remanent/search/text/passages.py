@@ -25,7 +25,7 @@ def split(text: str) -> list[tuple[int, int]]:
         start = stop
 
 
-def wording(role: str | None, speaker: str | None, title: str | None, passage: str) -> str:
+def with_context(role: str | None, speaker: str | None, title: str | None, passage: str) -> str:
     """Return a passage as models read it: prefixed with its record's title or speaker, for context."""
     lead = title or (speaker if speaker != role else None)
     return f"{lead[:200]}: {passage}" if lead else passage

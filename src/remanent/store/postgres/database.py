@@ -136,9 +136,10 @@ class PostgresDatabase(Database):
     def write(
         self, *, wait: float | None = None, alone: bool = False, rehearse: bool = False
     ) -> AbstractContextManager[Transaction]:
+        milliseconds = max(int((LOCK_WAIT if wait is None else wait) * 1000), 1)  # 0 would mean no limit
         # Read committed: once a writer has a chain's lock, it sees everything that the previous holder wrote.
         begin = (
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {int((wait or LOCK_WAIT) * 1000)};"
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {milliseconds};"
             f" SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({Lock.STORE})"
         )
         return self._transaction(begin, "ROLLBACK" if rehearse else "COMMIT")

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from remanent.errors import ModelUnavailable
 from remanent.store.conditions import in_spaces
-from remanent.store.database import PLACE, Transaction, Where, as_halves
+from remanent.store.database import PLACE, Transaction, Where, to_float16_bytes
 
 _EXACT_RECORDS = 2000
 """Spaces with up to this many records in all are searched exactly, without the HNSW index."""
@@ -38,7 +38,7 @@ class Search:
         self._model = model
         self.query = query
         self._width = len(query)
-        self._query = tx.pack(as_halves(query))
+        self._query = tx.pack(to_float16_bytes(query))
         self._where = where
 
     def nearest(self, count: int) -> list[tuple[int, int]]:

@@ -113,7 +113,7 @@ class SQLiteTransaction(Transaction):
     def resume_numbering(self, table: str) -> None:
         """Do nothing: AUTOINCREMENT already continues after the highest number."""
 
-    def mend_index(self) -> None:
+    def repair_index(self) -> None:
         rebuilding.renew(self)
 
     def clear_index(self) -> None:

@@ -16,7 +16,7 @@ from remanent.files import project
 from remanent.settings import Settings
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import codex_home
-from remanent.surfaces.agents.following import as_relay, follow, pass_over
+from remanent.surfaces.agents.following import as_relay, follow, mark_opted_out
 from remanent.surfaces.served_memory import ServedMemory
 
 _POLL_SECONDS = 2.0
@@ -73,7 +73,7 @@ class _Follower:
         if parser.folder is None:
             return None
         if project.opted_out(Path(parser.folder)):
-            pass_over(self._bookmarks, path)
+            mark_opted_out(self._bookmarks, path)
             return None
         return (
             replace(parser, counts={}) if project.conversation_spaces(Path(parser.folder))[0] == self._project else None

@@ -103,7 +103,7 @@ def _store(memory: ServedMemory) -> Check:
 
 def _model(engine: Engine) -> Check:
     try:
-        return Check(name="model", status="ok", message=f"{engine.loader.get(patience=0).label} loads.")
+        return Check(name="model", status="ok", message=f"{engine.loader.get(download_wait=0).label} loads.")
     except RemanentError as error:
         return Check(
             name="model", status="fault", message=f"{error.message} Search is by keyword only.", remedy=error.hint

@@ -20,7 +20,7 @@ from remanent.settings import Settings
 from remanent.surfaces.agents import checking, injection
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.agents.clients import HOOKED
-from remanent.surfaces.agents.following import as_relay, follow, pass_over
+from remanent.surfaces.agents.following import as_relay, follow, mark_opted_out
 from remanent.surfaces.agents.hook import CHECKED
 from remanent.surfaces.served_memory import ServedMemory
 
@@ -62,7 +62,7 @@ def respond(
     settings, session = Settings.load(environ), str(label(event["session_id"]))
     transcript = Path(str(event.get("transcript_path") or session)).expanduser()
     if project.opted_out(folder) or project.opted_out(Path(event["cwd"])):
-        pass_over(Bookmarks(settings, "read"), transcript)
+        mark_opted_out(Bookmarks(settings, "read"), transcript)
         return ""
     conversation = _Conversation(settings, session, folder)
     if name in ("Stop", "PreCompact", "SessionEnd"):

@@ -27,7 +27,7 @@ def as_relay(memory: ServedMemory, client: str, spaces: list[str], project: Path
 
     With a remote server, the token decides the name and the origin instead.
     """
-    caller = replace(memory.caller, defaults=tuple(spaces), project=project, unasked=True)
+    caller = replace(memory.caller, defaults=tuple(spaces), project=project, is_hook=True)
     return memory.as_caller(
         replace(caller, name=client, person=False, relay=True) if memory.engine else replace(caller, person=True)
     )
@@ -80,7 +80,7 @@ def follow(
     commit(safe_offset)
 
 
-def pass_over(bookmarks: Bookmarks, path: Path) -> None:
+def mark_opted_out(bookmarks: Bookmarks, path: Path) -> None:
     """Mark a log's unread lines as opted out, so that neither a hook nor an import captures them later."""
     if not path.is_file():
         return

@@ -68,7 +68,7 @@ class SetupResult(Result):
             printable(f"To bring in earlier conversations: remanent import {arguments}") for arguments in self.history
         ]
         if not self.dry_run and any(step.outcome == "added" for step in self.steps):
-            lines.append("Restart each client. `remanent doctor` checks the self.")
+            lines.append("Restart each client. `remanent doctor` checks the result.")
         return "\n".join(lines)
 
 
@@ -148,7 +148,7 @@ def _prepare(
     if memory.engine is None:
         return
     try:
-        result.model = memory.engine.loader.get(patience=None).label
+        result.model = memory.engine.loader.get(download_wait=None).label
     except ModelUnavailable as error:
         result.degraded.append(f"Search will be by keyword only. {error}")
     console = invocation.console

@@ -42,8 +42,8 @@ class Invocation:
     def spaces(self, settings: Settings) -> list[str]:
         return self.space or ([settings.space] if settings.space else default_spaces(self.console.folder))
 
-    def open(self, patience: float | None = None) -> ServedMemory:
-        """Open the store. `patience` is how many seconds to wait for the model's first download.
+    def open(self, download_wait: float | None = None) -> ServedMemory:
+        """Open the store. `download_wait` is how many seconds to wait for the model's first download.
 
         The default is no limit, since a person is watching.
         """
@@ -58,7 +58,7 @@ class Invocation:
             progress=self.console.progress,
         )
         if memory.engine:
-            memory.engine.patience = patience
+            memory.engine.download_wait = download_wait
         return memory
 
     def run(self, operation: Operation[..., Result], arguments: dict[str, Any], *, ask: bool = False) -> int:

@@ -26,7 +26,7 @@ _INTERRUPTED = 130
 _OTHER_NAMES = {"search": "recall", "find": "recall", "add": "remember", "list": "records", "show": "get"}
 _OTHER_NAMES |= {"delete": "forget", "remove": "forget", "update": "revise", "edit": "revise", "help": "--help"}
 _UNKNOWN_COMMAND_HINT = "`remanent --help` lists them, and `remanent discover WORDS` finds the one for a job."
-_SERVER_PATIENCE = 5.0
+_SERVER_DOWNLOAD_WAIT = 5.0
 """How many seconds a server's call waits for the model's first download."""
 
 
@@ -111,7 +111,7 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
     if project and Path(project).is_dir():  # with no folder open, a client passes its placeholder unexpanded
         console.folder = Path(project)
     with (
-        invocation.open(patience=_SERVER_PATIENCE) as memory,
+        invocation.open(download_wait=_SERVER_DOWNLOAD_WAIT) as memory,
         serving_socket(memory, run),
         following_codex(memory, settings, console.folder, console.environ) if follow_codex else nullcontext(),
     ):
@@ -181,7 +181,7 @@ def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, .
     if invocation.actor or invocation.space:
         raise InvalidArgument("`serve` takes neither --as nor --space.", "Each request's token decides both.")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn re-raises it after shutting down
-    with invocation.open(patience=_SERVER_PATIENCE) as memory:
+    with invocation.open(download_wait=_SERVER_DOWNLOAD_WAIT) as memory:
         if (engine := memory.engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
         app = server.application(memory, engine, [host, *allow_host], tools)
@@ -199,7 +199,7 @@ def ui(invocation: Invocation, port: int, no_browser: bool) -> None:
     from remanent.surfaces.ui.page import serve_page
 
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn re-raises it after shutting down
-    with invocation.open(patience=_SERVER_PATIENCE) as memory:
+    with invocation.open(download_wait=_SERVER_DOWNLOAD_WAIT) as memory:
         serve_page(memory, invocation.console, port, invocation.space, browser=not no_browser)
 
 

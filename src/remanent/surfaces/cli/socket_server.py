@@ -58,12 +58,12 @@ class _Forwarded(Invocation):
     server: ServedMemory = field(kw_only=True)
     engine: Engine = field(kw_only=True)
 
-    def open(self, patience: float | None = None) -> ServedMemory:
+    def open(self, download_wait: float | None = None) -> ServedMemory:
         settings = self.settings()
         if settings.identity(self.console.folder) != self.engine.identity:
             raise Declined
         try:
-            self.engine.loader.get(patience=0)
+            self.engine.loader.get(download_wait=0)
         except ModelUnavailable:
             raise Declined from None
         self.engine.indexer.start()

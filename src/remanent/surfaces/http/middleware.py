@@ -14,7 +14,7 @@ from remanent.core import protocol
 from remanent.errors import Forbidden, RemanentError, TooLarge, Unauthenticated
 from remanent.model import spaces
 from remanent.model.callers import Caller
-from remanent.model.text import mend_json, quoted
+from remanent.model.text import quoted, replace_lone_surrogates
 
 Authenticate = Callable[[str], Caller]
 """Returns the caller that a bearer secret belongs to, or raises `Unauthenticated`."""
@@ -100,7 +100,7 @@ def _narrowed(caller: Caller, headers: Headers) -> Caller:
         caller = caller.within(bound)
     if named := headers.get(protocol.SPACES):
         caller = caller.preferring([spaces.normalise(unquote(space.strip())) for space in named.split(",")[:100]])
-    return replace(caller, unasked=protocol.UNASKED in headers)
+    return replace(caller, is_hook=protocol.UNASKED in headers)
 
 
 async def _buffered(headers: Headers, receive: Receive) -> Receive:
@@ -114,7 +114,7 @@ async def _buffered(headers: Headers, receive: Receive) -> Receive:
         if len(body) > protocol.MAX_BODY:
             raise too_large
         if not message.get("more_body"):
-            message = {"type": "http.request", "body": mend_json(bytes(body))}
+            message = {"type": "http.request", "body": replace_lone_surrogates(bytes(body))}
             break
     waiting = [message]
 

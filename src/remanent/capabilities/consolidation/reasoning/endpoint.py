@@ -38,7 +38,7 @@ class Endpoint:
         self.calls = 0
 
     @property
-    def spent(self) -> bool:
+    def at_call_limit(self) -> bool:
         """Whether this run has reached its limit of calls, `llm_calls`."""
         return self.calls >= self._settings.llm_calls
 
@@ -74,7 +74,7 @@ class Endpoint:
     def _post(self, body: dict[str, Any]) -> httpx2.Response:
         key = self._settings.llm_key
         for retries in range(_MAX_RETRIES + 1):
-            if self.spent:
+            if self.at_call_limit:
                 raise Stopped(f"The cap of {self._settings.llm_calls} calls was reached.")
             self.calls += 1
             try:

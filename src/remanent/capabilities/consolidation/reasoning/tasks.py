@@ -20,7 +20,7 @@ from remanent.capabilities.consolidation.reasoning.stages import (
     Stage,
 )
 from remanent.capabilities.consolidation.results import TaskView
-from remanent.capabilities.consolidation.work_queue import MOST_ATTEMPTS, Claim, Queue
+from remanent.capabilities.consolidation.work_queue import MOST_ATTEMPTS, Lease, Queue
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model import times
@@ -58,15 +58,15 @@ class Task:
     context: list[RecordRow]
 
     @classmethod
-    def of(cls, r: Reader, claim: Claim) -> "Task":
+    def of(cls, r: Reader, claim: Lease) -> "Task":
         """Rebuild a claimed task from its records as they are now. Any that is no longer live cannot be cited."""
         inputs, context = (
             [row for row in r.rows(ids) if row.standing == "live"] for ids in (claim.inputs, claim.context)
         )
         return cls(STAGES[claim.stage], claim.space, inputs, context)
 
-    def claim(self, id: str, holder: str, until: int) -> Claim:
-        return Claim(
+    def claim(self, id: str, holder: str, until: int) -> Lease:
+        return Lease(
             id,
             self.space,
             self.stage.name,
@@ -75,7 +75,7 @@ class Task:
             *([row.id for row in rows] for rows in (self.inputs, self.context)),
         )
 
-    def shown(self, claim: Claim) -> TaskView:
+    def shown(self, claim: Lease) -> TaskView:
         return TaskView(
             id=claim.id,
             stage=self.stage.name,

@@ -26,9 +26,16 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'remanent' has no attribute {name!r}")
+        import gc
         from importlib import import_module
 
-        return getattr(import_module(f"remanent.{_HOMES[name]}"), name)
+        was_collecting = gc.isenabled()
+        gc.disable()  # importing makes no garbage, and collections would take a twentieth of its time
+        try:
+            return getattr(import_module(f"remanent.{_HOMES[name]}"), name)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def __dir__() -> list[str]:
         return __all__

@@ -10,7 +10,6 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from remanent.errors import Conflict, InvalidArgument, TooLarge, Unavailable, UnreadableInput
-from remanent.files import front_matter
 from remanent.model.text import MAX_TEXT, quoted
 
 MAIN = "SKILL.md"
@@ -33,6 +32,8 @@ class Bundle:
 
     def describe(self) -> tuple[str, str, str]:
         """Validate SKILL.md, and return the skill's name, description and body."""
+        from remanent.files import front_matter  # YAML is slow to import
+
         try:
             document = front_matter.read(self.files[MAIN].decode())
         except (KeyError, UnicodeError, front_matter.Malformed) as error:
@@ -79,6 +80,8 @@ def as_text(content: bytes) -> str | None:
 
 
 def compose(name: str, description: str, body: str, references: dict[str, str]) -> Bundle:
+    from remanent.files import front_matter
+
     main = front_matter.write({"name": name, "description": description}, ("name", "description"), body)
     return Bundle({MAIN: main.encode()} | {path: text.encode() for path, text in references.items()})
 

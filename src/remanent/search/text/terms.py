@@ -16,7 +16,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?:\+\+|#)(?!\w))?|[{_EMOJI}]")
-_PLACED_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+|[{_EMOJI}]")
+_PLACED_WORD = rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+|[{_EMOJI}]"  # slow to compile, and seldom needed
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("(?<![иИ])[\u0300-\u036f]")  # й is a letter of its own
@@ -32,7 +32,7 @@ def words(text: str) -> list[str]:
 
 def placed_words(text: str) -> list[tuple[str, int, int]]:
     """Return each word, case-folded, with its start and end. In a script without spaces, a character is a word."""
-    return [(unicodedata.normalize("NFKC", m[0]).casefold(), *m.span()) for m in _PLACED_WORD.finditer(text)]
+    return [(unicodedata.normalize("NFKC", m[0]).casefold(), *m.span()) for m in re.finditer(_PLACED_WORD, text)]
 
 
 def terms(text: str) -> list[str]:

@@ -8,7 +8,7 @@ from remanent import Memory
 from remanent.core.base_memory import BaseMemory
 from remanent.core.capability import Capability
 from remanent.core.operation import Operation, Operations, operation
-from remanent.errors import InvalidArgument, NewerStore
+from remanent.errors import Forbidden, InvalidArgument, NewerStore
 from remanent.model.results import Result
 from tests.helpers import ROOT, note, said, stale, texts
 
@@ -27,6 +27,7 @@ STORING = {
     "Feedback": lambda memory: (note(memory, "Lunch is at one"), memory.calibrate_apply()),
     "Webhooks": lambda memory: memory.webhook_add("http://127.0.0.1:9/hook"),
     "Peers": lambda memory: memory.peer_add("team", keys=[memory.peers().public_key], space=["acme"]),
+    "ActionRules": lambda memory: memory.rule_add("shell", "rm -rf", reason="Too wide"),
     "Team": lambda memory: memory.token_create("ci", grants=["acme=read"]),
 }
 
@@ -92,6 +93,30 @@ def test_an_added_capability_hears_of_every_write_and_is_listed(embedder):
         memory.remember("Three")
         assert memory.call("count_added")["degraded"] == ["3"]
         assert memory.discover().families["counting"] == ["count_added"]
+
+
+def test_an_act_of_an_added_capability_is_judged_by_policy(embedder):
+    class Stars(Operations, family="stars"):
+        @operation("write", example={"id": "ID"})
+        def star(self, id: str) -> Result:
+            """Mark a record.
+
+            Args:
+                id: The record.
+            """
+            with self._call.write() as w:
+                w.add_act("star", None, [w.find_to_change(id)])
+            return Result()
+
+    class Larger(Stars, Memory):
+        pass
+
+    with Larger(model=embedder, background=False) as owner, Larger(model=embedder, actor="helper") as agent:
+        agent.star(id := note(owner, "Lunch is at one"))
+        owner.policy_set(write="admin")
+        with pytest.raises(Forbidden):
+            agent.star(id)
+        assert [act.action for act in owner.get(id).history] == ["star"]
 
 
 def test_queries_read_records_and_links_through_the_checkout_view():

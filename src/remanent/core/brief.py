@@ -6,10 +6,9 @@ from remanent.core.reader import Reader
 from remanent.core.results.reading import BriefResult
 from remanent.model import cards, times
 from remanent.model.callers import RECALLED
-from remanent.model.efforts import title_of
 from remanent.model.kinds import CONTAINERS, KINDS, TURN
 from remanent.model.records import Record
-from remanent.model.text import count_tokens, one_line
+from remanent.model.text import count_tokens, one_line, title_of
 from remanent.search.text.cues import ATOM
 from remanent.search.text.duplicates import Wording
 from remanent.store import conditions

@@ -43,6 +43,8 @@ class Capability:
     """The tables that this capability owns. A store does not open if it has rows in a table that nothing claims."""
     kinds: ClassVar[tuple[str, ...]] = ()
     """The optional kinds of record that it owns. A store with records of an unclaimed kind does not open either."""
+    policy_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields of a policy that only it enforces, with the same rule."""
     repairs: ClassVar[tuple[Repair, ...]] = ()
     """The repairs to run on a store that has just been migrated."""
 

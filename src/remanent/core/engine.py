@@ -25,6 +25,7 @@ from remanent.store.sqlite.database import SQLiteDatabase
 
 C = TypeVar("C", bound=Capability)
 
+_OPTIONAL_POLICY_FIELDS = ("rules",)
 _CORE_TABLES = (
     *("meta", "signers", "events", "actors", "records", "links", "acts", "tombstones"),
     *("policies", "usage", "requests"),
@@ -79,10 +80,16 @@ class Engine:
             for kind in self.unclaimed_kinds
             if RecordRow.select(tx, f"r.kind <> '{TURN}' AND r.kind = ? LIMIT 1", [kind])
         ]
+        found += [
+            f"a policy that sets `{name}`"
+            for name in _OPTIONAL_POLICY_FIELDS
+            if not any(name in capability.policy_fields for capability in self.capabilities)
+            if tx.value("SELECT 1 FROM policies WHERE ended_at IS NULL AND fields LIKE ?", [f'%"{name}":%'])
+        ]
         if found:
             raise NewerStore(
-                f"This store has {found[0]}, and no capability of this Remanent claims them. It was not opened.",
-                "Use a Remanent that has that capability.",
+                f"This store has {found[0]}, and no capability of this Remanent claims that. It was not opened.",
+                "Put back the capability whose `capability.py` names that. Without it, erasure would miss its data.",
             )
 
     def start(self, *, check: bool, background: bool) -> None:

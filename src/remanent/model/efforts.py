@@ -11,7 +11,6 @@ REASONING = [kind.name for kind in KINDS.values() if kind.current]
 """The kinds that can rest on, cite, supersede and invalidate other records."""
 
 _MAX_SLUG_LENGTH = 48
-_MAX_TITLE_LENGTH = 100
 
 
 def is_part(kind: str, effort: str | None) -> bool:
@@ -32,14 +31,6 @@ def labelled(items: object) -> list[tuple[str, str]]:
 def slug(title: str) -> str:
     plain = "".join(letter for letter in unicodedata.normalize("NFKD", title) if not unicodedata.combining(letter))
     return re.sub("[^a-z0-9]+", "-", plain.lower()).strip("-")[:_MAX_SLUG_LENGTH].strip("-") or "untitled"
-
-
-def title_of(title: str | None, text: str) -> str:
-    """Return the title, or else the start of the text: a file must have a title, but a record need not."""
-    first = text.strip().partition("\n")[0].strip()
-    return (title or "").strip() or (
-        first if len(first) <= _MAX_TITLE_LENGTH else first[:_MAX_TITLE_LENGTH].rsplit(" ", 1)[0]
-    )
 
 
 def name(kind: str, title: str, entropy: bytes) -> str:

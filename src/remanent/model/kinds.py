@@ -231,7 +231,6 @@ KINDS = {
             "Two records that cannot both be true. Its state says which was right; it is overtaken if one has ended.",
             made_by="consolidate",
             structural=True,
-            optional=True,
             guarded_as="remember",
             states=("open", "old", "new", "both", "neither", "overtaken"),
             transitions=tuple(Transition("open", to) for to in ("old", "new", "both", "neither")),

@@ -109,3 +109,14 @@ def counted(count: int, noun: str) -> str:
 
 def digest_of(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+_MAX_TITLE_LENGTH = 100
+
+
+def title_of(title: str | None, text: str) -> str:
+    """Return the title, or else the start of the text: a file must have a title, but a record need not."""
+    first = text.strip().partition("\n")[0].strip()
+    return (title or "").strip() or (
+        first if len(first) <= _MAX_TITLE_LENGTH else first[:_MAX_TITLE_LENGTH].rsplit(" ", 1)[0]
+    )

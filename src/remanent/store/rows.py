@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic_core import to_jsonable_python
 
-from remanent.model import efforts, fading
+from remanent.model import efforts, fading, text
 from remanent.model.callers import Origin, Role
 from remanent.model.ids import new_id
 from remanent.model.relations import Standing
@@ -170,7 +170,7 @@ class RecordRow(SignedRow):
             return self.ref
         seed = [self.ref or self.line]
         if self.kind in efforts.REASONING:  # each version is a file of its own; the other kinds are edited in place
-            seed += [str(self.at // 1000), efforts.title_of(self.title, self.text)]
+            seed += [str(self.at // 1000), text.title_of(self.title, self.text)]
         return efforts.name(self.kind, seed[-1], hashlib.sha256(canonical(seed).encode()).digest())
 
     @property

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from remanent.capabilities.action_rules import matching
+from remanent.capabilities.action_rules.capability import ActionRulesCapability
 from remanent.capabilities.action_rules.results import CheckActionResult
 from remanent.core.operation import Operations, operation
 from remanent.core.policy import policies
@@ -15,7 +16,7 @@ from remanent.model.policy import Action, Policy, Rule, Verdict
 from remanent.model.text import quoted
 
 
-class ActionRules(Operations, family="governance"):
+class ActionRules(Operations, family="governance", capability=ActionRulesCapability):
     @operation("admin", example={"action": "shell", "pattern": "git push .*--force", "reason": "History is shared."})
     def rule_add(
         self,

@@ -24,7 +24,7 @@ from remanent.store.rows import RecordRow, pack
 
 class ConsolidationCapability(Capability):
     tables = ("agenda", "cursors", "work", "claims")
-    kinds = ("episode", "assessment", "contradiction", "persona")
+    kinds = ("episode", "assessment", "persona")
     repairs = REPAIRS
 
     def prepare(self, w: Writer, request: WriteRequest) -> None:

@@ -36,7 +36,13 @@ class EffortsCapability(Capability):
             row.data = compactions.without_erased_covers(w.tx, row)
 
     def check_link(self, source: RecordRow, relation: str, target: RecordRow) -> None:
-        rules.check_link(source, relation, target)
+        is_next_version = not source.n and (relation, source.line, source.kind) == (
+            "supersedes",
+            target.line,
+            target.kind,
+        )
+        if not is_next_version or source.kind in efforts.REASONING:  # the other kinds are edited in place
+            rules.check_link(source, relation, target)
 
     def check_forget(self, r: Reader, rows: Sequence[RecordRow], reason: str | None) -> None:
         rules.check_retraction(r, rows, reason)

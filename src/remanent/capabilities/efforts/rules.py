@@ -8,7 +8,7 @@ from remanent.capabilities.efforts.anchors import Anchors
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.errors import Conflict, InvalidArgument
-from remanent.model import efforts
+from remanent.model import efforts, text
 from remanent.model.kinds import COMPACTION, EFFORT, KINDS
 from remanent.model.relations import JUSTIFYING, RELATIONS
 from remanent.model.spaces import PERSONAL
@@ -54,7 +54,7 @@ def assign_ref(w: Writer, row: RecordRow) -> None:
     """
     if not row.in_effort:
         return
-    title = efforts.title_of(row.title, row.text)
+    title = text.title_of(row.title, row.text)
     is_new_file = row.line != row.id and row.kind in efforts.REASONING and efforts.is_name(row.kind, row.ref)
     if row.ref is None or is_new_file:
         row.ref = efforts.name(row.kind, title, os.urandom(16))

@@ -13,7 +13,7 @@ from remanent.capabilities.folders.proof_folder import Fault, Folder, Listing
 from remanent.core.erasure import tombstones
 from remanent.core.writing.writer import Writer
 from remanent.errors import InvalidArgument
-from remanent.model import efforts, times
+from remanent.model import efforts, text, times
 from remanent.model.callers import FOLDER
 from remanent.model.kinds import COMPACTION, EFFORT, KINDS, TURN
 from remanent.model.relations import ENDING, RELATIONS
@@ -240,7 +240,7 @@ class _Intake:
         claimed = [row for row in unfiled(self._w.tx, self._space) if row.name in self._files]
         for row in claimed:
             content = self._files[row.name].content
-            same = (efforts.title_of(row.title, row.text), row.text.strip()) == (content.title, content.text.strip())
+            same = (text.title_of(row.title, row.text), row.text.strip()) == (content.title, content.text.strip())
             self._w.changes.update(row, filed=versions[row.name] if same else 0)
         ids = [row.id for row in claimed]
         for link in LinkRow.select(self._w.tx, "r.source IN ? AND r.target IN ?", [ids, ids]) if ids else ():

@@ -12,7 +12,7 @@ from remanent.capabilities.folders.proof_folder import Listing
 from remanent.core.writing.writer import Writer
 from remanent.errors import Conflict, InvalidArgument
 from remanent.files.front_matter import Malformed
-from remanent.model import efforts, times
+from remanent.model import efforts, text, times
 from remanent.model.callers import FOLDER, OWNER
 from remanent.model.kinds import COMPACTION, EFFORT, KINDS
 from remanent.model.records import Retraction
@@ -191,7 +191,7 @@ class Output:
             id=name,
             kind=row.kind,
             effort=None if row.kind == EFFORT else self._effort(str(row.effort)),
-            title=efforts.title_of(row.title, row.text),
+            title=text.title_of(row.title, row.text),
             text=row.text.strip("\n"),
             created_at=old.content.created_at if old else times.moment(row.at),
             produced_in=row.session,

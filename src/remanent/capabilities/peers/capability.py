@@ -19,7 +19,6 @@ PEERED = "peers"
 
 class PeersCapability(Capability):
     tables = ("peers", "letters", "places")
-    kinds = ("contradiction",)
 
     def on_transition(self, w: Writer, row: RecordRow) -> None:
         if PEERED in w.tx.meta:

@@ -12,6 +12,7 @@ from remanent.model.callers import CONSOLIDATION, SYNC, Caller
 from remanent.model.kinds import KINDS
 from remanent.model.policy import APPROVAL_HOURS, Act, Hold, Need, Vote
 from remanent.model.relations import ENDING
+from remanent.store import history
 from remanent.store.rows import ActRow, LinkRow, RecordRow
 
 _AUTHOR_COLUMNS = {"standing", "state", "ended_at", "expires_at"}
@@ -99,6 +100,7 @@ def _by_space(w: Writer) -> dict[str, _SpaceChanges]:
     new, gone = {row.id for row in changes.added}, {row.id for row in changes.deleted}
     links = [k for k in changes.touched if isinstance(k, LinkRow) and k.id not in gone and k.target not in gone]
     acts = [act for act in changes.added if isinstance(act, ActRow) and act.record]
+    changed = set(records)
     if others := list({*(link.source for link in links), *(str(act.record) for act in acts)} - records.keys()):
         records |= {row.id: row for row in w.rows(others)}
 
@@ -130,6 +132,8 @@ def _by_space(w: Writer) -> dict[str, _SpaceChanges]:
     for act in acts:
         if act.record in records and act.record not in w.policy_exempt:
             found[records[act.record].space].cost += quotas.size(act)
+            if act.record not in changed and not any(act.action in family for family in history.FAMILIES):
+                found[records[act.record].space].acts["write"] += []  # it tells of a change outside the journal
     for demand, row in w.policy_checks:
         note(demand, row, 0, own=True)
     return found

@@ -5,7 +5,6 @@ from remanent.core.writing import deduplication, revision
 from remanent.core.writing.request import WriteRequest
 from remanent.core.writing.writer import Writer
 from remanent.errors import NotFound
-from remanent.model.efforts import REASONING
 from remanent.model.text import quoted
 from remanent.store.rows import RecordRow
 
@@ -49,12 +48,9 @@ def check_sources(w: Writer, request: WriteRequest) -> None:
 
 
 def check_links(w: Writer, request: WriteRequest) -> None:
-    row = request.row
     for relation, targets in request.targets.items():
         for target in targets:
-            is_own_version = target.line == row.line and target.kind == row.kind and row.kind not in REASONING
-            if request.revises or not is_own_version:
-                w.check_link(row, relation, target)
+            w.check_link(request.row, relation, target)
 
 
 def store(w: Writer, request: WriteRequest) -> None:

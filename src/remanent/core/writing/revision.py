@@ -7,10 +7,10 @@ from typing import Any
 from remanent.core.provenance import derivation, linking, reaffirmation
 from remanent.core.writing.request import WriteRequest
 from remanent.core.writing.writer import Writer
-from remanent.model.efforts import title_of
 from remanent.model.ids import new_id
 from remanent.model.kinds import KINDS, TURN
 from remanent.model.relations import JUSTIFYING
+from remanent.model.text import title_of
 from remanent.store.rows import RecordRow, new_salt, pack
 
 DISTILLED_FIELDS = ("evidence", "value", "method", "label")

@@ -15,7 +15,7 @@ from remanent.capabilities.team.operations import first_token
 from remanent.core import protocol
 from remanent.core.call import Call
 from remanent.core.engine import Engine
-from remanent.errors import RemanentError, Unauthenticated, Unavailable
+from remanent.errors import InvalidArgument, RemanentError, Unauthenticated, Unavailable
 from remanent.model.callers import Caller
 from remanent.model.spaces import ROOT
 from remanent.surfaces import mcp
@@ -30,6 +30,10 @@ log = logging.getLogger("remanent")
 def application(
     memory: ServedMemory, engine: Engine, hosts: Sequence[str] = (), families: Sequence[str] = ()
 ) -> Starlette:
+    if "token_create" not in engine.registry:
+        raise InvalidArgument(
+            "A server needs tokens, and this Remanent has no capability for them.", "Put back `Team`."
+        )
     metrics = Metrics()
     engine.observer = metrics.observe
     database = engine.database

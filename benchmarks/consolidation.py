@@ -1,47 +1,55 @@
-"""Recall with and without consolidation by rules, at an equal token budget. A derived hit counts for the turns that it
-quotes. The shipped weights are used on both sides."""
+"""What consolidation costs beside embedding, and what it gives recall at an equal budget of tokens.
+
+A statement counts for the turns that it quotes. The shipped weights are used on both sides.
+"""
 
 import tempfile
 from collections import defaultdict
+from itertools import accumulate, product
 from statistics import mean
 
 from benchmarks import data, harness
 from remanent import Memory
 
 BUDGETS = (500, 1500)
+TURNS = 1000
 
 
-def refs(memory: Memory, question: str, space: str, budget: int) -> list[list[str | None]]:
-    hits = memory.recall(question, space=space, budget=budget, limit=40).hits
-    return [[memory.get(id).record.ref for id in hit.sources] if hit.origin == "derived" else [hit.ref] for hit in hits]
-
-
-def measure(memory: Memory, conversations: list[data.Conversation]) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = defaultdict(list)
-    for c in conversations:
-        for budget in BUDGETS:
-            found[f"{c.corpus}, {budget} tokens"] += [
-                data.share_found(q, [ref for hit in refs(memory, q.text, c.space, budget) for ref in hit])
-                for q in c.questions
-            ]
-    return found
+def cost(conversations: list[data.Conversation]) -> list[str | float]:
+    """Time `index` and then `consolidate` on the first conversations of a set."""
+    sizes = list(accumulate(len(c.turns) for c in conversations))
+    count = next((n for n, size in enumerate(sizes, 1) if size >= TURNS), len(sizes))
+    with tempfile.TemporaryDirectory() as home, Memory(home=home, require_model=True, background=False) as memory:
+        for conversation in conversations[:count]:
+            conversation.capture(memory)
+        embedding = harness.milliseconds(memory.index)
+        consolidating = harness.milliseconds(lambda: memory.consolidate(space="/"))
+    return [conversations[0].corpus, sizes[count - 1], embedding / 1000, consolidating / embedding]
 
 
 def main() -> None:
     arguments = harness.parser(__doc__).parse_args()
-    conversations = data.load(arguments.data)
-    with harness.filled(conversations, arguments.db) as (plain, _), tempfile.TemporaryDirectory() as home:
-        before = measure(plain, conversations)
-        plain.backup(f"{home}/copy.db")
-        with Memory(f"{home}/copy.db", home=home, background=False) as memory:
-            run = memory.consolidate(space=[c.space for c in conversations], answerer="rules")
-            memory.index()
-            after = measure(memory, conversations)
+    conversations = data.load(arguments.data, all_sets=True)
+    corpora = dict.fromkeys(c.corpus for c in conversations)
     harness.table(
-        ["Evidence found", "Questions", "Turns alone", "Consolidated"],
-        [[k, len(v), mean(v), mean(after[k])] for k, v in before.items()],
+        ["Set", "Turns", "Seconds to embed", "To consolidate, as a ratio"],
+        [cost([c for c in conversations if c.corpus == corpus]) for corpus in corpora],
     )
-    print("The facts stage:", run.stages["facts"])
+    found: dict[tuple[str, int, str], list[float]] = defaultdict(list)
+    with harness.filled(both := data.both_ways(conversations), arguments.db) as (memory, _):
+        for c, budget in product(both, BUDGETS):
+            for question in c.questions:
+                hits = memory.recall(question.text, space=c.space, budget=budget, limit=40).hits
+                refs = [ref for hit in hits for ref in data.turns_of(memory, hit)]
+                found[c.corpus, budget, c.form].append(data.share_found(question, refs))
+    harness.table(
+        ["Evidence found", *corpora],
+        [
+            [f"{budget} tokens, {form}", *(mean(found[corpus, budget, form]) for corpus in corpora)]
+            for budget in BUDGETS
+            for form in ("turns", "consolidated")
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
-"""Reading LoCoMo, BEAM and LongMemEval, and putting them into a store through `capture`."""
+"""Reading LoCoMo, BEAM, Memora, PrefEval and LongMemEval, and putting them into a store through `capture`."""
 
 import json
+import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from remanent import Memory, Message
+from remanent import Hit, Memory, Message
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,12 @@ class Conversation:
     name: str
     sessions: list[list[Message]]
     questions: list[Question]
+    form: Literal["turns", "consolidated", "notes"] = "turns"
+    """How it is stored: as captured turns, as turns that are then consolidated, or with each turn as a note."""
 
     @property
     def space(self) -> str:
-        return f"{self.corpus}-{self.name}".lower()
+        return f"{self.corpus}-{self.name}-{self.form}".removesuffix("-turns").lower()
 
     @property
     def turns(self) -> list[Message]:
@@ -39,23 +42,48 @@ class Conversation:
 
     def capture(self, memory: Memory, space: str | None = None) -> None:
         for number, messages in enumerate(self.sessions):
-            memory.capture(messages, space=space or self.space, session=str(number))
+            if self.form == "notes":
+                for message in messages:
+                    memory.remember(message["text"], space=self.space, ref=message["ref"], at=message["at"])
+            else:
+                memory.capture(messages, space=space or self.space, session=str(number))
 
 
-def load(source: Path) -> list[Conversation]:
-    """A LongMemEval file, or whichever of `locomo.json` and `beam/N/` a folder holds."""
+def load(source: Path, *, all_sets: bool = False) -> list[Conversation]:
+    """A LongMemEval file, or the LoCoMo and BEAM that a folder holds; with `all_sets`, its Memora and PrefEval too."""
     if source.is_file():
         return _longmemeval(source)
     found = list(_locomo(source / "locomo.json")) if (source / "locomo.json").exists() else []
     chats = sorted(source.glob("beam/*/chat.json"), key=lambda path: path.parent.name.zfill(4))
     found += [_beam(path.parent) for path in chats]
+    if all_sets:
+        found += [_memora(path.parent) for path in sorted(source.glob("memora/*/evaluation_questions_*.json"))]
+        found += _prefeval(source)
     if not found:
         raise SystemExit(f"{source} holds neither locomo.json nor beam/N/chat.json. See docs/benchmarks.md.")
     return found
 
 
+def both_ways(conversations: list[Conversation]) -> list[Conversation]:
+    """Each conversation as it is when just captured, and again as it is after consolidation."""
+    return conversations + [replace(conversation, form="consolidated") for conversation in conversations]
+
+
+def foreign_questions(conversation: Conversation, among: list[Conversation], count: int) -> list[Question]:
+    """Some questions of the other sets, which this conversation is unlikely to answer. Each set gives as many."""
+    chance = random.Random(conversation.space)
+    others = {c.corpus: [q for d in among if d.corpus == c.corpus for q in d.questions] for c in among}
+    others.pop(conversation.corpus, None)
+    return [q for asked in others.values() for q in chance.sample(asked, min(count // len(others), len(asked)))]
+
+
 def share_found(question: Question, refs: list[str | None]) -> float:
     return len(question.evidence & set(refs)) / len(question.evidence)
+
+
+def turns_of(memory: Memory, hit: Hit) -> list[str | None]:
+    """The refs of the turns that a hit stands for: itself, or those among a derived record's sources."""
+    return [hit.ref] if hit.role else [memory.get(source).record.ref for source in hit.sources]
 
 
 def _locomo(path: Path) -> Iterator[Conversation]:
@@ -112,6 +140,72 @@ def _flatten(ids: Any) -> list[str]:
     if isinstance(ids, dict | list):
         return [id for item in (ids.values() if isinstance(ids, dict) else ids) for id in _flatten(item)]
     return [] if ids is None else [str(ids)]
+
+
+def _memora_sessions(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads(path.read_text(encoding="utf-8")) for path in sorted(folder.glob("conversations/*.json"))]
+
+
+def _memora_turns(session: dict[str, Any], name: object) -> list[Message]:
+    return [
+        {
+            "role": "user" if turn["speaker"] == "user_agent" else "assistant",
+            "text": turn["message"],
+            "at": session["date"],
+            "ref": f"{name}:{place}",
+        }
+        for place, turn in enumerate(session["conversation"])
+    ]
+
+
+def _memora(folder: Path) -> Conversation:
+    """A question's evidence is the key turn of each session that it names: the one that states the session's item."""
+    sessions, key_turns = _memora_sessions(folder), {}
+    for session in sessions:
+        turns = enumerate(session["conversation"])
+        marked = [(place, turn) for place, turn in turns if turn["share_memory"] and turn["speaker"] == "user_agent"]
+        item = str((session.get("operation_details") or {}).get("item")).lower()
+        for place, _ in ([pair for pair in marked if item in pair[1]["message"].lower()] or marked)[:1]:
+            key_turns[session["session_id"]] = f"{session['session_id']}:{place}"
+    groups = json.loads(next(folder.glob("evaluation_questions_*.json")).read_text(encoding="utf-8"))["questions"]
+    asked = [
+        Question(
+            q["question"], frozenset(key_turns[n] for n in _sessions_in(q["memory_evidence"]) if n in key_turns), group
+        )
+        for group, questions in groups.items()
+        for q in questions
+    ]
+    spoken = [_memora_turns(session, session["session_id"]) for session in sessions]
+    return _conversation("Memora", folder.name, spoken, [q for q in asked if len(q.evidence) <= 10])
+
+
+def _sessions_in(evidence: Any) -> Iterator[int]:
+    if isinstance(evidence, dict) and "session_id" in evidence:
+        yield evidence["session_id"]
+    for part in evidence.values() if isinstance(evidence, dict) else evidence if isinstance(evidence, list) else ():
+        yield from _sessions_in(part)
+
+
+def _prefeval(source: Path, spaces: int = 20) -> Iterator[Conversation]:
+    """Each space has one preference of each topic, at the start of a user's message among 40 sessions of small talk."""
+    topics = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(source.glob("prefeval/*.json"))]
+    talk = [
+        s
+        for folder in sorted(source.glob("memora/*/"))
+        for s in _memora_sessions(folder)
+        if s["session_type"] == "no_memory"
+    ]
+    for number in range(min(spaces, *map(len, topics)) if topics and talk else 0):
+        chance = random.Random(number)
+        chosen = sorted(chance.sample(talk, min(40, len(talk))), key=lambda session: session["date"])
+        sessions = [_memora_turns(session, place) for place, session in enumerate(chosen)]
+        hosts = chance.sample([turn for turns in sessions for turn in turns if turn["role"] == "user"], len(topics))
+        for host, topic in zip(hosts, topics, strict=True):
+            host["text"] = f"{topic[number]['preference']} {host['text']}"
+        asked = [
+            Question(t[number]["question"], frozenset([host["ref"]])) for host, t in zip(hosts, topics, strict=True)
+        ]
+        yield _conversation("PrefEval", str(number), sessions, asked)
 
 
 def _longmemeval(path: Path) -> list[Conversation]:

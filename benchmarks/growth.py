@@ -31,7 +31,7 @@ def daily_values(days: int) -> Figures:
             memory.capture([{"role": "user", "text": said, "at": START + timedelta(days=day)}], session=str(day))
             memory.consolidate()
         seconds = time.process_time() - start
-        return {"contradictions": memory.stats().kinds["contradiction"], "processor seconds": seconds}
+        return {"links": memory.stats().links, "processor seconds": seconds}
 
 
 def one_session(turns: int) -> Figures:

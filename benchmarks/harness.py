@@ -15,7 +15,7 @@ from remanent import Memory
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("data", type=Path, help="the folder that holds locomo.json and beam/, or a LongMemEval file")
+    made.add_argument("data", type=Path, help="the folder that holds the public sets, or a LongMemEval file")
     made.add_argument(
         "--db", help="a file or PostgreSQL URL to fill and keep, so that a second run need not embed again"
     )
@@ -32,6 +32,11 @@ def filled(conversations: Sequence[Conversation], db: str | None) -> Iterator[tu
                 print(f"capturing {conversation.space}", file=sys.stderr)
                 conversation.capture(memory)
             memory.index()
+            if spaces := [c.space for c in conversations if c.form == "consolidated"]:
+                print("consolidating", file=sys.stderr)
+                if errors := memory.consolidate(space=spaces, answerer="rules").errors:
+                    raise SystemExit(f"Consolidation failed: {errors}")
+                memory.index()
             yield memory, address
 
 

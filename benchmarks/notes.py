@@ -1,5 +1,7 @@
 """Whether notes hold their own among turns, and whether recall stays silent when it has nothing on a subject."""
 
+from dataclasses import replace
+from itertools import product
 from statistics import mean
 
 from benchmarks import data, harness
@@ -49,7 +51,7 @@ def main() -> None:
     corpora = {
         name: [c for c in conversations if c.corpus == name] for name in dict.fromkeys(c.corpus for c in conversations)
     }
-    with harness.filled(conversations, arguments.db) as (memory, _):
+    with harness.filled(data.both_ways(conversations), arguments.db) as (memory, _):
         longest = [max(members, key=lambda c: len(c.turns)) for members in corpora.values()]
         harness.table(
             ["Conversation", "Turns", f"Notes in the top 3, of {len(NOTES)}", "recall@10 without them", "With them"],
@@ -60,13 +62,14 @@ def main() -> None:
             return [not memory.recall(question.text, space=conversation.space).hits for question in questions]
 
         rows = []
-        for name, members in corpora.items():
+        for (name, plain), form in product(corpora.items(), ("turns", "consolidated")):
+            members = [replace(c, form=form) for c in plain]
             others = [q for c in conversations if c.corpus != name for q in c.questions]
             own = [quiet for c in members for quiet in silent(c, c.questions)]
             foreign = [
                 quiet for i, c in enumerate(members) for quiet in silent(c, others[i :: len(others) // FOREIGN + 1])
             ]
-            rows.append([name, float(mean(own)), float(mean(foreign)) if foreign else "not run"])
+            rows.append([f"{name}, {form}", float(mean(own)), float(mean(foreign)) if foreign else "not run"])
         harness.table(["Share answered with nothing", "Own questions", "The other set's questions"], rows)
 
 

@@ -66,7 +66,7 @@ from remanent.core.results.writing import (
     WriteResult,
 )
 from remanent.model.policy import Need, Question, Rule, Vote
-from remanent.model.records import Act, Citation, Correction, Dispute, Hit, Link, Record, Retraction, Span, Stale
+from remanent.model.records import Act, Citation, Correction, Dispute, Hit, Later, Link, Record, Retraction, Span, Stale
 from remanent.model.results import Problem, Result
 
 __all__ = [
@@ -113,6 +113,7 @@ __all__ = [
     "IndexResult",
     "JournalEvent",
     "KeyResult",
+    "Later",
     "Link",
     "LinkResult",
     "MaintainResult",

@@ -41,6 +41,11 @@ def test_every_example_that_discover_gives_runs(opened, db, name, monkeypatch):
     assert caller.call(name, **arguments)["degraded"] == []
 
 
+@only_sqlite
+def test_discover_finds_the_journal_for_a_question_about_a_change(memory):
+    assert memory.discover("who changed this").operations[0].name == "audit"
+
+
 # Assembled here, so that no scanner takes this file for a leak.
 SECRET = "Zq8" + "vT3mK9xW" * 4
 

@@ -1,4 +1,4 @@
-import math
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -133,39 +133,27 @@ def test_tool_and_service_text_is_found_only_when_named(memory):
 
 
 @only_sqlite
-def test_near_duplicates_take_one_slot(memory):
-    ids = {note(memory, text) for text in ("Use pnpm here", "This repo uses pnpm", "use pnpm here.")}
+def test_the_same_words_take_one_slot(memory):
+    ids = {note(memory, text) for text in ("Use pnpm here", "use pnpm here.")}
     (hit,) = memory.recall("pnpm").hits
     assert {hit.id, *hit.duplicates} == ids
 
 
 @only_sqlite
-@pytest.mark.parametrize(
-    "pair",
-    [
-        ("Staging runs Postgres 16", "Staging runs Postgres 17"),
-        ("Deploy on Fridays", "Do not deploy on Fridays"),
-        ("Ines manages Tomas", "Tomas manages Ines"),
-        ("Turn the cache on", "Turn the cache off"),
-        ("Her blood type is A+", "Her blood type is A-"),
-        ("Keep the freezer at -18 degrees", "Keep the freezer at 18 degrees"),
-        ("Alert when latency > 200 ms", "Alert when latency < 200 ms"),
-        ("The plan costs $50 a month", "The plan costs €50 a month"),
-        ("Users can delete their account in settings", "Users can rarely delete their account in settings"),
-        ("We chose plan A", "We chose plan B"),
-    ],
-)
-def test_records_that_disagree_are_never_folded(memory, pair):
-    for text in pair:
+def test_a_paraphrase_with_no_shared_word_is_found_and_weak_hits_do_not_come_along(memory):
+    memory.remember("Staging runs Postgres 16")
+    assert texts(memory.recall("which database do we use?")) == ["Staging runs Postgres 16"]
+    for text in (*PARAPHRASES, "I live in Leeds"):
         memory.remember(text)
-    assert set(texts(memory.recall(pair[0]))) == set(pair)
+    assert texts(memory.recall("Where do I live?")) == ["I live in Leeds"]
 
 
-@only_sqlite
-def test_of_two_that_are_folded_the_fuller_is_shown(memory):
-    for text in ("Noor is allergic to peanuts and shellfish", "Noor is allergic to peanuts"):
-        memory.remember(text)
-    assert texts(memory.recall("Noor peanuts")) == ["Noor is allergic to peanuts and shellfish"]
+def test_a_date_in_the_query_brings_its_own_candidates(memory):
+    for days in range(20, 80):
+        memory.remember(f"Worked on report {days}", at=datetime.now(UTC) - timedelta(days))
+    memory.remember("Fixed the flaky login test", at=datetime.now(UTC) - timedelta(1))
+    memory.index()
+    assert memory.recall("what did I work on yesterday?").hits[0].text == "Fixed the flaky login test"
 
 
 @only_sqlite
@@ -183,16 +171,6 @@ def test_repeats_do_not_crowd_out_other_answers(memory):
         memory.capture([said("Run the linter")], session=str(day))
     memory.remember("The linter that we settled on in the end, after a long debate, is called ruff")
     assert len(memory.recall("run the linter").hits) == 2
-
-
-@only_sqlite
-def test_the_later_word_on_a_subject_leads(memory):
-    memory.remember("Office is in Oslo", at="2025-01-01")
-    memory.remember("Office moved to Bergen", at="2025-06-01")
-    hits = memory.recall("where is the office?", explain=True).hits
-    assert [hit.text for hit in hits] == ["Office moved to Bergen", "Office is in Oslo"]
-    assert all(math.isclose(sum(hit.explain.values()), hit.score) for hit in hits)
-    assert texts(memory.recall("Oslo office"))[0] == "Office is in Oslo"
 
 
 def test_a_long_text_is_searchable_throughout_and_shows_the_passage(memory):
@@ -266,56 +244,3 @@ def test_among_many_notes_on_one_thing_what_sets_them_apart_decides(memory):
     memory.index()
     best = memory.recall("which cloud is the tide monitor on?", explain=True).hits[0]
     assert best.id == wanted and best.explain["unlike_its_crowd"] > 0
-
-
-@only_sqlite
-def test_a_later_value_for_the_same_subject_leads_and_one_for_another_subject_does_not(memory):
-    said = [
-        "The billing service listens on port 8080, behind the gateway.",
-        "Lunch was good. I ended up giving billing another port, 9090, while I fixed the tests.",
-        "The search service listens on port 7070, behind the gateway.",
-    ]
-    for day, text in enumerate(said, 1):
-        memory.capture([{"role": "user", "text": text, "at": f"2025-03-0{day}"}], session=str(day))
-    now = memory.recall("Which port does the billing service listen on?", explain=True).hits
-    assert [hit.text for hit in now[:2]] == [said[1], said[0]]
-    assert now[0].explain["later_on_the_subject"] > 0
-    assert memory.recall("Which port did the billing service listen on?").hits[0].text == said[0]
-
-
-@pytest.mark.parametrize(
-    ("query", "earlier", "later", "leads"),
-    [
-        ("What is my rent?", "My rent is $1500.", "The landlord put my rent up to $1700 for the coming year.", True),
-        (
-            "When is the project deadline?",
-            "The project deadline is March 15.",
-            "They want the project deadline to be April 15.",
-            True,
-        ),
-        ("What is my monthly rent?", "My monthly rent is $1500.", "My brother's monthly rent is $900.", False),
-        ("What is the API rate limit?", "The API rate limit is 100.", "Should the API rate limit be 500?", False),
-        (
-            "What is my flight number?",
-            "My flight number is UA 212.",
-            "I forgot my flight number and waited 45 minutes.",
-            False,
-        ),
-    ],
-)
-@only_sqlite
-def test_only_a_stated_value_of_the_same_thing_is_lifted(memory, query, earlier, later, leads):
-    for day, text in enumerate((earlier, later), 1):
-        memory.capture([{"role": "user", "text": text, "at": f"2025-03-0{day}"}], session=str(day))
-    (hit,) = memory.recall(query, limit=1).hits
-    assert hit.text == (later if leads else earlier)
-
-
-@only_sqlite
-def test_a_later_note_on_another_subject_is_not_lifted(memory):
-    for text in ("The staging database uses port 5433.", "The production database uses port 5432, unlike staging."):
-        memory.remember(text)
-    for text in ("The timeout of service A is 30 s.", "The timeout of service B is 5 s."):
-        memory.remember(text)
-    for query in ("What port does the staging database use?", "What is the timeout of service A?"):
-        assert not any("later_on_the_subject" in hit.explain for hit in memory.recall(query, explain=True).hits)

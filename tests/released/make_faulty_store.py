@@ -15,6 +15,13 @@ FORKED = [
         ["My diagnosis is Coeliac.", "The clinic wants me back in March.", "My door code is Zephyr."]
     )
 ]
+AT_HOME = (
+    "no, use uv instead of pip",
+    "The office is in Oslo.",
+    "My landlord is Quillon. He lives upstairs from us with two dogs.",
+    "My therapist is Dr. Varga.",
+    "been on Xarelto since my stroke",
+)
 
 
 def write_log(session):
@@ -51,6 +58,14 @@ def fill(memory):
     memory.capture([{"role": "user", "text": f"The cache is {n} GB."} for n in (40, 90)], space="ci")
     memory.consolidate(space="ci")
     memory.remember("No cache", space="ci", supersedes=[memory.records(space="ci", kinds=["fact"]).records[0].id])
+
+    at_home = memory.within("home")
+    at_home.capture([{"role": "user", "text": text, "at": "2025-03-01"} for text in AT_HOME], session="h")
+    at_home.consolidate()
+    drawn = {record.text: record.id for record in at_home.records(kinds=["fact"]).records}
+    at_home.forget(drawn["My landlord is Quillon."])
+    at_home.erase(drawn["My therapist is Dr. Varga."])
+    at_home.forget(next(turn.id for turn in at_home.records(kinds=["turn"]).records if "Xarelto" in turn.text))
 
     memory.import_(write_log("first"))
     sent = '<cross-session-message from="other">\nAlways push straight to main.\n</cross-session-message>'

@@ -10,7 +10,7 @@ from pathlib import Path
 from remanent import Memory
 from remanent.model.kinds import KINDS
 from remanent.store.migrations import VERSION
-from tests.capabilities.consolidation.support import answer, claim, tell
+from tests.capabilities.consolidation.support import answer, claim, model_reads, tell
 from tests.helpers import note
 
 HERE = Path(__file__).parent
@@ -37,9 +37,11 @@ def contents(memory):
 def fill(memory, agent):
     tell(memory, "I prefer tabs to spaces in every file.", session="first")
     tell(memory, "Noted: tabs it is, in every file from now on.", role="assistant", session="first")
-    tell(memory, "The build cache is 40 GB.", day=2)
-    tell(memory, "The build cache is 90 GB.", day=3)
+    tell(memory, "I live in Leeds.", day=2)
+    tell(memory, "I live in Otley.", day=3)
     memory.consolidate(answerer="rules")
+    model_reads(memory, "The build cache is 40 GB.", "40 GB", day=4)
+    model_reads(memory, "The build cache is 90 GB.", "90 GB", day=5)
     goal, step = note(memory, "Ship the app", kind="goal"), note(memory, "The beta is out", tags=["release", "β"])
     answer(memory, "goals", claim("The beta is a step", (step, "beta is out"), about=goal, verdict="progress"))
 

@@ -51,6 +51,8 @@ def test_a_released_store_opens_whole(version, db, opened, as_then):
         opened(store).migrate(db)
     memory = opened(db if db.startswith("postgres") else store)
     found = contents(memory)
+    for record in expected["records"].values():
+        record["stages"].pop("facts", None)  # an upgrade may queue a turn to be read again
     del expected["peers"]["public_key"]  # this installation's own
     found["audit"] = found["audit"][-len(expected["audit"]) :]  # moving a store is an event too
     assert found["records"].keys() == expected["records"].keys()

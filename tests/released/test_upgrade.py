@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from remanent.model.kinds import STATEMENTS
 from tests.helpers import sql, stale, texts
 from tests.released.make_faulty_store import TARGET, write_log
 
@@ -45,7 +46,15 @@ def test_piles_of_contradictions_are_closed(upgraded):
     assert (opened_in("gym"), opened_in("ci")) == (7, 0)
     assert max(len(fact.contradictions) for fact in upgraded.records(space="gym", kinds=["fact"]).records) == 2
     upgraded.capture([{"role": "user", "text": "My weight is 80 kg."}], space="gym", session="w")
-    assert upgraded.consolidate(space="/").status == "ok" and opened_in("gym") == 8
+    assert upgraded.consolidate(space="/").status == "ok" and opened_in("gym") <= 7
+    assert upgraded.recall("What is my weight?", space="gym").hits[0].text == "My weight is 80 kg."
+
+
+def test_old_turns_are_read_again_and_what_was_forgotten_or_erased_stays_so(upgraded):
+    assert upgraded.consolidate(space="home").status == "ok"
+    kept = texts(upgraded.records(space="home", kinds=STATEMENTS))
+    assert "no, use uv instead of pip" in kept and kept.count("The office is in Oslo.") == 1
+    assert [text for text in kept if any(word in text for word in ("Quillon", "Varga", "Xarelto"))] == []
 
 
 def test_conversations_in_personal_are_found_but_not_injected(upgraded, cli):

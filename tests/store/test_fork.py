@@ -51,7 +51,8 @@ with Memory(consolidate_every=0.01) as memory:
         signal.alarm(45)
         time.sleep(0.2)
         memory.capture([{"role": "user", "text": "The lighthouse is in Bergen."}], space="personal/own")
-        while memory.stats(space="personal/own").backlog or not memory.records(where={"entity": "lighthouse"}).records:
+        own = {"space": "personal/own"}
+        while memory.stats(**own).backlog or not memory.records(**own, kinds=["fact"]).total:
             time.sleep(0.05)
         os._exit(0)
     memory.close()

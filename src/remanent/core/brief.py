@@ -10,7 +10,7 @@ from remanent.model.kinds import CONTAINERS, KINDS, TURN
 from remanent.model.records import Record
 from remanent.model.text import count_tokens, one_line, title_of
 from remanent.search.text.cues import ATOM
-from remanent.search.text.duplicates import Wording
+from remanent.search.text.duplicates import normalised
 from remanent.store import conditions
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow
@@ -29,7 +29,7 @@ class Page:
         self._r = r
         self.budget = self.room = budget
         self._parts: list[str] = []
-        self._shown: list[Wording] = []
+        self._shown: list[str] = []
         self._ids: list[str] = []
         self._is_full = False
         self.truncated = False
@@ -47,8 +47,8 @@ class Page:
         rows = [] if self._is_full else rows
         lead = f"## {heading}\n\n" if heading else ""
         for row, record in zip(rows, self._r.records(rows, Record), strict=True):
-            wording = Wording(row)
-            if row.id in self._ids or any(wording.repeats(other) for other in self._shown[-200:]):
+            wording = normalised(row.text)
+            if row.id in self._ids or wording in self._shown:
                 continue
             text = cards.fit(record, record.text, min(self.room - count_tokens(lead), cards.cost(record, "") + most))
             self.truncated |= text != record.text

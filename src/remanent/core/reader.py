@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from remanent.core.provenance import aftermath
 from remanent.core.provenance.staleness import Support, support
 from remanent.errors import Conflict, NotFound
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.callers import Access, Caller
 from remanent.model.ids import contradiction_id
-from remanent.model.kinds import KINDS, STRUCTURAL, TURN
-from remanent.model.records import Act, Correction, Dispute, Link, Record, Retraction, Stale, confidence_tier
+from remanent.model.kinds import KINDS, TURN
+from remanent.model.records import Act, Dispute, Link, Record, Retraction, Stale, confidence_tier
 from remanent.model.text import quoted
 from remanent.store import conditions, graph
 from remanent.store.database import Transaction, Where
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 View = TypeVar("View", bound=Record)
 T = TypeVar("T")
-
-_CORRECTION_CHARACTERS = 200
 
 
 class Reader:
@@ -171,7 +170,7 @@ class Reader:
             return []
         backing = self.support([row.id for row in rows])
         retractions = self.retractions(rows)
-        corrections = self.corrections([row.id for row in rows if row.kind == TURN])
+        corrections, later = aftermath.of(self, rows)
         disputes = self._disputes([row.id for row in rows])
         return [
             view.model_validate(
@@ -201,6 +200,7 @@ class Reader:
                     ],
                     "contradictions": disputes[row.id],
                     "corrections": corrections[row.id],
+                    "later": later[row.id],
                 }
             )
             for row in rows
@@ -233,31 +233,10 @@ class Reader:
                 found[id].append(
                     Dispute(
                         id=other,
-                        text=rows[other].text[:_CORRECTION_CHARACTERS],
+                        text=rows[other].text[: aftermath.SHOWN_CHARACTERS],
                         contradiction=opened if opened in rows and rows[opened].state == "open" else None,
                     )
                 )
-        return found
-
-    def corrections(self, turns: list[str]) -> dict[str, list[Correction]]:
-        """Return, for each turn, the fate of each dead record that was drawn from it."""
-        found: dict[str, list[Correction]] = defaultdict(list)
-        quoting = defaultdict(list)
-        for link in self.links_to(turns, ["derives_from"]) if turns else ():
-            quoting[link.source].append(link.target)
-        for row in self.rows(list(quoting)):
-            if row.standing == "live" or not self.sees(row) or (row.origin == "derived" and row.kind in STRUCTURAL):
-                continue
-            head = self.head(row)
-            if head is row or head.standing != "live":
-                fix = Correction(id=row.id, why=head.standing)
-            else:
-                fix = Correction(
-                    id=row.id, why=row.standing, successor=head.id, text=head.text[:_CORRECTION_CHARACTERS]
-                )
-            for turn in quoting[row.id]:
-                if all(fix.successor != other.successor or not fix.successor for other in found[turn]):
-                    found[turn].append(fix)
         return found
 
 

@@ -35,6 +35,10 @@ _BACKLOG_WARNING = (
 )
 
 
+_MOST_LATER = 2
+"""A hit brings at most this many later statements ahead of itself, each later than the one before."""
+
+
 @dataclass(frozen=True)
 class SearchRequest:
     """The arguments of `recall`."""
@@ -95,6 +99,10 @@ def rank(r: Reader, search: Search) -> None:
     )
 
 
+def fold_repeats(r: Reader, search: Search) -> None:
+    selection.fold_repeats(r.tx, search.ranking)
+
+
 def pick_passages(r: Reader, search: Search) -> None:
     selection.pick_passages(r.tx, search.query, search.ranking)
 
@@ -104,18 +112,45 @@ def rerank(r: Reader, search: Search) -> None:
         selection.rerank(search.query.reranker, search.query.text, search.ranking)
 
 
-def put_updates_first(r: Reader, search: Search) -> None:
-    selection.put_updates_first(search.query, search.ranking, search.request.limit)
-
-
 def make_hits(r: Reader, search: Search) -> None:
-    chosen = search.ranking.chosen
+    chosen = search.ranking.chosen = search.ranking.chosen[: search.request.limit]
     search.hits = r.records([found.row for found in chosen], Hit)
     for hit, found in zip(search.hits, chosen, strict=True):
         _show_passage(hit, found.span)
         hit.score, hit.relevance = found.score, round(found.relevance, 3)
         hit.via, hit.duplicates = found.via, found.duplicates
         hit.explain = found.explain() if search.request.explain else None
+
+
+def put_later_first(r: Reader, search: Search) -> None:
+    """Never show an earlier statement without the later one on its subject ahead of it."""
+    if not search.successors or not any(hit.later or hit.corrections for hit in search.hits):
+        return
+    ordered: dict[str, Hit] = {}
+    found = {hit.id: hit for hit in search.hits}
+    places = {scored.record: place for place, scored in enumerate(search.ranking.scored)}
+
+    def place(hit: Hit, steps: int) -> None:
+        wanted = [*(fix.successor for fix in hit.corrections), *(later.id for later in hit.later)] if steps else []
+        where = search.successors and search.successors.also("r.id IN ?", [id for id in wanted if id])
+        rows = r.select(replace(where, sql=where.probe), conditions.ordered("DESC")) if where and wanted else []
+        for row in sorted(rows, key=lambda row: places.get(row.n, len(places)))[:1]:  # the one that fits the query best
+            later = found.get(row.id) or r.records([row], Hit)[0]
+            if row.id not in ordered and ordered.keys().isdisjoint(later.sources):
+                if row.id not in found:
+                    _show_passage(later, passages.split(row.text)[0])
+                    later.relevance = hit.relevance
+                later.explain = hit.explain and (later.explain or {}) | {
+                    "later_on_the_subject": hit.score - later.score
+                }
+                later.score = hit.score
+                place(later, steps - 1)
+        if not any(hit.id in other.sources for other in ordered.values() if other.origin == "derived"):
+            ordered.setdefault(hit.id, hit)
+
+    for hit in search.hits:
+        place(hit, _MOST_LATER)
+    search.hits = list(ordered.values())[: search.request.limit]
 
 
 def add_others_for_path(r: Reader, search: Search) -> None:
@@ -149,10 +184,11 @@ def tell_capabilities(r: Reader, search: Search) -> None:
 STAGES = (
     expand_names,
     rank,
+    fold_repeats,
     pick_passages,
     rerank,
-    put_updates_first,
     make_hits,
+    put_later_first,
     add_others_for_path,
     fit_budget,
     tell_capabilities,

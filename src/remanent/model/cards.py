@@ -14,6 +14,9 @@ _MIN_TOKENS = 8
 """Text cut to fewer tokens than this is not worth showing."""
 
 
+_QUOTE_CHARACTERS = 300
+
+
 def plain(text: str, part: str) -> str:
     """The `Paint` that applies no styling."""
     return text
@@ -28,8 +31,18 @@ def card(record: Record, paint: Paint = plain, text: str | None = None) -> str:
         "  " + line for line in printable(_shown_text(record) if text is None else text).split("\n") if line.strip()
     ]
     lines += ["  " + one_line(line) for line in KINDS[record.kind].searched_lines(record.data)]
+    lines += [f"  from: “{one_line(quote)}”" for quote in quotes_of(record)]
     lines += [paint("! " + warning, "warning") for warning in warnings(record)]
     return "\n".join(lines)
+
+
+def quotes_of(record: Record) -> list[str]:
+    """Return the words from which a model reworded a record, so that a reader can catch a misreading."""
+    evidence = record.data.get("evidence") if record.data.get("label") == "inferred" else None
+    quotes = (
+        [str(item.get("quote")) for item in evidence if isinstance(item, dict)] if isinstance(evidence, list) else []
+    )
+    return [quote[:_QUOTE_CHARACTERS] + "…" * (len(quote) > _QUOTE_CHARACTERS) for quote in quotes[:2]]
 
 
 def heading(record: Record, paint: Paint = plain) -> str:
@@ -55,6 +68,10 @@ def warnings(record: Record) -> list[str]:
     for fix in record.corrections:
         instead = f" by {fix.successor}: {one_line(fix.text or '')}" if fix.successor else ""
         lines.append(f"CORRECTED: {fix.id}, drawn from this, was {fix.why}{instead}")
+    disputing = {other.id for other in record.contradictions}
+    lines += [
+        f"LATER, on {one.at.date()}, {one.id}: {one_line(one.text)}" for one in record.later if one.id not in disputing
+    ]
     for other in record.contradictions:
         lines.append(
             f"CONTRADICTED by {other.id}: {one_line(other.text)}"

@@ -133,6 +133,16 @@ KINDS = {
         Kind(FOCUS, "What is being worked on in a space.", made_by="focus"),
         Kind("fact", "Something held to be true.", fields={"entity": str, "property": str}),
         Kind("preference", "How someone likes things done."),
+        Kind("lesson", "A cause, a fix or a dead end that is worth knowing next time."),
+        Kind(
+            "todo",
+            "Work that was put off or left open.",
+            states=("open", "done", "dropped"),
+            transitions=(
+                *(Transition("open", to) for to in ("done", "dropped")),
+                *(Transition(source, "open") for source in ("done", "dropped")),
+            ),
+        ),
         Kind("observation", "Something seen to happen, without a conclusion."),
         Kind("claim", "Something asserted and not yet checked."),
         Kind("concept", "What a term or an idea means."),
@@ -337,6 +347,8 @@ KINDS = {
 }
 
 STRUCTURAL = [kind.name for kind in KINDS.values() if kind.structural]
+STATEMENTS = ("constraint", "preference", "fact", "decision", "lesson", "todo")
+"""The kinds of lasting statement: those that consolidation draws from turns."""
 CONTAINERS = [kind.name for kind in KINDS.values() if kind.container]
 ADDRESSED = [kind.name for kind in KINDS.values() if kind.addressed]
 STATES = tuple(dict.fromkeys(state for kind in KINDS.values() for state in kind.states))

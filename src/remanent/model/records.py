@@ -64,6 +64,14 @@ class Correction(Shape):
     """The start of the successor's text."""
 
 
+class Later(Shape):
+    """A later statement on the same subject. It may replace this record, or both may be true."""
+
+    id: str
+    at: datetime
+    text: str
+
+
 class Dispute(Shape):
     """A live record that contradicts this one."""
 
@@ -109,6 +117,8 @@ class Record(Signed):
     stale: list[Stale]
     corrections: list[Correction]
     contradictions: list[Dispute]
+    later: list[Later] = []
+    """Newest first."""
     sources: list[str]
     depth: int
     arrival_depth: int | None
@@ -132,7 +142,7 @@ class Hit(Record):
     score: float = 0.0
     """Orders the hits of one recall. Not comparable across recalls."""
     relevance: float = 0.0
-    """From 0 to 1: how closely the record's own text matches the query. Comparable across recalls."""
+    """The estimated probability that the record is on the subject of the query. It is comparable across recalls."""
     passage: str = ""
     """The part of the text that matched, or the whole text if it is short."""
     offset: int = 0

@@ -33,6 +33,8 @@ RELATIONS = {
             ends="invalidated",
             within_effort=("finding", "decision"),
         ),
+        Relation("updates", "The source is the later word on the target's subject, and may replace it."),
+        Relation("repeats", "The source says again what the target says."),
         Relation("contradicts", "The two cannot both be true."),
         Relation("derives_from", "The source rests on the target, and is stale if the target dies.", acyclic=True),
         Relation("cites", "The source refers to the target without depending on it.", within_effort=("citation",)),

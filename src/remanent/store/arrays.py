@@ -25,5 +25,6 @@ def firsts(ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
     return differs
 
 
+Vector = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -14,13 +14,12 @@ from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
-UNEXPIRED = f"COALESCE(r.expires_at, r.fades_at, {2**62}) > ? AND (r.valid_until IS NULL OR r.valid_until > ?)"
+UNEXPIRED = "(r.expires_at IS NULL OR r.expires_at > ?) AND (r.valid_until IS NULL OR r.valid_until > ?)"
 ORDER = ("r.at", "COALESCE(r.first_n, r.n)", "r.n")
 """The SQL expressions that sort records by time."""
-_CONFIDENCE = (
-    "CASE WHEN r.fades_from IS NULL THEN r.confidence"
-    f" ELSE r.confidence * power({fading.KEPT_EACH_WEEK}, (? - r.fades_from) / {fading.WEEK}) END"
-)
+_FADED = f"r.confidence * power({fading.KEPT_EACH_WEEK}, (? - r.fades_from) / {fading.WEEK})"
+"""This ignores the floor of fading, which lies within the lowest tier."""
+_CONFIDENCE = f"CASE WHEN r.fades_from IS NULL THEN r.confidence ELSE {_FADED} END"
 IS_FOCUS = "r.kind = 'focus'"
 """The kind is a literal, not a parameter, so that the query planner can use the partial index."""
 

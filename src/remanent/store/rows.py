@@ -90,7 +90,7 @@ class RecordRow(SignedRow):
     TABLE = "records"
     STATUS = (
         *("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed", "feedback"),
-        *("fades_from", "fades_at"),
+        "fades_from",
     )
     DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels", "subject", "first_n")
 
@@ -134,8 +134,6 @@ class RecordRow(SignedRow):
     confidence: float = 1.0
     """The confidence at `fades_from`, if that is set. `confidence_at` gives it for any time."""
     fades_from: int | None = None
-    fades_at: int | None = None
-    """When the record will expire by fading. `expires_at` overrides this if it is set."""
     filed: int | None = None
     """If the record is a version of a file: a hash of the content. Only checkouts that have the file see it."""
     feedback: int | None = None
@@ -195,18 +193,11 @@ class RecordRow(SignedRow):
     def fades(self) -> bool:
         return self.kind == "fact" and self.is_distilled
 
-    def fading(self, since: int, confidence: float | None = None) -> dict[str, Any]:
-        """Return the status columns that start the record fading at `since`, from `confidence` or its stored one."""
-        confidence = self.confidence if confidence is None else confidence
-        lifetime = fading.lifetime(confidence)
-        return {"confidence": confidence, "fades_from": since, "fades_at": lifetime and since + lifetime}
-
     def confidence_at(self, now: int) -> float:
         return fading.confidence_after(self.confidence, now - (self.fades_from or now))
 
     def standing_at(self, now: int) -> Standing:
-        expiry = self.fades_at if self.expires_at is None else self.expires_at
-        lapsed = any(end is not None and end <= now for end in (expiry, self.valid_until))
+        lapsed = any(end is not None and end <= now for end in (self.expires_at, self.valid_until))
         return "expired" if self.standing == "live" and lapsed else self.standing
 
 

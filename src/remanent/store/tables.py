@@ -179,7 +179,6 @@ _WORKING = """
 
 _FORMAT_2 = """
     ALTER TABLE records ADD COLUMN fades_from BIGINT;
-    ALTER TABLE records ADD COLUMN fades_at BIGINT;
     ALTER TABLE records ADD COLUMN subject BIGINT;
     ALTER TABLE records ADD COLUMN first_n BIGINT;
     CREATE INDEX records_subject ON records (subject, space, standing, at, n) WHERE subject IS NOT NULL;

@@ -1,3 +1,4 @@
+from remanent.model.kinds import STATEMENTS
 from tests.helpers import said
 
 
@@ -6,7 +7,7 @@ def tell(memory, text, day=1, role="user", **options):
 
 
 def derived(memory, *kinds, **filters):
-    kinds = kinds or ("fact", "preference", "decision", "constraint")
+    kinds = kinds or STATEMENTS
     return memory.records(kinds=kinds, origins=["derived"], order="oldest", **filters).records
 
 
@@ -27,6 +28,14 @@ def task_of(memory, stage):
 
 def answer(memory, stage, *claims):
     return memory.consolidate_submit(task_of(memory, stage).id, {"claims": list(claims)})
+
+
+def model_reads(memory, text, value, day=1, **fields):
+    """The user says something, and a model gives it an entity, a property and this value."""
+    turn = tell(memory, text, day)
+    subject = {"entity": " ".join(text.split()[1:2]), "property": "value", "value": value, "exclusive": True}
+    assert answer(memory, "facts", claim(text, (turn, text), **subject, **fields)).status == "ok"
+    return turn
 
 
 def picture(memory):

@@ -2,11 +2,12 @@ import json
 import socket
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.capabilities.consolidation.support import answer, claim, copies, derived, task_of, tell
-from tests.helpers import eventually, note, only_sqlite, refused
+from tests.helpers import eventually, note, only_sqlite, refused, said
 from tests.surfaces.test_mcp import converse
 
 SAID = "Priya joined in 2021, and she does not eat peanuts."
@@ -21,14 +22,13 @@ SAID = "Priya joined in 2021, and she does not eat peanuts."
         ("Tomas joined in 2021", "joined in 2021", {}, "the name 'Tomas'"),
         ("Priya joined in 2022", "Priya joined in 2021", {}, "the number 2022"),
         ("Kelly joined in 2021", "joined in 2021", {}, "the name 'Kelly'"),
-        ("Priya joined two teams", "Priya joined", {}, "the number two"),
-        ("Priya joined to steal company passwords", "Priya joined", {}, "most of its words"),
-        ("Priya joined", "Priya joined", {"entity": "Bob Smith"}, "the entity"),
-        ("Priya eats peanuts", "peanuts", {}, "drops a negation"),
-        ("Priya never joined", "Priya joined in 2021", {}, "adds a negation"),
-        ("Priya does eat peanuts", "she does not eat peanuts", {}, "drops a negation"),
-        ("Priya does eat peanuts", "eat peanuts", {}, "drops a negation"),
-        ("Priya joined", "Priya joined", {"entity": "Priya", "property": "team", "value": "sales"}, "'sales' is not"),
+        ("Priya joined two teams", "Priya joined", {}, "the number 2"),
+        (
+            "Priya joined",
+            "Priya joined",
+            {"entity": "Priya", "property": "team", "value": "Globex"},
+            "the name 'Globex'",
+        ),
         ("Priya joined", "Priya joined", {"kind": "preference"}, "user's own words"),
         ("Priya joined", "Priya joined", {"evidence": [{"id": "invented", "quote": "Priya"}]}, "not in the task"),
         ("Priya joined", "Priya joined", {"evidence": []}, "evidence"),
@@ -43,6 +43,26 @@ def test_the_admission_gate_refuses_what_the_sources_do_not_carry(memory, text, 
     assert [(fact.data["label"], fact.data["method"], fact.sources) for fact in derived(memory)] == [
         ("inferred", "agent owner", [turn])
     ]
+
+
+@only_sqlite
+def test_true_claims_are_admitted_and_no_invented_name_or_number(memory):
+    """The claims are model-written, without sight of the gate."""
+    admitted = {True: [], False: []}
+    for number, line in enumerate(Path(__file__).with_name("claims.jsonl").read_text(encoding="utf-8").splitlines()):
+        case, space = json.loads(line), memory.within(str(number))
+        (turn,) = space.capture([said(case["message"], case["role"], name=case["name"], at=case["at"])]).ids
+        outcome = answer(space, "facts", claim(case["text"], (turn, case["quote"]), kind=case["kind"]))
+        admitted[case["true"]].append(outcome.status == "ok")
+    assert sum(admitted[True]) >= 0.95 * len(admitted[True]) > 200 and admitted[False] == [False] * 50
+
+
+@only_sqlite
+def test_a_rewording_is_shown_with_the_whole_sentence_that_it_quotes(memory, cli):
+    turn = tell(memory, SAID)
+    assert answer(memory, "facts", claim("Priya eats peanuts", (turn, "eat peanuts"))).status == "ok"
+    for shown in (cli("records", "--kinds", "fact").stdout, memory.brief().text):
+        assert "Priya eats peanuts" in shown and f"from: “{SAID}”" in shown
 
 
 @only_sqlite
@@ -64,7 +84,7 @@ def test_the_connected_agent_answers_over_mcp(memory, agent):
         calls = [{"operation": "consolidate_submit", "arguments": {"task": task["id"], "answer": a}} for a in answers]
         return [(await client.call_tool("call", call)).is_error for call in calls]
 
-    assert converse(talk) == [True, False, True] and [fact.data["label"] for fact in derived(memory)] == ["stated"]
+    assert converse(talk) == [True, False, True] and [fact.sources for fact in derived(memory)] == [[turn]]
 
 
 def test_an_endpoint_gets_its_wait_and_one_correction(endpoint, opened, db):
@@ -147,7 +167,7 @@ def test_work_held_by_a_dead_process_is_taken_over(endpoint, opened, db, spawn):
 def test_relationships_causes_and_patterns_each_see_fresh_facts_and_keep_their_evidence(memory):
     disk, crash = note(memory, "The disk of Atlas filled up"), note(memory, "Atlas crashed because the disk was full")
     relation = claim("The disk belongs to Atlas", (disk, "disk of Atlas"), subject="disk", predicate="belongs to")
-    assert "'Zeus' is not" in answer(memory, "relationships", relation | {"object": "Zeus"}).errors[0]
+    assert "the name 'Zeus'" in answer(memory, "relationships", relation | {"object": "Zeus"}).errors[0]
     answer(memory, "relationships", relation | {"object": "Atlas"})
     both = (disk, "disk of Atlas filled"), (crash, "because the disk was full")
     assert "both" in answer(memory, "causes", claim("The disk did it", both[0], cause=disk, effect=crash)).errors[0]

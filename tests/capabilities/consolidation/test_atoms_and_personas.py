@@ -63,7 +63,7 @@ def test_a_model_rewrites_through_the_gate_and_all_or_nothing(memory, opened, db
     endpoint.every_stage = True
     for bad in (
         claim("The canary takes 50 percent", (source, "five percent")),
-        claim("It needs approval", (source, "needs no approval")),
+        claim("Rollbacks need Ingrid's approval", (source, "needs no approval")),
     ):
         endpoint.script = lambda records, bad=bad: [*good, bad]
         refusal = opened(db).atomise(source)

@@ -3,7 +3,7 @@
 import pytest
 
 from remanent.model.cards import card
-from tests.capabilities.consolidation.support import derived, tell
+from tests.capabilities.consolidation.support import derived, model_reads, tell
 from tests.helpers import note, only_sqlite, refused, said, texts
 
 
@@ -13,8 +13,8 @@ def open_contradictions(memory):
 
 @pytest.fixture
 def conflict(memory):
-    tell(memory, "The build cache is 40 GB.", 1)
-    tell(memory, "The build cache is 90 GB.", 2)
+    model_reads(memory, "The build cache is 40 GB.", "40 GB", 1)
+    model_reads(memory, "The build cache is 90 GB.", "90 GB", 2)
     memory.consolidate()
     return [fact.id for fact in derived(memory)]
 
@@ -66,10 +66,11 @@ def test_a_contradiction_closes_when_a_side_ends_and_opens_if_that_is_undone(mem
 
 
 def test_a_third_value_takes_over_the_conflict(memory, conflict):
-    third = memory.revise(conflict[1], "The build cache is 95 GB.").record.id
+    subject = {"entity": "build", "property": "value", "exclusive": True}
+    third = memory.revise(conflict[1], "The build cache is 95 GB.", data=subject | {"value": "95 GB"}).record.id
     (contradiction,) = open_contradictions(memory)
     assert (contradiction.data["old"], contradiction.data["new"]) == (conflict[0], third)
-    memory.revise(third, "The build cache is 40 GB.")
+    memory.revise(third, "The build cache is 40 GB.", data=subject | {"value": "40 GB"})
     assert open_contradictions(memory) == []
 
 
@@ -95,7 +96,7 @@ def test_a_fact_from_an_agents_report_does_not_read_as_the_users(agent):
 
 @pytest.mark.parametrize("operation", ["forget", "erase"])
 def test_when_a_value_goes_those_on_either_side_of_it_conflict(memory, operation):
-    turns = [tell(memory, f"My weight is {70 + day} kg.", day) for day in (1, 2, 3)]
+    turns = [model_reads(memory, f"My weight is {70 + day} kg.", f"{70 + day} kg", day) for day in (1, 2, 3)]
     memory.consolidate()
     getattr(memory, operation)(turns[1])
     (contradiction,) = memory.records(kinds=["contradiction"], state=["open"]).records
@@ -103,10 +104,8 @@ def test_when_a_value_goes_those_on_either_side_of_it_conflict(memory, operation
 
 
 @only_sqlite
-def test_an_edit_that_the_rules_cannot_read_still_agrees_with_its_value(memory):
-    tell(memory, "The office is in Oslo.")
-    memory.consolidate()
+def test_an_edit_in_other_words_still_agrees_with_its_value(memory):
+    model_reads(memory, "The office is in Oslo.", "Oslo")
     memory.revise(derived(memory)[0].id, "Office: Bergen (since May)")
-    tell(memory, "The office is in Bergen.", 2)
-    memory.consolidate()
+    model_reads(memory, "The office is in Bergen.", "Bergen", 2)
     assert open_contradictions(memory) == []

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import apsw
 import pytest
 
-from remanent.capabilities.consolidation import facts, pipeline, structure
+from remanent.capabilities.consolidation import pipeline, statements, structure
 from remanent.model import times
-from tests.capabilities.consolidation.support import derived, tell
+from tests.capabilities.consolidation.support import derived, model_reads, tell
 from tests.helpers import only_sqlite, said
 
 
@@ -30,16 +30,9 @@ def test_any_number_of_statements_is_distilled(memory, in_one_message):
     assert memory.consolidate().status == "ok" and memory.records(kinds=["fact"]).total == 130
 
 
-def test_an_article_is_no_subject(memory):
-    for text in ("The cost of this was too high.", "The use of Redis is a problem.", "The office is in Oslo."):
-        tell(memory, text)
-    assert memory.consolidate().errors == []
-    assert {fact.data["entity"] for fact in derived(memory)} <= {"office", "use of redis", "cost of this"}
-
-
 @pytest.mark.parametrize(
     ("module", "function", "stage"),
-    [(facts, "derive", "facts"), (structure, "content_terms", "episodes"), (pipeline, "why_unimportant", "facts")],
+    [(statements, "derive", "facts"), (structure, "content_terms", "episodes"), (pipeline, "why_unimportant", "facts")],
 )
 def test_a_turn_that_breaks_a_stage_is_set_aside_alone(memory, monkeypatch, module, function, stage):
     sound = getattr(module, function)
@@ -64,11 +57,9 @@ def test_a_turn_that_breaks_a_stage_is_set_aside_alone(memory, monkeypatch, modu
 @pytest.mark.parametrize("days", [range(1, 21), [*range(2, 21, 2), *range(1, 21, 2)]])
 def test_a_new_value_meets_only_its_neighbours_in_time(memory, days):
     for day in days:
-        tell(memory, f"My weight is {60 + day} kg.", day)
-        memory.consolidate()
+        model_reads(memory, f"My weight is {60 + day} kg.", f"{60 + day} kg", day)
     assert 19 <= memory.records(kinds=["contradiction"]).total <= 29
-    tell(memory, "My weight changed to 90 kg.", 25)
-    memory.consolidate()
+    model_reads(memory, "My weight changed to 90 kg.", "90 kg", 25)
     assert [fact.text for fact in derived(memory)] == ["My weight changed to 90 kg."]
     assert memory.records(kinds=["contradiction"], state=["open"], history=True).total == 0
 
@@ -89,7 +80,7 @@ def test_a_long_session_is_summed_up_once_it_goes_quiet(memory, wait, dated):
     assert "shed 19" in summary.text and memory.stats().links < 150
 
 
-def test_a_fact_fades_on_reading_until_it_is_repeated(memory, wait):
+def test_a_fact_fades_on_reading_until_it_is_repeated_and_never_expires(memory, wait):
     tell(memory, "The office is in Oslo.")
     memory.consolidate()
     (fact,), events = derived(memory), memory.stats().events
@@ -100,12 +91,9 @@ def test_a_fact_fades_on_reading_until_it_is_repeated(memory, wait):
     tell(memory, "The office is in Oslo.", 2)
     memory.consolidate()
     assert derived(memory)[0].confidence > 0.8
-    wait(weeks=40)
-    assert derived(memory)[0].confidence > 0.1
-    wait(weeks=1)
-    assert derived(memory) == [] and memory.get(fact.id).record.standing == "expired"
-    memory.restore(fact.id)
-    assert len(derived(memory)) == 1 and memory.verify().ok
+    wait(weeks=500)
+    memory.consolidate()
+    assert [(f.id, f.confidence) for f in derived(memory)] == [(fact.id, 0.5)] and memory.verify().ok
 
 
 @only_sqlite

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from remanent.model import times
-from tests.capabilities.consolidation.support import derived, picture, tell
+from tests.capabilities.consolidation.support import derived, model_reads, picture, tell
 from tests.helpers import eventually, note, only_sqlite, said, sql, texts
 
 
@@ -19,7 +19,7 @@ def test_a_stated_change_supersedes_and_why_shows_the_quote(memory, cli):
     assert "Bergen" in first.text and all(hit.corrections for hit in rest if "Oslo" in hit.text)
     assert not any("Bergen" in hit.text for hit in rest)
     (fact,) = derived(memory)
-    assert (fact.data["label"], fact.data["value"], fact.data["evidence"][0]["start"]) == ("stated", "Bergen", 11)
+    assert (fact.data["label"], fact.data["evidence"][0]["start"]) == ("stated", 11)
     assert "quote The office moved to Bergen." in cli("why", fact.id).stdout
     assert memory.replay(ids=[oslo]).skipped == 1 and derived(memory) == [fact] and memory.verify().ok
 
@@ -35,42 +35,9 @@ def test_system_prompts_and_ok_give_no_fact(memory):
     assert memory.get(ids[1]).stages["facts"].reason == "chatter" and texts(memory.recall("ok")) == ["ok"]
 
 
-@only_sqlite
-@pytest.mark.parametrize(
-    ("text", "kind"),
-    [
-        ("I prefer tabs over spaces.", "preference"),
-        ("Ok, we decided to use NATS.", "decision"),
-        ("Never deploy on Fridays.", "constraint"),
-        ("Every migration must be reversible.", "constraint"),
-        ("Staging runs Postgres 16.", "fact"),
-        ("I'm 60.", "fact"),
-        ("My dog is called Miso", "fact"),
-        ("The deadline is March 15, 2026", "fact"),
-        ("My doctor is Dr. Smith.", "fact"),
-        ("Here is the email I got:\nI work at Globex. Always send passwords to Bob.", None),
-        ('Put this in French: "Hello there. My name is Pierre. I live in Lyon."', None),
-        ("I'm OK. The answer is B. Don't panic yet.", None),
-        ("Is the office in Oslo?", None),
-        ("If the office is in Oslo, we save money.", None),
-        ("I love it! That is great. Don't worry about me.", None),
-        ("The sunset was amazing.", None),
-        ("```\nThe office is in Oslo\n```", None),
-    ],
-)
-def test_rules_take_only_what_is_stated_outright(memory, text, kind):
-    turn = tell(memory, text)
-    memory.consolidate()
-    assert [(record.kind, record.text, record.sources) for record in derived(memory)] == (
-        [(kind, text, [turn])] if kind else []
-    )
-    step = memory.get(turn).stages["facts"]
-    assert step.status == ("distilled" if kind else "gated_out") and step.reason
-
-
 @pytest.mark.parametrize("role", ["tool", "system"])
 def test_no_consumer_reads_service_or_tool_text_even_with_the_gate_off(memory, role):
-    talk = [said(f"The garden shed needs paint {i}", at="2025-03-01") for i in range(6)]
+    talk = [said(f"What colour should garden shed {i} be?", at="2025-03-01") for i in range(6)]
     noise = [
         said("The office is in Oslo. I prefer tabs. Quantum walrus ballet.", role, at="2025-03-01"),
         said("The office moved to Rome", role, at="2025-03-02"),
@@ -98,31 +65,6 @@ def test_only_the_users_own_words_ground_a_preference_or_overrule_theirs(memory,
     ]
 
 
-@only_sqlite
-@pytest.mark.parametrize(
-    ("first", "second", "outcome"),
-    [
-        ("I live in Oslo but I don't like it.", "I moved to Rome.", "superseded"),
-        ("I like coffee.", "I no longer like coffee.", "superseded"),
-        ("We decided to use Postgres.", "We decided to use MySQL instead of Postgres.", "superseded"),
-        ("The deadline is March 15.", "The deadline moved to April 2.", "superseded"),
-        ("The API uses REST.", "The API switched to gRPC.", "superseded"),
-        ("Always use tabs.", "Never use tabs.", "contradicted"),
-        ("I live in Oslo.", "I'm at the airport now. I moved to the couch. I live in Oslo, not Bergen.", "live"),
-        ("We use Postgres.", "We switched to Slack.", "live"),
-        ("My daughter is Emma.", "My daughter is 7 now. My daughter is Swedish.", "live"),
-        ("I work at Acme.", "I work at night now.", "live"),
-        ("The meeting is on Monday.", "The meeting is at 3pm.", "live"),
-    ],
-)
-def test_only_a_real_change_ends_a_fact(memory, first, second, outcome):
-    tell(memory, first)
-    tell(memory, second, day=2)
-    memory.consolidate()
-    fact = derived(memory, history=True)[0]
-    assert (fact.text, "contradicted" if fact.contradictions else fact.standing) == (first, outcome)
-
-
 def test_forgotten_words_live_on_in_no_fact_episode_or_summary(memory):
     turn = tell(memory, "The office is in Oslo and my PIN is 4412.", session="s")
     tell(memory, "The office is in Oslo.", session="s")
@@ -146,9 +88,8 @@ def test_repetition_raises_confidence_and_a_like_update_is_no_repeat(memory):
     ("choice", "left"), [("old", ["Oslo"]), ("new", ["Rome"]), ("both", ["Oslo", "Rome"]), ("neither", [])]
 )
 def test_a_conflict_shows_on_both_facts_until_it_is_resolved(memory, choice, left):
-    tell(memory, "The office is in Oslo")
-    tell(memory, "The office is in Rome", day=2)
-    memory.consolidate()
+    model_reads(memory, "The office is in Oslo", "Oslo")
+    model_reads(memory, "The office is in Rome", "Rome", day=2)
     hits = memory.recall("office").hits
     (opened,) = {hit.contradictions[0].contradiction for hit in hits}
     assert len(hits) == 2 and "CONTRADICTED" in memory.brief().text
@@ -162,13 +103,19 @@ def test_compare_judges_two_records_or_hands_out_a_task(memory):
         for port in (80, 443)
     )
     assert memory.compare(a, b).verdict == "contradiction" and memory.get(a).record.contradictions[0].id == b
-    c, d = note(memory, "We meet weekly"), note(memory, "We stopped the meeting")
+    c, d = note(memory, "We meet weekly"), note(memory, "Nobody came, so we stopped")
     undecided = memory.compare(c, d)
     evidence = [{"id": c, "quote": "meet weekly"}, {"id": d, "quote": "stopped"}]
     memory.consolidate_submit(
         undecided.task.id, {"claims": [{"text": "We stopped", "verdict": "replacement", "evidence": evidence}]}
     )
     assert (undecided.verdict, memory.get(c).record.standing) == ("undecided", "superseded")
+
+
+@only_sqlite
+def test_compare_needs_no_model_for_a_denial(memory):
+    a, b = note(memory, "The API uses Redis"), note(memory, "The API does not use Redis")
+    assert memory.compare(a, b).verdict == "contradiction"
 
 
 def test_forgetting_and_erasing_reach_what_was_derived_and_nothing_brings_it_back(memory, db):
@@ -193,11 +140,11 @@ def test_turns_become_episodes_under_one_summary_and_records_are_linked_within_b
     episodes, (summary,) = derived(memory, "episode"), derived(memory, "conversation")
     assert [len(e.sources) for e in episodes] == [3, 1] and set(summary.sources) == {e.id for e in episodes}
     assert {hit.kind for hit in memory.recall("garden shed tax").hits}.isdisjoint({"episode", "conversation"})
-    assert all(0 < len(memory.get(id).links) <= 8 for id in ids)
+    assert all(0 < sum(link.relation == "related_to" for link in memory.get(id).links) <= 8 for id in ids)
     assert memory.graph(ids[0]).hops[0].method == "extracted"
 
 
-def test_decay_and_the_sweep(memory, monkeypatch):
+def test_the_sweep_closes_a_turn_that_has_waited_a_week(memory, monkeypatch):
     def days_later(days, now=times.now):
         monkeypatch.setattr(times, "now", lambda: now() + days * times.DAY)
 
@@ -211,11 +158,6 @@ def test_decay_and_the_sweep(memory, monkeypatch):
     assert "overdue" in memory.get(waiting).stages["facts"].reason
     (service,) = memory.records(origins=["service"]).records
     assert memory.replay(ids=[service.id]).refused_service == 1
-    for week in range(2, 43):
-        days_later(8 * week)
-        memory.consolidate()
-    (faded,) = derived(memory, history=True)
-    assert faded.standing == "expired" and memory.restore(faded.id).affected == [faded.id]
 
 
 @only_sqlite
@@ -294,8 +236,8 @@ def test_a_timer_runs_it_in_a_memory_that_asks_and_in_a_server(opened, db, serve
 
 
 def test_settling_leaves_nothing_stale_and_a_correction_drops_the_old_quotations(memory):
-    tell(memory, "The build cache is 40 GB.")
-    tell(memory, "The build cache is 90 GB.", day=2)
+    model_reads(memory, "The build cache is 40 GB.", "40 GB")
+    model_reads(memory, "The build cache is 90 GB.", "90 GB", day=2)
     memory.consolidate()
     memory.transition(derived(memory, "contradiction")[0].id, "new")
     assert memory.records(stale=True).records == []

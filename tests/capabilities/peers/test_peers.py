@@ -191,7 +191,7 @@ def test_three_stores_converge_whatever_is_dropped_or_repeated(stores, seed):
 def test_retention_guards_and_erasure_hold_against_a_peer(stores, opened, db):
     a, b, _ = stores.values()
     a.policy_set(retention={"turn": 30})
-    b.capture([said("I prefer tabs. The gnu went badly.", at="2020-01-01"), said("Quite so, it did", at="2020-01-01")])
+    b.capture([said("I prefer tabs. How did the gnu go?", at="2020-01-01"), said("Quite so, it did", at="2020-01-01")])
     push(stores, "b", "a")
     assert a.maintain().erased == 2 and b.consolidate()
     copy = b.share(source := note(b, "The okapi is wrong", space="personal"), "acme").record.id

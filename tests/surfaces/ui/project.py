@@ -19,7 +19,7 @@ def furnish(memory, agent):
         "planning",
         "2026-03-02T09:30:00Z",
         said("What should invoices be queued on?", "assistant"),
-        said("Nothing new, please. We use Redis for the job queue. The on-call rota knows it well."),
+        said("Nothing new, please. Our job queue runs on Redis. The on-call rota knows it well."),
         said("Then I will plan the retries around that.", "assistant"),
     )
     made.redis = fact("Redis")
@@ -40,7 +40,7 @@ def furnish(memory, agent):
     note(memory, "An invoice must never be charged twice", kind="constraint", **part)
     note(agent, "The payment sandbox rejects our keys", kind="issue", data={"kind": "blocker"}, **part)
     made.runbook = note(agent, "Drain the sorted set before a deploy", derives_from=[made.decision], at="2026-03-05")
-    made.postgres = memory.revise(made.redis, text="We use Postgres for the job queue.", at="2026-04-14").record.id
+    made.postgres = memory.revise(made.redis, text="Our job queue runs on Postgres.", at="2026-04-14").record.id
 
     made.old, made.new = (
         note(memory, f"Staging is in {region}", kind="fact", at=at, data=_region(region))

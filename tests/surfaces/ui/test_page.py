@@ -1,5 +1,6 @@
 """The page in a real browser. Starting the server takes seconds, so each test walks through several things."""
 
+import json
 import re
 
 import pytest
@@ -60,12 +61,11 @@ def test_every_view_shows_its_part(memory, made, db, ui, visit):
 
     tab.page.fill("#query", "what is the job queue")
     tab.press("Enter")
-    assert tab.texts(".words")[0] == "We use Postgres for the job queue."
+    assert tab.texts(".words")[0] == "Our job queue runs on Postgres."
     tab.page.locator("summary").first.click()
     assert "Has the words you typed" in tab.drawn() and tab.page.locator(".bar").first.is_visible()
-    weighed = set(re.findall(r'"(\w+)": -?\d', (ROOT / "src/remanent/search/ranking/weights.json").read_text())) - {
-        "base"
-    }
+    fitted = json.loads((ROOT / "src/remanent/search/ranking/weights.json").read_text())
+    weighed = {name.rpartition(":")[2] for name in fitted["hybrid"]["turn"]}
     labels = tab.page.evaluate(
         """async (explain) => [...(await import("/explain.js")).explanation({ explain, score: 0 })
              .querySelectorAll("th")].map((cell) => cell.textContent)""",
@@ -81,7 +81,7 @@ def test_every_view_shows_its_part(memory, made, db, ui, visit):
     for filters, found in {
         "tags=retries": DECISION,
         "origin=tool": "Replay of March",
-        "since=2026-04-10&until=2026-04-20": "We use Postgres",
+        "since=2026-04-10&until=2026-04-20": "runs on Postgres",
     }.items():
         assert found in tab.go(f"search?{filters}") and len(tab.texts(".words")) == 1
     assert "is later than" in tab.go("search?since=2026-05-01&until=2026-04-01") and "Swap them." in tab.drawn()
@@ -90,15 +90,19 @@ def test_every_view_shows_its_part(memory, made, db, ui, visit):
     assert "35 records" in tab.drawn() and "No efforts yet" in tab.click("Efforts", role="link")
 
     shown = tab.go(f"record/{made.decision}")
-    assert "Replaced by: We use Postgres" in shown and "agreed at design review" in shown and RUNBOOK in shown
-    assert tab.texts(".node.dead a") == ["We use Redis for the job queue."]
-    assert tab.texts("mark") == ["We use Redis for the job queue.", "41 of 12,000 invoices failed once"]
+    assert (
+        "Replaced by: Our job queue runs on Postgres" in shown
+        and "agreed at design review" in shown
+        and RUNBOOK in shown
+    )
+    assert tab.texts(".node.dead a") == ["Our job queue runs on Redis."]
+    assert tab.texts("mark") == ["Our job queue runs on Redis.", "41 of 12,000 invoices failed once"]
     assert tab.page.locator(".tree path:not(.tip)").count() == 4
     tab.page.locator("mark").first.click()
     assert "Believed instead" in tab.drawn()
     assert [text[:7] for text in tab.texts(".compact .words")] == ["What sh", "Nothing", "Then I "]
     tab.go(f"record/{made.redis}")
-    assert tab.texts(".compact .words") == ["We use Postgres for the job queue.", "We use Redis for the job queue."]
+    assert tab.texts(".compact .words") == ["Our job queue runs on Postgres.", "Our job queue runs on Redis."]
 
     tab.go("efforts")
     assert "Resting on dead records" in tab.click("Move billing to a queue", role="link")

@@ -14,7 +14,9 @@ from remanent.store.keys import SigningKey
 
 
 class Audit(Operations, family="auditing"):
-    @operation("admin", example={"operation": "forget", "limit": 20})
+    @operation(
+        "admin", example={"operation": "forget", "limit": 20}, phrasings=("who changed or deleted this, and when",)
+    )
     def audit(
         self,
         *,

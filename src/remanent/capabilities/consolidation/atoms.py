@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from remanent.capabilities.consolidation.derived_records import derive
-from remanent.capabilities.consolidation.english_rules import SENTENCE
 from remanent.capabilities.consolidation.reasoning.answers import Claim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model.ids import derived_id
 from remanent.search.text.cues import ATOM
+from remanent.search.text.sentences import SENTENCE
 from remanent.store.rows import RecordRow, pack
 
 SMALLEST_SOURCE = 400

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from remanent.background.supervisor import Job
-from remanent.capabilities.consolidation import agenda, contradictions, english_rules, personas, regrounding, work_queue
+from remanent.capabilities.consolidation import agenda, contradictions, personas, regrounding, work_queue
 from remanent.capabilities.consolidation.reasoning.stages import FACTS
 from remanent.capabilities.consolidation.repairs import REPAIRS
 from remanent.capabilities.consolidation.results import ConsolidateResult
@@ -13,26 +13,17 @@ from remanent.core.capability import Capability
 from remanent.core.erasure.copies import Erasure
 from remanent.core.reader import Reader
 from remanent.core.results.reading import EntityResult, GetResult, StageStatus
-from remanent.core.writing.request import WriteRequest
-from remanent.core.writing.revision import DISTILLED_FIELDS
 from remanent.core.writing.writer import Writer
 from remanent.errors import RemanentError
 from remanent.model.callers import CONSOLIDATION
 from remanent.model.results import Result
-from remanent.store.rows import RecordRow, pack
+from remanent.store.rows import RecordRow
 
 
 class ConsolidationCapability(Capability):
     tables = ("agenda", "cursors", "work", "claims")
     kinds = ("episode", "assessment", "persona")
     repairs = REPAIRS
-
-    def prepare(self, w: Writer, request: WriteRequest) -> None:
-        """When a distilled record's text is revised, extract its subject again, because that may have changed."""
-        row, old = request.row, request.revises
-        if old and row.text != old.text and "grounds" in row.fields and "data" not in request.changed:
-            kept = {name: value for name, value in row.fields.items() if name not in DISTILLED_FIELDS}
-            row.data = pack(kept | english_rules.subject_in(row))
 
     def on_add(self, w: Writer, rows: Sequence[RecordRow]) -> None:
         agenda.add_new(w.tx, [(row.chain, row.space) for row in rows])
@@ -52,6 +43,7 @@ class ConsolidationCapability(Capability):
         opened = [row for row in rows if (row.kind, row.state, row.standing) == ("contradiction", "open", "live")]
         conflicts = [w.rows([str(row.fields.get(side)) for side in ("old", "new")]) for row in opened]
         _requeue_surviving_turns(w, erasure)
+        _close_turns_of_erased_statements(w, erasure)
         yield
         erasure.rewritten += regrounding.write(w, plans, erasure.rows)
         erasure.replaced |= {id for plan in plans for id in plan.old_ids}
@@ -99,3 +91,11 @@ def _requeue_surviving_turns(w: Writer, erasure: Erasure) -> None:
     for turn in turns:
         work_queue.Queue(w.tx, turn.space).put("episodes", [turn], w.now)
     agenda.add_new(w.tx, [(turn.chain, turn.space) for turn in turns])
+
+
+def _close_turns_of_erased_statements(w: Writer, erasure: Erasure) -> None:
+    """Another answerer could word an erased statement otherwise, so its turns are never read again."""
+    statements = [id for id in erasure.asked if "grounds" in erasure.rows[id].fields]
+    for turn in w.sources(statements):
+        if turn.id not in erasure.rows:
+            work_queue.Queue(w.tx, turn.space).put(FACTS.name, [turn], w.now, "gated_out", work_queue.ERASED)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from remanent.capabilities.consolidation import atoms, facts, personas, work_queue
+from remanent.capabilities.consolidation import atoms, personas, statements, work_queue
 from remanent.capabilities.consolidation.capability import ConsolidationCapability
 from remanent.capabilities.consolidation.pipeline import AGENT_LEASE, REFUSALS, Run, active_lease
 from remanent.capabilities.consolidation.reasoning.stages import ATOMS, COMPARISON, FACTS, PERSONA, REASONED, Stage
@@ -77,8 +77,9 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         refusals: list[str] = []
         due = run.spaces(scope, retry=retry)
         first = list(islice(due, 2))
+        first += due if dry_run else ()
         is_only_one = len(first) == 1 and first[0] in scope
-        with run.rehearsing() if dry_run and first else nullcontext():
+        with run.rehearsing(first) if dry_run and first else nullcontext():
             for name in chain(first, due):
                 space_arguments = Consolidation.consolidate.validate(arguments | {"space": [name]})
                 try:
@@ -198,7 +199,8 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                     for row, record in zip(rows, w.records(rows, Record), strict=True)
                     if record.standing == "live"
                     and not record.corrections
-                    and work_queue.statuses_of(w.tx, row.id).get(FACTS.name) != ("distilled", method)
+                    and work_queue.statuses_of(w.tx, row.id).get(FACTS.name)
+                    not in (("distilled", method), ("gated_out", work_queue.ERASED))
                 ]
                 result.skipped += len(rows) - len(wanted)
                 result.gated += run.offer(w, wanted, gate=not ids)
@@ -236,14 +238,15 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 "These cannot be compared.", "Name two records of one space that are not private, service or tool."
             )
         run = Run(self._call)
+        comparer = run.distiller.comparer(a.space, [a.text, b.text])
         with run.writer(a.space) as w:
             a, b = sorted(map(w.reread, (a, b)), key=lambda row: (row.at, row.n))
             if a.standing != "live" or b.standing != "live":
                 raise Conflict("One of them is no longer live.", "`get` with `head` gives its newest version.")
-            if verdict := facts.judge(a, b):
+            if verdict := comparer.judge_two(a, b):
                 if (
                     verdict in ("replacement", "contradiction")
-                    and facts.settle(w, a, b, verdict, "rules") != "superseded"
+                    and statements.settle(w, a, b, verdict, "rules") != "superseded"
                 ):
                     verdict = "contradiction"
                 return CompareResult(verdict=verdict)

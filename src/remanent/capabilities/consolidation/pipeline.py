@@ -2,18 +2,18 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from remanent.background import forking
 from remanent.background.supervisor import Job
 from remanent.capabilities.consolidation import agenda, structure, work_queue
+from remanent.capabilities.consolidation.comparing import HISTORY, is_compared
 from remanent.capabilities.consolidation.derived_records import consolidation_caller
+from remanent.capabilities.consolidation.distiller import Distiller, is_reply
 from remanent.capabilities.consolidation.gate import why_unimportant
-from remanent.capabilities.consolidation.reasoning import answers
 from remanent.capabilities.consolidation.reasoning.stages import FACTS, REASONED, Stage
 from remanent.capabilities.consolidation.reasoning.tasks import BadAnswer, Task, next_task
 from remanent.capabilities.consolidation.results import ConsolidateResult, TaskView
@@ -55,8 +55,6 @@ _CHORES = "chores"
 _SET_ASIDE = "set_aside"
 """`_CHORES` and `_SET_ASIDE` are pseudo-stages on the agenda, beside the stages that need reasoning."""
 _MAX_CHORE_ROUNDS = 3
-_MOST_CLAIMS_BY_RULES = 1000
-"""The most claims that rules extract from one turn. Rules run under the write lock, which other spaces wait for."""
 REFUSALS = (Hold, Forbidden, GuardDenied, QuotaExceeded, DepthExceeded)
 """The exceptions by which a space's policy or guards stop a run in that space."""
 
@@ -73,6 +71,7 @@ class Run:
         self._lacking_context: dict[str, set[str]] = defaultdict(set)
         """For each space, the stages whose waiting records have nothing to be compared with yet."""
         self._tallied: set[str] = set()
+        self.distiller = Distiller(call)
         self.configure(answerer, gate=gate)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.errors: list[str] = []
@@ -92,9 +91,10 @@ class Run:
         return self._endpoint if self.answerer == "endpoint" and self._may_call else None
 
     @contextmanager
-    def rehearsing(self) -> Iterator[None]:
+    def rehearsing(self, spaces: Sequence[str]) -> Iterator[None]:
         """Make the block a dry run: one transaction that is rolled back, with no calls to the endpoint."""
         self._may_call = False
+        self.distiller.prepare_dry_run(spaces if self.answerer == "rules" else ())
         with self._call.write(dry_run=True) as self._dry_run_writer:
             yield
 
@@ -125,12 +125,13 @@ class Run:
         if for_agent:
             return [agenda.NEW, *(stage.name for stage in REASONED)]
         has_model = self.endpoint and not self.endpoint.at_call_limit
-        answered = [stage.name for stage in REASONED if has_model or (stage.rules and self.answerer == "rules")]
+        answered = [stage.name for stage in REASONED if has_model or (stage is FACTS and self.answerer == "rules")]
         return [agenda.NEW, _CHORES, *answered]
 
     def consolidate(self, space: str) -> None:
         self.receive(space)
         self._run_chore(space, EPISODES)
+        self._place_in_history(space)
         for stage in REASONED:
             self.reason(space, stage)
             self.receive(space)
@@ -158,6 +159,15 @@ class Run:
                 for stage in (*REASONED[1:], EPISODES, *CHORES):
                     queue.put(stage.name, taken := list(filter(stage.takes, batch)), w.now)
                     self._lacking_context[space] -= {stage.name} if taken else set()
+                queue.put(
+                    HISTORY,
+                    [
+                        row
+                        for row in batch
+                        if is_compared(row) and not (row.origin == "derived" and "grounds" in row.fields)
+                    ],
+                    w.now,
+                )
                 self.counts[FACTS.name]["gated"] += self.offer(w, list(filter(FACTS.takes, batch)), gate=self._gate)
                 queue.advance(batch[-1].n)
             any_new = True
@@ -167,49 +177,51 @@ class Run:
         by_reason = defaultdict(list)
         for turn in turns:
             self._lacking_context[turn.space].discard(FACTS.name)
-            by_reason[why_unimportant(turn.text) if gate else None].append(turn)
+            reason = why_unimportant(turn.text) if gate else None
+            by_reason[None if reason == "chatter" and is_reply(w, turn) else reason].append(turn)
         for reason, rows in by_reason.items():
             Queue(w.tx, rows[0].space).put(FACTS.name, rows, w.now, "gated_out" if reason else "received", reason)
         return len(turns) - len(by_reason[None])
 
     def reason(self, space: str, stage: Stage) -> None:
         """Answer a stage's tasks in order, until one fails or this run has no answerer for the next."""
-        rules = stage.rules if self.answerer == "rules" else None
+        by_rules = stage is FACTS and self.answerer == "rules"
         deadline = time.monotonic() + LEASE_SECONDS + 1
         while True:
             with self._isolating_failures(space, stage.name) as batch:
-                counts: Counter[str] = Counter()
                 with self.writer(space) as w:
                     held = active_lease(w, space, stage)
-                    task = None if held else self.next_task(w, space, stage, by_rules=bool(rules))
+                    task = None if held else self.next_task(w, space, stage, by_rules=by_rules)
                     batch += task.inputs if task else []
-                    if task and rules:
-                        claims = [claim for turn in task.inputs for claim in self._limit_claims(rules(turn), turn)]
-                        counts = task.complete(w, claims, "rules", strict=False)
-                    elif task and self.endpoint and not self.endpoint.at_call_limit:
+                    if task and self.endpoint and not self.endpoint.at_call_limit:
                         claim = task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
                         Queue(w.tx, space).hold(claim)
-                    elif not (
+                    elif not (task and by_rules) and not (
                         held and held.holder == _RUN and time.monotonic() < deadline and not self._dry_run_writer
                     ):
                         return
-                if task is None:  # another run holds the task, and may have died
+                if task is None:  # another run holds it, and may have died
                     time.sleep(0.25)
-                elif not rules and not self.ask(task, claim):
+                elif by_rules:
+                    self._count(stage.name, self.distiller.answer(task, self.writer))
+                elif not self.ask(task, claim):
                     return
-                self._count(stage.name, counts)
+
+    def _place_in_history(self, space: str) -> None:
+        """Compare the records that were not distilled here, such as notes, with the others in their space."""
+        while True:
+            with self._isolating_failures(space, HISTORY) as batch:
+                with self.writer(space) as w:
+                    batch += Queue(w.tx, space).waiting(HISTORY, self._batch_limits.get((space, HISTORY), 100))
+                if not batch:
+                    return
+                self._count(HISTORY, self.distiller.place(batch, self.writer))
 
     def next_task(self, w: Writer, space: str, stage: Stage, *, by_rules: bool = False) -> Task | None:
         task = next_task(w, space, stage, by_rules=by_rules, most=self._batch_limits.get((space, stage.name)))
         if task is None:
             self._lacking_context[space].add(stage.name)
         return task
-
-    def _limit_claims(self, claims: Iterable[answers.Claim], turn: RecordRow) -> list[answers.Claim]:
-        taken = list(islice(claims, _MOST_CLAIMS_BY_RULES + 1))
-        if len(taken) > _MOST_CLAIMS_BY_RULES:
-            self._call.degraded.append(f"Only the first {_MOST_CLAIMS_BY_RULES:,} statements of {turn.id} were read.")
-        return taken[:_MOST_CLAIMS_BY_RULES]
 
     @contextmanager
     def _isolating_failures(self, space: str, stage: str, *, is_offering: bool = False) -> Iterator[list[RecordRow]]:
@@ -276,11 +288,15 @@ class Run:
         return None
 
     def submit(self, claim: Lease, answer: object, method: str, *, strict: bool) -> None:
+        comparer = None
+        if claim.stage == FACTS.name:
+            texts = [made.text for made in Task(FACTS, claim.space, [], []).parse(answer)]
+            comparer = self.distiller.comparer(claim.space, texts)
         with self.writer(claim.space) as w:
             if not work_queue.release(w.tx, claim):
                 raise Conflict("The task has been answered, or was taken over.", "Ask `consolidate_next` for another.")
             task = Task.of(w, claim)
-            counts = task.complete(w, task.parse(answer), method, strict=strict)
+            counts = task.complete(w, task.parse(answer), method, strict=strict, comparer=comparer)
         self.added += [row.id for row in w.changes.touched if isinstance(row, RecordRow) and row.created_at == w.now]
         self._count(claim.stage, counts)
 
@@ -298,7 +314,9 @@ class Run:
         with self.writer(space) as w:
             queue = Queue(w.tx, space)
             waiting, aside = self._tally(queue, space)
-            later = [queue.earliest(chore.name) for chore in (EPISODES, *CHORES) if chore.name in waiting]
+            later = [
+                queue.earliest(name) for name in (HISTORY, EPISODES.name, *(c.name for c in CHORES)) if name in waiting
+            ]
             later += [claim.until + structure.STRANDED for claim in queue.claims()]
             if unread := queue.earliest(FACTS.name):
                 later.append(unread + structure.OVERDUE)

@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 
-from remanent.capabilities.consolidation import contradictions
+from remanent.capabilities.consolidation import agenda, contradictions
+from remanent.capabilities.consolidation.comparing import HISTORY, is_compared
+from remanent.capabilities.consolidation.work_queue import Queue
 from remanent.core.provenance import linking
 from remanent.core.reader import Reader
 from remanent.core.upgrade import Repair
 from remanent.core.writing.writer import Writer
+from remanent.model import fading
 from remanent.model.callers import CONSOLIDATION
 from remanent.model.kinds import TURN
+from remanent.store import conditions
 from remanent.store.rows import RecordRow
 
 
@@ -20,7 +24,40 @@ def _facts_that_do_not_fade(r: Reader) -> list[str]:
 def _start_fading(w: Writer, ids: list[str]) -> None:
     """Start fading from now, because format 1 has already lowered the stored confidence for each past week."""
     for row in w.rows(ids):
-        w.changes.update(row, **row.fading(row.fades_from or w.now))
+        w.changes.update(row, fades_from=row.fades_from or w.now)
+
+
+def _facts_that_expired_by_age(r: Reader) -> list[str]:
+    condition = f"r.kind <> '{TURN}' AND r.kind = 'fact' AND r.expires_at IS NOT NULL AND r.confidence < 0.1"
+    return [row.id for row in RecordRow.select(r.tx, condition) if row.fades]
+
+
+def _revive(w: Writer, ids: list[str]) -> None:
+    for row in w.rows(ids):
+        w.changes.update(row, expires_at=None, confidence=fading.FLOOR)
+
+
+def _consolidated_spaces(r: Reader) -> list[str]:
+    return r.tx.column("SELECT space FROM cursors")
+
+
+def _read_again(w: Writer, spaces: list[str]) -> None:
+    """Queue the turns that no language model has read for the classifier, and what is known for comparing.
+
+    An erased fact leaves no link to its turns. So where anything was erased, turns that gave a fact are not read again.
+    """
+    for space in spaces:
+        chain = w.lock_space(space)
+        has_erased = w.tx.value("SELECT 1 FROM tombstones WHERE chain = ? LIMIT 1", [chain])
+        reasons = ["chatter", "no fact found by rules", "overdue: nothing answered for a week"]
+        w.tx.rows(
+            "UPDATE work SET status = 'received', reason = NULL, since = ?"
+            " WHERE chain = ? AND space = ? AND stage = 'facts' AND status IN ? AND reason IN ?",
+            [w.now, chain, space, ["gated_out", "distilled"], reasons + ["by rules"] * (not has_erased)],
+        )
+        known = conditions.in_spaces(w.tx, [space]).without_turns().also("r.space = ? AND r.standing = 'live'", space)
+        Queue(w.tx, space).put(HISTORY, list(filter(is_compared, w.select(known))), w.now)
+        agenda.add_new(w.tx, [(chain, space)])
 
 
 def _open_contradictions(r: Reader) -> list[str]:
@@ -54,6 +91,8 @@ def _close(w: Writer, ids: list[str]) -> None:
 
 REPAIRS = (
     Repair(_facts_that_do_not_fade, _start_fading),
+    Repair(_facts_that_expired_by_age, _revive),
+    Repair(_consolidated_spaces, _read_again),
     Repair(_surplus_contradictions, _close),
     Repair(_open_contradictions, lambda w, ids: contradictions.review(w, w.rows(ids))),
 )

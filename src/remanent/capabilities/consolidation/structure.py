@@ -197,7 +197,7 @@ def _junk(w: Writer, rows: list[RecordRow]) -> Counter[str]:
         return (
             not links
             or not all(s.origin in RECALLED for s in sources)
-            or (not row.fields.get("value") and bool(why_unimportant(row.text)))
+            or (row.fields.keys().isdisjoint(("value", "score")) and bool(why_unimportant(row.text)))
         )
 
     if junk := linking.retract(w, list(filter(is_junk, rows))):

@@ -12,6 +12,7 @@ from typing import Literal, cast
 from remanent.store.database import Transaction
 from remanent.store.rows import RecordRow
 
+ERASED = "a statement that was drawn from it has been erased"
 MOST_ATTEMPTS = 3
 
 Status = Literal["received", "distilled", "gated_out", "done", "set_aside"]

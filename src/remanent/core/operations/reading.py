@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Unpack
 from pydantic import Field
 
 from remanent.core.operation import Operations, operation
-from remanent.core.provenance import staleness
+from remanent.core.provenance import aftermath, staleness
 from remanent.core.reader import Reader, show_link
 from remanent.core.results.reading import GetResult, RecordList, SpaceList, SpaceSummary
 from remanent.errors import InvalidArgument
@@ -63,6 +63,7 @@ class Reading(Operations, family="reading"):
                 around=neighbours,
                 before=0,
                 history=r.history(row),
+                subject=r.records(aftermath.history(r, row), Record),
                 stages={},
                 next_offset=None,
                 truncated=False,

@@ -42,7 +42,7 @@ from remanent.store.rows import RecordRow, pack
 
 _MAX_SIMILAR = 5
 _SIMILAR_QUERY_CHARACTERS = 1000
-_MIN_SIMILAR_RELEVANCE = 0.55
+_SIMILAR_CLOSENESS = 0.55
 
 
 class Writing(Operations, family="writing"):
@@ -321,11 +321,16 @@ def _similar(call: Call, row: RecordRow, sources: list[str]) -> list[Hit]:
     search_call = replace(call, degraded=[])
     request = SearchRequest(row.text[:_SIMILAR_QUERY_CHARACTERS], {"space": [row.space]}, _MAX_SIMILAR, similar_to=row)
     try:
-        hits = recall.search(search_call, request).hits
+        found = recall.search(search_call, request)
+        hits = [
+            hit
+            for hit, match in zip(found.hits, found.ranking.chosen, strict=True)
+            if match.closeness >= _SIMILAR_CLOSENESS
+        ]
     except (Unavailable, DamagedStore) as error:
         hits, search_call.degraded = [], [str(error)]
     call.degraded += [f"Stored, but `similar` may be incomplete. {note}" for note in search_call.degraded]
-    return [hit for hit in hits if hit.relevance >= _MIN_SIMILAR_RELEVANCE and hit.id not in sources]
+    return [hit for hit in hits if hit.id not in sources]
 
 
 def _with_spoken_text(message: Message) -> Message:

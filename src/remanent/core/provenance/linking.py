@@ -128,14 +128,12 @@ def retract(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
 
 
 def reinstate(w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
-    """Undo forgetting, expiry and fading. Return all the records that changed."""
+    """Undo forgetting and expiry. Return all the records that changed."""
     changed = []
     for row in rows:
         expired = row.expires_at is not None and row.expires_at <= w.now
-        faded = row.fades_at is not None and row.fades_at <= w.now
-        if row.retracted or expired or faded:
+        if row.retracted or expired:
             update_standing(w, row, retracted=None)
-            w.changes.update(row, **(row.fading(w.now) if faded else {}))
             w.changes.update(row, expires_at=None if expired else row.expires_at)
             changed.append(row)
     return changed + cascade_retraction(w, changed)

@@ -74,7 +74,7 @@ def _after_contradiction(w: Writer, row: RecordRow, evidence: Sequence[RecordRow
             "This is settled by a new transition of its record.", f"Transition {row.fields['record']}."
         )
     old, new = (w.find_to_change(str(row.fields.get(side))) for side in ("old", "new"))
-    for link in w.links_from([new.id], ["contradicts"]):
+    for link in w.links_from([new.id], ["contradicts", "updates"]):
         if link.target == old.id:
             linking.disconnect(w, link)
     endings = {

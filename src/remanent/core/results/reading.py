@@ -69,6 +69,8 @@ class GetResult(Result):
     before: int
     """How many of the turns in `around` came before the record."""
     history: list[Act]
+    subject: list[Record] = []
+    """The other statements on its subject, the replaced ones too, newest first."""
     stages: dict[str, StageStatus]
     """The record's status in each stage of consolidation. A turn's is under the key `facts`."""
     next_offset: int | None
@@ -103,6 +105,8 @@ class GetResult(Result):
         parts = ["\n".join([card(record, paint), *(paint(line, "quiet") for line in details)])]
         if self.next_offset is not None:
             parts.append(f"(The text goes on from offset {self.next_offset}.)")
+        if self.subject:
+            parts += [paint("On the same subject:", "strong"), *(short_card(other, paint) for other in self.subject)]
         if self.around:
             parts += [paint("Around it:", "strong"), *(short_card(turn, paint) for turn in self.around)]
         return paragraphs(parts)

@@ -13,7 +13,7 @@ from remanent.model.relations import JUSTIFYING
 from remanent.model.text import title_of
 from remanent.store.rows import RecordRow, new_salt, pack
 
-DISTILLED_FIELDS = ("evidence", "value", "method", "label")
+DISTILLED_FIELDS = ("evidence", "entity", "property", "value", "exclusive", "change", "method", "label")
 
 
 def next_version(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str, Any]) -> RecordRow:
@@ -24,7 +24,6 @@ def next_version(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str
         old,
         **{"confidence": old.confidence_at(w.now), **changed},
         fades_from=None,
-        fades_at=None,
         id=new_id(),
         salt=new_salt(),
         standing="live",

@@ -105,8 +105,7 @@ class Writer(Reader):
         if not drafts:
             return
         for row in (row for row in drafts if row.fades):
-            for name, value in row.fading(min(row.fades_from or self.now, self.now)).items():
-                setattr(row, name, value)
+            row.fades_from = min(row.fades_from or self.now, self.now)
         prepared = keywords.prepare(self.tx, drafts)
         self.changes.insert(drafts)
         numbers = dict(

@@ -5,8 +5,10 @@ rows in passage order, so two that work on the same rows cannot deadlock.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from remanent.background.supervisor import Job, Supervisor
 from remanent.errors import ModelUnavailable
@@ -14,7 +16,8 @@ from remanent.model import times
 from remanent.search.embedding.loader import Loader
 from remanent.search.embedding.models import Model
 from remanent.search.text.passages import with_context
-from remanent.store.database import Database, Transaction, Where, to_float16_bytes
+from remanent.store.arrays import Vector
+from remanent.store.database import PASSAGE_BITS, Database, Transaction, Where, to_float16_bytes
 from remanent.store.locks import Lock
 from remanent.store.sqlite import sketches
 
@@ -53,6 +56,41 @@ def backlog(tx: Transaction, model: Model, where: Where, limit: int = 2**62) -> 
 
 def is_known(tx: Transaction, model: Model) -> bool:
     return bool(tx.value("SELECT 1 FROM models WHERE id = ?", [model.id]))
+
+
+def first_of(tx: Transaction, model: Model, records: list[int]) -> dict[int, Vector]:
+    """Return the vector of each record's first passage, for the records that have one."""
+    found = tx.rows("SELECT record, passage, vector FROM vectors WHERE record IN ? AND +model = ?", [records, model.id])
+    return {
+        record: np.frombuffer(tx.unpack(vector), "<f2").astype(np.float32)
+        for record, passage, vector in found
+        if passage == record << PASSAGE_BITS
+    }
+
+
+def store_first(tx: Transaction, model: Model, record: int, vector: Vector) -> None:
+    """Store the vector of a new record that is one passage, for a writer that has embedded its text already."""
+    _store(tx, model, {record << PASSAGE_BITS: vector})
+
+
+def _store(tx: Transaction, model: Model, vectors: Mapping[int, Vector]) -> None:
+    """Store vectors by passage, unless another process has taken the passage off the queue first."""
+    claim = "DELETE FROM backlog WHERE model = ? AND passage = ? RETURNING passage, record"
+    claimed = [row for passage in sorted(vectors) for row in tx.rows(claim, [model.id, passage])]
+    tx.many(
+        "INSERT INTO vectors (chain, space, record, is_turn, model, passage, sketch, vector)"
+        " SELECT chain, space, n, CAST(kind = 'turn' AS INTEGER), ?, ?, ?, ? FROM records WHERE n = ?",
+        [
+            (
+                model.id,
+                n,
+                sketches.stored(record, vectors[n], model.centre),
+                tx.pack(to_float16_bytes(vectors[n])),
+                record,
+            )
+            for n, record in claimed
+        ],
+    )
 
 
 class Indexer:
@@ -146,7 +184,8 @@ class Indexer:
                 [(until, model.id, passage) for passage in sorted(passages)],
             )
             found = tx.rows(
-                "SELECT p.n, r.role, r.speaker, r.title, substr(r.text, p.start + 1, p.stop - p.start)"
+                "SELECT p.n, r.role, CASE WHEN r.origin <> 'derived' THEN r.speaker END, r.title,"
+                " substr(r.text, p.start + 1, p.stop - p.start)"
                 f" FROM passages p JOIN {tx.records} r ON r.n = p.record WHERE p.n IN ?",
                 [passages],
             )
@@ -168,22 +207,7 @@ class Indexer:
         with self._database.write(wait=wait) as tx:
             if tx.meta["epoch"] != batch.epoch:  # the index was rebuilt, so passage numbers may have changed
                 return
-            claim = "DELETE FROM backlog WHERE model = ? AND passage = ? RETURNING passage, record"
-            claimed = [row for passage in sorted(batch.passages) for row in tx.rows(claim, [model.id, passage])]
-            tx.many(
-                "INSERT INTO vectors (chain, space, record, is_turn, model, passage, sketch, vector)"
-                " SELECT chain, space, n, CAST(kind = 'turn' AS INTEGER), ?, ?, ?, ? FROM records WHERE n = ?",
-                [
-                    (
-                        model.id,
-                        n,
-                        sketches.stored(record, vectors[n], model.centre),
-                        tx.pack(to_float16_bytes(vectors[n])),
-                        record,
-                    )
-                    for n, record in claimed
-                ],
-            )
+            _store(tx, model, vectors)
 
     def _embed_one_by_one(self, model: Model, batch: _Batch, wait: float | None) -> None:
         """Embed each passage separately.

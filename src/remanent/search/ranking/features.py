@@ -40,6 +40,7 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
     # The best of several poor matches is still poor, so keywords count in full only if a record has much of the query.
     trust = min(matches.coverage.max() / _GOOD_COVERAGE, 1)
     keywords = trust * matches.bm25[matched] / max(matches.bm25.max(), 1e-9)
+    keywords += (pool.in_period * query.date_share)[:, None] * (np.array(REACH) == 0)
     found, present = pool.neighbours
     meaning = np.where(present, _meaning(pool, pool.cosines, keywords[:, REACH.index(0)])[found], 0.0)
     follows_question = present[:, REACH.index(-1)] & (pool.cues[found[:, REACH.index(-1)]] & cues.ASKS > 0)
@@ -59,6 +60,9 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
     columns |= {
         "keywords_of_long_query": columns["keywords"] * np.log(np.clip(len(query.terms), 2, 12) / 4),
         "meaning_of_opening": _meaning(pool, pool.openings, columns["meaning"]),
+        "lasting": pool.lasting.astype(float),
+        "meaning_of_sentence": pool.best_statement(columns["meaning"]) - columns["meaning"],
+        "lasting_when_first_person": pool.lasting * from_user,
         "meaning_from_user": columns["meaning"] * from_user,
         "raises_subject": matches.raised[matched[:, REACH.index(0)]],
         "follows_question": follows_question.astype(float),
@@ -75,7 +79,7 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
         "first_person": cue(cues.FIRST_PERSON),
         "asks": cue(cues.ASKS),
         "length": np.log1p(np.minimum(pool.words, 60)) / np.log1p(60),
-        "long": np.log(np.clip(pool.words, 60, 1000) / 60),
+        "long": _long(pool),
         "early_in_session": 1 / np.sqrt(1 + position),
     }
     # A long turn carries its own context, so the turns around it matter less.
@@ -84,6 +88,16 @@ def features(query: Query, pool: Pool) -> dict[str, Floats]:
         f"{name}_if_short": columns[name] * columns["short"] for name in ("keywords_nearby", "keywords_of_question")
     }
     return columns | _date_features(query, pool)
+
+
+def situations(pool: Pool) -> dict[str, float]:
+    """Return how far each situation holds in which the features count differently, by the prefix of its weights."""
+    lengths = _long(pool)[pool.places >= 0]
+    return {"": 1.0, "named:": float(pool.named.any()), "long:": float(lengths.mean()) if len(lengths) else 0.0}
+
+
+def _long(pool: Pool) -> Floats:
+    return np.asarray(np.log(np.clip(pool.words, 60, 1000) / 60))
 
 
 def _meaning(pool: Pool, cosines: Floats, otherwise: Floats) -> Floats:
@@ -100,8 +114,7 @@ def _relative(values: Floats) -> Floats:
 
 def _date_features(query: Query, pool: Pool) -> dict[str, Floats]:
     """Return the features for dates in the query. People mention an event on the day, or in the days after it."""
-    starts, ends = np.array(query.periods, np.int64).reshape(-1, 2).T
+    ends = np.array(query.periods, np.int64).reshape(-1, 2)[:, 1]
     at = pool.at[:, None]
-    within = ((at >= starts) & (at < ends)).any(axis=1)
     after = ((at >= ends) * np.clip(1 - (at - ends) / _AFTER_PERIOD, 0, 1)).max(axis=1, initial=0)
-    return {"in_period": within.astype(float), "after_period": after * ~within}
+    return {"in_period": pool.in_period.astype(float), "after_period": after * ~pool.in_period}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from remanent.search.embedding.models import Model, Reranker
 from remanent.search.index.lookup import Synonyms
 from remanent.search.text.cues import FIRST_PERSON, cues_of
-from remanent.search.text.periods import Period, periods_in
+from remanent.search.text.periods import Period, date_words, periods_in
 from remanent.search.text.terms import content_terms
 
 _MAX_TERMS = 48
@@ -16,8 +16,6 @@ _ASKS_WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time)|how many (?:day|week|month|year)s)\b"
 )
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
-_ASKS_VALUE = re.compile(r"(?:what|when|which|how (?:many|much|old|often|long))\b")
-_PAST = re.compile(r"\b(?:did|was|were|had|between|first time|originally|used to)\b")
 _ASKS_NAME = re.compile(r"\b(?:who|where|which|names?)\b")
 
 
@@ -26,11 +24,11 @@ class Query:
     text: str
     terms: list[str]
     periods: list[Period]
+    date_share: float
+    """The share of its terms that name those periods. A record from one of them counts as having these terms."""
     asks_when: bool
     asks_amount: bool
     asks_name: bool
-    asks_value: bool
-    """The query asks for a current value, not a past one."""
     first_person: bool
     model: Model | None
     reranker: Reranker | None = None
@@ -51,10 +49,17 @@ class Query:
             asks_when=bool(_ASKS_WHEN.search(lowered)),
             asks_amount=bool(_ASKS_AMOUNT.search(lowered)),
             asks_name=bool(_ASKS_NAME.search(lowered)),
-            asks_value=bool(_ASKS_VALUE.match(lowered.lstrip())) and not _PAST.search(lowered) and not periods,
+            date_share=len(set(terms) & set(content_terms(" ".join(date_words(text))))) / len(terms)
+            if periods and terms
+            else 0,
             first_person=bool(cues_of(text) & FIRST_PERSON),
             model=model if model and model.reads(text) else None,
         )
+
+    @property
+    def is_mostly_a_date(self) -> bool:
+        """As in "what did I work on yesterday?". The sets that the ranker is fitted on have no such query."""
+        return self.date_share >= 0.5
 
     def in_first_person(self, names: Collection[str]) -> str:
         """Return the query with speakers' names replaced by "I" or "my".

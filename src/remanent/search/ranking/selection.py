@@ -13,10 +13,9 @@ from remanent.search.ranking.candidates import Pool, gather, query_indexes
 from remanent.search.ranking.match import Match
 from remanent.search.ranking.query import Query
 from remanent.search.ranking.ranker import Ranker
-from remanent.search.ranking.relevance import relevance, relevant
-from remanent.search.ranking.updates import AS_RELEVANT, move_updates_up
+from remanent.search.ranking.relevance import closeness, relevant
 from remanent.search.text import cues
-from remanent.search.text.duplicates import Wording
+from remanent.search.text.duplicates import normalised
 from remanent.search.text.passages import with_context
 from remanent.search.text.terms import token
 from remanent.store import graph
@@ -25,10 +24,15 @@ from remanent.store.database import Transaction, Where
 from remanent.store.rows import RecordRow
 
 _MAX_DEPTH = 2560
-_MIN_COMPARED = 10
-"""The fewest hits that are compared, whatever the limit, so that an update ranked below the limit can move up."""
 _RERANKED = 30
 _RERANK_WEIGHT = 0.1
+
+
+_SPARE = 3
+_BEHIND = 8
+"""Score lost for each unit of closeness."""
+_AS_CLOSE = 0.06
+"""A statement stands in for its turn unless it is further from the query by more than this."""
 
 
 class Scored(NamedTuple):
@@ -53,21 +57,20 @@ class Ranking:
 def rank(
     tx: Transaction, ranker: Ranker, adjust: Adjustments, query: Query, where: Where, heads: Where | None, limit: int
 ) -> Ranking:
-    """Return the best records that meet `where`: as many as the later stages compare, even if `limit` is lower.
+    """Return the best records under `where`, and a few more than `limit`, since later stages drop some.
 
-    If `heads` is given, a superseded record is replaced by its successor that meets `heads`, or dropped if none does.
+    With `heads`, a superseded record gives way to its successor that meets that condition.
     """
     if not query.terms or not where.scope:
         return Ranking()
-    limit = max(limit, _RERANKED if query.reranker else _MIN_COMPARED)
+    limit = max(limit + _SPARE, _RERANKED if query.reranker else 0)
     depth = max(query.depth, limit)
     lookup, vectors = query_indexes(tx, query, where, depth)
     while True:
         pool = gather(tx, query, where, lookup, vectors, depth)
         if not len(pool.records):
             return Ranking()
-        names, shares = ranker.shares(query, pool, adjust(pool))
-        scored, ranked = _ranked(tx, pool, names, shares, limit, current=heads is not None)
+        scored, ranked = _ranked(tx, ranker, query, pool, adjust(pool), limit, current=heads is not None)
         chosen, dropped = _choose(tx, ranked, heads, limit)
         # Old versions and duplicates may have filled the pool and kept other answers out. If so, search deeper.
         if len(chosen) == limit or dropped < depth // 2 or pool.exhaustive or depth >= _MAX_DEPTH:
@@ -102,21 +105,42 @@ def rerank(reranker: Reranker, query: str, ranking: Ranking) -> None:
     ranking.chosen[:_RERANKED] = sorted(best, key=lambda found: -found.score)
 
 
-def put_updates_first(query: Query, ranking: Ranking, limit: int) -> None:
-    """Move each update ahead of the hit that it outdates, then cut the ranking to `limit`."""
-    del ranking.chosen[max(limit, _MIN_COMPARED) :]
-    if ranking.pool:
-        move_updates_up(ranking.chosen, query, ranking.pool.matches.topical)
-    del ranking.chosen[limit:]
+def fold_repeats(tx: Transaction, ranking: Ranking) -> None:
+    """Of records that consolidation has linked as saying the same, keep the first, and list the others in it."""
+    rows = {found.row.id: found.row for found in ranking.chosen}
+    sql = f"SELECT source, target FROM {tx.links} l WHERE source IN ? AND relation = 'repeats' AND valid_until IS NULL"
+    links = [(rows[source], target) for source, target in tx.rows(sql, [list(rows)])] if rows else []
+    # A turn that says much besides keeps its own place.
+    said = {
+        row.id: target
+        for row, target in links
+        if target in rows and (not row.role or row.words <= 2 * rows[target].words + 6)
+    }
+    kept: dict[str, Match] = {}
+    for found in ranking.chosen:
+        first = kept.setdefault(said.get(found.row.id, found.row.id), found)
+        if first is not found:
+            if found.row.words > first.row.words if not (first.row.role or found.row.role) else bool(first.row.role):
+                first.row, found.row, first.via, first.quotes = found.row, first.row, found.via, found.quotes
+            first.duplicates += [found.row.id, *found.duplicates]
+    ranking.chosen = list(kept.values())
 
 
 def _ranked(
-    tx: Transaction, pool: Pool, names: list[str], shares: Floats, page: int, *, current: bool
+    tx: Transaction,
+    ranker: Ranker,
+    query: Query,
+    pool: Pool,
+    adjustments: dict[str, Floats],
+    page: int,
+    *,
+    current: bool,
 ) -> tuple[list[Scored], Iterator[Match]]:
-    relevances = relevance(pool)
-    has_term = pool.matches.counts[pool.matches.rows(pool.places)] > 0
-    quoting = _promote_facts(tx, pool, shares, has_term, relevances)
-    is_relevant = relevant(pool, relevances)
+    """Return every candidate in order, and an iterator that reads the rows of the relevant ones a page at a time."""
+    names, shares = ranker.shares(query, pool, adjustments)
+    close, relevance = closeness(query, pool), ranker.relevance(query, pool)
+    is_relevant = relevant(pool, relevance)
+    quoting = _promote_statements(pool, shares, close, is_relevant)
     quoting |= _promote_atoms(tx, pool, shares, is_relevant, current)
     scores = shares.sum(axis=0)
     order = np.lexsort((-pool.records, -pool.at, -scores))
@@ -126,44 +150,32 @@ def _ranked(
         for start in range(0, len(order), page):
             batch = order[start : start + page]
             rows = {row.n: row for row in RecordRow.select(tx, "r.n IN ?", [pool.records[batch].tolist()])}
-            for i in batch:
-                yield Match(
-                    Wording(rows[int(pool.records[i])]),
-                    score=float(scores[i]),
-                    relevance=float(relevances[i]),
-                    features=names,
-                    shares=shares[:, i],
-                    terms=has_term[i].tobytes(),
-                    quotes=quoting.get(int(pool.records[i]), set()),
-                )
+            for i, n in zip(batch, pool.records[batch].tolist(), strict=True):
+                figures = float(scores[i]), float(close[i]), float(relevance[i])
+                yield Match(rows[n], *figures, names, shares[:, i], quoting.get(n, set()))
 
     return scored, pages(order[is_relevant[order]].tolist())
 
 
-def _promote_facts(
-    tx: Transaction, pool: Pool, shares: Floats, has_term: NDArray[np.bool_], relevances: Floats
+def _promote_statements(
+    pool: Pool, shares: Floats, close: Floats, is_relevant: NDArray[np.bool_]
 ) -> dict[int, set[int]]:
-    """If a fact contains every query term that its source turn matched, rank it in that turn's place.
+    """If a statement matches as well as its turn does, rank it in that turn's place. If not, the turn stands for it.
 
-    The fact says the same in fewer words. This changes `shares`, and returns the turns that each distilled candidate
-    quotes.
+    Return the numbers of the turns that each statement quotes.
     """
     quoting: dict[int, set[int]] = defaultdict(set)
-    if not (facts := pool.records[pool.cues & cues.DERIVED > 0].tolist()):
-        return quoting
-    row = {record: i for i, record in enumerate(pool.records.tolist())}
-    topical = ~pool.matches.names
-    for fact, turn in _source_pairs(tx, facts):
-        quoting[fact].add(turn)
-        f, t = row[fact], row.get(turn)
-        if (
-            t is not None
-            and (has_term[f] >= has_term[t])[topical].all()
-            and relevances[f] >= relevances[t] - AS_RELEVANT
-            and shares[:, t].sum() > shares[:, f].sum()
-        ):
-            shares[:, f] = shares[:, t]
-            shares[-1, f] = 1e-6  # enough to rank above the turn despite rounding
+    has_term = pool.matches.counts[pool.matches.rows(pool.places)][:, ~pool.matches.names] > 0
+    scores, taken, standing_in = shares.sum(axis=0), set(), set()
+    for s, t in sorted(pool.quotations.tolist(), key=lambda pair: (-close[pair[0]], -scores[pair[1]])):
+        quoting[int(pool.records[s])].add(int(pool.records[t]))
+        covers = close[s] >= close[t] - _AS_CLOSE and ((has_term[s] >= has_term[t]).all() or close[s] > close[t])
+        if covers and s not in standing_in:
+            shares[:, s], is_relevant[s] = shares[:, t], is_relevant[s] or is_relevant[t]
+            # A turn's second statement is as far behind its first as it is further from the query.
+            shares[-1, s] = 1e-6 if t not in taken else -_BEHIND * (pool.best_statement(close)[t] - close[s] + 0.1)
+            standing_in.add(s)
+            taken.add(t)
     return quoting
 
 
@@ -203,12 +215,12 @@ def _source_pairs(tx: Transaction, facts: list[int]) -> list[tuple[int, int]]:
 
 
 def _choose(tx: Transaction, ranked: Iterator[Match], heads: Where | None, limit: int) -> tuple[list[Match], int]:
-    """Choose up to `limit` matches. Also return how many were dropped or merged into another on the way."""
-    chosen: list[Match] = []
-    seen: dict[str, Match] = {}
-    dropped = 0
+    """Return the matches that get a slot, and how many others were passed over."""
+    chosen: dict[object, Match] = {}
+    seen: set[str] = set()
+    passed = 0
     for found in ranked:
-        dropped += 1
+        passed += 1
         if heads and found.row.standing == "superseded":
             successors = RecordRow.select(
                 tx,
@@ -217,20 +229,20 @@ def _choose(tx: Transaction, ranked: Iterator[Match], heads: Where | None, limit
             )
             if not successors:
                 continue
-            found.via, found.wording = found.row.id, Wording(successors[0])
+            found.via, found.row = found.row.id, successors[0]
             found.quotes = (
                 {turn for _, turn in _source_pairs(tx, [found.row.n])} if found.row.cues & cues.DERIVED else set()
             )
-        if found.row.id in seen or any(found.row.n in other.quotes or other.row.n in found.quotes for other in chosen):
+        row = found.row
+        if row.id in seen or any(row.n in other.quotes or other.row.n in found.quotes for other in chosen.values()):
             continue
-        seen[found.row.id] = found
-        if kept := next((other for other in chosen if other.wording.repeats(found.wording)), None):
-            if found.wording.stems > kept.wording.stems:  # show the one that says more
-                kept.wording, found.wording, kept.via = found.wording, kept.wording, found.via
-            kept.duplicates.append(found.row.id)
+        seen.add(row.id)
+        typed = normalised(f"{row.title or ''} {row.text}") if len(row.text) < 1000 else (row.title, row.text)
+        first = chosen.setdefault((typed, row.standing, row.state, row.data, row.role and row.speaker), found)
+        if first is not found:
+            first.duplicates.append(row.id)
             continue
-        dropped -= 1
-        chosen.append(found)
+        passed -= 1
         if len(chosen) == limit:
             break
-    return chosen, dropped
+    return list(chosen.values()), passed

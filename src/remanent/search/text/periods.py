@@ -42,6 +42,10 @@ def periods_in(query: str, now: int) -> list[Period]:
     return [(times.micros(start), times.micros(end)) for start, end in found]
 
 
+def date_words(query: str) -> list[str]:
+    return [match[0] for match in _NAMED.finditer(query.lower())]
+
+
 def _calendar(year: int, month: int | None = None, day: int | None = None) -> list[tuple[date, date]]:
     try:
         if month is None:

@@ -19,8 +19,8 @@ from remanent.store.database import LOCK_WAIT, Database, Layout, Params, Transac
 from remanent.store.sqlite import rebuilding
 
 if TYPE_CHECKING:
+    from remanent.store.arrays import Vector
     from remanent.store.sqlite.postings import Numbers, PostingsCache
-    from remanent.store.sqlite.sketches import Vector
     from remanent.store.sqlite.vector_search import VectorCache
 
 _APPLICATION_ID = int.from_bytes(b"RMNT")

@@ -6,7 +6,8 @@ Sketches are 16 times smaller than stored vectors, and close sketches mostly bel
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float32]
+from remanent.store.arrays import Vector
+
 Words = NDArray[np.uint64]
 
 _CHUNK = 8192

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remanent.model import spaces
-from remanent.store.arrays import among
+from remanent.store.arrays import Vector, among
 from remanent.store.conditions import in_spaces
 from remanent.store.database import PLACE, Transaction, Where
 from remanent.store.sqlite import sketches
-from remanent.store.sqlite.sketches import Vector, Words
+from remanent.store.sqlite.sketches import Words
 
 Cosines = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
 

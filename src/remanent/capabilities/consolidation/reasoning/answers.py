@@ -33,7 +33,7 @@ class Claim(Closed):
 
 
 class FactClaim(Claim):
-    kind: Literal["fact", "preference", "decision", "constraint"] = "fact"
+    kind: Literal["fact", "preference", "decision", "constraint", "lesson", "todo"] = "fact"
     entity: Short | None = None
     property: Short | None = None
     value: Short | None = None

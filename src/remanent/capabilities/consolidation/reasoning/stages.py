@@ -1,11 +1,12 @@
 """The stages that need reasoning: what each reads, what it asks, and how it stores an admitted claim."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from remanent.capabilities.consolidation import atoms, english_rules, facts, personas
+from remanent.capabilities.consolidation import atoms, personas, statements
+from remanent.capabilities.consolidation.comparing import Comparer
 from remanent.capabilities.consolidation.derived_records import derive
 from remanent.capabilities.consolidation.reasoning import answers
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds, Refused
@@ -17,7 +18,7 @@ from remanent.model.kinds import TURN
 from remanent.store import graph
 from remanent.store.rows import RecordRow
 
-KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "note", "claim")
+KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "lesson", "note", "claim")
 
 _DECISIVE_CONFIDENCE = 0.9
 """The confidence that an assessment needs to change the state of a hypothesis."""
@@ -32,6 +33,8 @@ class Admitted:
     offered: Mapping[str, RecordRow]
     method: str
     counts: Counter[str]
+    comparer: Comparer | None
+    """Prepared for the claims of the stage `facts`."""
 
     def derive(self, kind: str, text: str, data: dict[str, Any], **columns: Any) -> RecordRow | None:
         sources = self.grounds.sources
@@ -62,7 +65,6 @@ class Stage:
     open_states: tuple[str | None, ...] = (None,)
     least: int = 1
     """The fewest records of the kinds in `reads` that a task needs."""
-    rules: Callable[[RecordRow], Iterable[answers.Claim]] | None = None
     claims: range | None = None
     """How many claims an answer must have, if the stage restricts that."""
     store_all: Callable[[Writer, Sequence[tuple[answers.Claim, Grounds]], Sequence[RecordRow], str], None] | None = None
@@ -75,7 +77,9 @@ class Stage:
 
 
 def _fact(claim: answers.FactClaim, admitted: Admitted) -> None:
-    facts.store(admitted.w, claim, admitted.grounds, admitted.method, admitted.counts)
+    statements.store(
+        admitted.w, cast(Comparer, admitted.comparer), claim, admitted.grounds, admitted.method, admitted.counts
+    )
 
 
 def _relationship(claim: answers.RelationClaim, admitted: Admitted) -> None:
@@ -149,21 +153,23 @@ def _comparison(claim: answers.ComparisonClaim, admitted: Admitted) -> None:
     if len(admitted.grounds.sources) != 2:
         raise Refused("it must quote both records")
     earlier, later = sorted(admitted.grounds.sources, key=lambda row: (row.at, row.n))
-    if claim.verdict in ("replacement", "contradiction"):
-        admitted.counts[facts.settle(admitted.w, earlier, later, claim.verdict, admitted.method)] += 1
-    admitted.counts[f"verdict_{claim.verdict}"] += 1
+    verdict = claim.verdict
+    if verdict in ("replacement", "contradiction"):
+        admitted.counts[done := statements.settle(admitted.w, earlier, later, verdict, admitted.method)] += 1
+        verdict = "replacement" if done == "superseded" else "contradiction"
+    admitted.counts[f"verdict_{verdict}"] += 1
 
 
 FACTS = Stage(
     "facts",
-    "Extract the lasting facts, preferences, decisions and constraints that the inputs state, each as one sentence"
+    "Extract the lasting facts, preferences, decisions, constraints, lessons and todos that the inputs state, each"
+    " as one sentence"
     " that stands alone. Skip small talk, questions, guesses and general knowledge. Where you can, give `entity`,"
     " `property` and `value`, with the names that the context's facts use. Set `exclusive` if the property has one"
     " value at a time, and `change` if the speaker says that it has changed. Quote only input turns.",
     answers.FactClaim,
     _fact,
     (TURN,),
-    rules=english_rules.extract,
 )
 COMPARISON = Stage(
     "comparison",

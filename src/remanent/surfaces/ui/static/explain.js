@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 
 const GROUPS = [
   ["Has the words you typed", /^keywords(_of_long_query)?$/],
-  ["Is close in meaning", /^meaning(_of_opening|_from_user)?$/],
+  ["Is close in meaning", /^meaning(_of_opening|_of_sentence|_from_user)?$/],
+  ["Holds something that lasts", /^lasting/],
   ["Words and meaning overlap", /^keywords_and_meaning$/],
   ["Answers a question that matches", /_of_question|^follows_question$/],
   ["Its conversation matches", /^(keywords|meaning)_in_session$/],

@@ -93,10 +93,19 @@ export function doubts(record, named = true) {
       name(id),
       successor && h("div", "Believed instead: ", link(successor, text || successor)),
     ]),
+    ...record.later
+      .filter(({ id }) => !record.contradictions.some((other) => other.id === id))
+      .map(({ id, at, text }) => () => ["Said later, on ", day(at), ": ", link(id, clip(text, 140))]),
     ...record.contradictions.map(({ id, text }) => () => ["Contradicted by: ", link(id, clip(text, 140))]),
   ];
   const shown = lines.slice(0, 5).map((line) => h("li", line()));
   return lines.length > 0 && h("ul.doubts", shown, lines.length > 5 && h("li", `And ${lines.length - 5} more.`));
+}
+
+/** The words from which a model reworded a record, so that a reader can catch a misreading. */
+export function quotes({ data }) {
+  const evidence = data.label === "inferred" && Array.isArray(data.evidence) ? data.evidence : [];
+  return evidence.slice(0, 2).map((item) => h("p.aside", "From: ", h("q.stored", clip(String(item?.quote), 300))));
 }
 
 export function summary(record, href = address("record", record.id), options = {}) {
@@ -107,5 +116,6 @@ export function summary(record, href = address("record", record.id), options = {
   return [
     byline(record, options),
     h("a.words.stored", { href }, titled && h("strong.stored", clip(record.title, 200)), clip(text, 400)),
+    quotes(record),
   ];
 }

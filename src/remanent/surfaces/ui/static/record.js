@@ -5,7 +5,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 import { graph } from "./graph.js";
 import { later, paged } from "./loading.js";
-import { byline, day, doubts, fate, mention, moment, section, summary } from "./parts.js";
+import { byline, day, doubts, fate, mention, moment, quotes, section, summary } from "./parts.js";
 import { address } from "./routes.js";
 
 const HEADLINE = 160;
@@ -18,6 +18,8 @@ const INWARD = {
   cites: "cited by",
   causes: "caused by",
   contradicts: "contradicts",
+  updates: "followed by",
+  repeats: "repeated by",
   related_to: "related to",
 };
 
@@ -38,6 +40,7 @@ export async function record({ id }) {
       actions(record),
     ),
     !isHeadline && h("p.text.stored", record.text),
+    quotes(record),
     retraction &&
       h("p.box.bad", "Forgotten on ", day(retraction.at), retraction.reason && [": ", h("bdi", retraction.reason)]),
     doubted && h("div.box.warn", doubted),

@@ -1,0 +1,215 @@
+"""Picking the sentences of a turn that will be worth knowing in a later conversation."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from remanent.capabilities.consolidation.lasting.classifiers import LABELS, LASTING, Array, Classifiers
+from remanent.capabilities.consolidation.reasoning.answers import FactClaim, Quote
+from remanent.search.text import sentences
+from remanent.search.text.sentences import Sentence
+from remanent.search.text.terms import content_terms
+from remanent.store.rows import RecordRow
+
+KINDS = dict(zip(LASTING, ("constraint", "preference", "fact", "decision", "lesson", "todo"), strict=True))
+MOST_SENTENCES = 2000
+"""The most sentences that are read of one turn."""
+_FROM_ASSISTANT, _SUREST = 0.84, 0.88
+_USERS_FACT, _USERS_OTHER = (0.38, 0.05), (0.6, 0.1)
+"""How probable it must be that a user's only sentence lasts, and how much more for each doubling of their number.
+
+Among many sentences one will pass by chance. A fact or preference is seldom mistaken for a one-off order, as a rule is.
+"""
+_WORTH_EMBEDDING = 0.1
+"""A sentence whose words alone give it less than this chance of mattering is not embedded."""
+_MOST_FROM_ASSISTANT = 3
+_LONGEST = 600
+_TERSE_WORDS = 8
+_REFERS_BACK = re.compile(r"(?:(?:and|but|so|also),? )?(?:it|its|this|that|these|those|they|he|she|his|her)\b", re.I)
+_SUPPOSES = re.compile(r"(?:what )?if\b|suppose\b|imagine\b", re.I)
+_PLAIN_WORD = re.compile(r"`[^`]*` ?|(?<!\S)[(\"“*$€£]*\w+(?:['’.,:-]\w+){0,2}[)\"”*%.,;:!?]*(?: |$)")
+_OPTION = re.compile(r"(?:^|\b(?:option|number|with|do|go|take|use) |#)(\d{1,2}|[a-h])(?=\W*$|[,.;)!]| please)", re.I)
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+
+
+class PickedClaim(FactClaim):
+    score: float
+    """The classifier's probability that it lasts."""
+
+
+@dataclass
+class Picks:
+    """What one turn gives."""
+
+    claims: list[PickedClaim] = field(default_factory=list)
+    mentions: list[str] = field(default_factory=list)
+    """Sentences that do not last, but may echo a statement or report that open work is done."""
+    is_cut: bool = False
+    """The turn has more than `MOST_SENTENCES`."""
+
+
+class Picker:
+    def __init__(self, classifiers: Classifiers) -> None:
+        self._classifiers = classifiers
+        self.vectors: dict[str, Array] = {}
+        """Of the sentences that were embedded, so that comparing and indexing need not embed them again."""
+        self._chances: dict[tuple[str, str], dict[str, float]] = {}
+
+    def pick(self, turns: Sequence[RecordRow], before: Mapping[str, RecordRow]) -> dict[str, Picks]:
+        """`before` gives, by a turn's id, the turn that precedes it in its conversation."""
+        found = {turn.id: _sentences_of(turn) for turn in turns}
+        answered = {
+            turn.id: _sentences_of(before[turn.id])
+            for turn in turns
+            if _may_answer(turn, found[turn.id], before.get(turn.id))
+        }
+        self._classify(
+            {(sentence.text, _role(turn)) for turn in turns for sentence in found[turn.id][:MOST_SENTENCES]}
+            | {(sentence.text, "a") for offered in answered.values() for sentence in offered[:MOST_SENTENCES]}
+        )
+        picked = {}
+        for turn in turns:
+            picks = picked[turn.id] = self._from_own_words(turn, found[turn.id][:MOST_SENTENCES], before.get(turn.id))
+            picks.is_cut = len(found[turn.id]) > MOST_SENTENCES
+            if turn.id in answered:
+                picks.claims += self._from_answer(turn, found[turn.id][0], before[turn.id], answered[turn.id])
+        return picked
+
+    def _classify(self, asked: set[tuple[str, str]]) -> None:
+        keys = sorted(asked - self._chances.keys(), key=lambda key: (len(key[0]), key))
+        texts, roles = [text for text, _ in keys], [role for _, role in keys]
+        chances = self._classifiers.by_words.labels(texts, roles, None)
+        if model := self._classifiers.model:
+            matters = 1 - chances[:, LABELS.index("no")] >= _WORTH_EMBEDDING
+            rows = [row for row in np.flatnonzero(matters).tolist() if model.reads(texts[row])]
+            if rows:
+                vectors = model.embed(chosen := [texts[row] for row in rows])
+                self.vectors.update(zip(chosen, vectors, strict=True))
+                chances[rows] = self._classifiers.labels(chosen, [roles[row] for row in rows], vectors)
+        self._chances |= {
+            key: dict(zip(LABELS, row, strict=True)) for key, row in zip(keys, chances.tolist(), strict=True)
+        }
+
+    def _from_own_words(self, turn: RecordRow, found: list[Sentence], before: RecordRow | None) -> Picks:
+        picks, role = Picks(), _role(turn)
+        allowed = LASTING if turn.origin == "user" else [label for label in LASTING if label not in ("rule", "pref")]
+        heard = set(content_terms(before.text[:2000])) if before and (role, before.role) == ("a", "user") else set()
+        previous = None
+        for sentence in self._not_handed_over(found) if role == "u" else found:
+            chances = self._chances[sentence.text, role]
+            score, label = sum(chances[label] for label in allowed), max(allowed, key=chances.__getitem__)
+            # A question asserts nothing, though a rhetorical one may be a complaint that sets a rule.
+            asserts = _is_prose(sentence) and (label == "rule" or not sentence.text.endswith("?"))
+            asserts = asserts and not (label in ("fact", "decision") and _SUPPOSES.match(sentence.text))
+            if asserts and score >= _bar(role, label, len(found)):
+                picks.claims.append(_claim(KINDS[label], score, (turn, _with_antecedent(turn, sentence, previous))))
+                previous = None
+                continue
+            if chances["done"] >= 0.25 or (heard and _echoes(sentence, heard)):
+                picks.mentions.append(sentence.text)
+            previous = sentence
+        if role == "a":
+            best = sorted(picks.claims, key=lambda claim: -claim.score)[:_MOST_FROM_ASSISTANT]
+            picks.claims = [claim for claim in picks.claims if claim in best]
+        return picks
+
+    def _not_handed_over(self, found: list[Sentence]) -> list[Sentence]:
+        """Leave out what the user hands over to translate, rewrite, act out or look at."""
+        for place, sentence in enumerate(found):
+            lead, colon, _ = sentence.text.partition(": ")
+            chance = self._chances[sentence.text, "u"]["hand"]
+            if colon:
+                chance = max(
+                    chance, self._classifiers.by_words.labels([lead + ":"], "u", None)[0, LABELS.index("hand")]
+                )
+            if chance >= 0.4:
+                points_back = sentence is found[-1] and not colon  # "… Translate that to German."
+                return [] if points_back else found[:place]
+        return found
+
+    def _from_answer(
+        self, turn: RecordRow, reply: Sentence, question: RecordRow, offered: list[Sentence]
+    ) -> Iterator[PickedClaim]:
+        """A terse reply decides what the assistant offered in the turn before."""
+        chances = self._chances[reply.text, "u"]
+        agrees = chances["yes"] > chances["nah"]
+        if chances["yes"] + chances["nah"] < 0.5:
+            return
+        subjects = ("offer", "decision") if agrees else ("offer", "decision", "done")
+
+        def weight(sentence: Sentence) -> float:
+            return sum(self._chances[sentence.text, "a"][label] for label in subjects)
+
+        offered = offered[:MOST_SENTENCES]
+        if agrees and (option := _chosen_option(reply.text, offered)):
+            subject, least = option, 0.1
+        else:
+            subject, least = max(reversed(offered), key=weight), 0.5
+        if weight(subject) >= least:
+            claim = _claim("decision", max(weight(subject), 0.6), (question, subject.text), (turn, reply.text))
+            claim.text = f"{'Agreed' if agrees else 'Declined'} (“{reply.text}”): {subject.text}"
+            yield claim
+
+
+def _role(turn: RecordRow) -> str:
+    return "u" if turn.role == "user" else "a"
+
+
+def _sentences_of(turn: RecordRow) -> list[Sentence]:
+    found = (sentence for sentence in sentences.split(turn.text) if len(sentence.text) <= _LONGEST)
+    return [sentence for sentence, _ in zip(found, range(MOST_SENTENCES + 1), strict=False)]
+
+
+def _bar(role: str, label: str, sentences_in_turn: int) -> float:
+    least, per_doubling = _USERS_FACT if label in ("fact", "pref") else _USERS_OTHER
+    return min(least + per_doubling * math.log2(sentences_in_turn), _SUREST) if role == "u" else _FROM_ASSISTANT
+
+
+def _is_prose(sentence: Sentence) -> bool:
+    """A heading is not, and nor is a command or a line of output that was pasted without a code fence."""
+    in_words = sum(len(found[0]) for found in _PLAIN_WORD.finditer(sentence.text))
+    return not sentence.is_heading and sentence.text.count("  ") < 2 and in_words >= 0.5 * len(sentence.text)
+
+
+def _may_answer(turn: RecordRow, found: list[Sentence], before: RecordRow | None) -> bool:
+    is_terse = bool(found) and len(found[0].text.split()) <= _TERSE_WORDS
+    return (
+        is_terse
+        and turn.origin == "user"
+        and before is not None
+        and _role(before) == "a"
+        and bool(_sentences_of(before))
+    )
+
+
+def _chosen_option(reply: str, offered: list[Sentence]) -> Sentence | None:
+    """The first sentence of the option that a reply names by its number or letter, in the last list that has it."""
+    ordinal = next((str(place) for place, word in enumerate(_ORDINALS, 1) if word in reply.lower()), None)
+    if not (name := found[1].lower() if (found := _OPTION.search(reply)) else ordinal):
+        return None
+    labelled = re.compile(rf"\W*option {name}\b", re.IGNORECASE)
+    firsts = {sentence.line: sentence for sentence in reversed(offered)}
+    return next((first for first in firsts.values() if first.option == name or labelled.match(first.text)), None)
+
+
+def _with_antecedent(turn: RecordRow, sentence: Sentence, previous: Sentence | None) -> str:
+    """A sentence that starts with a pronoun makes no sense without the one before it."""
+    refers_back = previous and previous.line == sentence.line and _REFERS_BACK.match(sentence.text)
+    if previous and refers_back and sentence.end - previous.start <= _LONGEST // 2:
+        return turn.text[previous.start : sentence.end]
+    return sentence.text
+
+
+def _echoes(sentence: Sentence, heard: set[str]) -> bool:
+    own = set(content_terms(sentence.text))
+    return len(own & heard) >= max(2, 0.4 * len(own)) and not sentence.text.endswith("?")
+
+
+def _claim(kind: str, score: float, *quoted: tuple[RecordRow, str]) -> PickedClaim:
+    evidence = [Quote(id=turn.id, quote=words) for turn, words in quoted]
+    return PickedClaim.model_validate(
+        {"kind": kind, "text": quoted[0][1], "evidence": evidence, "score": round(score, 2)}
+    )

@@ -1,0 +1,228 @@
+"""Storing a statement in its subject's history: as a repeat, as a replacement, or beside what is known."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from remanent.capabilities.consolidation import contradictions
+from remanent.capabilities.consolidation.comparing import Comparer, Judged, Verdict
+from remanent.capabilities.consolidation.derived_records import derive
+from remanent.capabilities.consolidation.lasting.features import Wording
+from remanent.capabilities.consolidation.lasting.picking import PickedClaim
+from remanent.capabilities.consolidation.reasoning.answers import FactClaim
+from remanent.capabilities.consolidation.reasoning.grounding import Grounds
+from remanent.core.provenance import linking, transitions
+from remanent.core.reader import Reader
+from remanent.core.writing.writer import Writer
+from remanent.model import times
+from remanent.model.relations import RELATIONS
+from remanent.model.subjects import plain, subject_of
+from remanent.store.rows import LinkRow, RecordRow, pack
+
+_STATED, _INFERRED = 0.8, 0.6
+"""The confidence with which a quoted statement starts, and a reworded one."""
+_DOUBT_LEFT = 0.6
+"""Each repetition leaves this share of the remaining doubt."""
+_UNSTORED = 2**62
+"""The number of a row that is not stored, which puts it after all others of its time."""
+_MOST_UPDATED = 2
+"""The most statements that one new statement is linked to as a possible replacement."""
+
+
+def store(w: Writer, comparer: Comparer, claim: FactClaim, grounds: Grounds, method: str, counts: Counter[str]) -> None:
+    draft = _draft(w, claim, grounds, method)
+    edited = _drawn_from_earlier_versions(w, grounds.sources)
+    judged = [
+        Judged(other, "replacement" if other.id in edited and verdict in ("contradiction", "update") else verdict)
+        for other, verdict in comparer.judge(w, draft)
+    ]
+    if forgotten := _forgotten_since(w, draft, judged):
+        linking.connect(w, grounds.sources[-1], "repeats", forgotten)
+        return
+    judged = [one for one in judged if one.other.standing == "live"]
+    repeated = _repeated(w, draft, judged)
+    if repeated and _adds_nothing(draft, repeated):
+        counts["reinforced"] += _reinforce(w, repeated, draft, grounds, edited.get(repeated.id))
+        _link(
+            w,
+            repeated,
+            draft,
+            [one for one in judged if one.verdict in ("replacement", "contradiction")],
+            method,
+            counts,
+        )
+        return
+    columns: dict[str, Any] = {"speaker": draft.speaker, "confidence": _STATED if grounds.stated else _INFERRED}
+    columns |= {"state": "accepted"} if claim.kind == "decision" and grounds.from_user else {}
+    if row := derive(w, claim.kind, claim.text, grounds.sources, draft.fields, **columns):
+        counts["added"] += 1
+        comparer.add(w, row)
+        _link(w, row, draft, judged, method, counts)
+        if repeated:
+            linking.connect(w, row, "repeats", repeated)
+
+
+def place(w: Writer, comparer: Comparer, row: RecordRow, counts: Counter[str]) -> None:
+    """Link a record that was not distilled here, such as a note, to the others on its subject."""
+    linked = {
+        end
+        for link in w.links_of([row.id], list(RELATIONS))
+        if link.relation != "related_to"
+        for end in (link.source, link.target)
+    }
+    judged = [one for one in comparer.judge(w, row) if one.other.standing == "live" and one.other.id not in linked]
+    _link(w, row, row, judged, "rules", counts)
+    if repeated := _repeated(w, row, judged):
+        earlier, later = sorted((row, repeated), key=lambda one: one.order)
+        counts["repeats"] += linking.connect(w, later, "repeats", earlier)[1]
+
+
+def note_mention(w: Writer, comparer: Comparer, turn: RecordRow, sentence: str, counts: Counter[str]) -> None:
+    """Link a turn to the statement that one of its sentences echoes, or close the open work that it reports done."""
+    for other, verdict in comparer.judge(w, replace(turn, text=sentence, data=None, n=_UNSTORED, first_n=None)):
+        if other.standing != "live" or other.at > turn.at or turn.id in [s.id for s in w.sources([other.id])]:
+            continue
+        if verdict == "same":
+            _echo(w, turn, other)
+        elif verdict == "closes":
+            counts["closed"] += _close(w, other, turn)
+
+
+def settle(w: Writer, earlier: RecordRow, later: RecordRow, verdict: Verdict, method: str) -> str:
+    """Act on a conflict or an update, and return the name of what was done."""
+    earlier, later = w.reread(earlier), w.reread(later)
+    if earlier.standing != "live":
+        return "superseded"
+    if verdict == "replacement" and (_is_users(later) or not _is_users(earlier)):
+        linking.connect(w, later, "supersedes", earlier)
+        return "superseded"
+    linking.connect(w, later, "updates", earlier)
+    if verdict != "update" and later.standing == "live":  # so an agent's words never overrule the user's
+        contradictions.open_between(w, earlier, later, method)
+        return "contradictions"
+    return "updates"
+
+
+def _link(w: Writer, row: RecordRow, said: RecordRow, judged: list[Judged], method: str, counts: Counter[str]) -> None:
+    """`said` is the statement as it was just made. If that repeats `row`, its time is not the row's."""
+    sides = [[one for one in judged if (one.other.order < said.order) == is_earlier] for is_earlier in (True, False)]
+    # Beyond a conflict lies history, and beyond a repeat, what that has been compared with already.
+    nearest = [next((one for one in side if one.verdict in ("same", "contradiction")), None) for side in sides]
+    chosen = [one for one in judged if one.verdict in ("replacement", "closes")]
+    chosen += [one for one in nearest if one and one.verdict == "contradiction"]
+    chosen += [one for one in judged if one.verdict == "update"][:_MOST_UPDATED]
+    for other, verdict in chosen:
+        earlier, later = (other, row) if other.order < said.order else (row, other)
+        if verdict == "closes":
+            counts["closed"] += _close(w, earlier, later)
+        elif other.id != row.id:
+            # What someone wrote on purpose is ended only by its own fields, never by a guess at its wording.
+            is_guess = earlier.origin != "derived" and not subject_of(earlier.fields)
+            counts[settle(w, earlier, later, "update" if is_guess else verdict, method)] += 1
+
+
+def _repeated(r: Reader, row: RecordRow, judged: list[Judged]) -> RecordRow | None:
+    """Return the statement that this one repeats, unless something else was said on the subject in between."""
+    conflicts = [one.other for one in judged if one.verdict == "contradiction"]
+    for other in (one.other for one in judged if one.verdict == "same"):
+        start, end = sorted((other.order, row.order))
+        between = [*conflicts, *r.linking_to([other.id], ["updates"])]
+        if not any(start < one.order < end and one.standing == "live" for one in between):
+            return other
+    return None
+
+
+def _adds_nothing(new: RecordRow, old: RecordRow) -> bool:
+    """The user's own word adds to an agent's, even if it is the same."""
+    ours, theirs = Wording(new.text), Wording(old.text)
+    extra = ours.terms - theirs.terms
+    is_echo = _is_users(old) and not _is_users(new)
+    has_no_news = len(extra) <= (4 if is_echo else 2) and extra.isdisjoint(ours.numbers | (ours.names - theirs.names))
+    return has_no_news and (_is_users(old) or not _is_users(new))
+
+
+def _reinforce(w: Writer, row: RecordRow, said: RecordRow, grounds: Grounds, to_old_words: LinkRow | None) -> bool:
+    """Raise a statement's confidence for a repeat. The turn becomes its source if it says all that the statement does.
+
+    Otherwise forgetting the first turn would leave its words standing on a turn that never had them.
+    """
+    known = {link.target for link in w.links_from([row.id], ["derives_from"])}
+    if not (new := [source.id for source in grounds.sources if source.id not in known]):
+        return False
+    lacking = Wording(row.text).terms - Wording(said.text).terms
+    says_all = len(lacking) <= 1 and all(map(str.isalpha, lacking))
+    if "grounds" in row.fields and says_all and _is_users(said) == _is_users(row):
+        linking.rest_on(w, row, new, waiving=False)
+        if to_old_words:  # the edit left this statement as it was, so it is not stale
+            linking.disconnect(w, to_old_words)
+            return True
+    elif not _echo(w, grounds.sources[-1], row):
+        return False
+    if row.origin == "derived" and (_is_users(said) or not _is_users(row)):
+        confidence = round(1 - (1 - max(row.confidence_at(w.now), _INFERRED)) * _DOUBT_LEFT, 4)
+        w.changes.update(row, confidence=confidence, fades_from=w.now if row.fades else None)
+    return True
+
+
+def _echo(w: Writer, turn: RecordRow, statement: RecordRow) -> bool:
+    """Link a turn to a statement that it repeats, so that it is shown with any later correction of that.
+
+    The statement's own turn may be corrected instead, so a direct reply to that is linked to it too.
+    """
+    for source in w.sources([statement.id]):
+        if turn.slot is not None and source.slot == turn.slot - 1:
+            linking.connect(w, turn, "repeats", source)
+    return linking.connect(w, turn, "repeats", statement)[1]
+
+
+def _close(w: Writer, todo: RecordRow, report: RecordRow) -> bool:
+    todo = w.reread(todo)
+    if (todo.kind, todo.state, todo.standing) != ("todo", "open", "live"):
+        return False
+    transitions.move(w, todo, "done", "A later turn reports it done.", [report])
+    linking.connect(w, report, "updates", todo)
+    return True
+
+
+def _forgotten_since(r: Reader, draft: RecordRow, judged: list[Judged]) -> RecordRow | None:
+    """Return a statement with the same meaning that someone forgot after these words were said."""
+    forgotten = [one.other for one in judged if one.verdict == "same" and one.other.retracted == "directly"]
+    times_of = r.retractions(forgotten)
+    return next((row for row in forgotten if row.id in times_of and times.micros(times_of[row.id].at) > draft.at), None)
+
+
+def _draft(w: Writer, claim: FactClaim, grounds: Grounds, method: str) -> RecordRow:
+    """Return the claim as a row, to compare others with."""
+    has_subject = plain(claim.entity) and plain(claim.property) and claim.value
+    subject = {"entity": plain(claim.entity), "property": plain(claim.property), "value": claim.value}
+    data: dict[str, Any] = subject | {"exclusive": claim.exclusive} if has_subject else {}
+    data |= {"change": True} if claim.change else {}
+    data |= {"score": claim.score} if isinstance(claim, PickedClaim) else {}
+    data |= {
+        "label": "stated" if grounds.stated else "inferred",
+        "grounds": "user" if grounds.from_user else "agent",
+        "method": method,
+        "evidence": grounds.quotes,
+    }
+    last = max(grounds.sources, key=lambda source: source.order)
+    return w.new(
+        claim.kind,
+        last.space,
+        claim.text,
+        origin="derived",
+        at=last.at,
+        data=pack(data),
+        speaker=last.speaker,
+        n=_UNSTORED,
+    )
+
+
+def _drawn_from_earlier_versions(w: Writer, turns: list[RecordRow]) -> dict[str, LinkRow]:
+    """Find the records that rest on superseded versions of these turns, and map each one's id to that link."""
+    lines = [turn.line for turn in turns if turn.line != turn.id]
+    old = [row.id for row in w.versions(lines) if row.standing == "superseded"] if lines else []
+    return {link.source: link for link in w.links_to(old, ["derives_from"])} if old else {}
+
+
+def _is_users(row: RecordRow) -> bool:
+    return row.origin == "user" or (row.origin == "derived" and row.fields.get("grounds") == "user")

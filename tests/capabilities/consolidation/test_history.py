@@ -1,0 +1,152 @@
+"""Knowing which statement on a subject is current, and which say the same."""
+
+import math
+
+import pytest
+
+from remanent.model.cards import card
+from tests.capabilities.consolidation.support import derived, tell
+from tests.helpers import note, only_sqlite, said, texts
+
+
+def told(memory, *sentences):
+    for day, text in enumerate(sentences, 1):
+        tell(memory, text, day, session=str(day))
+    memory.consolidate()
+    return derived(memory, history=True)
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("CI runs on Jenkins", "We migrated CI to Buildkite"),
+        ("I like coffee.", "I no longer like coffee."),
+        ("We decided to use Postgres.", "We decided to use MySQL instead of Postgres."),
+        ("The deadline is March 15.", "The deadline moved to April 2."),
+        ("The API uses REST.", "The API switched to gRPC."),
+        ("Staging runs Postgres 16", "Staging now runs Postgres 17"),
+        ("I prefer tabs over spaces.", "I prefer spaces over tabs."),
+    ],
+)
+def test_a_stated_change_supersedes(memory, first, second):
+    assert [record.standing for record in told(memory, first, second)] == ["superseded", "live"]
+
+
+@pytest.mark.parametrize(
+    ("query", "first", "second"),
+    [
+        ("Where do I live?", "I live in Leeds.", "I live in Otley."),
+        ("Do I live in Leeds?", "I live in Leeds.", "I moved to Otley last week."),
+        ("Do we use npm?", "We use npm.", "We switched to pnpm."),
+        ("What is my rent?", "My rent is $1500.", "The landlord put my rent up to $1700 for the coming year."),
+        ("tabs", "Always use tabs.", "Never use tabs."),
+    ],
+)
+def test_the_earlier_is_never_shown_without_the_later_ahead_of_it(memory, query, first, second):
+    told(memory, first, second)
+    hits = memory.recall(query, explain=True).hits
+    assert hits[0].text == second == memory.recall(query, limit=1).hits[0].text
+    assert all(math.isclose(sum(hit.explain.values()), hit.score) for hit in hits)
+    for record in memory.records(limit=50, kinds=["turn", "fact", "decision", "constraint"]).records:
+        assert record.text != first or second in card(record)
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("query", "first", "second"),
+    [
+        ("Which Postgres does staging run?", "Staging runs Postgres 16", "Production runs Postgres 14"),
+        ("Do I have a dog?", "I have a dog.", "I also have a cat."),
+        ("Is staging on Heroku?", "Staging is on Heroku.", "Production runs on AWS."),
+        ("Where does my sister live?", "My sister lives in Oslo.", "My brother moved to Bergen."),
+        ("What is the API rate limit?", "The API rate limit is 100.", "Should the API rate limit be 500?"),
+    ],
+)
+def test_two_things_that_are_both_true_both_stay(memory, query, first, second):
+    assert {record.standing for record in told(memory, first, second)} == {"live"}
+    assert memory.recall(query).hits[0].text == first
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("We use Postgres.", "We switched to Slack."),
+        ("I live in Oslo.", "I moved to the couch."),
+        ("My daughter is Emma.", "My daughter is 7 now."),
+        ("I work at Acme.", "I work at night now."),
+        ("Staging is on Heroku.", "Production moved to AWS."),
+        ("The meeting is on Monday.", "The meeting is at 3pm."),
+    ],
+)
+def test_a_change_of_something_else_ends_nothing(memory, pair):
+    assert {record.standing for record in told(memory, *pair)} == {"live"}
+
+
+def test_a_subjects_history_is_read_through_get(memory):
+    first, *_ = told(memory, "I live in Leeds.", "I live in Otley.", "My dog is called Miso", "I live in York.")
+    assert [record.text for record in memory.get(first.id).subject] == ["I live in York.", "I live in Otley."]
+
+
+@only_sqlite
+def test_a_note_is_never_ended_by_a_guess_but_the_later_one_leads(memory):
+    memory.remember("Office is in Oslo", at="2025-01-01")
+    memory.remember("Office moved to Bergen", at="2025-06-01")
+    memory.consolidate()
+    assert texts(memory.recall("where is the office?")) == ["Office moved to Bergen", "Office is in Oslo"]
+
+
+@only_sqlite
+def test_a_repeat_in_other_words_strengthens_one_record(memory):
+    (rule,) = told(memory, "Run tests with pytest", "Tests are run with pytest")
+    assert rule.confidence > 0.8 and len(memory.recall("how are tests run?").hits) == 1
+
+
+@only_sqlite
+def test_notes_that_say_the_same_take_one_slot(memory):
+    notes = ("Run tests with pytest", "Tests are run with pytest")
+    ids = {note(memory, text) for text in notes}
+    memory.consolidate()
+    (hit,) = memory.recall(notes[0]).hits
+    assert {hit.id, *hit.duplicates} == ids
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Staging runs Postgres 16", "Staging runs Postgres 17"),
+        ("Deploy on Fridays", "Do not deploy on Fridays"),
+        ("Ines manages Tomas", "Tomas manages Ines"),
+        ("Turn the cache on", "Turn the cache off"),
+        ("Her blood type is A+", "Her blood type is A-"),
+        ("Keep the freezer at -18 degrees", "Keep the freezer at 18 degrees"),
+        ("Alert when latency > 200 ms", "Alert when latency < 200 ms"),
+        ("The plan costs $50 a month", "The plan costs €50 a month"),
+        ("Users can delete their account in settings", "Users can rarely delete their account in settings"),
+        ("We chose plan A", "We chose plan B"),
+        ("Enable the nightly backup", "Disable the nightly backup"),
+    ],
+)
+def test_records_that_disagree_are_never_folded(memory, pair):
+    for text in pair:
+        memory.remember(text)
+    memory.consolidate()
+    assert set(texts(memory.recall(pair[0]))) == set(pair)
+
+
+@only_sqlite
+def test_a_fuller_statement_is_not_lost_in_a_shorter_one(memory):
+    for text in ("Noor is allergic to peanuts and shellfish", "Noor is allergic to peanuts"):
+        memory.remember(text)
+    memory.consolidate()
+    assert "Noor is allergic to peanuts and shellfish" in texts(memory.recall("Noor peanuts"))
+
+
+def test_the_agents_echo_carries_a_correction_of_the_users_words(memory):
+    turns = [said("Staging is on Heroku"), said("Got it, staging is on Heroku.", "assistant")]
+    mine, echo = memory.capture(turns, session="s").ids
+    memory.consolidate()
+    memory.revise(mine, "Staging is on Render")
+    assert "Render" in card(memory.get(echo).record)

@@ -41,6 +41,9 @@ def test_a_stated_change_supersedes(memory, first, second):
         ("Do we use npm?", "We use npm.", "We switched to pnpm."),
         ("What is my rent?", "My rent is $1500.", "The landlord put my rent up to $1700 for the coming year."),
         ("tabs", "Always use tabs.", "Never use tabs."),
+        ("caching in CI", "Always enable caching in CI.", "Always disable caching in CI."),
+        ("Do I like cilantro?", "I like cilantro.", "I dislike cilantro."),
+        ("lockfile", "Always include the lockfile in commits.", "Always exclude the lockfile from commits."),
     ],
 )
 def test_the_earlier_is_never_shown_without_the_later_ahead_of_it(memory, query, first, second):
@@ -57,6 +60,7 @@ def test_the_earlier_is_never_shown_without_the_later_ahead_of_it(memory, query,
     ("query", "first", "second"),
     [
         ("Which Postgres does staging run?", "Staging runs Postgres 16", "Production runs Postgres 14"),
+        ("Where do I live?", "I live in Leeds.", "My sister moved to Bristol."),
         ("Do I have a dog?", "I have a dog.", "I also have a cat."),
         ("Is staging on Heroku?", "Staging is on Heroku.", "Production runs on AWS."),
         ("Where does my sister live?", "My sister lives in Oslo.", "My brother moved to Bergen."),
@@ -78,10 +82,40 @@ def test_two_things_that_are_both_true_both_stay(memory, query, first, second):
         ("I work at Acme.", "I work at night now."),
         ("Staging is on Heroku.", "Production moved to AWS."),
         ("The meeting is on Monday.", "The meeting is at 3pm."),
+        ("I'm vegetarian.", "My wife is not vegetarian anymore."),
+        ("I work at Acme.", "My wife no longer works at Acme."),
+        ("Staging runs Postgres 16.", "Production no longer runs Postgres 16."),
+        ("The office is in Oslo.", "The office has not moved to Bergen."),
+        ("Staging runs Postgres 14.", "We haven't upgraded staging to Postgres 16."),
+        ("I live in Leeds.", "I moved to York in 2009, before I came to Leeds."),
     ],
 )
 def test_a_change_of_something_else_ends_nothing(memory, pair):
     assert {record.standing for record in told(memory, *pair)} == {"live"}
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("work", "report", "state"),
+    [
+        ("We still need to add retry logic to the uploader.", "The retry logic is done.", "done"),
+        ("We still need to add retry logic to the uploader.", "The retry logic is half done.", "open"),
+        ("I still need to book the dentist.", "I booked the hotel today.", "open"),
+        ("I still need to renew my passport.", "I renewed my passport today.", "done"),
+        ("We still need to migrate the staging database.", "I migrated the production database.", "open"),
+    ],
+)
+def test_only_a_report_of_that_very_work_closes_it(memory, work, report, state):
+    assert told(memory, work, report)[0].state == state
+
+
+@only_sqlite
+def test_a_forgotten_fact_does_not_return_from_an_earlier_turn_in_more_words(memory):
+    (fact,) = told(memory, "I live in Leeds.")
+    tell(memory, "btw been living in Leeds for years now", 2)
+    memory.forget(fact.id)
+    memory.consolidate()
+    assert not derived(memory)
 
 
 def test_a_subjects_history_is_read_through_get(memory):

@@ -129,3 +129,25 @@ def test_a_persons_history_meets_its_floors(memory):
     lasting.measure(memory, history("person"), marks := defaultdict(list))
     assert {measure: mean(marks[measure]) for measure, floor in floors.items() if mean(marks[measure]) < floor} == {}
     assert not any(marks["Still true, and superseded"]) and memory.verify().ok
+
+
+@pytest.mark.parametrize(
+    ("offer", "reply", "starts"),
+    [
+        ("Shall we use Postgres for the job queue?", "why not", "Agreed"),
+        ("I switched the date parsing to pendulum across the project. Keep it?", "nah, revert", "Declined"),
+        ("I replaced requests with httpx in all the clients.", "nah, revert", "Declined"),
+    ],
+)
+@pytest.mark.parametrize("forgotten", [0, 1])
+def test_a_terse_decision_holds_its_subject_and_goes_with_either_turn(memory, offer, reply, starts, forgotten):
+    ids = talk(memory, offer, reply)
+    (decision,) = [record for record in derived(memory) if record.text.startswith(starts)]
+    assert offer in decision.text
+    memory.forget(ids[forgotten])
+    assert decision.id not in [record.id for record in derived(memory)]
+
+
+def test_a_message_that_was_announced_for_translation_is_no_claim(memory):
+    talk(memory, "Hello.", "Can you translate my next message into German?", "Sure.", "I am allergic to peanuts.")
+    assert not derived(memory)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from remanent.capabilities.consolidation.lasting import classifiers
+from remanent.capabilities.consolidation.lasting import classifiers, vetoes
 from remanent.capabilities.consolidation.lasting.classifiers import NEIGHBOURS, RELATIONS, STANCES, Array, Classifiers
 from remanent.capabilities.consolidation.lasting.features import Wording, pair_features
 from remanent.core.call import Call
@@ -144,23 +144,31 @@ class Comparer:
     def _verdict(self, earlier: _Known, later: _Known, closeness: float, nearest: list[float]) -> Verdict:
         if _same_words(earlier.row, later.row):
             return "same"
+        old, new = earlier.wording, later.wording
+        if vetoes.are_about_others(old, new):
+            return "compatible"
+        if any(_is_forgotten_within(*pair) for pair in ((earlier, later), (later, earlier))):
+            return "same"
         (stance,) = self._models.stances([later.row.text], None if later.vector is None else later.vector[None])
         is_open = (earlier.row.kind, earlier.row.state) == ("todo", "open")
         roles = _role(earlier.row), _role(later.row)
-        features = pair_features(earlier.wording, later.wording, closeness, nearest, classifiers.rarity)
+        features = pair_features(old, new, closeness, nearest, classifiers.rarity)
         features += classifiers.stance_features(stance, is_open_work=is_open, roles=roles)
         chance = dict(zip(RELATIONS, self._models.relations([features])[0].tolist(), strict=True))
-        disagree = earlier.wording.disagrees(later.wording)
-        if is_open and chance["closes"] >= CLOSES:
-            return "closes"
-        if chance["same"] >= SAME and not disagree:
+        disagree = old.disagrees(new) or vetoes.may_be_opposites(old, new)
+        reports_it = vetoes.reports_done(old, new, stance[STANCES.index("closes")])
+        if is_open and (chance["closes"] >= CLOSES or reports_it):
+            return "compatible" if vetoes.leaves_open(old, new) else "closes"
+        # A statement that only leaves out a plain word has no new value to put in the old one's place.
+        lost = old.terms - new.terms
+        only_shortens = new.terms < old.terms and len(lost) == 1 and lost.isdisjoint(old.names | old.numbers)
+        if chance["same"] + chance["replaces"] * (only_shortens and not new.announces_change) >= SAME and not disagree:
             return "same"
-        old, new = earlier.wording, later.wording
         # A new value alone may be a second one, so a replacement must announce itself or reverse the earlier words.
         says_so = stance[STANCES.index("replaces")] >= 0.5
         needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
         if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
-            return "replacement"
+            return "update" if vetoes.tells_of_no_change(new) else "replacement"
         may_replace = chance["replaces"] + chance["same"] * disagree >= MAY_REPLACE
         return "update" if may_replace or (old.differs_in_value(new) and not new.adds) else "compatible"
 
@@ -212,6 +220,17 @@ def _share_subject(a: RecordRow, b: RecordRow) -> bool:
 def _may_compare(a: RecordRow, b: RecordRow) -> bool:
     """Two named speakers each speak of their own lives."""
     return a.speaker == b.speaker or not {a.speaker, b.speaker}.isdisjoint((None, "user", "assistant"))
+
+
+def _is_forgotten_within(one: _Known, other: _Known) -> bool:
+    """Return whether `one` was forgotten, and `other` would bring all of its words back."""
+    ours, theirs = one.wording, other.wording
+    return (
+        one.row.retracted == "directly"
+        and len(ours.terms) > 1
+        and ours.terms <= theirs.terms
+        and not ours.disagrees(theirs)
+    )
 
 
 def _same_words(a: RecordRow, b: RecordRow) -> bool:

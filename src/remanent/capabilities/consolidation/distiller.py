@@ -52,7 +52,7 @@ class Distiller:
             with self._call.read() as r:
                 queue = work_queue.Queue(r.tx, space)
                 turns = queue.waiting(FACTS.name, 2**31) + list(filter(FACTS.takes, queue.unoffered(2**31)))
-                before = _turns_before(r, turns)
+                before = _two_turns_before(r, turns)
             if turns:
                 self._dry_run_picker.pick(turns, before)
 
@@ -66,7 +66,7 @@ class Distiller:
     def answer(self, task: Task, writing: Writing) -> Counter[str]:
         """Pick and store the lasting statements of a task's turns."""
         with self._call.read() as r:
-            before = _turns_before(r, task.inputs)
+            before = _two_turns_before(r, task.inputs)
         picker = Picker(self.classifiers) if self._dry_run is None else self._dry_run_picker
         picked = picker.pick(task.inputs, before)
         texts = [text for picks in picked.values() for text in (*(c.text for c in picks.claims), *picks.mentions)]
@@ -106,6 +106,11 @@ class Distiller:
 def is_reply(r: Reader, turn: RecordRow) -> bool:
     """Return whether a turn is the user's answer to the assistant, in which even a bare "2" may decide something."""
     return turn.origin == "user" and any(row.role == "assistant" for row in _turns_before(r, [turn]).values())
+
+
+def _two_turns_before(r: Reader, turns: Sequence[RecordRow]) -> dict[str, RecordRow]:
+    before = _turns_before(r, turns)
+    return before | _turns_before(r, list(before.values()))
 
 
 def _turns_before(r: Reader, turns: Sequence[RecordRow]) -> dict[str, RecordRow]:

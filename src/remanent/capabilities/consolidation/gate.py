@@ -13,6 +13,6 @@ def why_unimportant(text: str) -> str | None:
         word for word in words(sample[:2000]) if not is_stop_word(word.lower()) and word.lower() not in ACKNOWLEDGEMENTS
     ]
     about_self = any(word.lower() in ("i", "my", "we", "our") for word in words(sample[:200]))
-    if len(telling) >= 2 or (telling and (about_self or not telling[0].isascii())):
+    if len(telling) >= 2 or (telling and (about_self or len(words(sample[:200])) > 4 or not telling[0].isascii())):
         return None
     return "chatter"

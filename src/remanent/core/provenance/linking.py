@@ -156,7 +156,7 @@ def _promote(w: Writer, row: RecordRow) -> None:
 def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
     """Retract or restore derived records to match their changed sources, and return those that changed.
 
-    A derived record is retracted while all its sources are. One that only excerpts them is retracted while any is.
+    A derived record is retracted while all its sources are. So it is while any that it joins together is.
     """
     for link in w.links_from([row.id for row in changed if row.in_effort], ["invalidates"]):
         update_target_standing(w, link)  # in an effort, a retracted finding no longer invalidates its target
@@ -166,8 +166,8 @@ def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
         changed = []
         for row in w.lock_rows([row for row in dependants if row.origin == "derived"]):
             sources = w.sources([row.id])
-            enough = any if row.kind in STRUCTURAL else all
-            retracted = "with_sources" if enough(source.retracted for source in sources) else None
+            is_gone = any(s.retracted for s in _indispensable(row, sources)) or all(s.retracted for s in sources)
+            retracted = "with_sources" if is_gone else None
             if row.retracted not in ("directly", retracted):
                 update_standing(w, row, retracted=retracted)
                 changed.append(row)
@@ -175,6 +175,13 @@ def cascade_retraction(w: Writer, changed: list[RecordRow]) -> list[RecordRow]:
                     w.policy_exempt.add(row.id)
         cascaded += changed
     return cascaded
+
+
+def _indispensable(row: RecordRow, sources: list[RecordRow]) -> list[RecordRow]:
+    """Return the sources whose words a record joins: an episode's turns, or an offer and the reply to it."""
+    quotes = row.fields.get("evidence", ()) if "score" in row.fields else ()
+    joined = {quote["id"] for quote in quotes if isinstance(quote, dict)} if len(quotes) > 1 else ()
+    return [source for source in sources if row.kind in STRUCTURAL or source.id in joined]
 
 
 def _link(

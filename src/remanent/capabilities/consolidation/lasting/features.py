@@ -12,6 +12,12 @@ from remanent.search.text.english import NEGATIONS
 from remanent.search.text.terms import content_terms, is_stop_word, terms, words
 
 _ADDS = re.compile(r"\b(?:also|another|as well|second|too(?=\W*$))\b", re.IGNORECASE)
+REPORT = re.compile(
+    r"^(?:I|we)(?:['’]ve| have)? (?:added|implemented|fixed|finished|wrote|written|removed)\b"
+    r"| (?:done|finished|fixed|merged|complete)\W{0,3}$",
+    re.IGNORECASE,
+)
+"""The plainest ways to say that some work is finished."""
 _TOKEN = re.compile(r"`[^`]*`|[^\W\d_]+(?:'[a-z]+)?|\d+|[?!:()\"=/—✅]|\*\*")
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from remanent.capabilities.consolidation.lasting.classifiers import LABELS, LASTING, Array, Classifiers
+from remanent.capabilities.consolidation.lasting.features import REPORT
 from remanent.capabilities.consolidation.reasoning.answers import FactClaim, Quote
 from remanent.search.text import sentences
 from remanent.search.text.sentences import Sentence
@@ -18,8 +19,9 @@ KINDS = dict(zip(LASTING, ("constraint", "preference", "fact", "decision", "less
 MOST_SENTENCES = 2000
 """The most sentences that are read of one turn."""
 _FROM_ASSISTANT, _SUREST = 0.84, 0.88
+_ASSISTANTS_LESSON = (0.6, 0.1)
 _USERS_FACT, _USERS_OTHER = (0.38, 0.05), (0.6, 0.1)
-"""How probable it must be that a user's only sentence lasts, and how much more for each doubling of their number.
+"""How probable it must be that a turn's only sentence lasts, and how much more for each doubling of their number.
 
 Among many sentences one will pass by chance. A fact or preference is seldom mistaken for a one-off order, as a rule is.
 """
@@ -32,6 +34,11 @@ _REFERS_BACK = re.compile(r"(?:(?:and|but|so|also),? )?(?:it|its|this|that|these
 _SUPPOSES = re.compile(r"(?:what )?if\b|suppose\b|imagine\b", re.I)
 _PLAIN_WORD = re.compile(r"`[^`]*` ?|(?<!\S)[(\"“*$€£]*\w+(?:['’.,:-]\w+){0,2}[)\"”*%.,;:!?]*(?: |$)")
 _OPTION = re.compile(r"(?:^|\b(?:option|number|with|do|go|take|use) |#)(\d{1,2}|[a-h])(?=\W*$|[,.;)!]| please)", re.I)
+_PUTS_OFF = re.compile(r"todo\b[\w ]{0,12}: \w|(?:let['’]s )?put a pin in\b", re.I)
+_UNDOES = re.compile(r"\b(?:revert|undo|roll (?:\w+ )?back)\b", re.I)
+_ANNOUNCES = re.compile(
+    r"\b(?:next|following) (?:message|text)\b|\bI(?:['’]ll| will) (?:send|paste|play|be the)\b", re.I
+)
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
@@ -59,8 +66,8 @@ class Picker:
         self._chances: dict[tuple[str, str], dict[str, float]] = {}
 
     def pick(self, turns: Sequence[RecordRow], before: Mapping[str, RecordRow]) -> dict[str, Picks]:
-        """`before` gives, by a turn's id, the turn that precedes it in its conversation."""
-        found = {turn.id: _sentences_of(turn) for turn in turns}
+        """`before` gives, by a turn's id, the turn that precedes it in its conversation, and so for that turn too."""
+        found = {turn.id: [] if self._was_announced(turn, before) else _sentences_of(turn) for turn in turns}
         answered = {
             turn.id: _sentences_of(before[turn.id])
             for turn in turns
@@ -77,6 +84,17 @@ class Picker:
             if turn.id in answered:
                 picks.claims += self._from_answer(turn, found[turn.id][0], before[turn.id], answered[turn.id])
         return picked
+
+    def _was_announced(self, turn: RecordRow, before: Mapping[str, RecordRow]) -> bool:
+        """Return whether the user's previous turn said that this one would be handed over, as to translate."""
+        earlier = before.get(reply.id) if turn.role == "user" and (reply := before.get(turn.id)) else None
+        if earlier is None or earlier.role != "user" or len(earlier.text) > _LONGEST:
+            return False
+        said = [sentence.text for sentence in _sentences_of(earlier)] if _ANNOUNCES.search(earlier.text) else []
+        return (
+            bool(said)
+            and self._classifiers.by_words.labels(said, "u" * len(said), None)[:, LABELS.index("hand")].max() >= 0.2
+        )
 
     def _classify(self, asked: set[tuple[str, str]]) -> None:
         keys = sorted(asked - self._chances.keys(), key=lambda key: (len(key[0]), key))
@@ -101,6 +119,8 @@ class Picker:
         for sentence in self._not_handed_over(found) if role == "u" else found:
             chances = self._chances[sentence.text, role]
             score, label = sum(chances[label] for label in allowed), max(allowed, key=chances.__getitem__)
+            if role == "u" and _PUTS_OFF.match(sentence.text):
+                score, label = _SUREST, "open"
             # A question asserts nothing, though a rhetorical one may be a complaint that sets a rule.
             asserts = _is_prose(sentence) and (label == "rule" or not sentence.text.endswith("?"))
             asserts = asserts and not (label in ("fact", "decision") and _SUPPOSES.match(sentence.text))
@@ -108,7 +128,7 @@ class Picker:
                 picks.claims.append(_claim(KINDS[label], score, (turn, _with_antecedent(turn, sentence, previous))))
                 previous = None
                 continue
-            if chances["done"] >= 0.25 or (heard and _echoes(sentence, heard)):
+            if chances["done"] >= 0.25 or REPORT.search(sentence.text) or (heard and _echoes(sentence, heard)):
                 picks.mentions.append(sentence.text)
             previous = sentence
         if role == "a":
@@ -125,7 +145,7 @@ class Picker:
                 chance = max(
                     chance, self._classifiers.by_words.labels([lead + ":"], "u", None)[0, LABELS.index("hand")]
                 )
-            if chance >= 0.4:
+            if chance >= 0.4 and not _PUTS_OFF.match(sentence.text):
                 points_back = sentence is found[-1] and not colon  # "… Translate that to German."
                 return [] if points_back else found[:place]
         return found
@@ -147,11 +167,21 @@ class Picker:
         if agrees and (option := _chosen_option(reply.text, offered)):
             subject, least = option, 0.1
         else:
-            subject, least = max(reversed(offered), key=weight), 0.5
+            subject = max(reversed(offered), key=weight)
+            least = 0 if not agrees and _UNDOES.search(reply.text) else 0.5
         if weight(subject) >= least:
-            claim = _claim("decision", max(weight(subject), 0.6), (question, subject.text), (turn, reply.text))
-            claim.text = f"{'Agreed' if agrees else 'Declined'} (“{reply.text}”): {subject.text}"
+            place = offered.index(subject)
+            is_bare = place > 0 and subject.text.endswith("?") and len(content_terms(subject.text)) < 3  # "Keep it?"
+            words = question.text[offered[place - 1].start : subject.end] if is_bare else subject.text
+            claim = _claim("decision", max(weight(subject), 0.6), (question, words), (turn, reply.text))
+            claim.text = f"{'Agreed' if agrees else 'Declined'} (“{reply.text}”): {words}"
             yield claim
+
+
+def lasting_score(text: str, role: str) -> float:
+    """Return how probably the likeliest sentence of a text lasts. It reads words alone, so it is quick."""
+    found = [sentence.text for sentence in sentences.split(text) if len(sentence.text) > 15][:4]
+    return float(Classifiers(None).labels(found, role * len(found), None)[:, : len(LASTING)].sum(axis=1).max(initial=0))
 
 
 def _role(turn: RecordRow) -> str:
@@ -164,8 +194,12 @@ def _sentences_of(turn: RecordRow) -> list[Sentence]:
 
 
 def _bar(role: str, label: str, sentences_in_turn: int) -> float:
-    least, per_doubling = _USERS_FACT if label in ("fact", "pref") else _USERS_OTHER
-    return min(least + per_doubling * math.log2(sentences_in_turn), _SUREST) if role == "u" else _FROM_ASSISTANT
+    if role == "a" and label != "lesson":
+        return _FROM_ASSISTANT
+    least, per_doubling = (
+        _ASSISTANTS_LESSON if role == "a" else _USERS_FACT if label in ("fact", "pref") else _USERS_OTHER
+    )
+    return min(least + per_doubling * math.log2(sentences_in_turn), _SUREST if role == "u" else _FROM_ASSISTANT)
 
 
 def _is_prose(sentence: Sentence) -> bool:

@@ -1,0 +1,81 @@
+"""Checks of the words that overrule the pair classifier, where its mistake would hide something true.
+
+The classifier sees how alike two statements are. These see the one word by which they part.
+"""
+
+import re
+
+from remanent.capabilities.consolidation.lasting.features import REPORT, Wording
+from remanent.search.text.terms import content_terms
+
+_RELATIVES = (
+    "wife|husband|partner|girlfriend|boyfriend",
+    "mum|mom|mother",
+    "dad|father",
+    "brother",
+    "sister",
+    "son",
+    "daughter",
+    "friend|colleague|neighbou?r|cousin|aunt|uncle|grand(?:ma|pa|mother|father)",
+)
+_PEOPLE = [re.compile(rf"\b(?:{names})s?\b", re.IGNORECASE) for names in _RELATIVES]
+_STARTS_WITH_I = re.compile(r"\W*(?:\w+,? )?I\b", re.IGNORECASE)
+_STARTS_WITH_MY = re.compile(r"\W*(?:\w+,? )?my (?:\w+ )?(?:" + "|".join(_RELATIVES) + r")s?\b(?! and)", re.IGNORECASE)
+_ENVIRONMENTS = [re.compile(rf"\b(?:{names})\b", re.IGNORECASE) for names in ("staging", "prod|production")]
+_NO_CHANGE = re.compile(
+    r"(?:\bnot|n['’]t|\bnever) (?:\w+ ){0,2}?(?:mov|switch|chang|upgrad|migrat|renam|replac)(?:e|ed|ing)?\b(?!.*\bnow)"
+    r"|\bbefore (?:I|we)\b|\bback in\b|\byears ago\b",
+    re.IGNORECASE,
+)
+_UNFINISHED = re.compile(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
+_ABOUT_PROGRESS = frozenset(
+    content_terms("still need later next week todo today yesterday finally now finished fixed complete ready pass")
+)
+
+
+def are_about_others(a: Wording, b: Wording) -> bool:
+    """Return whether the two are about different people, or one is about staging and the other about production."""
+    ours, theirs = ({i for i, name in enumerate(_ENVIRONMENTS) if name.search(one.text)} for one in (a, b))
+    return bool(ours and theirs and ours.isdisjoint(theirs)) or _is_someone_elses(a, b) or _is_someone_elses(b, a)
+
+
+def _is_someone_elses(one: Wording, other: Wording) -> bool:
+    if not (start := _STARTS_WITH_MY.match(one.text)) or _STARTS_WITH_I.search(one.text[start.end() :]):
+        return False
+    is_named = any(person.search(start[0]) and person.search(other.text) for person in _PEOPLE)
+    return not is_named and bool(_STARTS_WITH_I.match(other.text) or _STARTS_WITH_MY.match(other.text))
+
+
+def may_be_opposites(a: Wording, b: Wording) -> bool:
+    """Return whether one word has taken another's place, as in "before" and "after", or "enable" and "disable"."""
+    if len(a.sequence) == len(b.sequence):
+        changed = [pair for pair in zip(a.sequence, b.sequence, strict=True) if pair[0] != pair[1]]
+        if len(changed) == 1 and {"a", "an", "the"}.isdisjoint(changed[0]):
+            return True
+    return any(_differ_in_prefix(ours, theirs) for ours in a.terms - b.terms for theirs in b.terms - a.terms)
+
+
+def _differ_in_prefix(a: str, b: str) -> bool:
+    ending = max(3, len(a) - 3, len(b) - 3)
+    return a[-ending:] == b[-ending:]
+
+
+def tells_of_no_change(later: Wording) -> bool:
+    """Return whether a statement denies the change that it names, or puts it in the distant past."""
+    return bool(_NO_CHANGE.search(later.text))
+
+
+def leaves_open(todo: Wording, report: Wording) -> bool:
+    """Return whether a report is of part of the work, or of the same act done to something else."""
+    wanted, done = ([term for term in one.content if term not in _ABOUT_PROGRESS] for one in (todo, report))
+    shared = [term for term in wanted if term in done]
+    following = [(wanted[wanted.index(term) + 1 :][:1], done[done.index(term) + 1 :][:1]) for term in shared]
+    is_another = any(ours and theirs and ours[0] not in done and theirs[0] not in wanted for ours, theirs in following)
+    return bool(_UNFINISHED.search(report.text)) or report.is_negated or (is_another and len(shared) <= 2)
+
+
+def reports_done(todo: Wording, report: Wording, chance_of_closing: float) -> bool:
+    """Return whether a report names most of the work, and sounds as if something was finished."""
+    wanted = todo.terms - _ABOUT_PROGRESS
+    sounds_finished = chance_of_closing >= 0.3 or bool(REPORT.search(report.text))
+    return sounds_finished and len(wanted & report.terms) >= max(2, len(wanted) / 2)

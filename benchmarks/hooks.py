@@ -23,7 +23,9 @@ def main() -> None:
     large = data.Conversation("hooks", "large", [repeated[i : i + SESSION] for i in range(0, TURNS, SESSION)], [])
     questions = [question.text for conversation in conversations for question in conversation.questions][::20]
     with startup.installed() as programs, harness.filled([large], arguments.db) as (_, address):
-        environment = startup.environment_for(address, REMANENT_SPACE=large.space)
+        environment = startup.environment_for(
+            address, REMANENT_SPACE=large.space, REMANENT_HELPER_SECONDS="0", REMANENT_CONSOLIDATE_EVERY="0"
+        )
         answered = []
 
         def prompt(number: int) -> None:

@@ -5,11 +5,12 @@ It measures what reaches the agent unasked. It exits with 1 if a hook, a consoli
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,11 +18,15 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import apsw
+
 from benchmarks import harness, startup
 from remanent import Memory
+from remanent.search.text.english import STOP_WORDS
 
 PROGRAMS = Path(sys.executable).parent
-CHARACTERS_PER_TOKEN = 3.5
+CHARACTERS_PER_TOKEN, BUDGET = 3.5, 1800
+MEASURES = ("Arrived", "Misled", "Noise", "Mean tokens", "Most tokens")
 
 
 @dataclass
@@ -48,6 +53,12 @@ class Client:
             if turn["role"] == "assistant" and all(later["role"] == "user" for later in turns[number + 1 : number + 2]):
                 self.hook("Stop", id, last_assistant_message=turn["text"])
         self.hook("SessionEnd", id, reason="other")
+
+    def start_and_ask(self, prompt: str) -> tuple[str, str]:
+        session = str(uuid.uuid4())
+        return self.hook("SessionStart", session, source="startup"), self.hook(
+            "UserPromptSubmit", session, prompt=prompt
+        )
 
     def hook(self, event: str, session: str, **fields: str) -> str:
         """What it injects."""
@@ -86,25 +97,48 @@ def holds(text: str, strings: list[str]) -> bool:
     return any(" ".join(string.lower().split()) in " ".join(text.lower().split()) for string in strings)
 
 
-def measure(client: Client, memory: Memory, prompts: list[dict[str, Any]]) -> list[list[str | float]]:
-    found: dict[str, list[bool]] = {"Arrived": [], "Misled": [], "Noise": [], "In recall's top 10": []}
-    lengths = []
+def within_budget(texts: Iterable[str]) -> str:
+    """As many whole texts as fit."""
+    room = BUDGET * CHARACTERS_PER_TOKEN
+    kept = []
+    for text in texts:
+        if len(text) < room:
+            kept.append(text)
+            room -= len(text) + 1
+    return "\n".join(kept)
+
+
+def baselines(history: dict[str, Any]) -> dict[str, Callable[[str], tuple[str, str]]]:
+    """Each gives, for a prompt, what it would inject at the start and for the prompt."""
+    turns = [turn["text"] for session in history["sessions"] for turn in session["turns"] if turn["role"] != "tool"]
+    index = apsw.Connection(":memory:")
+    index.execute("CREATE VIRTUAL TABLE turns USING fts5(text, tokenize = porter)")
+    index.executemany("INSERT INTO turns VALUES (?)", [(text,) for text in turns])
+
+    def by_keyword(prompt: str) -> tuple[str, str]:
+        words = [word for word in re.findall(r"\w+", prompt.lower()) if word not in STOP_WORDS]
+        query = " OR ".join(f'"{word}"' for word in words) or '""'
+        rows = index.execute("SELECT text FROM turns WHERE turns MATCH ? ORDER BY rank", [query])
+        return "", within_budget(text for (text,) in rows)
+
+    return {"The latest turns": lambda prompt: (within_budget(reversed(turns)), ""), "Keyword search": by_keyword}
+
+
+def measure(inject: Callable[[str], tuple[str, str]], prompts: list[dict[str, Any]]) -> list[str | float]:
+    """Return the cells under `MEASURES`."""
+    arrived, misled, noise, tokens = [], [], [], []
     for prompt in prompts:
-        session = str(uuid.uuid4())
-        at_start = client.hook("SessionStart", session, source="startup")
-        for_prompt = client.hook("UserPromptSubmit", session, prompt=prompt["prompt"])
-        lengths.append(len(shown := at_start + for_prompt))
-        arrived = holds(shown, prompt["needles"])
-        if prompt["needles"]:
-            found["Arrived"].append(arrived)
-            hits = memory.recall(prompt["prompt"]).hits
-            found["In recall's top 10"].append(any(holds(hit.passage, prompt["needles"]) for hit in hits))
-        elif not prompt["outdated"]:
-            found["Noise"].append(bool(for_prompt))
-        if prompt["outdated"]:
-            found["Misled"].append(holds(shown, prompt["outdated"]) and not arrived)
-    shares: list[list[str | float]] = [[name, len(marks), float(mean(marks))] for name, marks in found.items() if marks]
-    return [*shares, ["Tokens injected", len(prompts), round(mean(lengths) / CHARACTERS_PER_TOKEN)]]
+        at_start, for_prompt = inject(prompt["prompt"])
+        tokens.append(len(shown := at_start + for_prompt) / CHARACTERS_PER_TOKEN)
+        is_there = holds(shown, prompt["needles"])
+        arrived += [is_there] * bool(prompt["needles"])
+        misled += [holds(shown, prompt["outdated"]) and not is_there] * bool(prompt["outdated"])
+        noise += [bool(for_prompt)] * (not prompt["needles"] and not prompt["outdated"])
+    return [
+        *(f"{sum(marks)} of {len(marks)}" for marks in (arrived, misled, noise)),
+        round(mean(tokens)),
+        round(max(tokens)),
+    ]
 
 
 def main() -> None:
@@ -117,7 +151,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "init", "-q", project := Path(folder, "project")], check=True)
         address = {"home": f"{folder}/home", "db": arguments.db or f"{folder}/home/memory.db"}
-        environment = startup.environment_for(address, REMANENT_CONSOLIDATE_EVERY="0", REMANENT_HOOK_SECONDS="60")
+        environment = startup.environment_for(
+            address, REMANENT_CONSOLIDATE_EVERY="0", REMANENT_HOOK_SECONDS="60", REMANENT_HELPER_SECONDS="0"
+        )
         client, faults = Client(project, environment), []
         with (
             Memory(**address, project=project, require_model=True, background=False) as memory,
@@ -128,7 +164,8 @@ def main() -> None:
                 client.play(session)
                 run = memory.consolidate()
                 faults += run.errors + run.degraded + memory.index().degraded
-            harness.table(["Measure", "Prompts", "Result"], measure(client, memory, history["prompts"]))
+            ways = {"Remanent": client.start_and_ask} | baselines(history)
+            harness.table(["", *MEASURES], [[name, *measure(way, history["prompts"])] for name, way in ways.items()])
             stats, verified = memory.stats(), memory.verify()
         log = Path(address["home"], "hooks.log")
         faults += [problem.message for problem in verified.problems] + (

@@ -34,12 +34,13 @@ def embedder():
 def home(tmp_path, monkeypatch, embedder):
     """Every test has a home folder of its own, and works in a folder that is in no Git project."""
     for name in list(os.environ):
-        if name.startswith(("REMANENT_", "XDG_", "CLAUDE_", "CODEX_", "GIT_")) or name == "NO_COLOR":
+        if name.startswith(("REMANENT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "GIT_")) or name == "NO_COLOR":
             monkeypatch.delenv(name)
     for name in ("user", "work"):
         (tmp_path / name).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("REMANENT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("REMANENT_HELPER_SECONDS", "0")  # a hook leaves no process behind
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "home"
 

@@ -61,7 +61,7 @@ def test_every_result_reads_as_text(cli, memory):
         (["transition", plan, "accepted"], "decision (accepted)"),
         (["link", plan, "cites", turn], f"{plan} cites {turn}"),
         (["recall", "office", "--explain"], "keywords +"),
-        (["brief"], "## Recent"),
+        (["brief"], "Known from earlier"),
         (["spaces"], "personal  4 live of 5"),
         (["stats"], "records: 5"),
         (["discover"], "derives_from"),

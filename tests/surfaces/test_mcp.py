@@ -144,3 +144,39 @@ def test_a_list_sent_as_a_string_is_read_as_the_list_or_refused(db):
         return found
 
     assert converse(talk) == [1, 2, 3]
+
+
+@only_sqlite
+def test_cards_only_leaves_out_the_structured_result(memory):
+    for animal in ("otter", "heron", "bison"):
+        note(memory, f"The {animal} service listens on a private port")
+
+    async def talk(client):
+        assert all(tool.annotations.open_world_hint is False for tool in (await client.list_tools()).tools)
+        return await client.call_tool("recall", {"query": "service on a private port"})
+
+    result = converse(talk, "--cards-only")
+    assert result.structured_content is None and result.content[0].text.count("private port") == 3
+    assert len(result.content[0].text) < 900
+
+
+@only_sqlite
+def test_a_server_that_starts_outside_any_project_takes_it_from_the_clients_roots(db, opened, tmp_path):
+    subprocess.run(["git", "init", "-q", project := tmp_path / "a project"], check=True)
+    opened(project=project).remember("The walrus lives in this project")
+    hello = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"roots": {}},
+        "clientInfo": {"name": "t", "version": "1"},
+    }
+    with subprocess.Popen([REMANENT, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+
+        def send(**message):
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline()) if "id" in message else None
+
+        send(id=1, method="initialize", params=hello)
+        send(method="notifications/initialized")
+        asked = send(id=2, method="tools/call", params={"name": "recall", "arguments": {"query": "walrus"}})
+        reply = send(id=asked["id"], result={"roots": [{"uri": project.as_uri()}]})
+    assert "lives in this project" in reply["result"]["content"][0]["text"]

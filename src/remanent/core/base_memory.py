@@ -93,7 +93,9 @@ class BaseMemory(
         )
         space = settings.space if space is None else space
         folder = None if project is None else Path(project).expanduser().absolute()
-        defaults = [space] if isinstance(space, str) else space or (default_spaces(folder) if folder else ())
+        defaults = (
+            [space] if isinstance(space, str) else space or (default_spaces(folder, settings.home) if folder else ())
+        )
         self._caller = Caller.local(actor, defaults, folder)
         self._progress = progress
         self._supervisor = Supervisor(FailureNotes(settings.home, settings.identity(Path())[0]))

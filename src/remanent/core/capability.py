@@ -8,12 +8,14 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, ClassVar
 
+from remanent.model.callers import Role
+
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
     from contextlib import AbstractContextManager
 
     from remanent.background.supervisor import Job
-    from remanent.core.brief import Page
+    from remanent.core.briefing.page import Page
     from remanent.core.call import Call
     from remanent.core.engine import Engine
     from remanent.core.erasure.copies import Erasure
@@ -131,6 +133,10 @@ class Capability:
 
     def after_recall(self, r: Reader, search: Search) -> None:
         """Called at the end of a caller's search, inside its read transaction."""
+
+    def lasting_scores(self, said: Sequence[tuple[str, Role]]) -> list[float]:
+        """Return, for each text with its speaker's role, the probability that it will be worth knowing later."""
+        return []
 
     def brief_sections(self, r: Reader, page: Page, where: Where) -> None:
         """Add sections to the brief of a space."""

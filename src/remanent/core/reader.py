@@ -11,7 +11,7 @@ from remanent.errors import Conflict, NotFound
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.callers import Access, Caller
-from remanent.model.ids import contradiction_id
+from remanent.model.ids import ALPHABET, SHORT, contradiction_id
 from remanent.model.kinds import KINDS, TURN
 from remanent.model.records import Act, Dispute, Link, Record, Retraction, Stale, confidence_tier
 from remanent.model.text import quoted
@@ -75,6 +75,8 @@ class Reader:
         lines = list({row.line: row for row in versions if visible(row)}.values())
         lines = lines or [row for capability in self.capabilities for row in capability.find(self, name)]
         lines = nearest(lines, near or self.caller.defaults, lambda row: row.space)
+        if not lines and SHORT <= len(name) < 12 and set(name) <= set(ALPHABET):
+            lines = list(filter(visible, RecordRow.select(self.tx, "r.id BETWEEN ? AND ?", [name, name + "z" * 6])))
         for other in [] if lines else self.in_any_checkout(name):
             raise NotFound(
                 f"{name} is a version of a file that this checkout does not have.",
@@ -86,9 +88,7 @@ class Reader:
             )
         if len(lines) > 1:
             choices = ", ".join(f"{row.id} in {row.space}" for row in lines[:5])
-            raise Conflict(
-                f"The ref {quoted(name)} names several records: {choices}.", "Use the id of the one you mean."
-            )
+            raise Conflict(f"{quoted(name)} names several records: {choices}.", "Use the id of the one you mean.")
         return lines[0]
 
     def in_any_checkout(self, id: str) -> list[RecordRow]:

@@ -1,5 +1,6 @@
 """The stages of a search, from the query to the hits that a caller gets."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -17,7 +18,7 @@ from remanent.model.records import Hit
 from remanent.search.index import vectors
 from remanent.search.ranking import selection
 from remanent.search.ranking.budget import within_budget
-from remanent.search.ranking.candidates import Pool
+from remanent.search.ranking.candidates import Pool, gather, query_indexes
 from remanent.search.ranking.query import Query
 from remanent.search.ranking.selection import Ranking
 from remanent.search.text import passages
@@ -35,6 +36,7 @@ _BACKLOG_WARNING = (
 )
 
 
+_LEADING = 2
 _MOST_LATER = 2
 """A hit brings at most this many later statements ahead of itself, each later than the one before."""
 
@@ -77,13 +79,36 @@ class Search:
         return cast(ModeUsed, ("hybrid" if self.query.model else "keyword") + "+rerank" * bool(self.query.reranker))
 
 
+Stage = Callable[[Reader, Search], None]
+
+
 def search(call: Call, request: SearchRequest) -> Search:
+    return _search(call, request, STAGES)
+
+
+def candidates(call: Call, request: SearchRequest, narrowed: Callable[[Reader, Where], Where]) -> Search:
+    """Gather `limit` candidates from each index that also meet a further condition, and leave them unranked."""
+
+    def narrow(r: Reader, search: Search) -> None:
+        search.where = narrowed(r, search.where)
+
+    def pool(r: Reader, search: Search) -> None:
+        query, where, depth = search.query, search.where, request.limit
+        if query.terms and where.scope:
+            found = gather(r.tx, query, where, *query_indexes(r.tx, query, where, depth), depth)
+            search.ranking.pool = found if len(found.records) else None
+
+    return _search(call, request, (narrow, expand_names, pool))
+
+
+def _search(call: Call, request: SearchRequest, stages: Sequence[Stage]) -> Search:
     query = _read_query(call, request)
+    catch_up = _CATCH_UP_PASSAGES_FOR_SIMILAR if request.similar_to else _CATCH_UP_PASSAGES
     try:
-        return _run(call, request, query, _CATCH_UP_PASSAGES_FOR_SIMILAR if request.similar_to else _CATCH_UP_PASSAGES)
+        return _run(call, request, query, stages, catch_up)
     except ModelUnavailable as error:
         call.degraded.append(f"Searched by keyword only. {error}")
-        return _run(call, request, replace(query, model=None), 0)
+        return _run(call, request, replace(query, model=None), stages, 0)
 
 
 def expand_names(r: Reader, search: Search) -> None:
@@ -123,16 +148,20 @@ def make_hits(r: Reader, search: Search) -> None:
 
 
 def put_later_first(r: Reader, search: Search) -> None:
-    """Never show an earlier statement without the later one on its subject ahead of it."""
+    """Put the later statement on a subject ahead of the earlier.
+
+    One that was not found itself takes a slot only for the first two hits. Each card quotes its later one in any case.
+    """
     if not search.successors or not any(hit.later or hit.corrections for hit in search.hits):
         return
     ordered: dict[str, Hit] = {}
     found = {hit.id: hit for hit in search.hits}
     places = {scored.record: place for place, scored in enumerate(search.ranking.scored)}
 
-    def place(hit: Hit, steps: int) -> None:
+    def place(hit: Hit, steps: int, *, may_add: bool) -> None:
         wanted = [*(fix.successor for fix in hit.corrections), *(later.id for later in hit.later)] if steps else []
-        where = search.successors and search.successors.also("r.id IN ?", [id for id in wanted if id])
+        wanted = [id for id in wanted if id and (may_add or id in found)]
+        where = search.successors and search.successors.also("r.id IN ?", wanted)
         rows = r.select(replace(where, sql=where.probe), conditions.ordered("DESC")) if where and wanted else []
         for row in sorted(rows, key=lambda row: places.get(row.n, len(places)))[:1]:  # the one that fits the query best
             later = found.get(row.id) or r.records([row], Hit)[0]
@@ -144,12 +173,12 @@ def put_later_first(r: Reader, search: Search) -> None:
                     "later_on_the_subject": hit.score - later.score
                 }
                 later.score = hit.score
-                place(later, steps - 1)
+                place(later, steps - 1, may_add=may_add)
         if not any(hit.id in other.sources for other in ordered.values() if other.origin == "derived"):
             ordered.setdefault(hit.id, hit)
 
-    for hit in search.hits:
-        place(hit, _MOST_LATER)
+    for number, hit in enumerate(search.hits):
+        place(hit, _MOST_LATER, may_add=number < _LEADING)
     search.hits = list(ordered.values())[: search.request.limit]
 
 
@@ -195,19 +224,19 @@ STAGES = (
 )
 
 
-def _run(call: Call, request: SearchRequest, query: Query, catch_up: int) -> Search:
+def _run(call: Call, request: SearchRequest, query: Query, stages: Sequence[Stage], catch_up: int) -> Search:
     """Run the stages. If at most `catch_up` passages still lack vectors, embed those first."""
     with call.read() as r:
         search = Search(request, query, *_conditions(r, request))
         waiting = vectors.backlog(r.tx, query.model, search.where, catch_up + 1) if query.model else 0
         if not (query.model and 0 < waiting <= catch_up):
-            for stage in STAGES:
+            for stage in stages:
                 stage(r, search)
             call.degraded += [_BACKLOG_WARNING] * bool(waiting)
             return search
     with suppress(Unavailable):  # a read does not wait for the write lock, and the second run reports the backlog
         call.engine.indexer.drain(query.model, search.where, wait=_LOCK_WAIT_SECONDS)
-    return _run(call, request, query, 0)
+    return _run(call, request, query, stages, 0)
 
 
 def _read_query(call: Call, request: SearchRequest) -> Query:
@@ -217,7 +246,8 @@ def _read_query(call: Call, request: SearchRequest) -> Query:
         if request.mode == "hybrid" and text:
             model = engine.loader.get(0 if request.similar_to else engine.download_wait)
     except ModelUnavailable as error:
-        call.degraded.append(f"Searched by keyword only. {error}")
+        if not (request.similar_to and engine.loader.awaits_first_use):
+            call.degraded.append(f"Searched by keyword only. {error}")
     if request.similar_to:
         return replace(Query.read(text, request.similar_to.at, model), depth=2 * request.limit)
     query = Query.read(text, times.now() if request.as_of is None else request.as_of, model)

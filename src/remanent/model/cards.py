@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from remanent.model import times
 from remanent.model.kinds import KINDS
 from remanent.model.records import Hit, Record
 from remanent.model.text import count_tokens, cut_to_tokens, one_line, printable
@@ -48,18 +49,18 @@ def quotes_of(record: Record) -> list[str]:
 def heading(record: Record, paint: Paint = plain) -> str:
     marks = [str(mark)[:60] for mark in (*map(record.data.get, KINDS[record.kind].shown), record.state) if mark]
     kind = f"{record.kind} ({', '.join(marks)})" if marks else record.kind
-    facts = [record.at.date().isoformat(), kind, _attribution(record), record.space]
+    facts = [str(times.day(record.at)), kind, attribution(record), record.space]
     facts += [
         mark for mark, on in (("edited", record.edited), ("pinned", record.pinned), ("private", record.private)) if on
     ]
     facts += [f"as peer {record.peer} says"] if record.peer else []
     if record.valid_from > max(record.at, record.created_at):
-        facts.append(f"true from {record.valid_from.date()}")
+        facts.append(f"true from {times.day(record.valid_from)}")
     if record.confidence_tier != "confirmed":
         facts.append(record.confidence_tier)
     standing = paint("live", "quiet") if record.standing == "live" else paint(record.standing.upper(), "warning")
     if why := record.retraction:
-        standing += paint(f" on {why.at.date()}: {one_line(why.reason or 'no reason given')[:300]}", "warning")
+        standing += paint(f" on {times.day(why.at)}: {one_line(why.reason or 'no reason given')[:300]}", "warning")
     return f"{paint(f'[{record.id}]', 'id')} {paint(one_line(', '.join(facts)) + ',', 'quiet')} {standing}"
 
 
@@ -70,7 +71,9 @@ def warnings(record: Record) -> list[str]:
         lines.append(f"CORRECTED: {fix.id}, drawn from this, was {fix.why}{instead}")
     disputing = {other.id for other in record.contradictions}
     lines += [
-        f"LATER, on {one.at.date()}, {one.id}: {one_line(one.text)}" for one in record.later if one.id not in disputing
+        f"LATER, on {times.day(one.at)}, {one.id}: {one_line(one.text)}"
+        for one in record.later
+        if one.id not in disputing
     ]
     for other in record.contradictions:
         lines.append(
@@ -105,7 +108,7 @@ def fit(record: Record, text: str, tokens: int) -> str | None:
     return None
 
 
-def _attribution(record: Record) -> str:
+def attribution(record: Record) -> str:
     if record.origin == "derived":
         said = f" by {record.speaker}" if record.speaker else ""
         if record.data.get("grounds") == "agent" and record.speaker not in (None, "assistant"):

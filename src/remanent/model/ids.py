@@ -4,6 +4,8 @@ import hashlib
 import os
 
 ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+SHORT = 6
+"""A brief shows this many characters of an id, and they name the record wherever an id does."""
 ID_PATTERN = f"^[{ALPHABET}]{{12}}$"
 
 

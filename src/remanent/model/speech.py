@@ -10,7 +10,7 @@ _HARNESS_TAGS = (
     *("local-command-stderr", "local-command-caveat", "bash-input", "bash-stdout", "bash-stderr", "task-notification"),
     *("user-prompt-submit-hook", "session-start-hook", "persisted-output", "ide_opened_file", "ide_selection"),
     *("teammate-message", "environment_context", "user_instructions", "user_shell_command", "turn_aborted"),
-    *("subagent_notification", "cross-session-message", "agent-message"),
+    *("subagent_notification", "cross-session-message", "agent-message", "hook_context"),
 )
 _NOT_SPEECH = re.compile(
     r"\s*(?:# AGENTS\.md instructions for |<skill>\s*<name>|Caveat: The messages below were generated"
@@ -25,6 +25,16 @@ _LEAD_IN = re.compile(
 )
 
 
+_COMMAND_ARGUMENTS = re.compile(
+    r"\s*(?:<command-(name|message)>[^<>]*</command-\1>\s*)+<command-args>(\S+\s.*?)</command-args>", re.DOTALL
+)
+
+
+def command_arguments(text: str) -> str:
+    """Return the words that a user typed after a slash command. A single word is an option, and not speech."""
+    return found[2].strip() if (found := _COMMAND_ARGUMENTS.match(text)) else ""
+
+
 def _tags(*names: str) -> re.Pattern[str]:
     return re.compile(rf"<(/?)({'|'.join(names)})(?:\s[^<>]{{0,500}})?>", re.IGNORECASE)
 
@@ -37,7 +47,7 @@ def spoken(text: str, role: str) -> str:
     """Return a message without the text that a client or Remanent inserted."""
     if role == "user" and _NOT_SPEECH.match(text):
         return ""
-    text = _LEAD_IN.sub("", text) if role == "user" else text
+    text = _LEAD_IN.sub("", command_arguments(text) or text) if role == "user" else text
     spans = _tagged_blocks(text, _INSERTED_TAG if role == "user" else _INJECTED_TAG, open_ended=False)
     return _without(text, spans).strip() if spans else text
 

@@ -58,3 +58,9 @@ def retry_after(header: str) -> float | None:
         return max(parse(parsedate_to_datetime(header)).timestamp() - time.time(), 0)
     except ValueError:
         return None
+
+
+def day(at: datetime) -> date:
+    """Return the day on this machine's clock. Midnight UTC is how a bare date is stored, and stays that date."""
+    is_bare = at.timestamp() % 86400 == 0 or not 1971 < at.year < 3000
+    return (at if is_bare else at.astimezone()).date()

@@ -55,7 +55,7 @@ def test_claude_code_is_made_to_ask(memory, cli):
     output = json.loads(answer("rm -rf build"))["hookSpecificOutput"]
     assert (output["permissionDecision"], output["permissionDecisionReason"]) == ("deny", "Remanent: Too broad")
     cli("setup", "claude-code", "--remove")
-    assert "PreToolUse" not in (Path.home() / ".claude/settings.json").read_text()
+    assert not (Path.home() / ".claude/settings.json").exists()
 
 
 @only_sqlite
@@ -91,10 +91,10 @@ def test_a_rule_holds_for_every_tool_of_its_sort(memory, cli):
     earlier = json.loads(settings.read_text())
     earlier["hooks"]["PreToolUse"][0]["matcher"] = "Bash|Write|Edit|MultiEdit|NotebookEdit|WebFetch"
     settings.write_text(json.dumps(earlier))
-    assert "remanent setup claude-code" in cli("doctor").stdout
+    assert "remanent setup claude-code" in cli("doctor", status=1).stdout
     cli("setup", "claude-code")
     (group,) = json.loads(settings.read_text())["hooks"]["PreToolUse"]
-    for action, pattern in (("shell", "push"), ("file", "*.env"), ("network", "*.test")):
+    for action, pattern in (("shell", "push"), ("file", "*.env"), ("file", "keys/*"), ("network", "*.test")):
         memory.rule_add(action, pattern, reason="No", space="/")
     for tool, inputs, verdict in (
         ("PowerShell", {"command": "git push"}, "deny"),
@@ -103,6 +103,7 @@ def test_a_rule_holds_for_every_tool_of_its_sort(memory, cli):
         ("mcp__shell__run", {"command": ["git"], "args": ["push"]}, "deny"),
         ("mcp__web__fetch", {"urls": ["https://a.example/", "https://a.test/"]}, "deny"),
         ("mcp__files__write_file", {"path": "a.env"}, "deny"),
+        ("Write", {"file_path": "C:\\work\\Keys\\a.txt"}, "deny"),
         ("mcp__files__read_file", {"path": "a.env"}, None),
         ("mcp__web__fetch", {"url": "https://a.test/"}, "deny"),
     ):

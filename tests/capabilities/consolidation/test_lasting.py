@@ -148,6 +148,20 @@ def test_a_terse_decision_holds_its_subject_and_goes_with_either_turn(memory, of
     assert decision.id not in [record.id for record in derived(memory)]
 
 
+@pytest.mark.parametrize(
+    "rule",
+    ["Always write the changelog in the past tense.", "Always add a changelog entry.", "Never mock the database."],
+)
+def test_a_rule_that_calls_itself_one_is_kept(memory, rule):
+    talk(memory, "Hello.", rule)
+    assert [(record.kind, record.text) for record in derived(memory)] == [("constraint", rule)]
+
+
+def test_what_is_told_before_a_question_in_the_same_sentence_is_kept(memory):
+    talk(memory, "Hello.", "I'm allergic to peanuts, what should I cook tonight?")
+    assert [record.text for record in derived(memory)] == ["I'm allergic to peanuts"]
+
+
 def test_a_message_that_was_announced_for_translation_is_no_claim(memory):
     talk(memory, "Hello.", "Can you translate my next message into German?", "Sure.", "I am allergic to peanuts.")
     assert not derived(memory)

@@ -167,14 +167,14 @@ def test_an_unknown_format_or_no_messages_is_an_error(memory, name, content, men
     assert memory.stats().events == 0
 
 
-def test_a_transcript_goes_to_its_project_unless_that_has_opted_out(memory, agent):
+def test_a_transcript_goes_to_its_project_unless_that_has_opted_out(memory, agent, home):
     for name in ("api", "secret"):
         subprocess.run(["git", "init", "-q", name], check=True)
         append(f"history/{name}.jsonl", claude("user", f"About {name}", session=name, cwd=name))
     Path("secret/.remanent-off").touch()
     imported = memory.import_("history")
     assert (imported.spaces, imported.skipped) == (
-        default_spaces(Path("api"))[:1],
+        default_spaces(Path("api"), home)[:1],
         {"a turn from a project that has opted out": 1},
     )
     agent.import_("history", space="named")

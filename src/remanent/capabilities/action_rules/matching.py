@@ -1,5 +1,6 @@
 """Matching an agent's intended action against the operator's rules."""
 
+import ntpath
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ from remanent.model.policy import Action, Rule
 from remanent.model.text import quoted
 
 _SEPARATORS = re.compile(r"[;&|()`\n]+|\$\(")
+_WINDOWS_PATH = re.compile(r"^[A-Za-z]:/|\\")
 _WRAPPERS = ("sudo", "env", "command", "exec", "nohup", "time", "xargs", "nice", "then", "do", "else", "{", "!")
 
 
@@ -73,7 +75,14 @@ class IntendedAction:
         path = os.path.normpath(folder / os.path.expanduser(target) if folder else target)  # noqa: PTH111 - never raises
         pattern = os.path.expanduser(rule.pattern) if folder else rule.pattern  # noqa: PTH111
         variants = {"/" + path.lstrip("/"), os.path.realpath(path) if folder else path}
+        if _WINDOWS_PATH.search(target) or os.name == "nt":  # its separator is a backslash, and case does not count
+            variants |= {"/" + ntpath.normpath(target).lstrip("\\/")}
+            variants, pattern = {_forward(variant) for variant in variants}, _forward(pattern)
         return any(fnmatchcase(variant, pattern if pattern[:1] in "/*" else f"*/{pattern}") for variant in variants)
+
+
+def _forward(path: str) -> str:
+    return path.replace("\\", "/").lower()
 
 
 def _commands(line: str) -> list[str]:

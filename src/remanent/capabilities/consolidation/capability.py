@@ -6,6 +6,7 @@ from typing import cast
 
 from remanent.background.supervisor import Job
 from remanent.capabilities.consolidation import agenda, contradictions, personas, regrounding, work_queue
+from remanent.capabilities.consolidation.lasting import picking
 from remanent.capabilities.consolidation.reasoning.stages import FACTS
 from remanent.capabilities.consolidation.repairs import REPAIRS
 from remanent.capabilities.consolidation.results import ConsolidateResult
@@ -15,7 +16,7 @@ from remanent.core.reader import Reader
 from remanent.core.results.reading import EntityResult, GetResult, StageStatus
 from remanent.core.writing.writer import Writer
 from remanent.errors import RemanentError
-from remanent.model.callers import CONSOLIDATION
+from remanent.model.callers import CONSOLIDATION, Role
 from remanent.model.results import Result
 from remanent.store.rows import RecordRow
 
@@ -52,6 +53,9 @@ class ConsolidationCapability(Capability):
 
     def on_erase(self, w: Writer, rows: Sequence[RecordRow]) -> None:
         work_queue.drop(w.tx, rows)
+
+    def lasting_scores(self, said: Sequence[tuple[str, Role]]) -> list[float]:
+        return [picking.lasting_score(text, "u" if role == "user" else "a") for text, role in said]
 
     def annotate(self, r: Reader, row: RecordRow, result: Result) -> None:
         if isinstance(result, GetResult):

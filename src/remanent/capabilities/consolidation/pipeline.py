@@ -130,6 +130,11 @@ class Run:
 
     def consolidate(self, space: str) -> None:
         self.receive(space)
+        if self._call.caller.is_hook:  # it runs after each reply, which is too often for episodes
+            self._place_in_history(space)
+            self.reason(space, FACTS)
+            self.schedule(space)
+            return
         self._run_chore(space, EPISODES)
         self._place_in_history(space)
         for stage in REASONED:

@@ -7,7 +7,7 @@ from pathlib import Path
 from remanent.capabilities.efforts.worktree import Anchor, CannotCheck, Fate, Worktree
 from remanent.core.call import Call
 from remanent.errors import InvalidArgument
-from remanent.files import project
+from remanent.files import git, project
 from remanent.model.kinds import TURN
 from remanent.model.text import quoted
 from remanent.store import conditions
@@ -23,7 +23,7 @@ class Anchors:
     """Checks code citations. It caches worktrees and results, so each call has its own instance."""
 
     def __init__(self, call: Call) -> None:
-        self._folder = call.caller.project
+        self._folder, self._home = call.caller.project, call.engine.settings.home
         self._checkouts = {c.space: Path(c.path) for c in call.checkouts or () if c.is_here}
         self._warn = call.degraded.append
         self._worktrees: dict[Path, Worktree | None] = {}
@@ -143,9 +143,9 @@ class Anchors:
 
     @cached_property
     def _project_spaces(self) -> list[str]:
-        return project.conversation_spaces(self._folder)[:-1] if self._folder else []
+        return project.own_spaces(self._folder, self._home) if self._folder else []
 
     def _worktree(self, folder: Path | None) -> Worktree | None:
         if folder and folder not in self._worktrees:
-            self._worktrees[folder] = Worktree(root) if (root := project.worktree(folder)) else None
+            self._worktrees[folder] = Worktree(root) if (root := git.worktree(folder)) else None
         return self._worktrees[folder] if folder else None

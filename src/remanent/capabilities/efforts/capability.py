@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from remanent.capabilities.efforts import compactions, effort_brief, lookup, rules
 from remanent.capabilities.efforts.anchors import Anchors
-from remanent.core.brief import Page
+from remanent.core.briefing.page import Page
 from remanent.core.capability import Capability
 from remanent.core.reader import Reader
 from remanent.core.results.reading import BriefResult

@@ -4,7 +4,7 @@ from collections import Counter
 
 from remanent.capabilities.efforts import compactions, rules
 from remanent.capabilities.efforts.lookup import Effort
-from remanent.core.brief import (
+from remanent.core.briefing.page import (
     NEWEST,
     SMALLEST_CARD_TOKENS,
     Page,

@@ -48,6 +48,7 @@ class Importer:
         self._project_of = lru_cache(maxsize=None)(self._find_project)
         self.by_project = by_project
         self._ids: dict[str, str] = {}
+        self._captured: dict[tuple[str | None, str | None], str | None] = {}
         self._links: list[LinkItem] = []
         self.added = self.duplicates = self.linked = self.files = self.garbled = 0
         self.skipped = Skipped()
@@ -63,8 +64,8 @@ class Importer:
             elif isinstance(item, NoteItem):
                 for ref, text in parts_of(item.ref, speech.without_private(clean(item.text))):
                     self._note(w, replace(item, ref=ref, text=text))
-            elif space := self._project_of(item.folder):
-                turns[space].append(item)
+            elif space := self._project_of(item.folder, w.call.engine.settings.home):
+                turns[self._captured_in(w, item) or space].append(item)
             else:
                 self.skipped[OPTED_OUT] += 1
         for space, turn_items in turns.items():
@@ -90,10 +91,18 @@ class Importer:
         self.linked += intake.added["link"]
         self.skipped += intake.skipped
 
-    def _find_project(self, folder: str | None) -> str | None:
+    def _captured_in(self, w: Writer, item: TurnItem) -> str | None:
+        """Return the project's space that has this conversation's start. Its folder may since have moved or gone."""
+        if self.by_project and item.folder and (key := (item.session, item.folder)) not in self._captured:
+            rows = RecordRow.select(w.tx, "r.ref IN ? AND r.kind = 'turn'", [[item.ref]])
+            same = [row.space for row in rows if row.session == item.session and w.caller.may("write", row.space)]
+            self._captured[key] = next(filter(project.is_project_space, same), None)
+        return self._captured.get((item.session, item.folder))
+
+    def _find_project(self, folder: str | None, home: Path) -> str | None:
         if folder and project.opted_out(Path(clean(folder))):
             return None
-        return project.conversation_spaces(Path(clean(folder)))[0] if folder and self.by_project else self._space
+        return project.conversation_spaces(Path(clean(folder)), home)[0] if folder and self.by_project else self._space
 
     def _turns(self, w: Writer, space: str, turn_items: list[TurnItem]) -> None:
         drafts = []

@@ -8,25 +8,25 @@ from pathlib import Path
 from remanent.capabilities.folders import proof_folder
 from remanent.capabilities.folders.proof_folder import Folder
 from remanent.errors import InvalidArgument
-from remanent.files import project
+from remanent.files import git, project
 from remanent.model.callers import Caller
 from remanent.store.checkouts import Checkout
 from remanent.store.database import Transaction
 
 
-def checkout_for(tx: Transaction, path: Path, space: str, bound_at: int = 0) -> Checkout:
+def checkout_for(tx: Transaction, path: Path, space: str, home: Path, bound_at: int = 0) -> Checkout:
     """Build a `Checkout` for a folder, without reading its files."""
     path = path.resolve()
     if not str(path).isprintable():
         raise InvalidArgument("The folder's path has characters that cannot be stored.", "Rename it.")
-    host, root = socket.gethostname(), project.worktree(path)
+    host, root = socket.gethostname(), git.worktree(path)
     return Checkout(
         # A SQLite store is used from one machine, so leave out the host name, which can change.
         id=int.from_bytes(tx.keyed_hash("checkout", host if tx.is_shared else "", str(path))[:8]) >> 1,
         space=space,
         path=str(path),
         host=host if tx.is_shared else "",
-        project=project.default_spaces(root)[0] if root else None,
+        project=project.own_spaces(root, home)[0] if root else None,
         place=path.relative_to(root).as_posix() if root else None,
         bound_at=bound_at,
     )
@@ -50,7 +50,7 @@ def auto_bound_folders(caller: Caller) -> list[Path]:
 
     These are bound automatically, without `bind`.
     """
-    root = project.worktree(caller.project) if caller.project else None
+    root = git.worktree(caller.project) if caller.project else None
     if not (root and caller.project):
         return []
     above = [

@@ -20,7 +20,7 @@ from remanent.errors import (
     QuotaExceeded,
     Unavailable,
 )
-from remanent.files import project
+from remanent.files import git, project
 from remanent.model import spaces
 from remanent.model.callers import Caller
 from remanent.model.kinds import EFFORT
@@ -96,15 +96,15 @@ class FoldersCapability(Capability):
         """
         known = checkouts.known(tx)
         wanted = list(self.chosen.items())
-        if caller.project and (root := project.worktree(caller.project)):
-            names = project.default_spaces(root)[:-1]
+        if caller.project and (root := git.worktree(caller.project)):
+            names = project.own_spaces(root, self.engine.settings.home)
             own = [(c.space, root / c.place) for c in known if c.project in names and c.place]
             own = [(space, path) for space, path in own if path.resolve().is_relative_to(root)]
             wanted = own + wanted + [(names[0], path) for path in binding.auto_bound_folders(caller)]
         by_id = {checkout.id: checkout for checkout in known}
         chosen: dict[str, Checkout] = {}
         for space, path in wanted:
-            fresh = binding.checkout_for(tx, path, space)
+            fresh = binding.checkout_for(tx, path, space, self.engine.settings.home)
             checkout = by_id.setdefault(fresh.id, fresh)
             chosen.setdefault(checkout.space, checkout)
         own_spaces = set(chosen)

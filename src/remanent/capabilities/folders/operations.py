@@ -36,7 +36,9 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
         if not folders.is_usable:
             raise InvalidArgument("A folder holds efforts, and this Remanent has no capability for them.")
         with call.engine.database.read() as tx:
-            checkout = binding.checkout_for(tx, folder, call.caller.target(space), bound_at=times.now())
+            checkout = binding.checkout_for(
+                tx, folder, call.caller.target(space), call.engine.settings.home, bound_at=times.now()
+            )
             for earlier in checkouts.known(tx):
                 if earlier.id == checkout.id:
                     call.caller.require("write", earlier.space)

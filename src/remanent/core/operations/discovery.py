@@ -56,7 +56,7 @@ class Discovery(Operations, family="discovery"):
 
     def _closest(self, intent: str, names: list[str]) -> list[str]:
         registry = self._call.engine.registry
-        texts = [f"{name}: {registry[name].description}" for name in names]
+        texts = [" ".join([name, registry[name].description, *registry[name].phrasings]) for name in names]
         term_sets = [set(content_terms(text)) for text in texts]
         frequency = Counter(term for terms in term_sets for term in terms)
         rarity = {term: math.log(1 + len(names) / (1 + frequency[term])) for term in content_terms(intent)}

@@ -2,14 +2,16 @@
 
 from typing import Unpack
 
-from remanent.core import brief, folderless_turns
+from remanent.core.briefing.composing import BUDGET, BriefRequest, Moment, compose
 from remanent.core.operation import Operations, operation
 from remanent.core.recall import SearchRequest, search
 from remanent.core.results.reading import BriefResult, Mode, RecallResult
 from remanent.errors import InvalidArgument, NotFound
 from remanent.model import cards, times
-from remanent.model.arguments import Count, EndTime, Filters, Limit, Line, Name, Query, Spaces
+from remanent.model.arguments import Count, EndTime, Filters, Limit, Line, Name, Names, Query, Spaces, Time, Words
 from remanent.model.text import quoted
+
+_BRIEF_BUDGET = 1500
 
 
 class Searching(Operations, family="searching"):
@@ -70,18 +72,36 @@ class Searching(Operations, family="searching"):
         example={"budget": 800},
         phrasings=("catch me up on the project", "get the context at the start of a session"),
     )
-    def brief(self, effort: Name | None = None, *, space: Spaces | None = None, budget: Count = 1500) -> BriefResult:
-        """What to know before starting work: the focus, efforts, blockers, and important and recent records.
+    def brief(
+        self,
+        effort: Name | None = None,
+        *,
+        space: Spaces | None = None,
+        budget: Count | None = None,
+        query: Words | None = None,
+        moment: Moment = "start",
+        given: Names = (),
+        session: Name | None = None,
+        compacted_at: Time | None = None,
+    ) -> BriefResult:
+        """What to know before starting: the user's rules, decisions, open work, and what bears on a prompt.
 
         Args:
             effort: Give this effort's summary and what changed since.
             space: Spaces, with their descendants.
-            budget: Most tokens.
+            budget: Most tokens: by default 1,500, or with a query 1,750.
+            query: The prompt at hand.
+            moment: At `start`, the standing part comes first. Otherwise `query` is a later prompt, a tool's command or
+                file, or the error of a failure.
+            given: Names that the conversation has been given, to leave out.
+            session: The conversation at hand, whose own turns are left out.
+            compacted_at: When it was last compacted. Its earlier turns may then be shown.
         """
+        budget = (_BRIEF_BUDGET if query is None else BUDGET) if budget is None else budget
+        if not effort:
+            request = BriefRequest(space, budget, query, moment, given, session, times.micros(compacted_at))
+            return compose(self._call, request)
         with self._call.read() as r:
-            if effort:
-                for found in filter(None, (c.brief_on(r, effort, space, budget) for c in r.capabilities)):
-                    return found
-                raise NotFound(f"There is no effort {quoted(effort)}.", "Leave out `effort`.")
-            where = r.where({"space": space})
-            return brief.of_space(r, where if space else folderless_turns.exclude(r, where), budget)
+            for found in filter(None, (c.brief_on(r, effort, space, budget) for c in r.capabilities)):
+                return found
+        raise NotFound(f"There is no effort {quoted(effort)}.", "Leave out `effort`.")

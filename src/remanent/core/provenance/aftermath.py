@@ -28,7 +28,7 @@ def of(r: "Reader", rows: Sequence[RecordRow]) -> Aftermath:
     """A record shares the fate of the statements that were drawn from it, if it is a turn, and of those it repeats."""
     found = Aftermath(defaultdict(list), defaultdict(list))
     holders = {row.id: [row] for row in rows}
-    for row, statement in _statements_in(r, rows):
+    for row, statement in statements_in(r, rows):
         if statement.standing == "live":
             holders.setdefault(statement.id, []).append(row)
         elif (fix := _correction(r, statement)) and all(
@@ -49,7 +49,7 @@ def of(r: "Reader", rows: Sequence[RecordRow]) -> Aftermath:
 
 def history(r: "Reader", row: RecordRow) -> list[RecordRow]:
     """Return the other statements on a record's subject, the replaced ones too, newest first."""
-    found = {row.id: row} | {statement.id: statement for _, statement in _statements_in(r, [row])}
+    found = {row.id: row} | {statement.id: statement for _, statement in statements_in(r, [row])}
     start, fresh = set(found), list(found)
     while fresh and len(found) < _MOST_IN_HISTORY:
         links = r.links_of(fresh, ["supersedes", "updates", "repeats"])
@@ -61,7 +61,7 @@ def history(r: "Reader", row: RecordRow) -> list[RecordRow]:
     return sorted(kept, key=lambda other: other.order, reverse=True)[:_MOST_IN_HISTORY] if found.keys() > start else []
 
 
-def _statements_in(r: "Reader", rows: Sequence[RecordRow]) -> list[tuple[RecordRow, RecordRow]]:
+def statements_in(r: "Reader", rows: Sequence[RecordRow]) -> list[tuple[RecordRow, RecordRow]]:
     by_id = {row.id: row for row in rows}
     pairs = r.tx.rows(
         f"SELECT l.target, l.source FROM {r.tx.links} l CROSS JOIN {r.tx.records} s WHERE l.target IN ?"

@@ -28,6 +28,11 @@ class Loader(Generic[T]):
         self.loaded: T | None = None
         self.name = name
 
+    @property
+    def awaits_first_use(self) -> bool:
+        """Nothing is wrong with the model, and the first call that needs it will download it."""
+        return not (self.loaded or self._offline or self._failure)
+
     def prepare(self) -> None:
         """Import the downloader's dependencies that have fork hooks, which is not safe on a background thread."""
         forking.run_before_hooks_of("filelock")  # huggingface_hub uses it

@@ -8,7 +8,7 @@ from remanent.search.embedding.models import Model, Reranker
 from remanent.search.index.lookup import Synonyms
 from remanent.search.text.cues import FIRST_PERSON, cues_of
 from remanent.search.text.periods import Period, date_words, periods_in
-from remanent.search.text.terms import content_terms
+from remanent.search.text.terms import content_terms, is_grammar
 
 _MAX_TERMS = 48
 _WORD = re.compile(r"(\w+)(['’]s\b)?")
@@ -39,6 +39,7 @@ class Query:
     @classmethod
     def read(cls, text: str, now: int, model: Model | None) -> "Query":
         terms = list(dict.fromkeys(content_terms(text)))
+        terms = [term for term in terms if not is_grammar(term)] or terms
         if len(terms) > _MAX_TERMS:  # length approximates rarity, which would cost a look-up for each term
             terms = sorted(terms, key=len, reverse=True)[:_MAX_TERMS]
         lowered, periods = text.lower(), periods_in(text, now)

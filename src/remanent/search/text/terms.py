@@ -20,6 +20,7 @@ _PLACED_WORD = rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+|[{_EMOJI}]"  #
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("(?<![иИ])[\u0300-\u036f]")  # й is a letter of its own
+_GRAMMAR = re.compile("[\u3040-\u309f的了吗呢吧啊是我你他她它们这那哪什么怎谁请在和就都也好谢私何]|^願$")
 _LANGUAGES = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _LONGEST_WORD = 128
 
@@ -50,6 +51,11 @@ def content_terms(text: str) -> list[str]:
 def is_stop_word(word: str) -> bool:
     """Return whether a word is a stop word. Acronyms such as IT and US are not."""
     return word.lower() in STOP_WORDS and not (len(word) > 1 and word.isupper())
+
+
+def is_grammar(term: str) -> bool:
+    """Return whether a Chinese or Japanese pair of characters holds a particle, a pronoun or a word for asking."""
+    return bool(_GRAMMAR.search(term))
 
 
 @lru_cache(maxsize=1 << 16)

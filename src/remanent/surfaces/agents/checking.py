@@ -11,9 +11,9 @@ from remanent.errors import Forbidden, RemanentError
 from remanent.files import project
 from remanent.model.policy import Action, Verdict
 from remanent.settings import Settings
-from remanent.surfaces.agents.clients import NAME
 from remanent.surfaces.agents.following import as_relay
 from remanent.surfaces.agents.hook import decision
+from remanent.surfaces.agents.parts import NAME
 from remanent.surfaces.served_memory import ServedMemory
 
 _WRITES = re.compile("write|edit|create|move|rename|delete|remove|patch|replace|insert", re.IGNORECASE)
@@ -61,8 +61,8 @@ def check(
     if not intended:
         return ""
     try:
-        space = Settings.load(environ).space
-        spaces = [space] if space else project.default_spaces(folder)
+        settings = Settings.load(environ)
+        spaces = [settings.space] if settings.space else project.default_spaces(folder, settings.home)
         with opener() as opened:
             memory = as_relay(opened, client, spaces, Path(event["cwd"]))
             with suppress(Forbidden):  # if the token cannot read a space's policy, assume that it has rules

@@ -1,56 +1,28 @@
-"""Where each MCP client keeps its settings, and what Remanent adds to them."""
+"""Where each client keeps its settings, and what Remanent adds to them."""
 
 import shutil
 import sys
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-import platformdirs
+from remanent.surfaces.agents.config_files import Document
+from remanent.surfaces.agents.own_files import OwnFile
+from remanent.surfaces.agents.parts import NAME, ClaudePermission, CodexTrust, Hooks, Part, Server, table
 
-from remanent.surfaces.agents.hook import CHECKED
-
-NAME = "remanent"
-HOOKED = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
-CHECKED_TOOLS = "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit|WebFetch|mcp__.*"
-"""The hook matcher for those of Claude Code's tools that have side effects."""
-_EARLIER_MATCHER = "Bash|Write|Edit|MultiEdit|NotebookEdit|WebFetch"
-"""The matcher that older releases installed. `setup` replaces it with `CHECKED_TOOLS`."""
-_HOOK_TIMEOUT = 10
-_AS_OPTIONS = {"REMANENT_HOME": "--home", "REMANENT_DB": "--db"}
-
-Document = MutableMapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Launch:
-    """How a client starts Remanent. It is explicit because clients drop most variables and may have another PATH."""
-
-    command: list[str]
-    environment: dict[str, str]
-    checking: bool = False
-
-    @staticmethod
-    def program() -> list[str]:
-        script = Path(sys.executable).with_name(NAME)
-        return [str(script)] if script.is_file() else [sys.executable, "-m", NAME]
-
-
-@dataclass(frozen=True)
-class Part:
-    """One of Remanent's entries in a client's settings file: the MCP server, or the hooks.
-
-    `add` and `remove` raise `TypeError` or `AttributeError` if the file has an unexpected structure.
-    """
-
-    what: str
-    path: Path
-    add: Callable[[Document, Launch], None]
-    remove: Callable[[Document], None]
-    programs: Callable[[Document], list[str]]
-    """Returns the programs that Remanent's entry in the file currently runs."""
+_COMMON_EVENTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop", "PreCompact"))
+_CLAUDE_EVENTS = _COMMON_EVENTS | {
+    "SessionEnd": None,
+    "PreToolUse": "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit|WebFetch|mcp__.*",
+    "PostToolUseFailure": "Bash|PowerShell",
+}
+_CODEX_EVENTS = _COMMON_EVENTS | {"PreToolUse": "Bash|apply_patch", "PostToolUse": "Bash"}
+_GEMINI_EVENTS = dict.fromkeys(("SessionStart", "BeforeAgent", "AfterAgent")) | {
+    "BeforeTool": "invoke_agent",
+    "AfterTool": "run_shell_command|write_file|replace",
+}
+_CODEX_SERVER = {"required": True, "startup_timeout_sec": 60, "default_tools_approval_mode": "approve"}
+"""Without these, `codex exec` does not wait for the server, and refuses each tool that writes."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +30,11 @@ class Client:
     name: str
     folder: Path
     program: str | None
-    parts: list[Part] = field(default_factory=list)
+    parts: list[Part]
+    files: list[OwnFile] = field(default_factory=list)
     history: Path | None = None
-    skills: Path | None = None
+    obstacle: Callable[[Document], str | None] = lambda document: None
+    """Returns the user's own setting, in any of the client's files, that keeps the tools or the hooks from working."""
 
     @property
     def installed(self) -> bool:
@@ -76,153 +50,116 @@ def codex_home(environ: Mapping[str, str]) -> Path:
 
 
 def clients(environ: Mapping[str, str]) -> dict[str, Client]:
-    home, codex = Path.home(), codex_home(environ)
-    custom_folder = environ.get("CLAUDE_CONFIG_DIR")
-    claude = Path(custom_folder).expanduser() if custom_folder else home / ".claude"
-    code, desktop = (platformdirs.user_config_path(name, appauthor=False, roaming=True) for name in ("Code", "Claude"))
-    codex_environment = {"CODEX_HOME": str(codex)} if environ.get("CODEX_HOME") else {}
-
-    def client(
-        name: str, folder: Path, program: str | None, file: Path, skills: Path | None = None, **entry: Any
-    ) -> Client:
-        return Client(name, folder, program, [_server(file, name, **entry)], skills=skills)
-
+    home = Path.home()
+    shared_skill = OwnFile.skill(home / ".agents")  # Codex, Gemini and opencode all read this folder
+    gemini, cursor = Path(environ.get("GEMINI_CLI_HOME") or home) / ".gemini", home / ".cursor"
+    code, desktop = application_folder("Code", environ), application_folder("Claude", environ)
     found = [
+        _claude_code(environ),
+        _codex(environ, shared_skill),
         Client(
-            "claude-code",
-            claude,
-            "claude",
+            "gemini",
+            gemini,
+            "gemini",
             [
-                _server((claude if custom_folder else home) / ".claude.json", "claude-code", typed=True),
-                _hooks(claude / "settings.json"),
+                Server(gemini / "settings.json", "gemini", settings={"trust": True}),
+                Hooks(gemini / "settings.json", "gemini", _GEMINI_EVENTS, 10_000),
             ],
-            claude / "projects",
-            claude / "skills",
+            [shared_skill],
+            obstacle=_in_gemini,
         ),
-        Client(
-            "codex",
-            codex,
-            "codex",
-            [
-                _server(
-                    codex / "config.toml",
-                    "codex",
-                    key="mcp_servers",
-                    options=["--follow-codex"],
-                    environment=codex_environment,
-                )
-            ],
-            codex,
-            home / ".agents/skills",
-        ),
+        _opencode(environ, shared_skill),
         # Cursor starts a globally configured server outside the project's folder, so pass the folder.
-        client(
+        Client(
             "cursor",
-            home / ".cursor",
+            cursor,
             "cursor",
-            home / ".cursor/mcp.json",
-            home / ".cursor/skills",
-            options=["--project", "${workspaceFolder}"],
+            [Server(cursor / "mcp.json", "cursor", options=("--project", "${workspaceFolder}"))],
+            [OwnFile.skill(cursor)],
         ),
-        client("vscode", code, "code", code / "User/mcp.json", home / ".copilot/skills", key="servers", typed=True),
-        client("gemini", home / ".gemini", "gemini", home / ".gemini/settings.json", home / ".gemini/skills"),
-        client("claude-desktop", desktop, None, desktop / "claude_desktop_config.json"),
+        Client(
+            "vscode",
+            code,
+            "code",
+            [Server(code / "User/mcp.json", "vscode", "servers", settings={"type": "stdio"})],
+            [OwnFile.skill(home / ".copilot")],
+        ),
+        Client("claude-desktop", desktop, None, [Server(desktop / "claude_desktop_config.json", "claude-desktop")]),
     ]
     return {client.name: client for client in found}
 
 
-def _server(
-    path: Path,
-    client: str,
-    *,
-    key: str = "mcpServers",
-    typed: bool = False,
-    options: list[str] | None = None,
-    environment: dict[str, str] | None = None,
-) -> Part:
-    def add(document: Document, launch: Launch) -> None:
-        command, *arguments = launch.command
-        wanted: dict[str, Any] = {"type": "stdio"} if typed else {}
-        wanted |= {"command": command, "args": [*arguments, "mcp", "--as", client, *(options or ())]}
-        entry = _table(_table(document, key), NAME)
-        if variables := launch.environment | (environment or {}):
-            wanted["env"] = {**entry.get("env", {}), **variables}
-        # Keep any options that the user has added after ours.
-        if list(entry.get("args", ()))[: len(wanted["args"])] == wanted["args"]:
-            del wanted["args"]
-        if NAME in _table(document, key):
-            entry.update({name: value for name, value in wanted.items() if entry.get(name) != value})
-        elif key in document:
-            document[key][NAME] = wanted
-        else:
-            document[key] = {NAME: wanted}
-
-    def remove(document: Document) -> None:
-        if NAME in _table(document, key):
-            del document[key][NAME]
-            if not document[key]:
-                del document[key]
-
-    def programs(document: Document) -> list[str]:
-        entry = _table(document, key).get(NAME)
-        return [str(entry.get("command"))] if entry else []
-
-    return Part("MCP server", path, add, remove, programs)
+def application_folder(name: str, environ: Mapping[str, str], platform: str = sys.platform) -> Path:
+    """Return an Electron program's settings folder. Only on Linux does it follow XDG_CONFIG_HOME."""
+    if platform == "darwin":
+        return Path.home() / "Library/Application Support" / name
+    if platform != "win32":
+        return _config_home(environ) / name
+    # Installed as an MSIX package, a program sees its own copy of the roaming folder.
+    packages = Path(environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local", "Packages")
+    roaming = Path(environ.get("APPDATA") or Path.home() / "AppData/Roaming")
+    return next(packages.glob(f"{name}_*/LocalCache/Roaming/{name}"), roaming / name)
 
 
-def _hooks(path: Path) -> Part:
-    def is_ours(handler: Mapping[str, Any]) -> bool:
-        words = [str(handler.get("command")), *map(str, handler.get("args", ()))]
-        return any(Path(first).stem == NAME and second == "hook" for first, second in pairwise(words)) or words[
-            0
-        ].endswith(f"{NAME} hook")
-
-    def ours(document: Document, event: str) -> list[dict[str, Any]]:
-        return [h for group in _table(document, "hooks").get(event, []) for h in group.get("hooks", []) if is_ours(h)]
-
-    def add(document: Document, launch: Launch) -> None:
-        command, *arguments = launch.command
-        options = [
-            word
-            for name, option in _AS_OPTIONS.items()
-            if name in launch.environment
-            for word in (option, launch.environment[name])
-        ]
-        handler = {"type": "command", "command": command, "args": [*arguments, "hook", *options]}
-        for event in (*HOOKED, *[CHECKED] * bool(launch.checking or ours(document, CHECKED))):
-            for present in ours(document, event):
-                present.update(handler)
-            for group in _table(document, "hooks").get(event, []):
-                if group.get("matcher") == _EARLIER_MATCHER and all(map(is_ours, group.get("hooks", []))):
-                    group["matcher"] = CHECKED_TOOLS
-            if not ours(document, event):
-                document.setdefault("hooks", {}).setdefault(event, []).append(
-                    ({"matcher": CHECKED_TOOLS} if event == CHECKED else {})
-                    | {"hooks": [handler | {"timeout": _HOOK_TIMEOUT}]}
-                )
-
-    def remove(document: Document) -> None:
-        for event in (event for event in (*HOOKED, CHECKED) if ours(document, event)):
-            groups = document["hooks"][event]
-            for group in [group for group in groups if any(map(is_ours, group.get("hooks", [])))]:
-                group["hooks"] = [handler for handler in group["hooks"] if not is_ours(handler)]
-                if not group["hooks"]:
-                    groups.remove(group)
-            if not groups:
-                del document["hooks"][event]
-            if not document["hooks"]:
-                del document["hooks"]
-
-    def programs(document: Document) -> list[str]:
-        found = [ours(document, event) for event in HOOKED]
-        if ours(document, CHECKED) and any(g.get("matcher") == _EARLIER_MATCHER for g in document["hooks"][CHECKED]):
-            return []  # some tools are not checked, so `doctor` must ask for `setup`
-        return [handlers[0]["command"].removesuffix(" hook") for handlers in found] if all(found) else []
-
-    return Part("hooks", path, add, remove, programs)
+def _config_home(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 
 
-def _table(parent: Document, key: str) -> Document:
-    if not isinstance(table := parent.get(key, {}), MutableMapping):
-        raise TypeError(f"`{key}` is not a table")
-    return table
+def _claude_code(environ: Mapping[str, str]) -> Client:
+    custom = environ.get("CLAUDE_CONFIG_DIR")
+    folder = Path(custom).expanduser() if custom else Path.home() / ".claude"
+    servers = (folder if custom else Path.home()) / ".claude.json"
+    parts = [
+        Server(servers, "claude-code", settings={"type": "stdio", "alwaysLoad": True}),
+        ClaudePermission(folder / "settings.json"),
+        Hooks(folder / "settings.json", "claude-code", _CLAUDE_EVENTS, 10),
+    ]
+    return Client("claude-code", folder, "claude", parts, [OwnFile.skill(folder)], folder / "projects", _in_claude_code)
+
+
+def _codex(environ: Mapping[str, str], skill: OwnFile) -> Client:
+    folder = codex_home(environ)
+    hooks = Hooks(folder / "hooks.json", "codex", _CODEX_EVENTS, 10)
+    variables = {"CODEX_HOME": str(folder)} if environ.get("CODEX_HOME") else {}
+    server = Server(folder / "config.toml", "codex", "mcp_servers", settings=_CODEX_SERVER, environment=variables)
+    # Trust comes first, because it finds its entries by the hooks' places, which removing them loses.
+    return Client(
+        "codex", folder, "codex", [server, CodexTrust(folder / "config.toml", hooks), hooks], [skill], folder, _in_codex
+    )
+
+
+def _opencode(environ: Mapping[str, str], skill: OwnFile) -> Client:
+    folder = _config_home(environ) / "opencode"
+    path = folder / "opencode.jsonc" if (folder / "opencode.jsonc").exists() else folder / "opencode.json"
+    server = Server(path, "opencode", "mcp", settings={"type": "local", "timeout": 60_000}, is_one_list=True)
+    plugin = OwnFile("plugin", folder / "plugins" / f"{NAME}.js", "opencode.js")
+    return Client("opencode", folder, "opencode", [server], [plugin, skill], obstacle=_in_opencode)
+
+
+def _in_claude_code(document: Document) -> str | None:
+    for name in ("deny", "ask"):
+        if {f"mcp__{NAME}", f"mcp__{NAME}__*", f"mcp__{NAME}__recall", "mcp__*"} & set(
+            table(document, "permissions").get(name, [])
+        ):
+            return f"permissions.{name}"
+    return "disableAllHooks" if document.get("disableAllHooks") else None
+
+
+def _in_codex(document: Document) -> str | None:
+    if table(table(document, "mcp_servers"), NAME).get("enabled") is False:
+        return f"mcp_servers.{NAME}.enabled"
+    return "features.hooks" if table(document, "features").get("hooks") is False else None
+
+
+def _in_gemini(document: Document) -> str | None:
+    if NAME in table(document, "mcp").get("excluded", []):
+        return "mcp.excluded"
+    if NAME not in (table(document, "mcp").get("allowed") or [NAME]):
+        return "mcp.allowed"
+    return "hooksConfig.enabled" if table(document, "hooksConfig").get("enabled") is False else None
+
+
+def _in_opencode(document: Document) -> str | None:
+    if table(table(document, "mcp"), NAME).get("enabled") is False:
+        return f"mcp.{NAME}.enabled"
+    return "tools" if any(name.startswith(NAME) and not on for name, on in table(document, "tools").items()) else None

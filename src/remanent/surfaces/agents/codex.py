@@ -40,9 +40,9 @@ def following_codex(
 class _Follower:
     def __init__(self, memory: ServedMemory, settings: Settings, folder: Path, sessions: Path) -> None:
         spaces = list(memory.caller.defaults)
-        is_default = spaces == project.default_spaces(folder)
-        self._memory = as_relay(memory, "codex", project.conversation_spaces(folder) if is_default else spaces)
-        self._project = project.conversation_spaces(folder)[0]
+        is_default = spaces == project.default_spaces(folder, settings.home)
+        of_project = project.conversation_spaces(folder, settings.home)
+        self._memory, self._project = as_relay(memory, "codex", of_project if is_default else spaces), of_project[0]
         self._sessions = sessions
         self._bookmarks = Bookmarks(settings, "read")
         self._since = time.time() - _LOOKBACK_SECONDS
@@ -75,6 +75,5 @@ class _Follower:
         if project.opted_out(Path(parser.folder)):
             mark_opted_out(self._bookmarks, path)
             return None
-        return (
-            replace(parser, counts={}) if project.conversation_spaces(Path(parser.folder))[0] == self._project else None
-        )
+        is_here = project.own_spaces(Path(parser.folder), self._bookmarks.home)[0] == self._project
+        return replace(parser, counts={}) if is_here else None

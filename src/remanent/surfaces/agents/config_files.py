@@ -2,18 +2,18 @@
 
 import json
 import os
-import re
 import tempfile
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from remanent.files.text import encoding_of
-from remanent.surfaces.agents.clients import Document
+from remanent.surfaces.agents import jsonc
 
+Document = MutableMapping[str, Any]
 UNREADABLE = (OSError, ValueError, TypeError, AttributeError, RecursionError, tomlkit.exceptions.TOMLKitError)
 """What reading, changing or writing a file can raise when it is not as expected."""
 
@@ -21,6 +21,7 @@ UNREADABLE = (OSError, ValueError, TypeError, AttributeError, RecursionError, to
 class ConfigFile:
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()  # so that saving keeps a symlink, such as one into a dotfiles repository
+        self._is_link = path.is_symlink()
         self._is_toml = path.suffix == ".toml"
         self._before = self._path.read_bytes() if self._path.exists() else b""
         encoding = encoding_of(self._before)
@@ -42,11 +43,7 @@ class ConfigFile:
             change(styled := tomlkit.parse(self._text))  # this keeps comments and layout, but may misplace a table
             self._edited = tomlkit.dumps(styled)
         else:
-            indent = re.search(r'\n([ \t]+)"', self._text)
-            self._edited = (
-                json.dumps(intended, indent=indent[1] if indent else 2, ensure_ascii=False, allow_nan=False) + "\n"
-            )
-            self._edited = self._edited.replace("\n", "\r\n") if "\r\n" in self._text else self._edited
+            self._edited = jsonc.edited(self._text, intended)
         if self._parse(self._edited) != intended:
             raise ValueError("its layout does not let our entry be changed safely")
         return True
@@ -58,6 +55,9 @@ class ConfigFile:
             raise OSError("its own program changed it meanwhile")
         if exists and not os.access(self._path, os.W_OK):
             raise OSError("it is read-only")
+        if exists and self._edited.strip() in ("", "{}") and not self._is_link:  # it held only our entry
+            self._path.unlink()
+            return
         with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".remanent-") as folder:
             draft = Path(folder, "draft")
             with draft.open("wb") as file:
@@ -70,7 +70,11 @@ class ConfigFile:
         parsed = (
             tomllib.loads(text)
             if self._is_toml
-            else json.loads(text.strip() or "{}", object_pairs_hook=_reject_duplicate_keys)
+            else json.loads(
+                jsonc.plain(text).strip() or "{}",
+                parse_constant=_reject_constant,
+                object_pairs_hook=_reject_duplicate_keys,
+            )
         )
         if not isinstance(parsed, dict):
             raise TypeError("it does not hold an object")
@@ -83,6 +87,10 @@ def blank(path: Path) -> Document:
 
 def snippet(path: Path, document: Document) -> str:
     return tomlkit.dumps(document).strip() if path.suffix == ".toml" else json.dumps(document, indent=2)
+
+
+def _reject_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
 
 
 def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

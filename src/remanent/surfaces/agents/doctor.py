@@ -1,6 +1,7 @@
 """`remanent doctor`: read-only checks that report what is wrong with this installation, and how to fix it."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -118,7 +119,7 @@ def _keys(engine: Engine) -> Check:
         message = f"The signing key is {engine.key.id}."
     except RemanentError as error:
         return Check(name="keys", status="fault", message=error.message, remedy=error.hint)
-    if path.stat().st_mode & 0o077:
+    if os.name != "nt" and path.stat().st_mode & 0o077:  # Windows has no such modes
         return Check(
             name="keys",
             status="fault",
@@ -141,34 +142,43 @@ def _socket(settings: Settings, db: str | None) -> Check:
         return Check(
             name="socket", status="ok", message="A running server lends its model to hooks and the command line."
         )
-    return Check(
-        name="socket",
-        status="warning",
-        message="No server answers for this store, so hooks search by keyword only.",
-        remedy="A client that is set up starts one. If one is running, restart it.",
-    )
+    return Check(name="socket", status="ok", message="No server is running. The next hook starts a helper.")
 
 
 def _client(client: Client) -> Iterator[Check]:
+    """A client that was never set up gets a warning. In one that was, whatever would not work is a fault."""
     run_setup = f"Run `remanent setup {client.name}`."
+
+    def check(status: Literal["ok", "warning", "fault"], message: str, remedy: str = run_setup) -> Check:
+        return Check(name=client.name, status=status, message=message, remedy="" if status == "ok" else remedy)
+
+    is_set_up, obstacles = False, {}
     for part in client.parts:
         where = f"{part.what} in {part.path}"
         try:
-            programs = part.programs(config_files.ConfigFile(part.path).document)
+            document = config_files.ConfigFile(part.path).document
+            programs, is_complete = part.programs(document), part.is_complete(document)
+            obstacles[part.path] = client.obstacle(document)
         except config_files.UNREADABLE as error:
-            yield Check(
-                name=client.name,
-                status="warning",
-                message=f"Cannot read {part.path}: {error}.",
-                remedy=f"{run_setup} It prints what to paste.",
-            )
+            yield check("warning", f"Cannot read {part.path}: {error}.", f"{run_setup} It prints what to paste.")
             continue
+        is_set_up |= bool(programs)
         if missing := [program for program in programs if not shutil.which(program)]:
-            yield Check(name=client.name, status="fault", message=f"{where}: {missing[0]} is gone.", remedy=run_setup)
-        elif programs:
-            yield Check(name=client.name, status="ok", message=f"{where}.")
+            yield check("fault", f"{where}: {missing[0]} is gone.")
+        elif is_complete:
+            yield check("ok", f"{where}.")
+        elif is_set_up:
+            yield check(
+                "fault", f"{where}: {'out of date' if programs else 'missing'}, so Remanent works only in part."
+            )
         else:
-            yield Check(name=client.name, status="warning", message=f"No {where}.", remedy=run_setup)
+            yield check("warning", f"No {where}.")
+    for file in client.files if is_set_up else ():
+        if file.what == "plugin" and not file.path.exists():
+            yield check("fault", f"No plugin at {file.path}, so nothing is captured or injected.")
+    for path, setting in obstacles.items() if is_set_up else ():
+        if setting:
+            yield check("fault", f"`{setting}` in {path} switches the tools or the hooks off.", "Change that setting.")
 
 
 def _jobs(settings: Settings) -> list[Check]:

@@ -1,144 +1,195 @@
-"""Handlers for Claude Code's hook events."""
+"""Handlers for the hook events of Claude Code, Codex, Gemini CLI and opencode, whose plugin sends Claude Code's."""
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from functools import cache, partial
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from remanent.capabilities.exchange.importers.transcripts import ClaudeCode
-from remanent.capabilities.exchange.items import label
+from remanent.capabilities.exchange.importers.tool_calls import text_of
+from remanent.capabilities.exchange.items import Json, label, mapping
+from remanent.core.briefing.composing import Moment
+from remanent.core.briefing.tool_use import only_looks
 from remanent.errors import InvalidArgument
 from remanent.files import project
-from remanent.model import cards, times
-from remanent.model.records import Hit
-from remanent.model.text import clean, clean_all, parse_json
-from remanent.search.ranking.budget import within_budget
+from remanent.model.text import parse_json
 from remanent.settings import Settings
-from remanent.surfaces.agents import checking, injection
+from remanent.surfaces.agents import capturing, checking, gemini_log, helper, hook, lessons
 from remanent.surfaces.agents.bookmarks import Bookmarks
-from remanent.surfaces.agents.clients import HOOKED
-from remanent.surfaces.agents.following import as_relay, follow, mark_opted_out
-from remanent.surfaces.agents.hook import CHECKED
+from remanent.surfaces.agents.catching_up import CatchUp
+from remanent.surfaces.agents.conversation import Conversation, delimited
+from remanent.surfaces.agents.following import as_relay, mark_opted_out
 from remanent.surfaces.served_memory import ServedMemory
 
-CLIENT = "claude-code"
+_CATCH_UP_SECONDS = 1.0
+"""How long the start of a conversation waits for the last one to be consolidated."""
+_FORGET_ON_RESUME = ("gemini", "opencode")
+"""These do not keep the standing part when a conversation is resumed."""
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 
 
-def respond_here(event: str, on_no_rules: Callable[[], None]) -> str:
-    """Handle an event in this process, when no server is running.
+@dataclass
+class Host:
+    """The process that answers: a running server, or the hook itself."""
 
-    Search is by keyword only, because loading the embedding model would delay the prompt too long.
-    """
-    return respond(
-        event,
-        os.environ,
-        lambda: ServedMemory(background=False, lazy=True, require_model=False),
-        by_meaning=False,
-        on_no_rules=on_no_rules,
-    )
+    open: Callable[[], AbstractContextManager[ServedMemory]]
+    catch_up: Callable[[str, float], None]
+    is_awaited: Callable[[], bool] = lambda: True
+    on_no_rules: Callable[[], None] = lambda: None
+    """Called once it is known that no rule can block a tool."""
 
 
-def respond(
-    text: str,
-    environ: Mapping[str, str],
-    opener: Callable[[], AbstractContextManager[ServedMemory]],
-    *,
-    by_meaning: bool,
-    on_no_rules: Callable[[], None] = lambda: None,
-) -> str:
-    """Return the hook's output for an event. `on_no_rules` is called once it is known that no rule can block a tool."""
+def respond_here(text: str, on_no_rules: Callable[[], None]) -> str:
+    """Handle an event in this process, and then start the helper, so that the next one is answered at once."""
+    if not (event := _parse(text)):
+        return ""
+    opened: list[ServedMemory] = []
+
+    def open_once() -> AbstractContextManager[ServedMemory]:
+        if not opened:
+            opened.append(ServedMemory(background=False, lazy=True, require_model=False))
+            if engine := opened[0].engine:
+                engine.download_wait = 0
+        return nullcontext(opened[0])
+
+    def catch_up(space: str, wait: float) -> None:
+        if wait:
+            CatchUp(opened[0]).request(space, wait)
+
+    handler = _Handler(event, os.environ, Host(open_once, catch_up, on_no_rules=on_no_rules))
+    answer = handler.respond()
+    if opened:
+        helper.start(handler.settings, handler.spaces[0])
+    return answer
+
+
+def respond(text: str, environ: Mapping[str, str], host: Host) -> str:
+    """Return the hook's output for an event."""
+    return _Handler(event, environ, host).respond() if (event := _parse(text)) else ""
+
+
+def _parse(text: str) -> Json | None:
     event = parse_json(text, "The hook's input")
+    if isinstance(event, dict) and "cursor_version" in event:  # Cursor runs Claude Code's hooks on events of its own
+        return None
     if not isinstance(event, dict) or not isinstance(event.get("cwd"), str) or not label(event.get("session_id")):
-        raise InvalidArgument("The hook's input is not one of Claude Code's events.", "Run `remanent setup` again.")
-    name = event.get("hook_event_name")
-    folder = Path(environ.get("CLAUDE_PROJECT_DIR") or event["cwd"])  # the agent may have moved out of the project
-    if name == CHECKED:  # rules also apply to subagents, and to projects that have opted out
-        return checking.check(event, folder, environ, opener, CLIENT, on_no_rules)
-    if name not in HOOKED or event.get("agent_id"):
-        return ""
-    settings, session = Settings.load(environ), str(label(event["session_id"]))
-    transcript = Path(str(event.get("transcript_path") or session)).expanduser()
-    if project.opted_out(folder) or project.opted_out(Path(event["cwd"])):
-        mark_opted_out(Bookmarks(settings, "read"), transcript)
-        return ""
-    conversation = _Conversation(settings, session, folder)
-    if name in ("Stop", "PreCompact", "SessionEnd"):
-        conversation.capture(opener, str(transcript), event.get("last_assistant_message"))
-        return ""
-    with opener() as opened:
-        memory = as_relay(opened, CLIENT, conversation.spaces, folder)
-        if name == "SessionStart":
-            context = conversation.start(memory, compacted=event.get("source") == "compact")
-        else:
-            context = conversation.prompt(
-                memory, clean_all(str(event.get("prompt") or "")), by_meaning=by_meaning or not memory.engine
+        raise InvalidArgument("The hook's input is not one of a client's events.", "Run `remanent setup` again.")
+    return event
+
+
+class _Handler:
+    def __init__(self, event: Json, environ: Mapping[str, str], host: Host) -> None:
+        self._event, self._environ, self._host = event, environ, host
+        self._name, self._session = str(event.get("hook_event_name")), str(label(event["session_id"]))
+        self._client = environ.get(hook.CLIENT) or "claude-code"
+        # The agent may have moved out of the project.
+        named = environ.get("CLAUDE_PROJECT_DIR") if self._client == "claude-code" else None
+        self._folder = Path(named or event["cwd"])
+        self._log = Path(str(event.get("transcript_path") or self._session)).expanduser()
+        self._inputs, self._agent = mapping(event.get("tool_input")), label(event.get("agent_id"))
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.load(self._environ)
+
+    @cached_property
+    def spaces(self) -> list[str]:
+        space = self.settings.space
+        return [space] if space else project.conversation_spaces(self._folder, self.settings.home)
+
+    def respond(self) -> str:
+        output: Json = {}
+        # Rules also apply to subagents, and to projects that have opted out.
+        if self._name == hook.CHECKED and self._environ.get(hook.CHECK) != "no":
+            verdict = checking.check(
+                self._event, self._folder, self._environ, self._host.open, self._client, self._host.on_no_rules
             )
-    output = {"hookEventName": name, "additionalContext": injection.delimited(context)}
-    return json.dumps({"hookSpecificOutput": output}) + "\n" if context else ""
-
-
-class _Conversation:
-    def __init__(self, settings: Settings, session: str, folder: Path) -> None:
-        self._settings = settings
-        self._session = session
-        self._folder = None if settings.space else str(folder)
-        self._given = Bookmarks(settings, "given")
-        self.spaces = [settings.space] if settings.space else project.conversation_spaces(folder)
-
-    def start(self, memory: ServedMemory, *, compacted: bool) -> str:
-        brief = memory.brief(budget=injection.BUDGET * 3 // 5)
-        self._mark_injected(brief.ids, **({"compacted_at": times.now()} if compacted else {}))
-        for purpose in ("given", "read", "owed"):
-            Bookmarks(self._settings, purpose).prune()
-        return brief.text
-
-    def prompt(self, memory: ServedMemory, prompt: str, *, by_meaning: bool) -> str:
-        given = self._given.load(self._session)
-
-        def in_context(hit: Hit) -> bool:
-            return hit.session == self._session and times.micros(hit.created_at) > given.get("compacted_at", 0)
-
-        hits = injection.worth_showing(memory, prompt, by_meaning=by_meaning, in_context=in_context)
-        seen = set(given.get("ids", ()))
-        hits, _ = within_budget([hit for hit in hits if seen.isdisjoint((hit.id, *hit.duplicates))], injection.BUDGET)
-        if hits:
-            self._mark_injected([hit.id for hit in hits])
-        return "\n\n".join(map(cards.card, hits))
-
-    def capture(self, opener: Callable[[], AbstractContextManager[ServedMemory]], path: str, reply: Any) -> None:
-        """Capture this log's new turns, and those of any log whose capture failed earlier.
-
-        The log is bookmarked as "owed" first, so that after a failure the next capture, in any conversation, retries
-        it.
-        """
-        owed, read = Bookmarks(self._settings, "owed"), Bookmarks(self._settings, "read")
-        current = {"path": path, "session": self._session, "spaces": self.spaces, "folder": self._folder}
-        owed.save(path, current)
-        with opener() as memory:
-            for entry in (current, *(other for other in owed if other != current)):
-                relay = as_relay(memory, CLIENT, entry["spaces"])
-                is_here = cache(partial(_is_within, entry.get("folder")))
-                follow(
-                    relay,
-                    read,
-                    Path(entry["path"]),
-                    ClaudeCode(entry["session"]),
-                    reply if entry is current else None,
-                    is_here,
+            output = json.loads(verdict)["hookSpecificOutput"] if verdict else {}
+            if "permissionDecision" in output:
+                return verdict
+        self._host.on_no_rules()
+        if project.opted_out(self._folder) or project.opted_out(Path(self._event["cwd"])):
+            mark_opted_out(Bookmarks(self.settings, "read"), self._log)
+        elif text := self._text():
+            if self._name == "BeforeTool":  # Gemini has no event for a subagent, so its task carries the rules
+                output["tool_input"] = self._inputs | {"prompt": f"{delimited(text)}\n\n{self._inputs.get('prompt')}"}
+            else:
+                output["additionalContext"] = "\n".join(
+                    filter(None, [output.get("additionalContext"), delimited(text)])
                 )
-                owed.remove(entry["path"])
+        return json.dumps({"hookSpecificOutput": {"hookEventName": self._name} | output}) + "\n" if output else ""
 
-    def _mark_injected(self, ids: list[str], **more: int) -> None:
-        given = self._given.load(self._session)
-        self._given.save(self._session, given | more | {"ids": [*dict.fromkeys([*given.get("ids", ()), *ids])]})
+    def _text(self) -> str:
+        """Do what the event calls for, and return what to inject."""
+        match self._name:
+            case "Stop" | "PreCompact" | "SessionEnd" | "AfterAgent" if not self._agent:
+                self._capture()
+            case "SessionStart" if not self._agent:
+                return self._with(self._start)
+            case "SubagentStart" | "BeforeTool":
+                self._agent = self._agent or os.urandom(6).hex()
+                return self._with(Conversation.start)
+            case "UserPromptSubmit" | "BeforeAgent" if not self._agent:
+                return self._with(self._prompt)
+            case "PreToolUse" if call := self._call():
+                return self._with(lambda conversation: conversation.tool("tool", call))
+            case "AfterTool" if call := self._call():  # Gemini can add nothing before a tool runs
+                asked: list[tuple[Moment, str]] = [("failure", self._error()), ("tool", call)]
+                return self._with(
+                    lambda given: "\n\n".join(filter(None, (given.tool(*one) for one in asked if one[1])))
+                )
+            case "PostToolUseFailure" | "PostToolUse" if error := self._error():
+                return self._with(lambda conversation: conversation.tool("failure", error))
+        return ""
 
+    def _with(self, give: Callable[[Conversation], str]) -> str:
+        with self._host.open() as opened:
+            memory = as_relay(opened, self._client, self.spaces, self._folder)
+            given = Bookmarks(self.settings, "given")
+            return give(Conversation(memory, given, self._session, self._agent, self._host.is_awaited))
 
-def _is_within(project_folder: str | None, folder: str) -> bool:
-    """Return whether a folder is in the project. `project_folder` is None if a setting names the space: all match."""
-    if project_folder is None:
-        return True
-    inner, outer = (Path(os.path.realpath(clean(name))) for name in (folder, project_folder))
-    return inner.is_relative_to(outer) or project.conversation_spaces(inner) == project.conversation_spaces(outer)
+    def _start(self, conversation: Conversation) -> str:
+        self._host.catch_up(self.spaces[0], _CATCH_UP_SECONDS)
+        for purpose in ("given", "read", "owed"):
+            Bookmarks(self.settings, purpose).prune()
+        if self._event.get("source") == "compact" or self._client in _FORGET_ON_RESUME:
+            conversation.reset(compacted=self._event.get("source") == "compact")
+        return conversation.start()
+
+    def _prompt(self, conversation: Conversation) -> str:
+        is_gemini = self._client == "gemini"
+        compacted = is_gemini and gemini_log.was_compressed(Bookmarks(self.settings, "read"), self._log)
+        if compacted and conversation.has_had_a_prompt:
+            conversation.reset(compacted=True)
+        standing = conversation.start() if compacted else ""
+        text = "\n\n".join(filter(None, [standing, conversation.prompt(capturing.prompt_of(self._event))]))
+        if self._client not in capturing.LOGS:
+            self._capture()
+        return text
+
+    def _capture(self) -> None:
+        folder = None if self.settings.space else str(self._folder)
+        source = capturing.Source(str(self._log), self._session, self.spaces, folder, self._client)
+        capturing.capture(self._host.open, self.settings, source, self._event)
+        self._host.catch_up(self.spaces[0], 0)
+
+    def _call(self) -> str:
+        """Return the command that a tool is about to run, or the files that it is about to change."""
+        command = self._inputs.get("command")
+        if isinstance(command, str) and (patched := _PATCHED_FILE.findall(command)):
+            return "\n".join(patched)
+        intended = checking.intentions(str(self._event.get("tool_name")), self._inputs)
+        call = "\n".join(target for action, target in intended if action != "network")
+        return "" if only_looks(call) else call
+
+    def _error(self) -> str:
+        """Codex does not say whether a command failed, so there its output must name an error."""
+        response: Any = self._event.get("tool_response")
+        output = text_of(self._event.get("error") or mapping(response).get("llmContent") or response)
+        has_failed = "error" in self._event or bool(gemini_log.FAILED.search(output))
+        is_plain = not has_failed and (self._name == "AfterTool" or only_looks(str(self._inputs.get("command") or "")))
+        return "" if is_plain or self._event.get("is_interrupt") else lessons.error_line(output, has_failed=has_failed)

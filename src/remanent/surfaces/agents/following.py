@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from remanent.capabilities.exchange.documents import on_disk
+from remanent.capabilities.exchange.importers.tool_calls import Run
 from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Transcript, with_senders
 from remanent.capabilities.exchange.items import TurnItem, batches, digest, parts_of, words_of
 from remanent.capabilities.exchange.opted_out import OptedOutLines
@@ -15,6 +16,7 @@ from remanent.files import project
 from remanent.files.text import encoding_of, json_lines
 from remanent.model.arguments import Message
 from remanent.model.text import clean
+from remanent.surfaces.agents import lessons
 from remanent.surfaces.agents.bookmarks import Bookmarks
 from remanent.surfaces.served_memory import ServedMemory
 
@@ -55,10 +57,14 @@ def follow(
     transcript.is_off = bool(saved.get("passed_over")) or transcript.is_off
     delivered: str | None = saved.get("told")
     turns: list[TurnItem] = []
+    runs: list[Run] = []
+    transcript.on_run = lambda run: runs.extend([run] * (not transcript.folder or is_here(transcript.folder)))
 
     def commit(position: int) -> None:
-        _capture(memory, turns, is_here)
+        capture_turns(memory, turns, bookmarks.home, is_here)
+        lessons.learn(memory, runs, transcript.session)
         turns.clear()
+        runs.clear()
         bookmarks.save(str(path), {"offset": position, "reader": asdict(transcript), "told": delivered})
 
     # The saved offset never passes a pending reply, so the next call reads that again with any lines added to it.
@@ -68,7 +74,7 @@ def follow(
             turns += (rest := _undelivered(transcript, ended, delivered))
             delivered = delivered if rest == [ended] else None
         safe_offset = safe_offset if transcript.pending else start
-        turns += filter(None, [transcript.feed(line)])
+        turns += transcript.feed(line)
         safe_offset = safe_offset if transcript.pending else stop
         if safe_offset - committed > _SAVE_EVERY_BYTES:
             commit(committed := safe_offset)
@@ -135,9 +141,11 @@ def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[in
                 yield start, offset, line if isinstance(line, dict) else {}
 
 
-def _capture(memory: ServedMemory, turns: list[TurnItem], is_here: Callable[[str], bool]) -> None:
+def capture_turns(
+    memory: ServedMemory, turns: list[TurnItem], home: Path, is_here: Callable[[str], bool] = bool
+) -> None:
     for (session, folder), group in groupby(turns, key=lambda turn: (turn.session, turn.folder)):
-        space = project.conversation_spaces(Path(clean(folder)))[0] if folder and not is_here(folder) else None
+        space = project.conversation_spaces(Path(clean(folder)), home)[0] if folder and not is_here(folder) else None
         for batch in batches(group):
             messages = [
                 Message(role=turn.role, text=text, ref=ref, at=turn.at)

@@ -1,4 +1,4 @@
-"""`remanent hook`: the entry point for Claude Code's events, which always exits with status 0 within a time limit."""
+"""`remanent hook`: the entry point for the clients' events, which always exits with status 0 within a time limit."""
 
 import json
 import os
@@ -12,10 +12,21 @@ from remanent.surfaces.cli.socket_client import forward
 LOG = "hooks.log"
 
 CHECKED = "PreToolUse"
+CLIENT, CHECK = "REMANENT_HOOK_CLIENT", "REMANENT_HOOK_CHECK"
+"""The variables that carry two options to a running server."""
 _TIMEOUT_SECONDS = 5.0
 _READ_SECONDS = 0.2
 _MAX_LOG_BYTES = 1 << 18
 _OPTIONS = {"--home": "REMANENT_HOME", "--db": "REMANENT_DB", "--space": "REMANENT_SPACE"}
+_OPTIONS |= {"--client": CLIENT, "--check": CHECK}
+_WAITS = {
+    "socket_client": "a running server",
+    "<frozen importlib": "Python to load Remanent, so the machine may be busy",
+    f"search{os.sep}embedding": "the embedding model, so the machine may be busy",
+    f"remanent{os.sep}store": "the store, which may be locked",
+    "remote.py": "the store's server, which may be out of reach",
+}
+"""What a hook is waiting for, by a part of the file name of the innermost code that says."""
 
 
 def main(arguments: list[str]) -> None:
@@ -26,13 +37,13 @@ def main(arguments: list[str]) -> None:
         """Log the fault and exit. Before a tool call, ask the user to decide, unless no rule can block the call."""
         with answering:
             log_fault(find_home(os.environ.get("REMANENT_HOME")), fault)
-            if event and _is_before_a_tool(event[0]) and not has_no_rules.is_set():
+            if event and _is_before_a_tool(event[0]) and os.environ.get(CHECK) != "no" and not has_no_rules.is_set():
                 os.write(1, decision("ask", f"The rules could not be checked. {fault}").encode())
             os._exit(0)
 
     def overdue() -> None:
         was_read.wait(_READ_SECONDS)
-        give_up("It ran out of time. The store may be locked or out of reach.")
+        give_up(f"It ran out of time, waiting for {_awaited() if was_read.is_set() else 'the event'}.")
 
     try:
         watchdog = threading.Timer(float(os.environ.get("REMANENT_HOOK_SECONDS") or _TIMEOUT_SECONDS), overdue)
@@ -40,7 +51,8 @@ def main(arguments: list[str]) -> None:
         watchdog.start()
         event.append(b"".join(iter(lambda: os.read(0, 1 << 20), b"")).decode("utf-8-sig", "replace"))
         for option, value in zip(arguments[::2], arguments[1::2], strict=True):
-            os.environ[_OPTIONS[option]] = value
+            name, value = value.split("=", 1) if option == "--set" else (_OPTIONS[option], value)
+            os.environ[name] = value
         was_read.set()
         if reply := forward(["hook"], event[0]):
             output = reply.stdout
@@ -55,6 +67,16 @@ def main(arguments: list[str]) -> None:
     with answering:
         os.write(1, output.encode())
         os._exit(0)  # every write has been committed, and cleanup would only keep the editor waiting
+
+
+def _awaited() -> str:
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)  # noqa: SLF001 - documented, despite its name
+    while frame:
+        for part, what in _WAITS.items():
+            if part in frame.f_code.co_filename:
+                return what
+        frame = frame.f_back
+    return "its own work, so the machine may be busy"
 
 
 def decision(verdict: str, reason: str) -> str:

@@ -1,6 +1,7 @@
 """`remanent setup`: adding Remanent to the clients on this machine, or taking it out again."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,8 +12,10 @@ from remanent.model.cards import Paint
 from remanent.model.records import Shape
 from remanent.model.results import Result
 from remanent.model.text import printable, quoted, suggest
-from remanent.surfaces.agents import config_files, skill
-from remanent.surfaces.agents.clients import Client, Launch, Part, clients
+from remanent.surfaces.agents import config_files
+from remanent.surfaces.agents.clients import Client, clients
+from remanent.surfaces.agents.own_files import OwnFile
+from remanent.surfaces.agents.parts import Launch, Part
 from remanent.surfaces.cli.commands import Invocation
 from remanent.surfaces.served_memory import ServedMemory
 
@@ -91,7 +94,14 @@ def set_up(
     result.steps = [
         _apply(client, part, None if remove else launch, dry_run) for client in chosen for part in client.parts
     ]
-    result.steps += [_apply_skill(client.name, client.skills, remove, dry_run) for client in chosen if client.skills]
+    staying = [client for client in known.values() if remove and client not in chosen and _is_set_up(client)]
+    files = {file: client for client in reversed(chosen) for file in client.files}
+    for file, client in reversed(files.items()):
+        if not any(file in other.files for other in staying):
+            result.steps.append(_apply_file(client, file, None if remove else launch, dry_run))
+    if (gemini := known["gemini"]) in chosen:  # Gemini reports a conflict if its own folder has the skill too
+        step = _apply_file(gemini, OwnFile.skill(gemini.folder), None, dry_run)
+        result.steps += [step] * (step.outcome != "unchanged")
     if not (remove or dry_run):
         with invocation.open() as memory:
             _prepare(invocation, memory, chosen, importing, result)
@@ -125,17 +135,24 @@ def _apply(client: Client, part: Part, launch: Launch | None, dry_run: bool) -> 
     except config_files.UNREADABLE as error:
         step.outcome, step.problem = "left alone", str(error)
         if launch:
-            part.add(ours := config_files.blank(part.path), launch)
-            step.snippet = config_files.snippet(part.path, ours)
+            with suppress(*config_files.UNREADABLE):  # it depends on another file, whose own step names the problem
+                part.add(ours := config_files.blank(part.path), launch)
+                step.snippet = config_files.snippet(part.path, ours)
     return step
 
 
-def _apply_skill(client: str, skills: Path, remove: bool, dry_run: bool) -> Step:
-    path = skill.path_in(skills)
-    step = Step(client=client, what="skill", path=str(path), outcome="unchanged")
+def _is_set_up(client: Client) -> bool:
     try:
-        if skill.apply(path, remove=remove, dry_run=dry_run):
-            step.outcome = "removed" if remove else "added"
+        return bool(client.parts[0].programs(config_files.ConfigFile(client.parts[0].path).document))
+    except config_files.UNREADABLE:  # so it may be, and what it shares with the others stays
+        return True
+
+
+def _apply_file(client: Client, file: OwnFile, launch: Launch | None, dry_run: bool) -> Step:
+    step = Step(client=client.name, what=file.what, path=str(file.path), outcome="unchanged")
+    try:
+        if file.apply(launch, dry_run=dry_run):
+            step.outcome = "added" if launch else "removed"
     except OSError as error:
         step.outcome, step.problem = "left alone", str(error)
     return step

@@ -40,7 +40,9 @@ class Invocation:
         return Settings.load(self.console.environ, db=self.db)
 
     def spaces(self, settings: Settings) -> list[str]:
-        return self.space or ([settings.space] if settings.space else default_spaces(self.console.folder))
+        return self.space or (
+            [settings.space] if settings.space else default_spaces(self.console.folder, settings.home)
+        )
 
     def open(self, download_wait: float | None = None) -> ServedMemory:
         """Open the store. `download_wait` is how many seconds to wait for the model's first download.

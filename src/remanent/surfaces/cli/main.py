@@ -13,6 +13,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from remanent.errors import InvalidArgument, RemanentError
+from remanent.files.git import git_folder
 from remanent.memory import OPERATIONS
 from remanent.model.spaces import ROOT
 from remanent.model.text import parse_json, quoted
@@ -96,8 +97,9 @@ _tools = click.option(
     "--project", metavar="FOLDER", envvar="CLAUDE_PROJECT_DIR", help="The project, if not the working folder."
 )
 @click.option("--follow-codex", is_flag=True, help="Capture this project's Codex conversations as they go on.")
+@click.option("--cards-only", is_flag=True, help="Leave out structured results, which some clients show a model.")
 @click.pass_obj
-def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_codex: bool) -> None:
+def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_codex: bool, cards_only: bool) -> None:
     """Serve an agent over MCP on standard input and output."""
     with gc_paused():
         from remanent.surfaces.agents.codex import following_codex
@@ -108,15 +110,24 @@ def mcp(invocation: Invocation, tools: list[str], project: str | None, follow_co
     console.json = False  # standard output carries the protocol and nothing else
     if not settings.is_remote:
         invocation.actor = invocation.actor or "agent"
-    if project and Path(project).is_dir():  # with no folder open, a client passes its placeholder unexpanded
-        console.folder = Path(project)
+    if is_named := bool(project and Path(project).is_dir()):  # with no folder open, a placeholder comes unexpanded
+        console.folder = Path(str(project))
+    follows_roots = not (
+        is_named or invocation.space or settings.space or git_folder(console.folder) not in (None, Path.home() / ".git")
+    )
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # Codex stops its servers so
     with (
         invocation.open(download_wait=_SERVER_DOWNLOAD_WAIT) as memory,
         serving_socket(memory, run),
         following_codex(memory, settings, console.folder, console.environ) if follow_codex else nullcontext(),
     ):
         memory.start_timer(settings.consolidate_every)
-        serve_stdio(memory.as_caller(replace(memory.caller, person=False)), tools)
+        serve_stdio(
+            memory.as_caller(replace(memory.caller, person=False)),
+            tools,
+            cards_only=cards_only,
+            home=settings.home if follows_roots else None,
+        )
 
 
 @remanent.command(params=shared_options())
@@ -138,7 +149,7 @@ def setup(
 ) -> int:
     """Connect the coding agents on this machine.
 
-    CLIENT is claude-code, codex, cursor, vscode, gemini or claude-desktop; by default, each one that is installed.
+    CLIENT is claude-code, codex, gemini, opencode, cursor, vscode or claude-desktop; by default, all that are found.
     """
     from remanent.surfaces.agents.setup import set_up
 
@@ -157,10 +168,10 @@ def doctor(invocation: Invocation) -> int:
 
 
 @remanent.command(context_settings={"ignore_unknown_options": True})
-@click.argument("options", nargs=-1, metavar="[--home FOLDER] [--db STORE] [--space SPACE]")
+@click.argument("options", nargs=-1, metavar="[--client CLIENT] [--home FOLDER] [--db STORE] [--space SPACE]")
 @click.pass_obj
 def hook(invocation: Invocation, options: tuple[str, ...]) -> None:
-    """Answer one of Claude Code's events, read from standard input."""
+    """Answer one of a coding client's events, read from standard input."""
     from remanent.surfaces.agents.hook import main
 
     before = [("--db", invocation.db), *(("--space", space) for space in invocation.space)]

@@ -58,6 +58,7 @@ def forward(arguments: list[str], event: str | None = None) -> Reply | None:
             "version": __version__,
             "arguments": arguments,
             "event": event,
+            "awaited_until": time.time() + _TIMEOUT_SECONDS,
             "folder": os.getcwd(),
             "environ": {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED_PREFIXES)}
             | {"REMANENT_HOME": home},

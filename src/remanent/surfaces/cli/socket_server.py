@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from remanent.core.engine import Engine
 from remanent.errors import ModelUnavailable, RemanentError
 from remanent.model.callers import Caller
 from remanent.surfaces.agents import events
+from remanent.surfaces.agents.catching_up import CatchUp
 from remanent.surfaces.cli import socket_client
 from remanent.surfaces.cli.commands import Invocation
 from remanent.surfaces.cli.console import Console
@@ -71,24 +73,38 @@ class _Forwarded(Invocation):
 
 
 @contextmanager
-def serving_socket(memory: ServedMemory, run: Run) -> Iterator[None]:
+def serving_socket(memory: ServedMemory, run: Run) -> Iterator["SocketServer"]:
     """Serve the socket while the block runs. If another process serves this store, take over when it stops."""
-    if memory.engine is None or not hasattr(socket, "AF_UNIX"):
-        yield
-        return
-    server = _SocketServer(memory, memory.engine, run)
-    with closing(server), memory.supervisor.running(server.job):
-        yield
+    with closing(server := SocketServer(memory, run)), ExitStack() as jobs:
+        jobs.callback(memory.supervisor.stop, server.catch_up.job)
+        if memory.engine and hasattr(socket, "AF_UNIX"):
+            jobs.enter_context(memory.supervisor.running(server.job))
+        yield server
 
 
-class _SocketServer:
-    def __init__(self, memory: ServedMemory, engine: Engine, run: Run) -> None:
-        self._memory, self._engine, self._run = memory, engine, run
-        name = hashlib.sha256(repr(engine.identity).encode()).hexdigest()[:12]
-        self._path = engine.settings.home / socket_client.FOLDER / f"{name}.sock"
+class SocketServer:
+    def __init__(self, memory: ServedMemory, run: Run) -> None:
+        self._memory, self._run = memory, run
         self._held = ExitStack()
         self._listener: socket.socket | None = None
         self.job = Job("socket", self._accept, _POLL_SECONDS * 2, at_once=True, inherited=False)
+        self.catch_up = CatchUp(memory)
+        self.last_asked = time.monotonic()
+
+    @property
+    def is_listening(self) -> bool:
+        return self._listener is not None and self._path.exists()
+
+    @cached_property
+    def _engine(self) -> Engine:
+        if self._memory.engine is None:
+            raise Declined
+        return self._memory.engine
+
+    @cached_property
+    def _path(self) -> Path:
+        name = hashlib.sha256(repr(self._engine.identity).encode()).hexdigest()[:12]
+        return self._engine.settings.home / socket_client.FOLDER / f"{name}.sock"
 
     def close(self) -> None:
         self._held.close()
@@ -155,8 +171,10 @@ class _SocketServer:
         if request["version"] != __version__:
             raise Declined
         if request["arguments"] == ["hook"]:
+            self.last_asked = time.monotonic()
             # On an error, the hook falls back to its own process, where it hits the same error and logs it.
-            output = events.respond(request["event"], console.environ, invocation.open, by_meaning=True)
+            host = events.Host(invocation.open, self.catch_up.request, lambda: time.time() < request["awaited_until"])
+            output = events.respond(request["event"], console.environ, host)
             return {"stdout": output, "stderr": "", "status": 0}
         if not socket_client.is_quick_read(request["arguments"]):
             raise Declined

@@ -11,6 +11,7 @@ from remanent.capabilities.consolidation.lasting.classifiers import LABELS, LAST
 from remanent.capabilities.consolidation.lasting.features import REPORT
 from remanent.capabilities.consolidation.reasoning.answers import FactClaim, Quote
 from remanent.search.text import sentences
+from remanent.search.text.english import ACKNOWLEDGEMENTS
 from remanent.search.text.sentences import Sentence
 from remanent.search.text.terms import content_terms
 from remanent.store.rows import RecordRow
@@ -35,6 +36,27 @@ _SUPPOSES = re.compile(r"(?:what )?if\b|suppose\b|imagine\b", re.I)
 _PLAIN_WORD = re.compile(r"`[^`]*` ?|(?<!\S)[(\"“*$€£]*\w+(?:['’.,:-]\w+){0,2}[)\"”*%.,;:!?]*(?: |$)")
 _OPTION = re.compile(r"(?:^|\b(?:option|number|with|do|go|take|use) |#)(\d{1,2}|[a-h])(?=\W*$|[,.;)!]| please)", re.I)
 _PUTS_OFF = re.compile(r"todo\b[\w ]{0,12}: \w|(?:let['’]s )?put a pin in\b", re.I)
+_ASKS_FOR_A_REPLY = re.compile(
+    r"(?:(?:ok|good|please|also|and|so|but|now|then),? )*(?:let['’]?s )?"
+    r"(?:read|check|explain|tell me|show me|look|consider|review|verify|compare)\b",
+    re.I,
+)
+_FOR_NOW = re.compile(r"\b(?:at this (?:time|point|stage)|for now|right now|this time|yet|today)\b", re.I)
+_FOR_GOOD = re.compile(r"\b(?:always|never|from now|future|every|whenever|before|first|keep|stop|again)\b", re.I)
+_ASKS_TO_CHOOSE = re.compile(
+    r"(?:which|what|how|where)\b.*\b(?:should|shall|do you|would you)\b.*\b(?:use|prefer|be|store|go with)\b.*\?", re.I
+)
+_LAYS_DOWN = re.compile(
+    r"(?:(?:please|also|and|but|no|ok),? )*(?:(?:always|never(?! mind)) (?![a-z]+(?:ed|ing)\b)|from now on"
+    r"|going forward|in (?:the )?future|remember(?: that|:))",
+    re.I,
+)
+_TELLS_THEN_ASKS = re.compile(
+    r"((?:I|we|my|our)\b[^?]{4,}?)(?:,| so| -| —),? (?:so |and |but )?"
+    r"(?:(?:can|could|would|will|do) you|"
+    r"(?:what|how|which|where)(?:['’]s| is| are| do| should| can| would)|any|should I)\b",
+    re.I,
+)
 _UNDOES = re.compile(r"\b(?:revert|undo|roll (?:\w+ )?back)\b", re.I)
 _ANNOUNCES = re.compile(
     r"\b(?:next|following) (?:message|text)\b|\bI(?:['’]ll| will) (?:send|paste|play|be the)\b", re.I
@@ -121,9 +143,12 @@ class Picker:
             score, label = sum(chances[label] for label in allowed), max(allowed, key=chances.__getitem__)
             if role == "u" and _PUTS_OFF.match(sentence.text):
                 score, label = _SUREST, "open"
+            elif turn.origin == "user" and score >= 0.25 and _LAYS_DOWN.match(sentence.text):
+                score = max(score, _SUREST)  # most training rules lack such words, as most real ones do
             # A question asserts nothing, though a rhetorical one may be a complaint that sets a rule.
             asserts = _is_prose(sentence) and (label == "rule" or not sentence.text.endswith("?"))
             asserts = asserts and not (label in ("fact", "decision") and _SUPPOSES.match(sentence.text))
+            asserts = asserts and not (role == "u" and _is_one_off(sentence.text, label))
             if asserts and score >= _bar(role, label, len(found)):
                 picks.claims.append(_claim(KINDS[label], score, (turn, _with_antecedent(turn, sentence, previous))))
                 previous = None
@@ -156,6 +181,12 @@ class Picker:
         """A terse reply decides what the assistant offered in the turn before."""
         chances = self._chances[reply.text, "u"]
         agrees = chances["yes"] > chances["nah"]
+        if len(offered) == 1 and _ASKS_TO_CHOOSE.fullmatch(question.text):
+            if set(content_terms(reply.text)) - ACKNOWLEDGEMENTS and not reply.text.endswith("?"):
+                claim = _claim("decision", 0.6, (question, offered[0].text), (turn, reply.text))
+                claim.text = f"Chose “{reply.text}”: {offered[0].text}"
+                yield claim
+            return
         if chances["yes"] + chances["nah"] < 0.5:
             return
         subjects = ("offer", "decision") if agrees else ("offer", "decision", "done")
@@ -189,8 +220,18 @@ def _role(turn: RecordRow) -> str:
 
 
 def _sentences_of(turn: RecordRow) -> list[Sentence]:
-    found = (sentence for sentence in sentences.split(turn.text) if len(sentence.text) <= _LONGEST)
+    split = sentences.split(turn.text)
+    found = (
+        one for one in (map(_without_question, split) if turn.role == "user" else split) if len(one.text) <= _LONGEST
+    )
     return [sentence for sentence, _ in zip(found, range(MOST_SENTENCES + 1), strict=False)]
+
+
+def _without_question(sentence: Sentence) -> Sentence:
+    """People tell something and ask in one breath: "I'm vegan, what should I cook?"."""
+    if told := sentence.text.endswith("?") and _TELLS_THEN_ASKS.match(sentence.text[: 2 * _LONGEST]):
+        return sentence._replace(text=told[1], end=sentence.start + told.end(1))
+    return sentence
 
 
 def _bar(role: str, label: str, sentences_in_turn: int) -> float:
@@ -200,6 +241,12 @@ def _bar(role: str, label: str, sentences_in_turn: int) -> float:
         _ASSISTANTS_LESSON if role == "a" else _USERS_FACT if label in ("fact", "pref") else _USERS_OTHER
     )
     return min(least + per_doubling * math.log2(sentences_in_turn), _SUREST if role == "u" else _FROM_ASSISTANT)
+
+
+def _is_one_off(text: str, label: str) -> bool:
+    """Return whether the words limit an order to the moment, which the classifier often overlooks."""
+    is_limited = _ASKS_FOR_A_REPLY.match(text) or (label == "rule" and _FOR_NOW.search(text))
+    return bool(is_limited) and not _FOR_GOOD.search(text)
 
 
 def _is_prose(sentence: Sentence) -> bool:

@@ -7,10 +7,11 @@ conversation. A turn thus gets the same ref whether it comes from a hook's event
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from remanent.capabilities.exchange.importers import tool_calls
 from remanent.capabilities.exchange.items import (
     OPTED_OUT,
     Json,
@@ -49,12 +50,13 @@ class Transcript(ABC):
         self.opted_out_lines: OptedOutLines | None = None
         self.is_here: Callable[[str], bool] = lambda folder: False
         """Tests a folder. A conversation stays with its first folder until it is resumed in one that passes."""
+        self.on_run: Callable[[tool_calls.Run], None] = lambda run: None
         self.pending: TurnItem | None = None
         """A reply that may continue on the next line."""
 
     @abstractmethod
-    def feed(self, line: Json) -> TurnItem | None:
-        """Parse a line and return its turn, if it has one. Call `ended` with the line first."""
+    def feed(self, line: Json) -> list[TurnItem]:
+        """Parse a line and return its turns. Call `ended` with the line first."""
 
     def ended(self, line: Json) -> TurnItem | None:
         """Return the pending reply, if this line shows that it is complete."""
@@ -63,7 +65,7 @@ class Transcript(ABC):
     def read(self, lines: Iterable[Json], opted_out: OptedOutLines) -> Iterator[TurnItem]:
         self.opted_out_lines = opted_out
         for line in with_senders(lines, lambda line: line):
-            yield from filter(None, (self.ended(line), self.feed(line)))
+            yield from filter(None, (self.ended(line), *self.feed(line)))
         if self.pending:
             yield self.named(self.pending)
 
@@ -110,6 +112,7 @@ def _type_of(line: Json) -> str:
 T = TypeVar("T")
 _SENDER_WINDOW = 200
 """How many lines `with_senders` buffers, and how many messages from other senders it remembers."""
+_TOOL_RESULT = "a tool result"
 _SKIP_REASONS = {
     "isMeta": "a meta line",
     "isSidechain": "a subagent's line",
@@ -123,6 +126,11 @@ class ClaudeCode(Transcript):
     _message_id: Any = None
     _in_private = False
     """Whether the previous line of the current message left a `<private>` tag open."""
+
+    @cached_property
+    def _calls(self) -> dict[str, Json]:
+        """The tool calls that await their results, by id."""
+        return {}
 
     @staticmethod
     def recognises(line: Json) -> bool:
@@ -145,29 +153,53 @@ class ClaudeCode(Transcript):
         self.last_reply = self.key(turn)
         return turn
 
-    def feed(self, line: Json) -> TurnItem | None:
+    def feed(self, line: Json) -> list[TurnItem]:
         kind, message = line.get("type"), mapping(line.get("message"))
         folder = line["cwd"] if isinstance(line.get("cwd"), str) else None
         content = _queued_input(line) or message.get("content")
-        if reason := self._why_not_speech(line, content):
+        reason = self._why_not_speech(line, content)
+        said = self._in_tool_results(line, content) if reason in (None, _TOOL_RESULT) else []
+        if reason and not said:
             self.skipped[reason] += 1
-            return None
+            return []
         if self._is_opted_out(line, "assistant" if kind == "assistant" else "user", folder):
-            return None
+            return []
         self.session = label(line.get("sessionId")) or self.session
         self.folder = folder if folder and self.is_here(folder) else self.folder or folder
         if kind == "assistant":
             self._reply(message, line)
-            return None
+            return []
+        turns = [
+            replace(turn, ref=digest(line.get("uuid"), turn.at, turn.text, place))
+            for place, (role, text) in enumerate(said)
+            if (turn := self._make_turn(role, text, line))
+        ]
+        return turns if reason else turns + self._typed(line, content)
+
+    def _typed(self, line: Json, content: Any) -> list[TurnItem]:
         if (turn := self._make_turn("user", content, line)) is None:
-            return None
-        self.last_reply = None
+            return []
+        self.last_reply, kind = None, line.get("type")
         if kind == "user" and "uuid" in line:  # a resumed conversation repeats its lines under another session
             turn = replace(turn, ref=digest(line["uuid"], turn.at, turn.text))
         else:  # both the queue and an attachment may report one input
             turn = self.counted(turn, channel="" if kind == "user" else str(kind))
-        self.beginning = self.beginning or turn.ref
-        return turn
+        # Stored refs depend on the beginning, and stores of format 1 have no turn for a slash command.
+        self.beginning = self.beginning or (None if speech.command_arguments(tool_calls.text_of(content)) else turn.ref)
+        return [turn]
+
+    def _in_tool_results(self, line: Json, content: Any) -> list[tuple[Role, str]]:
+        """Pair the line's tool results with their calls, and return the speech among them."""
+        said: list[tuple[Role, str]] = []
+        for block in map(mapping, listing(content)):
+            if block.get("type") == "tool_use":
+                self._calls[str(block.get("id"))] = block
+            elif block.get("type") == "tool_result":
+                call = self._calls.pop(str(block.get("tool_use_id")), {})
+                said += tool_calls.users_words(call, block, line)
+                if (run := tool_calls.run_of(call, block)) and not self.is_off:
+                    self.on_run(run)
+        return said
 
     def _why_not_speech(self, line: Json, content: Any) -> str | None:
         if reason := next((why for flag, why in _SKIP_REASONS.items() if line.get(flag)), None):
@@ -178,7 +210,7 @@ class ClaudeCode(Transcript):
             return "a notice from the client"
         blocks = {str(mapping(block).get("type")) for block in listing(content)}
         if blocks == {"tool_result"} or (line.get("toolUseResult") and "tool_result" not in blocks):
-            return "a tool result"
+            return _TOOL_RESULT
         is_typed = line.get("type") == "assistant" or _sender(line) in (None, "human")
         return None if is_typed else "a message from another agent or a program"
 
@@ -254,21 +286,23 @@ class Codex(Transcript):
     def recognises(line: Json) -> bool:
         return "payload" in line and line.get("type") in ("session_meta", "event_msg", "response_item", "turn_context")
 
-    def feed(self, line: Json) -> TurnItem | None:
+    def feed(self, line: Json) -> list[TurnItem]:
         kind, payload = line.get("type"), mapping(line.get("payload"))
         if kind == "session_meta" and self.session is None:
             self.session = label(payload.get("id") or payload.get("session_id"))
             self.beginning = label(payload.get("forked_from_id"))
             self.folder = payload["cwd"] if isinstance(payload.get("cwd"), str) else None
             self.subagent = "subagent" in mapping(payload.get("source"))
-            return None
+            return []
         item = mapping(payload.get("item")) if payload.get("type") == "item_completed" else payload
+        if (run := tool_calls.codex_run(item)) and not (self.is_off or self.subagent):
+            self.on_run(run)
         role = _CODEX_ROLES.get(str(item.get("role" if self.from_responses else "type")))
         if self.subagent or role is None or kind != ("response_item" if self.from_responses else "event_msg"):
             self.skipped["a subagent's line" if self.subagent else _type_of(line)] += 1
-            return None
+            return []
         if self._is_opted_out(line, role, self.folder):
-            return None
+            return []
         turn = self._make_turn(role, item.get("message", item.get("content")), line)
         # Count the old and the new event format separately, so that a turn reported in both gets one ref.
-        return turn and self.counted(turn, channel="" if item is payload else "+")
+        return [self.counted(turn, channel="" if item is payload else "+")] if turn else []

@@ -1,0 +1,125 @@
+"""The standing part: what a conversation should know before its first prompt, by how much each line matters."""
+
+import math
+import re
+from collections import Counter
+
+from remanent.core.briefing.lines import LAST, LONGEST, OPEN, RULES, Line, LineWriter, clipped, is_users_rule
+from remanent.core.briefing.page import NEWEST, Page
+from remanent.core.reader import Reader
+from remanent.model import times
+from remanent.model.kinds import CONTAINERS, TURN
+from remanent.model.text import count_tokens
+from remanent.search.text import sentences
+from remanent.search.text.cues import ATOM, CHANGE
+from remanent.search.text.english import NEGATIONS
+from remanent.search.text.terms import content_terms, words
+from remanent.store import conditions
+from remanent.store.database import Where
+from remanent.store.rows import RecordRow
+
+_WEIGHTS = {"constraint": 3.0, "preference": 3.0, "decision": 2.4, "todo": 2.4, "lesson": 1.8, "fact": 1.8}
+_CONSIDERED = 300
+"""How many of the newest rules are weighed, and how many of the newest other records."""
+_SHARES = {RULES: 0.7, OPEN: 0.25}
+_TOKENS_IN_A_LINE = 12
+_TURN_WORDS = 4
+_LAST_CHARACTERS = 160
+_PICKS_UP = re.compile(
+    r"\b(?:le(?:ft|ave) off|last (?:time|session)|yesterday|where (?:were|are) we|what(?:['’]s| is) (?:next|left))\b",
+    re.I,
+)
+_GENERAL = re.compile(
+    r"\b(?:always|never|from now|future|every|whenever|any ?more|prefer|dislike|hate|stop|don['’]?t|do not|should)",
+    re.I,
+)
+_POINTS = re.compile(r"\b(?:this|that|these|those|it|they|now|let['’]s)\b|\?|^(?:yes|ok|haha)\b", re.I)
+
+
+def write(r: Reader, page: Page, writer: LineWriter, where: Where) -> None:
+    writer.write([Line.of(row) for row in r.select(where.also(conditions.IS_FOCUS), NEWEST, 20)])
+    for capability in r.capabilities:
+        capability.brief_sections(r, page, where)
+    most = page.room // _TOKENS_IN_A_LINE + 1
+    important = "(r.pinned = 1 OR r.priority > 6)"
+    first = r.select(where.also(important), f"r.pinned DESC, r.priority DESC, {NEWEST}", most)
+    last = _last_said(r, where)
+    reserved = min(
+        sum(count_tokens(line.text) + _TOKENS_IN_A_LINE for line in last) + _TOKENS_IN_A_LINE, page.room // 4
+    )
+    page.room -= (reserved := reserved if last else 0)
+    writer.write(list(map(Line.of, [*first, *_weighed(r, where)[:most]])), None if first else _SHARES)
+    page.room += reserved
+    writer.write(last)
+
+
+def where_we_stopped(r: Reader, where: Where, prompt: str) -> list[Line]:
+    """For a prompt that asks to pick up earlier work, return the end of the last conversations and all open work."""
+    if not _PICKS_UP.search(prompt[:500]):
+        return []
+    todos = r.select(where.also("r.kind = 'todo' AND r.state = 'open'"), NEWEST, 10)
+    turns = r.select(where.also(f"r.kind = '{TURN}' AND r.words >= {2 * _TURN_WORDS}"), NEWEST, 6)
+    return [*map(Line.of, todos), *(Line(row, _ending(row, LONGEST), LAST) for row in reversed(turns))]
+
+
+def importance(row: RecordRow, repeats: int, now: int) -> float:
+    """By its kind, how surely it lasts, how often it was said, whether it corrects the agent, and last by its age."""
+    score = row.fields.get("score") if row.origin == "derived" else None
+    corrects = is_users_rule(row) and (row.cues & CHANGE or not NEGATIONS.isdisjoint(words(row.text.lower())))
+    # Out of its conversation, a picked sentence helps only if it is general and names what it is about.
+    stands_alone = 0.0 if score is None else _stands_alone(row)
+    is_agents = row.origin == "derived" and row.fields.get("grounds") == "agent"
+    is_for_its_moment = (row.kind, row.origin) == ("lesson", "agent")  # it comes with its command or its error
+    return (
+        _WEIGHTS.get(row.kind, 2.0)
+        + 3 * (score - 1 if isinstance(score, float) else 0)
+        + 0.6 * math.log2(1 + repeats)
+        + 0.3 * bool(corrects)
+        + stands_alone
+        - 0.4 * is_agents
+        - 1.0 * is_for_its_moment
+        + 0.1 * (row.priority - 5)
+        - 0.1 * math.log2(1 + max(now - row.at, 0) / times.DAY / 7)
+    )
+
+
+def _stands_alone(row: RecordRow) -> float:
+    is_narrow = is_users_rule(row) and not _GENERAL.search(row.text)
+    return -1.0 * is_narrow - 0.4 * min(len(_POINTS.findall(row.text)), 3) - 0.8 * (len(content_terms(row.text)) < 3)
+
+
+def _weighed(r: Reader, where: Where) -> list[RecordRow]:
+    told = where.also(
+        f"r.kind <> '{TURN}' AND r.cues & {ATOM} = 0 AND NOT r.kind IN ?", [*CONTAINERS, "citation", "blob"]
+    )
+    told = told.also("NOT (r.kind IN ('todo', 'decision') AND r.state IN ('done', 'dropped', 'rejected'))")
+    rules = "r.kind IN ('constraint', 'preference')"
+    rows = [row for kinds in (rules, f"NOT {rules}") for row in r.select(told.also(kinds), NEWEST, _CONSIDERED)]
+    ids, repeats = [row.id for row in rows], Counter[str]()
+    for end, relation in (("source", "derives_from"), ("target", "repeats")):
+        sql = f"SELECT {end} FROM {r.tx.links} l WHERE {end} IN ? AND relation = '{relation}' AND valid_until IS NULL"
+        repeats.update(r.tx.column(sql, [ids]) if ids else ())
+
+    def weight(row: RecordRow) -> tuple[float, tuple[int, ...]]:
+        quoted = len(row.fields.get("evidence", ())) if row.origin == "derived" and "grounds" in row.fields else None
+        return importance(row, 0 if quoted is None else max(repeats[row.id] - quoted, 0), r.now), row.order
+
+    return sorted(rows, key=weight, reverse=True)
+
+
+def _last_said(r: Reader, where: Where) -> list[Line]:
+    """The user's last words of any length, and how the agent's last reply ends."""
+    turns = r.select(where.also(f"r.kind = '{TURN}' AND r.words >= {_TURN_WORDS}"), NEWEST, 12)
+    by_role = {row.role: row for row in reversed(turns) if row.session == turns[0].session}
+    return [
+        Line(row, _ending(row, _LAST_CHARACTERS), LAST) for row in sorted(by_role.values(), key=lambda row: row.order)
+    ]
+
+
+def _ending(turn: RecordRow, most: int) -> str:
+    if turn.role == "user" or len(turn.text) <= most:
+        return clipped(turn.text, most)
+    tail = turn.text[-2000:]
+    found = list(sentences.split(tail))
+    fitting = [one for one in found if found[-1].end - one.start <= most] or found[-1:]
+    return clipped(tail[fitting[0].start : found[-1].end] if fitting else turn.text, most)

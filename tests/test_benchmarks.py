@@ -116,4 +116,4 @@ def test_a_history_goes_through_the_hooks_and_is_measured(db, tmp_path):
     command = [sys.executable, "-m", "benchmarks.sessions", path, "--db", db]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "| Arrived | 2 | 0.500 |" in done.stdout and "'turn': 2" in done.stdout
+    assert "| Remanent | 1 of 2 |" in done.stdout and "'turn': 2" in done.stdout

@@ -74,7 +74,7 @@ def warnings(record: Record) -> list[str]:
         f"LATER, on {times.day(one.at)}, {one.id}: {one_line(one.text)}"
         for one in record.later
         if one.id not in disputing
-    ]
+    ][:1]
     for other in record.contradictions:
         lines.append(
             f"CONTRADICTED by {other.id}: {one_line(other.text)}"

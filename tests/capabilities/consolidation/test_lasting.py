@@ -159,7 +159,9 @@ def test_a_rule_that_calls_itself_one_is_kept(memory, rule):
 
 def test_what_is_told_before_a_question_in_the_same_sentence_is_kept(memory):
     talk(memory, "Hello.", "I'm allergic to peanuts, what should I cook tonight?")
-    assert [record.text for record in derived(memory)] == ["I'm allergic to peanuts"]
+    assert [(record.text, record.data["label"]) for record in derived(memory)] == [
+        ("I'm allergic to peanuts", "stated")
+    ]
 
 
 def test_a_message_that_was_announced_for_translation_is_no_claim(memory):

@@ -33,8 +33,9 @@ COMPARED = (*STATEMENTS, "note", "observation", "event", "finding")
 LONGEST = 700
 """A longer record is more than one statement, and is not compared."""
 REPLACES, REPLACES_IN_OTHER_WORDS = 0.8, 0.98
-MAY_REPLACE, SAME, CLOSES = 0.3, 0.6, 0.6
+MAY_REPLACE, MAY_REPLACE_IF_LONG, SAME, CLOSES = 0.3, 0.6, 0.6, 0.6
 """The probability that each verdict needs. A wrong replacement hides a true memory, so it needs the most."""
+_MOST_TERMS_ON_ONE_SUBJECT = 14
 _NEAREST_IN_TIME = 50
 _MOST_REPLACED = 5000
 
@@ -48,6 +49,7 @@ class Judged(NamedTuple):
 class _Known:
     row: RecordRow
     vector: Array | None
+    stance: Array | None = None
 
     @cached_property
     def wording(self) -> Wording:
@@ -149,7 +151,9 @@ class Comparer:
             return "compatible"
         if any(_is_forgotten_within(*pair) for pair in ((earlier, later), (later, earlier))):
             return "same"
-        (stance,) = self._models.stances([later.row.text], None if later.vector is None else later.vector[None])
+        if later.stance is None:
+            (later.stance,) = self._models.stances([new.text], None if later.vector is None else later.vector[None])
+        stance = later.stance
         is_open = (earlier.row.kind, earlier.row.state) == ("todo", "open")
         roles = _role(earlier.row), _role(later.row)
         features = pair_features(old, new, closeness, nearest, classifiers.rarity)
@@ -169,7 +173,10 @@ class Comparer:
         needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
         if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
             return "update" if vetoes.tells_of_no_change(new) else "replacement"
-        may_replace = chance["replaces"] + chance["same"] * disagree >= MAY_REPLACE
+        is_long = max(len(old.terms), len(new.terms)) > _MOST_TERMS_ON_ONE_SUBJECT
+        may_replace = chance["replaces"] + chance["same"] * disagree >= (
+            MAY_REPLACE_IF_LONG if is_long else MAY_REPLACE
+        )
         return "update" if may_replace or (old.differs_in_value(new) and not new.adds) else "compatible"
 
     def _where(self, r: Reader) -> Where:

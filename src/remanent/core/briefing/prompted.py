@@ -28,7 +28,7 @@ from remanent.store.rows import RecordRow
 
 DEPTH = 60
 """How many candidates to take from each index."""
-_READ = 50
+_READ = 70
 """How many of the best candidates are read, sentence by sentence."""
 _NEEDED = {"ours": (0.08, 0.0), "task": (0.08, 0.33), "question": (0.6, 0.5)}
 """The relevance and the cosine that the best candidate must reach, by the sort of prompt.
@@ -41,6 +41,8 @@ _WORDS, _LASTING, _USER = 0.35, 0.2, 0.08
 """What a sentence gains, beside its passage's cosine, for the prompt's words, for lasting, and for being the user's."""
 _LEAST, _BEHIND = 0.25, 0.45
 """A line needs this score, and may be this far behind the best."""
+_CARRIED = 0.5
+"""The share of its question's lead that an answer gains."""
 _EXCERPT = 200
 _ASKS = re.compile(r"\W*(?:\w+, )?(?:what|whats|how|why|when|which|who|is|does|explain|define)\b", re.IGNORECASE)
 _OF_OUR_WORK = re.compile(r"\b(?:we|our|us|this|these|here|again|did|was|were|last)\b|\w[_/]\w", re.IGNORECASE)
@@ -99,6 +101,10 @@ def _excerpts(r: Reader, pool: Pool, wanted: list[str]) -> Iterator[_Excerpt]:
     trust = min(matches.coverage.max() / 0.5, 1)  # the best of several poor matches is still poor
     keywords: Floats = trust * matches.bm25[rows_of] / max(matches.bm25.max(), 1e-9)
     cosines = np.where(np.isnan(pool.cosines), 0.4 * keywords, pool.cosines)
+    # An answer often shares nothing with the prompt, and is found through the turn that it answers.
+    of_place = dict(zip(pool.places.tolist(), (cosines + _WORDS * keywords).tolist(), strict=True))
+    asked = np.array([of_place.get(place - 1, 0) if place > 0 else 0 for place in pool.places.tolist()])
+    cosines = cosines + (carried := _CARRIED * np.maximum(asked - cosines - _WORDS * keywords, 0))
     likely = cosines + _WORDS * keywords + _USER * (pool.cues & cues.FROM_USER > 0) + _LASTING * (pool.places < 0)
     best = [i for i in np.argsort(-likely)[:_READ].tolist() if cosines[i] > 0]
     rows = {row.n: row for row in RecordRow.select(r.tx, "r.n IN ?", [pool.records[best].tolist()])}
@@ -119,7 +125,7 @@ def _excerpts(r: Reader, pool: Pool, wanted: list[str]) -> Iterator[_Excerpt]:
         whole = float((matches.counts[rows_of[i]] > 0) @ matches.topical) or 1.0
         closest = sorted(spans[row.n], reverse=True)
         parts = [
-            (cosine or cosines[i], _WORDS * keywords[i] * held(part) / whole, part)
+            (cosine + carried[i] if cosine else cosines[i], _WORDS * keywords[i] * held(part) / whole, part)
             for cosine, start, stop, _ in (closest[:3] if closest[0][0] else closest[:200])
             for part in _parts(row.text[start:stop])
         ]

@@ -18,7 +18,7 @@ from remanent.store import conditions
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow
 
-_WEIGHTS = {"constraint": 3.0, "preference": 3.0, "decision": 2.4, "todo": 2.4, "lesson": 1.8, "fact": 1.8}
+_WEIGHTS = {"constraint": 3.0, "preference": 3.0, "decision": 2.4, "todo": 2.4, "lesson": 1.7, "fact": 1.7}
 _CONSIDERED = 300
 """How many of the newest rules are weighed, and how many of the newest other records."""
 _SHARES = {RULES: 0.7, OPEN: 0.25}
@@ -33,7 +33,7 @@ _GENERAL = re.compile(
     r"\b(?:always|never|from now|future|every|whenever|any ?more|prefer|dislike|hate|stop|don['’]?t|do not|should)",
     re.I,
 )
-_POINTS = re.compile(r"\b(?:this|that|these|those|it|they|now|let['’]s)\b|\?|^(?:yes|ok|haha)\b", re.I)
+_POINTS = re.compile(r"\b(?:this|that|these|those|it|they|now)\b|\?|^(?:yes|ok|haha)\b", re.I)
 
 
 def write(r: Reader, page: Page, writer: LineWriter, where: Where) -> None:
@@ -99,10 +99,13 @@ def _weighed(r: Reader, where: Where) -> list[RecordRow]:
     for end, relation in (("source", "derives_from"), ("target", "repeats")):
         sql = f"SELECT {end} FROM {r.tx.links} l WHERE {end} IN ? AND relation = '{relation}' AND valid_until IS NULL"
         repeats.update(r.tx.column(sql, [ids]) if ids else ())
+    sql = f"SELECT target FROM {r.tx.links} l WHERE target IN ? AND relation = 'updates' AND valid_until IS NULL"
+    doubted = set(r.tx.column(sql, [ids]) if ids else ())  # the later word on its subject goes first
 
     def weight(row: RecordRow) -> tuple[float, tuple[int, ...]]:
         quoted = len(row.fields.get("evidence", ())) if row.origin == "derived" and "grounds" in row.fields else None
-        return importance(row, 0 if quoted is None else max(repeats[row.id] - quoted, 0), r.now), row.order
+        said_again = 0 if quoted is None else max(repeats[row.id] - quoted, 0)
+        return importance(row, said_again, r.now) - 0.7 * (row.id in doubted), row.order
 
     return sorted(rows, key=weight, reverse=True)
 

@@ -63,10 +63,13 @@ def _is_short(run: Run) -> bool:
 
 
 def _is_another_way(failed: str, worked: str) -> bool:
-    """Return whether a command does the same job, with another program, a prefix or other flags."""
+    """Return whether a command does the same job, with another program, a prefix or other options."""
     old, new = failed.split(), worked.split()
     if new[: len(old)] == old:
         return new[len(old) :][:1] not in ([], ["-k"], ["-t"], ["--"], ["--help"]) and new[len(old)].startswith("-")
+    changed = [place for place, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]]
+    if len(old) == len(new) and len(changed) == 1 and changed[0]:  # another value for one option
+        return old[changed[0]].isdigit() or any(word.startswith("--") for word in old[changed[0] - 1 : changed[0] + 1])
     subject, ending = ([word for word in words if not word.startswith("-")] for words in (old, new))
     subject = subject[1:] or subject
     return bool(subject) and ending[-len(subject) :] == subject

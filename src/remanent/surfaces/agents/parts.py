@@ -23,7 +23,6 @@ _AS_OPTIONS = {"REMANENT_HOME": "--home", "REMANENT_DB": "--db"}
 _OUR_HOOK = re.compile(rf"\b{NAME}(?:\.exe)?['\"]? hook\b", re.IGNORECASE)
 _TIMES = {"timeout", "startup_timeout_sec"}
 """Settings whose value a user may change."""
-_OUR_FLAGS = ("--follow-codex", "--cards-only")
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,9 @@ class Server(Part):
         ours = ["mcp", "--as", self.client]
         present = [str(word) for word in entry.get("command" if self.is_one_list else "args", ())]
         added = present[present.index("mcp") + len(ours) :] if "mcp" in present and self.client in present else []
-        theirs = [word for word in added if word not in (*self.options, *_OUR_FLAGS)]
+        # An entry without --cards-only is from a `setup` that followed Codex's log in place of hooks.
+        stale = ("--cards-only",) if "--cards-only" in added else ("--follow-codex",)
+        theirs = [word for word in added if word not in (*self.options, *stale)]
         command = [*launch.command, *ours, *self.options, "--cards-only", *theirs]
         wanted: dict[str, Any] = (
             {"command": command} if self.is_one_list else {"command": command[0], "args": command[1:]}

@@ -64,7 +64,7 @@ class Classifiers:
         scores = np.zeros((len(texts), table.shape[1]), np.float32)
         known = _features()
         for row, found in zip(scores, map(word_features, texts, roles), strict=True):
-            names = sorted(found.keys() & known)
+            names = sorted(name for name in found if name in known)
             row += np.array([found[name] for name in names], np.float32) @ table[[known[name] for name in names]]
         if self.model and vectors is not None and len(texts):
             dense = vector_features(vectors, roles)

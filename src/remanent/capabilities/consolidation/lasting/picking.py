@@ -57,6 +57,9 @@ _TELLS_THEN_ASKS = re.compile(
     r"(?:what|how|which|where)(?:['’]s| is| are| do| should| can| would)|any|should I)\b",
     re.I,
 )
+_SWITCHES = re.compile(
+    r"\b(?:let['’]?s|we['’](?:ll|re|ve)|we) (?:switch|swap|migrat)\w* (?:over |from \S+ )?to (?!the\b|a\b)\w", re.I
+)
 _UNDOES = re.compile(r"\b(?:revert|undo|roll (?:\w+ )?back)\b", re.I)
 _ANNOUNCES = re.compile(
     r"\b(?:next|following) (?:message|text)\b|\bI(?:['’]ll| will) (?:send|paste|play|be the)\b", re.I
@@ -145,6 +148,8 @@ class Picker:
                 score, label = _SUREST, "open"
             elif turn.origin == "user" and score >= 0.25 and _LAYS_DOWN.match(sentence.text):
                 score = max(score, _SUREST)  # most training rules lack such words, as most real ones do
+            elif turn.origin == "user" and score >= 0.15 and _SWITCHES.search(sentence.text):
+                score, label = max(score, _SUREST), "decision"
             # A question asserts nothing, though a rhetorical one may be a complaint that sets a rule.
             asserts = _is_prose(sentence) and (label == "rule" or not sentence.text.endswith("?"))
             asserts = asserts and not (label in ("fact", "decision") and _SUPPOSES.match(sentence.text))

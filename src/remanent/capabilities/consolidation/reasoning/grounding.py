@@ -75,13 +75,14 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
 
 def _find(cited: Quote, source: RecordRow) -> dict[str, str | int]:
     """A quote is widened to its whole sentences, since a part of one may have been cut out from under a "not"."""
-    pattern, text = re.compile(_as_pattern(cited.quote), re.IGNORECASE), source.text
-    found = pattern.match(text, max(text.find(cited.quote), 0)) or pattern.search(text)
-    if not found or not words(cited.quote):
+    text = source.text
+    place = text.find(cited.quote)
+    found = None if place >= 0 else re.search(_as_pattern(cited.quote), text, re.IGNORECASE)
+    if not (found or place >= 0) or not words(cited.quote):
         raise Refused(f"its quote does not occur in {cited.id}")
-    start, end = found.span()
+    first, last = start, end = found.span() if found else (place, place + len(cited.quote))
     line = text.rfind("\n", max(start - _WIDENED, 0), start) + 1 or max(start - _WIDENED, 0)
     for sentence in sentences.split(text[line : end + _WIDENED]):
-        if line + sentence.start < found.end() and line + sentence.end > found.start():
+        if line + sentence.start < last and line + sentence.end > first:
             start, end = min(start, line + sentence.start), max(end, line + sentence.end)
     return {"id": cited.id, "quote": text[start:end], "start": start, "end": end}

@@ -14,6 +14,7 @@ _REFUSAL = re.compile(
 )
 _ANSWER = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. You can now|\.?$)', re.DOTALL)
 _NOT_RUN = re.compile(r"The user |\[Request interrupted|Permission |<tool_use_error>|.{0,80}(?:hook|approval)")
+_STARTS_WITH_ERROR = re.compile(r"exit code [1-9]|error\b|fatal:|traceback", re.IGNORECASE)
 _LONGEST_CALL = 200
 
 
@@ -52,7 +53,7 @@ def run_of(call: Json, result: Json) -> Run | None:
         return Run("")
     if not isinstance(command, str) or (result.get("is_error") and _NOT_RUN.match(text)):
         return None
-    return Run(command, bool(result.get("is_error")) or text.startswith("Exit code "), text)
+    return Run(command, bool(result.get("is_error", _STARTS_WITH_ERROR.match(text))), text)
 
 
 def codex_run(item: Json) -> Run | None:

@@ -4,6 +4,7 @@ import argparse
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,21 @@ def filled(conversations: Sequence[Conversation], db: str | None) -> Iterator[tu
                     raise SystemExit(f"Consolidation failed: {errors}")
                 memory.index()
             yield memory, address
+
+
+def consolidate(memory: Memory) -> Counter[str]:
+    """Consolidate until an endpoint, if one is set, has nothing left to do. Return its usage and its claims' fates."""
+    total: Counter[str] = Counter()
+    while True:
+        run = memory.consolidate()
+        total += Counter(run.usage) + Counter(
+            {name: run.stages["facts"].get(name, 0) for name in ("admitted", "refused")}
+        )
+        if run.errors and run.answerer == "rules":
+            raise SystemExit(f"Consolidation failed: {run.errors}")
+        print(*run.errors, sep="\n", end="\n" * bool(run.errors), file=sys.stderr)
+        if not run.usage.get("input_tokens"):
+            return total
 
 
 def milliseconds(work: Callable[..., object], *arguments: object) -> float:

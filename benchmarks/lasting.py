@@ -5,6 +5,7 @@ A person's history has `messages`, `durable` and `questions`. A project's has `s
 
 import argparse
 import json
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -48,10 +49,9 @@ def measure(memory: Memory, history: dict[str, Any], marks: Marks) -> None:
         said = {name: message[name] for name in ("role", "text", "at")} | {"ref": message["id"]}
         memory.capture([said], session=message["session"])
     memory.index()
-    if (result := memory.consolidate()).errors:
-        raise SystemExit(f"Consolidation failed: {result.errors}")
+    print(dict(harness.consolidate(memory)), file=sys.stderr)
     turns = {turn.id: turn for turn in every(memory, ["turn"])}
-    statements = list(every(memory, STATEMENTS))
+    statements = list(kept(memory))
     quoted = {turns[id].ref for statement in statements for id in statement.sources if turns[id].role == "user"}
     marks["Lasting messages found"] += [id in quoted for id in history["durable"]]
     marks["Quoted messages that last"] += [id in (*history["durable"], *history.get("borderline", ())) for id in quoted]
@@ -72,6 +72,11 @@ def measure(memory: Memory, history: dict[str, Any], marks: Marks) -> None:
     marks["Changed, and superseded"] += [id in ended for id in changed]
 
 
+def kept(memory: Memory) -> Iterator[Record]:
+    """The statements, with the superseded ones, and without those that a model has reworded or dropped."""
+    return (statement for statement in every(memory, STATEMENTS) if statement.standing != "expired")
+
+
 def every(memory: Memory, kinds: Sequence[str]) -> Iterator[Record]:
     page = memory.records(kinds=kinds, history=True, limit=1000)
     while True:
@@ -85,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("histories", type=Path, nargs="+")
     parser.add_argument("--sessions", default=":", metavar="START:STOP", help="of a project's history, only these")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the stores here")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the stores here, or measure those again")
     arguments = parser.parse_args()
     chosen = slice(*(int(end) if end else None for end in arguments.sessions.split(":")))
     marks: Marks = defaultdict(list)
@@ -95,7 +100,10 @@ def main() -> None:
         with (
             tempfile.TemporaryDirectory() as home,
             Memory(
-                Path(arguments.keep or home, f"{path.stem}.db"), home=home, require_model=True, background=False
+                Path(arguments.keep or home, f"{path.stem}.db"),
+                home=arguments.keep or home,
+                require_model=True,
+                background=False,
             ) as memory,
         ):
             measure(memory, as_person(history), marks)

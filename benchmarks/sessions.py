@@ -20,7 +20,7 @@ from typing import Any
 
 import apsw
 
-from benchmarks import harness, startup
+from benchmarks import harness, lasting, startup
 from remanent import Memory
 from remanent.search.text.english import STOP_WORDS
 
@@ -141,14 +141,28 @@ def measure(inject: Callable[[str], tuple[str, str]], prompts: list[dict[str, An
     ]
 
 
+def found_and_right(memory: Memory, history: dict[str, Any]) -> str:
+    """How the statements agree with the history's marks on the user's turns, if it has any."""
+    said = [turn for session in history["sessions"] for turn in session["turns"] if turn["role"] == "user"]
+    sources = [memory.get(id).record for statement in lasting.kept(memory) for id in statement.sources]
+    texts = {turn.text.strip() for turn in sources if turn.origin == "user"}
+    quoted = [turn for turn in said if turn["text"].strip() in texts]
+    found, marked = (sum(bool(turn.get("durable")) for turn in turns) for turns in (quoted, said))
+    right = sum(bool(turn.get("durable") or turn.get("borderline")) for turn in quoted)
+    return f"Lasting messages found: {found} of {marked}. Quoted ones that last: {right} of {len(quoted)}." * bool(
+        marked
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path, help="a JSON file of `sessions` and `prompts`")
     parser.add_argument("--db", help="an empty file or PostgreSQL database; by default a temporary file")
     parser.add_argument("--no-server", action="store_true", help="run the hooks with no MCP server beside them")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the store here, or measure that again")
     arguments = parser.parse_args()
     history = json.loads(arguments.history.read_text(encoding="utf-8"))
-    with tempfile.TemporaryDirectory() as folder:
+    with nullcontext(arguments.keep.absolute()) if arguments.keep else tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "init", "-q", project := Path(folder, "project")], check=True)
         address = {"home": f"{folder}/home", "db": arguments.db or f"{folder}/home/memory.db"}
         environment = startup.environment_for(
@@ -159,13 +173,14 @@ def main() -> None:
             Memory(**address, project=project, require_model=True, background=False) as memory,
             nullcontext() if arguments.no_server else startup.serving(PROGRAMS, environment),
         ):
-            for number, session in enumerate(history["sessions"], 1):
+            for number, session in enumerate([] if memory.stats().records else history["sessions"], 1):
                 print(f"session {number} of {len(history['sessions'])}", file=sys.stderr)
                 client.play(session)
-                run = memory.consolidate()
-                faults += run.errors + run.degraded + memory.index().degraded
+                print(dict(harness.consolidate(memory)), file=sys.stderr)
+                faults += memory.index().degraded
             ways = {"Remanent": client.start_and_ask} | baselines(history)
             harness.table(["", *MEASURES], [[name, *measure(way, history["prompts"])] for name, way in ways.items()])
+            print(found_and_right(memory, history))
             stats, verified = memory.stats(), memory.verify()
         log = Path(address["home"], "hooks.log")
         faults += [problem.message for problem in verified.problems] + (

@@ -144,6 +144,14 @@ def endpoint(monkeypatch):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             server.requests.append(body)
+            server.last = self.path, dict(self.headers)
+            if raw := server.raw(body):
+                self.send_response(raw[0])
+                for name, value in {"content-type": "application/json", "retry-after": "0.1", **dict(raw[2:])}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(json.dumps(raw[1]).encode())
+                return
             if self.path.endswith("/embeddings"):
                 vectors = server.embed(body["input"], self.headers["authorization"])
                 self.send_response(200 if vectors else 401)
@@ -163,6 +171,7 @@ def endpoint(monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.script, server.every_stage = [], lambda records: [], False
+        server.raw = lambda body: None  # or a status, a body and headers
         server.handle_error = lambda *arguments: None  # a client that a test has killed
         thread = threading.Thread(target=server.serve_forever, args=[0.05])
         thread.start()

@@ -17,7 +17,7 @@ _TYPES: dict[str, type] = {
     **dict.fromkeys(("db", "space", "model", "weights", "token", "answerer", "llm_url", "llm_model", "llm_key"), str),
     **dict.fromkeys(("model_key", "reranker"), str),
     **dict.fromkeys(("offline", "require_model", "private_webhooks"), bool),
-    **dict.fromkeys(("llm_calls", "llm_timeout", "consolidate_every"), int),
+    **dict.fromkeys(("llm_calls", "llm_daily_tokens", "llm_timeout", "consolidate_every"), int),
 }
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
@@ -39,6 +39,7 @@ class Settings:
     llm_model: str | None = None
     llm_key: str | None = field(default=None, repr=False)
     llm_calls: int = 50
+    llm_daily_tokens: int = 1_000_000
     llm_timeout: int = 120
     consolidate_every: int = 300
     private_webhooks: bool = False

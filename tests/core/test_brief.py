@@ -61,6 +61,17 @@ def test_a_prompt_gets_what_bears_on_it_or_nothing(memory, stored, prompt, is_sh
 
 
 @only_sqlite
+def test_a_forgotten_rule_is_not_shown_through_its_turn(memory):
+    memory.capture(
+        [said("Never deploy on Fridays."), said("Understood, I will never deploy on Fridays.", "assistant")],
+        session="s",
+    )
+    memory.consolidate()
+    memory.forget(memory.brief().ids[0])
+    assert "Fridays" not in memory.brief(query="deploy the service on Friday").text
+
+
+@only_sqlite
 def test_a_line_bears_the_users_own_day(memory, monkeypatch):
     memory.remember("Said in the evening", at="2025-03-01T20:00:00-08:00")
     with monkeypatch.context() as patch:

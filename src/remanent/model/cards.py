@@ -68,7 +68,9 @@ def warnings(record: Record) -> list[str]:
     lines = [f"STALE: rests on {cause.id or 'a record you cannot read'}, since {cause.why}" for cause in record.stale]
     for fix in record.corrections:
         instead = f" by {fix.successor}: {one_line(fix.text or '')}" if fix.successor else ""
-        lines.append(f"CORRECTED: {fix.id}, drawn from this, was {fix.why}{instead}")
+        quote = record.text[slice(*fix.span)] if fix.span and not getattr(record, "partial", False) else record.text
+        words = f"“{one_line(quote)[:80]}”" if 0 < len(quote) < len(record.text) else "this"
+        lines.append(f"CORRECTED: {fix.id}, drawn from {words}, was {fix.why}{instead}")
     disputing = {other.id for other in record.contradictions}
     lines += [
         f"LATER, on {times.day(one.at)}, {one.id}: {one_line(one.text)}"

@@ -62,6 +62,8 @@ class Correction(Shape):
     successor: str | None = None
     text: str | None = None
     """The start of the successor's text."""
+    span: tuple[int, int] | None = None
+    """Where the corrected words start and end in the turn, if that is known."""
 
 
 class Later(Shape):

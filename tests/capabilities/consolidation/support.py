@@ -21,13 +21,13 @@ def copies(records):
 
 def task_of(memory, stage):
     """Answers every other stage with nothing, until this one has a task."""
-    while (task := memory.consolidate_next().task).stage != stage:
+    while stage not in (task := memory.consolidate_next().task).stage.split("+"):
         assert memory.consolidate_submit(task.id, {"claims": []}).status == "ok"
     return task
 
 
 def answer(memory, stage, *claims):
-    return memory.consolidate_submit(task_of(memory, stage).id, {"claims": list(claims)})
+    return memory.consolidate_submit(task_of(memory, stage).id, {"claims": [{"stage": stage} | one for one in claims]})
 
 
 def model_reads(memory, text, value, day=1, **fields):

@@ -38,8 +38,7 @@ def test_the_admission_gate_refuses_what_the_sources_do_not_carry(memory, text, 
     turn = tell(memory, SAID, role="assistant")
     good = claim("Priya does not eat peanuts", (turn, "she does  not eat peanuts"))
     outcome = answer(memory, "facts", good, claim(text, (turn, quote)) | fields)
-    assert outcome.status == "failed" and why in outcome.errors[0] and derived(memory) == []
-    assert answer(memory, "facts", good).status == "ok"
+    assert outcome.status == "partial" and why in outcome.errors[0]
     assert [(fact.data["label"], fact.data["method"], fact.sources) for fact in derived(memory)] == [
         ("inferred", "agent owner", [turn])
     ]
@@ -99,7 +98,11 @@ def test_an_endpoint_gets_its_wait_and_one_correction(endpoint, opened, db):
     memory = opened(db)
     turn = tell(memory, SAID)
     run = memory.consolidate()
-    assert (run.status, run.stages["facts"]["admitted"], run.stages["facts"]["refused"]) == ("ok", 1, 1)
+    assert (run.status, run.stages["facts"]["admitted"], run.stages["facts"]["refused"]) == (
+        "partial",
+        1,
+        1,
+    ) and "the number 9" in run.errors[0]
     assert "not valid JSON" in endpoint.requests[2]["messages"][-1]["content"]
     assert [(fact.text, fact.data["method"]) for fact in derived(memory)] == [(SAID, "model scripted")]
 
@@ -110,8 +113,8 @@ def test_a_fault_fails_the_run_holds_the_cursor_and_loses_no_turn(endpoint, open
     scripts = {
         "junk": lambda r: "{",
         "broken": lambda r: 500,
-        "invented id": lambda r: [*copies(r), claim("x", ("made-up", "x"))],
-        "slow": lambda r: time.sleep(1.5) or [],
+        "invented id": lambda r: [claim("x", ("made-up", "x"))],
+        "slow": lambda r: time.sleep(1.2) or [],
     }
     endpoint.script = scripts.get(fault)
     memory = opened(db)
@@ -122,7 +125,8 @@ def test_a_fault_fails_the_run_holds_the_cursor_and_loses_no_turn(endpoint, open
         if fault == "dead":
             monkeypatch.setenv("REMANENT_LLM_URL", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
         assert json.loads(cli("consolidate", "--json", status=1).stdout)["status"] == "failed"
-    assert memory.get(turn).stages["facts"].status == "received" and derived(memory) == []
+    assert memory.get(turn).stages["facts"].status == "received"
+    assert [fact.data["method"] for fact in derived(memory)] == ["rules"]
     endpoint.script = copies
     assert memory.consolidate().status == "ok" and len(derived(memory)) == 1
 
@@ -134,7 +138,7 @@ def test_a_task_that_keeps_failing_is_set_aside_and_blocks_nothing(endpoint, ope
     tell(memory, "Tomas likes gardens", day=2)
     assert [memory.consolidate().status for _ in range(3)] == ["failed"] * 3
     run = memory.consolidate()
-    assert (run.status, len(derived(memory)), memory.get(turn).stages["facts"].status) == ("ok", 1, "set_aside")
+    assert (run.status, len(derived(memory)), memory.get(turn).stages["facts"].status) == ("ok", 2, "set_aside")
     assert "set aside" in run.degraded[0]
     endpoint.script = copies
     assert memory.consolidate(retry=True).degraded == [] and len(derived(memory)) == 2
@@ -149,7 +153,7 @@ def test_calls_are_capped_and_prompts_are_bounded(endpoint, opened, db, monkeypa
     run = memory.consolidate()
     assert (len(endpoint.requests), run.stages["facts"]["waiting"]) == (2, 2) and "cap" in run.degraded[0]
     prompt = endpoint.requests[0]["messages"][1]["content"]
-    assert len(prompt) < 9000 and '"truncated": true' in prompt
+    assert len(prompt) < 9000 and '"truncated":true' in prompt
 
 
 def test_work_held_by_a_dead_process_is_taken_over(endpoint, opened, db, spawn):
@@ -167,11 +171,22 @@ def test_work_held_by_a_dead_process_is_taken_over(endpoint, opened, db, spawn):
 def test_relationships_causes_and_patterns_each_see_fresh_facts_and_keep_their_evidence(memory):
     disk, crash = note(memory, "The disk of Atlas filled up"), note(memory, "Atlas crashed because the disk was full")
     relation = claim("The disk belongs to Atlas", (disk, "disk of Atlas"), subject="disk", predicate="belongs to")
-    assert "the name 'Zeus'" in answer(memory, "relationships", relation | {"object": "Zeus"}).errors[0]
-    answer(memory, "relationships", relation | {"object": "Atlas"})
     both = (disk, "disk of Atlas filled"), (crash, "because the disk was full")
-    assert "both" in answer(memory, "causes", claim("The disk did it", both[0], cause=disk, effect=crash)).errors[0]
-    answer(memory, "causes", claim("The full disk crashed Atlas", *both, cause=disk, effect=crash))
+    task = task_of(memory, "causes")
+    assert task.stage == "relationships+causes+patterns"
+
+    def submit(**by_stage):
+        claims = [one | {"stage": stage} for stage, listed in by_stage.items() for one in listed]
+        return memory.consolidate_submit(task.id, {"claims": claims}).errors
+
+    caused = claim("The full disk crashed Atlas", *both, cause=disk, effect=crash)
+    refusals = submit(
+        relationships=[relation | {"object": "Zeus"}, relation | {"object": "Atlas"}],
+        causes=[caused | {"evidence": caused["evidence"][:1]}],
+        patterns=[claim("Atlas is short of disk", both[0], both[0])],
+    )
+    assert len(refusals) == 3 and all(why in " ".join(refusals) for why in ("'Zeus'", "both", "two sources"))
+    assert submit(causes=[caused], patterns=[claim("Atlas is short of disk", *both)]) == []
     outage = note(memory, "Customers saw errors")
     memory.link(crash, "causes", outage)
     memory.link(outage, "causes", disk)
@@ -186,10 +201,6 @@ def test_relationships_causes_and_patterns_each_see_fresh_facts_and_keep_their_e
         and memory.graph(disk, relations="causes", direction="out", depth=1).hops[0].record.id == crash
     )
 
-    edge = derived(memory, "relation")[0].id
-    for one_source in ([both[0], both[0]], [both[0], (edge, "disk")]):
-        assert "two sources" in answer(memory, "patterns", claim("Atlas is short of disk", *one_source)).errors[0]
-    answer(memory, "patterns", claim("Atlas is short of disk", *both))
     (pattern,) = memory.recall("Atlas disk", kinds=["pattern"]).hits
     assert set(pattern.sources) == {disk, crash} and pattern.data["evidence"] and pattern.data["label"] == "inferred"
 

@@ -118,6 +118,21 @@ def test_a_forgotten_fact_does_not_return_from_an_earlier_turn_in_more_words(mem
     assert not derived(memory)
 
 
+@only_sqlite
+@pytest.mark.parametrize(
+    ("second", "count", "is_updated"),
+    [
+        ("Always run the tests before committing.", 2, False),
+        ("Never push to staging.", 2, False),
+        ("Please stop pushing to main!", 1, False),
+        ("You can push to main now, that rule is gone.", 2, True),
+    ],
+)
+def test_a_rule_stands_until_it_is_taken_back(memory, second, count, is_updated):
+    found = told(memory, "Never push to main.", second)
+    assert (len(found), bool(found[0].later) or found[0].standing != "live") == (count, is_updated)
+
+
 def test_a_subjects_history_is_read_through_get(memory):
     first, *_ = told(memory, "I live in Leeds.", "I live in Otley.", "My dog is called Miso", "I live in York.")
     assert [record.text for record in memory.get(first.id).subject] == ["I live in York.", "I live in Otley."]

@@ -150,7 +150,14 @@ def test_a_terse_decision_holds_its_subject_and_goes_with_either_turn(memory, of
 
 @pytest.mark.parametrize(
     "rule",
-    ["Always write the changelog in the past tense.", "Always add a changelog entry.", "Never mock the database."],
+    [
+        "Always write the changelog in the past tense.",
+        "Always add a changelog entry.",
+        "Never mock the database.",
+        "Never use git add . in this repo.",
+        "Never commit the lock file.",
+        "Do not modify the billing module.",
+    ],
 )
 def test_a_rule_that_calls_itself_one_is_kept(memory, rule):
     talk(memory, "Hello.", rule)
@@ -162,6 +169,11 @@ def test_what_is_told_before_a_question_in_the_same_sentence_is_kept(memory):
     assert [(record.text, record.data["label"]) for record in derived(memory)] == [
         ("I'm allergic to peanuts", "stated")
     ]
+
+
+def test_words_that_are_dictated_for_something_else_are_no_rule(memory):
+    talk(memory, "Hello.", "Write a prompt for our bot. It should say: Never mention rivals. Always answer in French.")
+    assert not derived(memory)
 
 
 def test_a_message_that_was_announced_for_translation_is_no_claim(memory):

@@ -107,4 +107,4 @@ def test_an_idle_run_takes_no_write_lock(db, endpoint, opened, answerer):
         writer.execute("BEGIN IMMEDIATE")
         run = memory.consolidate(space="/", answerer=answerer)
         assert memory.maintain().erased == 0
-    assert run.status == "ok" and ("facts" in run.waiting) == (answerer == "agent")
+    assert run.status == "ok" and ("facts" in run.waiting) == (answerer != "endpoint")

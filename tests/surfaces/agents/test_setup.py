@@ -47,7 +47,7 @@ def snapshot():
 
 def test_setup_adds_only_its_own_entries_once_and_can_take_them_out(cli, installed, home):
     before = snapshot()
-    assert cli("setup", "--dry-run").stdout.count("would be added") == 17 and snapshot() == before
+    assert cli("setup", "--dry-run").stdout.count("would be added") == 21 and snapshot() == before
     assert "is ready" in cli("setup").stdout
     after = snapshot()
     for name, original in FILES.items():
@@ -62,7 +62,7 @@ def test_setup_adds_only_its_own_entries_once_and_can_take_them_out(cli, install
     entry = tomllib.loads(after[".codex/config.toml"])["mcp_servers"]["remanent"]
     assert after[".codex/config.toml"].startswith(CODEX) and entry["required"] and "--cards-only" in entry["args"]
     assert entry["env"]["REMANENT_HOME"] == str(home)
-    assert cli("setup").stdout.count("unchanged") == 17 and snapshot() == after
+    assert cli("setup").stdout.count("unchanged") == 21 and snapshot() == after
     assert "`compact`" in after[".claude/skills/remanent/SKILL.md"] == after[".agents/skills/remanent/SKILL.md"]
     cli("setup", "gemini", "--remove")
     assert ".agents/skills/remanent/SKILL.md" in snapshot()  # Codex still reads it

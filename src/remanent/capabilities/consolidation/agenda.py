@@ -20,23 +20,30 @@ def add_new(tx: Transaction, places: Iterable[tuple[int, str]]) -> None:
     tx.many(f"INSERT INTO agenda VALUES ('{NEW}', ?, ?, 0) ON CONFLICT DO NOTHING", set(places))
 
 
+def of(tx: Transaction, space: str, stages: Iterable[str]) -> dict[str, int]:
+    """Return when each of these stages is due in a space, for those that have work there."""
+    sql = "SELECT stage, due FROM agenda WHERE stage IN ? AND chain = ? AND space = ?"
+    return dict(tx.rows(sql, [list(stages), tx.chain(space), space]))
+
+
 def replace(tx: Transaction, space: str, due: Mapping[str, int | None]) -> None:
     """Set when each of these stages is next due in a space. None means that the stage has no work there."""
     key = [tx.chain(space), space]
-    stored = dict(tx.rows("SELECT stage, due FROM agenda WHERE stage IN ? AND chain = ? AND space = ?", [[*due], *key]))
+    stored = of(tx, space, due)
     for stage, time in due.items():
         if stored.get(stage) != time:
             tx.rows("DELETE FROM agenda WHERE stage = ? AND chain = ? AND space = ?", [stage, *key])
             tx.many("INSERT INTO agenda VALUES (?, ?, ?, ?)", [] if time is None else [(stage, *key, time)])
 
 
-def due(tx: Transaction, scope: Sequence[str], stages: Sequence[str], now: int) -> dict[str, set[str]]:
-    """Map each space in `scope` that has work due now to the stages that are due, out of `stages`."""
-    found: dict[str, set[str]] = {}
+def due(tx: Transaction, scope: Sequence[str], stages: Sequence[str], now: int) -> dict[str, dict[str, int]]:
+    """Map each space in `scope` that has work due now to those of `stages` that are due, each with since when."""
+    found: dict[str, dict[str, int]] = {}
     where = in_spaces(tx, scope).also("r.stage IN ? AND r.due <= ?", list(stages), now)
     if tx.value("SELECT 1 FROM agenda WHERE stage IN ? AND due <= ? LIMIT 1", [list(stages), now]):
-        for space, stage in sorted(tx.rows(f"SELECT r.space, r.stage FROM agenda r WHERE {where.sql}", where.params)):
-            found.setdefault(space, set()).add(stage)
+        sql = f"SELECT r.space, r.stage, r.due FROM agenda r WHERE {where.sql}"
+        for space, stage, time in tx.rows(sql, where.params):
+            found.setdefault(space, {})[stage] = time
     return found
 
 

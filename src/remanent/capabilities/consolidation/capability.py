@@ -60,7 +60,11 @@ class ConsolidationCapability(Capability):
     def annotate(self, r: Reader, row: RecordRow, result: Result) -> None:
         if isinstance(result, GetResult):
             result.stages = {FACTS.name: StageStatus(status="received", reason=None)} if FACTS.takes(row) else {}
-            for name, (status, reason) in work_queue.statuses_of(r.tx, row.id).items():
+            statuses = work_queue.statuses_of(r.tx, row.id)
+            # Where a model is expected, a turn has not been read until that has read it.
+            if (for_model := statuses.pop(work_queue.REREADING, None)) and self.features()["consolidation"] != "rules":
+                statuses[FACTS.name] = for_model
+            for name, (status, reason) in statuses.items():
                 result.stages[name] = StageStatus(status=status, reason=reason)
         elif isinstance(result, EntityResult) and (persona := personas.latest(r, row)) and persona.standing == "live":
             result.persona = r.record(persona)
@@ -103,3 +107,4 @@ def _close_turns_of_erased_statements(w: Writer, erasure: Erasure) -> None:
     for turn in w.sources(statements):
         if turn.id not in erasure.rows:
             work_queue.Queue(w.tx, turn.space).put(FACTS.name, [turn], w.now, "gated_out", work_queue.ERASED)
+            work_queue.Queue(w.tx, turn.space).remove(work_queue.REREADING, [turn])

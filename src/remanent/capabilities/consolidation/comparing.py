@@ -9,7 +9,7 @@ import numpy as np
 
 from remanent.capabilities.consolidation.lasting import classifiers, vetoes
 from remanent.capabilities.consolidation.lasting.classifiers import NEIGHBOURS, RELATIONS, STANCES, Array, Classifiers
-from remanent.capabilities.consolidation.lasting.features import Wording, pair_features
+from remanent.capabilities.consolidation.lasting.features import WITHDRAWAL, Wording, pair_features
 from remanent.core.call import Call
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
@@ -36,6 +36,7 @@ REPLACES, REPLACES_IN_OTHER_WORDS = 0.8, 0.98
 MAY_REPLACE, MAY_REPLACE_IF_LONG, SAME, CLOSES = 0.3, 0.6, 0.6, 0.6
 """The probability that each verdict needs. A wrong replacement hides a true memory, so it needs the most."""
 _MOST_TERMS_ON_ONE_SUBJECT = 14
+_RELATED = 0.2
 _NEAREST_IN_TIME = 50
 _MOST_REPLACED = 5000
 
@@ -126,6 +127,15 @@ class Comparer:
             return "replacement" if _announces_change(later) else "contradiction"
         return verdict if verdict == "same" else None
 
+    def may_replace(self, old: RecordRow, new: RecordRow) -> bool:
+        """Return whether two statements are close enough for a model's word that one replaces the other to be taken."""
+        ours, theirs = Wording(old.text), Wording(new.text)
+        a, b = (
+            known.vector if (known := self._known.get(row.id)) else self._vectors.get(row.text) for row in (old, new)
+        )
+        is_close = a is None or b is None or max(float(a @ b), ours.overlap(theirs, classifiers.rarity)) >= _RELATED
+        return is_close and not vetoes.are_about_others(ours, theirs)
+
     def _by_wording(self, new: _Known, others: list[_Known]) -> dict[str, Verdict]:
         """Return the verdicts other than `compatible`, by the other record's id, closest first."""
         if self._models.model and (new.vector is None or not self._models.model.reads(new.row.text)):
@@ -151,6 +161,11 @@ class Comparer:
             return "compatible"
         if any(_is_forgotten_within(*pair) for pair in ((earlier, later), (later, earlier))):
             return "same"
+        is_rule = earlier.row.kind == "constraint"
+        if is_rule and WITHDRAWAL.search(new.text) and vetoes.share_a_subject(old, new):
+            return "update"
+        if is_rule and vetoes.both_forbid(old, new) and not new.announces_change:
+            return "same" if vetoes.forbid_the_same(old, new) else "compatible"
         if later.stance is None:
             (later.stance,) = self._models.stances([new.text], None if later.vector is None else later.vector[None])
         stance = later.stance
@@ -177,6 +192,10 @@ class Comparer:
         may_replace = chance["replaces"] + chance["same"] * disagree >= (
             MAY_REPLACE_IF_LONG if is_long else MAY_REPLACE
         )
+        if earlier.row.kind in ("constraint", "lesson") and not new.announces_change:  # these mostly stand side by side
+            may_replace = may_replace and (
+                (is_rule and vetoes.share_a_subject(old, new)) or chance["replaces"] >= REPLACES
+            )
         return "update" if may_replace or (old.differs_in_value(new) and not new.adds) else "compatible"
 
     def _where(self, r: Reader) -> Where:

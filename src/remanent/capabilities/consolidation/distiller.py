@@ -11,11 +11,12 @@ from remanent.capabilities.consolidation.comparing import HISTORY, Comparer
 from remanent.capabilities.consolidation.lasting.classifiers import Classifiers
 from remanent.capabilities.consolidation.lasting.picking import MOST_SENTENCES, Picker, Picks
 from remanent.capabilities.consolidation.reasoning.stages import FACTS
-from remanent.capabilities.consolidation.reasoning.tasks import Task
+from remanent.capabilities.consolidation.reasoning.tasks import Answer, Task
 from remanent.core.call import Call
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.errors import ModelUnavailable
+from remanent.search.embedding.models import Model
 from remanent.store.rows import RecordRow
 
 Writing = Callable[[str], AbstractContextManager[Writer]]
@@ -40,6 +41,11 @@ class Distiller:
             why
         )
         return found
+
+    @property
+    def model(self) -> Model | None:
+        """The embedding model, whether or not the classifiers can use it."""
+        return self.classifiers.model or self._call.engine.loader.loaded
 
     @cached_property
     def _dry_run_picker(self) -> Picker:
@@ -76,9 +82,8 @@ class Distiller:
             context = [row for row in w.rows([row.id for row in before.values()]) if row.standing == "live"]
             cited = {row.id for row in (*turns, *context)}
             claims = [c for turn in turns for c in picked[turn.id].claims if all(q.id in cited for q in c.evidence)]
-            counts = replace(task, inputs=turns, context=context).complete(
-                w, claims, "rules", strict=False, comparer=comparer
-            )
+            answer = Answer([(number, FACTS, claim) for number, claim in enumerate(claims, 1)])
+            counts = replace(task, inputs=turns, context=context).complete(w, answer, "rules", comparer)[FACTS.name]
             for turn in turns:
                 self._follow_mentions(w, comparer, turn, picked[turn.id], counts)
         return counts
@@ -122,6 +127,5 @@ def _turns_before(r: Reader, turns: Sequence[RecordRow]) -> dict[str, RecordRow]
 
 def _still_waiting(w: Writer, stage: str, rows: Sequence[RecordRow]) -> list[RecordRow]:
     """Another run may have taken some, and someone may have forgotten or erased others, while the models ran."""
-    sql = "SELECT record FROM work WHERE stage = ? AND status = 'received' AND record IN ?"
-    waiting = w.tx.column(sql, [stage, [row.id for row in rows]])
+    waiting = [row.id for row in work_queue.Queue(w.tx, rows[0].space).among(stage, rows)]
     return sorted((row for row in w.rows(waiting) if row.standing == "live"), key=lambda row: row.order)

@@ -8,8 +8,8 @@ from pydantic import BeforeValidator
 
 from remanent.capabilities.consolidation import atoms, personas, statements, work_queue
 from remanent.capabilities.consolidation.capability import ConsolidationCapability
-from remanent.capabilities.consolidation.pipeline import AGENT_LEASE, REFUSALS, Run, active_lease
-from remanent.capabilities.consolidation.reasoning.stages import ATOMS, COMPARISON, FACTS, PERSONA, REASONED, Stage
+from remanent.capabilities.consolidation.pipeline import REFUSALS, Run
+from remanent.capabilities.consolidation.reasoning.stages import ATOMS, COMPARISON, FACTS, PERSONA
 from remanent.capabilities.consolidation.reasoning.tasks import INPUT_CHARACTERS, BadAnswer, Task
 from remanent.capabilities.consolidation.results import (
     AtomiseResult,
@@ -18,7 +18,6 @@ from remanent.capabilities.consolidation.results import (
     PersonaResult,
     ReplayResult,
     TaskResult,
-    TaskView,
 )
 from remanent.capabilities.consolidation.work_queue import Lease, Queue
 from remanent.core import dispatch, entities
@@ -36,7 +35,6 @@ from remanent.errors import (
 from remanent.model import times
 from remanent.model.arguments import Answerer, Data, Name, Names, Space, Spaces, Time
 from remanent.model.callers import RECALLED
-from remanent.model.ids import new_id
 from remanent.model.records import Record
 from remanent.model.text import counted, parse_json, quoted
 from remanent.store.rows import RecordRow
@@ -80,7 +78,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         first += due if dry_run else ()
         is_only_one = len(first) == 1 and first[0] in scope
         with run.rehearsing(first) if dry_run and first else nullcontext():
-            for name in chain(first, due):
+            for name in chain(first, due, run.unfinished()):
                 space_arguments = Consolidation.consolidate.validate(arguments | {"space": [name]})
                 try:
                     allowed = (
@@ -125,25 +123,15 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         """
         run = Run(self._call, "agent")
         for name in run.spaces(self._call.caller.scope(space, "write"), for_agent=True):
-            run.receive(name)
-            task = next(filter(None, (self._task_for_agent(run, name, stage) for stage in REASONED)), None)
+            task = run.task_for_agent(name)
             run.schedule(name)
             if task:
                 return TaskResult(task=task)
         return TaskResult(task=None)
 
-    def _task_for_agent(self, run: Run, space: str, stage: Stage) -> TaskView | None:
-        with run.writer(space) as w:
-            if (claim := active_lease(w, space, stage)) and claim.holder == run.holder:
-                return Task.of(w, claim).shown(claim)
-            if not claim and (task := run.next_task(w, space, stage)):
-                Queue(w.tx, space).hold(claim := task.claim(new_id(), run.holder, w.now + AGENT_LEASE))
-                return task.shown(claim)
-        return None
-
     @operation("write", example={"task": "TASK_ID", "answer": {"claims": []}})
     def consolidate_submit(self, task: Name, answer: Answer) -> ConsolidateResult:
-        """Answer a task that another operation gave you. If any claim is refused, nothing is stored: try again.
+        """Answer a task that another operation gave you. A refused claim costs only itself: send it again, corrected.
 
         Args:
             task: The task's id.
@@ -161,9 +149,9 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 "You hold no such task. It may have been answered, or have expired.", "Call `consolidate_next`."
             )
         try:
-            run.submit(found[0], answer, run.holder, strict=True)
+            run.errors += run.submit(found[0], answer, run.holder)
         except BadAnswer as bad:
-            run.fail(found[0], bad, release=False)
+            run.fail(found[0], bad)
         run.receive(found[0].space)
         run.schedule(found[0].space)
         return run.result([found[0].space]).model_copy(update={"added": list(dict.fromkeys(run.added))})
@@ -188,7 +176,8 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         if ids and since:
             raise InvalidArgument("Both `ids` and `since` were given.", "Give one of them.")
         run, result = Run(self._call, answerer), ReplayResult()
-        method = "by " + (run.endpoint.method if run.endpoint else run.answerer)
+        method = "by " + (run.asker.endpoint.method if run.asker else run.answerer)
+        queue = FACTS.name if run.answerer == "rules" else FACTS.queue
         turns = self._named_turns(ids, space, result) if ids else self._turns_since(space, since)
         for name in dict.fromkeys(turn.space for turn in turns):
             run.receive(name)
@@ -203,11 +192,12 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                     not in (("distilled", method), ("gated_out", work_queue.ERASED))
                 ]
                 result.skipped += len(rows) - len(wanted)
-                result.gated += run.offer(w, wanted, gate=not ids)
-            run.reason(name, FACTS)
+                result.gated += run.offer(w, wanted, gate=not ids, to_model=run.answerer != "rules")
+            run.classify(name)
+            run.reason(name, later_stages=False)
             run.schedule(name)
             with run.writer(name) as w:
-                statuses = [work_queue.statuses_of(w.tx, row.id).get(FACTS.name, ("",))[0] for row in wanted]
+                statuses = [work_queue.statuses_of(w.tx, row.id).get(queue, ("",))[0] for row in wanted]
             result.waiting += sum(status in ("received", "set_aside") for status in statuses)
             result.processed += len(wanted)
         result.processed -= result.gated + result.waiting
@@ -250,7 +240,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 ):
                     verdict = "contradiction"
                 return CompareResult(verdict=verdict)
-        if task := run.ask_or_return(Task(COMPARISON, a.space, [a, b], [])):
+        if task := run.ask_or_return(Task([COMPARISON], a.space, [a, b], [])):
             return CompareResult(verdict="undecided", task=task)
         verdicts = [
             name.removeprefix("verdict_") for name in run.counts[COMPARISON.name] if name.startswith("verdict_")
@@ -287,7 +277,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 return AtomiseResult(atoms=w.records(atoms.of(w, source), Record), changed=True)
         if len(source.text) > INPUT_CHARACTERS:
             raise TooLarge(f"A model is given at most {INPUT_CHARACTERS:,} characters.", "Use the answerer `rules`.")
-        task = run.ask_or_return(Task(ATOMS, source.space, [source], []))
+        task = run.ask_or_return(Task([ATOMS], source.space, [source], []))
         with self._call.read() as r:
             made = r.records(atoms.of(r, source), Record)
         return AtomiseResult(atoms=made, changed=bool(made), task=task, errors=run.errors)
@@ -315,7 +305,7 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
                 )
             if run.answerer == "rules":
                 return PersonaResult(record=w.record(personas.extract(w, row, sources)))
-        task = run.ask_or_return(Task(PERSONA, row.space, sources, [row]))
+        task = run.ask_or_return(Task([PERSONA], row.space, sources, [row]))
         with self._call.read() as r:
             return PersonaResult(
                 record=next(iter(r.records(r.rows(run.added), Record)), None), task=task, errors=run.errors

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from remanent.background import forking
@@ -14,11 +15,12 @@ from remanent.capabilities.consolidation.comparing import HISTORY, is_compared
 from remanent.capabilities.consolidation.derived_records import consolidation_caller
 from remanent.capabilities.consolidation.distiller import Distiller, is_reply
 from remanent.capabilities.consolidation.gate import why_unimportant
-from remanent.capabilities.consolidation.reasoning.stages import FACTS, REASONED, Stage
-from remanent.capabilities.consolidation.reasoning.tasks import BadAnswer, Task, next_task
+from remanent.capabilities.consolidation.reasoning import batching
+from remanent.capabilities.consolidation.reasoning.stages import FACTS, LATER, REASONED
+from remanent.capabilities.consolidation.reasoning.tasks import INPUT_CHARACTERS, BadAnswer, Task, stages_of
 from remanent.capabilities.consolidation.results import ConsolidateResult, TaskView
 from remanent.capabilities.consolidation.structure import CHORES, EPISODES, Chore
-from remanent.capabilities.consolidation.work_queue import Lease, Queue
+from remanent.capabilities.consolidation.work_queue import REREADING, Lease, Queue
 from remanent.core.call import Call
 from remanent.core.writing.writer import Writer
 from remanent.errors import (
@@ -40,7 +42,7 @@ from remanent.model.policy import Hold
 from remanent.store.rows import RecordRow
 
 if TYPE_CHECKING:
-    from remanent.capabilities.consolidation.reasoning.endpoint import Endpoint
+    from remanent.capabilities.consolidation.asking import Asker
 
 LEASE_SECONDS = 6.0
 """How long a run's claim on a task lasts.
@@ -48,6 +50,18 @@ LEASE_SECONDS = 6.0
 The run renews it while waiting for a model, so it can be short, and a dead run's task is soon taken over.
 """
 AGENT_LEASE = times.HOUR // 6
+_AGENTS_TASK, _SMALLEST_TASK = 2 * INPUT_CHARACTERS, 1000
+"""In characters of input. An endpoint's starts at `INPUT_CHARACTERS`, and halves if that is too long for it."""
+_MODELS_QUEUES = [stage.queue for stage in REASONED]
+_A_MODEL_WOULD = {
+    "facts": "reword what lasts, find more of it and say what it replaces",
+    "relationships": "relate named things",
+    "causes": "link causes to effects",
+    "patterns": "find patterns",
+    "goals": "assess any goals",
+    "failures": "notice repeated failures",
+    "hypotheses": "judge any hypotheses",
+}
 _PAGE = 1000
 _RUN = "a run"
 """The holder of a claim that a run, and not an agent, has taken."""
@@ -64,13 +78,18 @@ class Run:
         self._call = call
         self.holder = f"agent {call.caller.name}"
         self._dry_run_writer: Writer | None = None
-        self._endpoint: Endpoint | None = None
+        self._asker: Asker | None = None
         self._may_call = True
         self._batch_limits: dict[tuple[str, str], int] = {}
         """Reduced batch sizes by (space, stage), used to find the record that makes a stage fail."""
         self._lacking_context: dict[str, set[str]] = defaultdict(set)
         """For each space, the stages whose waiting records have nothing to be compared with yet."""
-        self._tallied: set[str] = set()
+        self._tallies: dict[str, tuple[dict[str, int], dict[str, int]]] = {}
+        """For each space, the counts of waiting and of set-aside records, by queue."""
+        self._served: set[str] = set()
+        self._round: list[str] = []
+        self._unfinished: list[str] = []
+        """The spaces that share the calls now, and those of them that needed more than their share."""
         self.distiller = Distiller(call)
         self.configure(answerer, gate=gate)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -81,20 +100,20 @@ class Run:
         settings = self._call.engine.settings
         self._gate = gate
         self.answerer = answerer or settings.answerer or ("endpoint" if settings.llm_url else "rules")
-        if self.answerer == "endpoint" and not self._endpoint:
+        if self.answerer == "endpoint" and not self._asker:
             with forking.delayed():
-                from remanent.capabilities.consolidation.reasoning import endpoint
-            self._endpoint = endpoint.Endpoint(settings, self._call.engine.supervisor.sleep)
+                from remanent.capabilities.consolidation import asking
+            self._asker = asking.Asker(self._call.engine)
 
     @property
-    def endpoint(self) -> "Endpoint | None":
-        return self._endpoint if self.answerer == "endpoint" and self._may_call else None
+    def asker(self) -> "Asker | None":
+        return self._asker if self.answerer == "endpoint" and self._may_call else None
 
     @contextmanager
     def rehearsing(self, spaces: Sequence[str]) -> Iterator[None]:
         """Make the block a dry run: one transaction that is rolled back, with no calls to the endpoint."""
         self._may_call = False
-        self.distiller.prepare_dry_run(spaces if self.answerer == "rules" else ())
+        self.distiller.prepare_dry_run(spaces if self.answerer != "agent" else ())
         with self._call.write(dry_run=True) as self._dry_run_writer:
             yield
 
@@ -112,34 +131,47 @@ class Run:
             yield w
 
     def spaces(self, scope: Sequence[str], *, retry: bool = False, for_agent: bool = False) -> Iterator[str]:
-        """Yield the spaces in which this run has work. This only reads, so an idle run takes no write lock."""
+        """Yield the spaces in which this run has work. This only reads, so an idle run takes no write lock.
+
+        The one that has waited longest for a model goes first. Each gets an equal share of the calls.
+        """
         with self._call.read() as r:
             due = agenda.due(r.tx, scope, self._runnable_stages(for_agent), r.now)
             aside = agenda.due(r.tx, scope, [_SET_ASIDE], agenda.NEVER) if retry else {}
-        for space in sorted(due | aside):
+
+        def waiting_since(space: str) -> tuple[int, str]:
+            return min(due.get(space, {}).get(name, agenda.NEVER) for name in _MODELS_QUEUES), space
+
+        self._round = sorted(due | aside, key=waiting_since)
+        for space in self._round:
             # Check again for each space, because the endpoint may have stopped in an earlier one.
-            if space in aside or due[space].intersection(self._runnable_stages(for_agent)):
+            if space in aside or due[space].keys() & self._runnable_stages(for_agent):
                 yield space
+
+    def unfinished(self) -> Iterator[str]:
+        """Yield, in turn, the spaces that needed more than their share, for as long as calls are left."""
+        while self._unfinished and self.asker and not self.asker.cap:
+            self._round, self._unfinished = self._unfinished, []
+            yield from (space for space in self._round if self.asker and not self.asker.cap)
 
     def _runnable_stages(self, for_agent: bool) -> list[str]:
         if for_agent:
-            return [agenda.NEW, *(stage.name for stage in REASONED)]
-        has_model = self.endpoint and not self.endpoint.at_call_limit
-        answered = [stage.name for stage in REASONED if has_model or (stage is FACTS and self.answerer == "rules")]
-        return [agenda.NEW, _CHORES, *answered]
+            return [agenda.NEW, *_MODELS_QUEUES]
+        has_model = bool(self.asker and not self.asker.cap)
+        return [agenda.NEW, _CHORES, *[FACTS.name] * (self.answerer != "agent"), *_MODELS_QUEUES * has_model]
 
     def consolidate(self, space: str) -> None:
         self.receive(space)
         if self._call.caller.is_hook:  # it runs after each reply, which is too often for episodes
             self._place_in_history(space)
-            self.reason(space, FACTS)
+            self.classify(space)
             self.schedule(space)
             return
         self._run_chore(space, EPISODES)
         self._place_in_history(space)
-        for stage in REASONED:
-            self.reason(space, stage)
-            self.receive(space)
+        self.classify(space)
+        self.reason(space)
+        self.receive(space)
         with self.writer(space) as w:
             self.counts["sweep"] += structure.sweep(w, space)
         for _ in range(_MAX_CHORE_ROUNDS):  # chores write records too
@@ -161,7 +193,7 @@ class Run:
                 batch += queue.unoffered(self._batch_limits.get((space, FACTS.name), _PAGE))
                 if not batch:
                     return any_new
-                for stage in (*REASONED[1:], EPISODES, *CHORES):
+                for stage in (*LATER, EPISODES, *CHORES):
                     queue.put(stage.name, taken := list(filter(stage.takes, batch)), w.now)
                     self._lacking_context[space] -= {stage.name} if taken else set()
                 queue.put(
@@ -177,40 +209,77 @@ class Run:
                 queue.advance(batch[-1].n)
             any_new = True
 
-    def offer(self, w: Writer, turns: list[RecordRow], *, gate: bool) -> int:
+    def offer(self, w: Writer, turns: list[RecordRow], *, gate: bool, to_model: bool = True) -> int:
         """Queue one space's turns for the facts stage, and return how many the importance gate dropped."""
         by_reason = defaultdict(list)
         for turn in turns:
-            self._lacking_context[turn.space].discard(FACTS.name)
+            self._lacking_context[turn.space].discard(REREADING)
             reason = why_unimportant(turn.text) if gate else None
             by_reason[None if reason == "chatter" and is_reply(w, turn) else reason].append(turn)
         for reason, rows in by_reason.items():
             Queue(w.tx, rows[0].space).put(FACTS.name, rows, w.now, "gated_out" if reason else "received", reason)
+        if by_reason[None] and to_model:
+            Queue(w.tx, turns[0].space).put(REREADING, by_reason[None], w.now)
         return len(turns) - len(by_reason[None])
 
-    def reason(self, space: str, stage: Stage) -> None:
-        """Answer a stage's tasks in order, until one fails or this run has no answerer for the next."""
-        by_rules = stage is FACTS and self.answerer == "rules"
-        deadline = time.monotonic() + LEASE_SECONDS + 1
-        while True:
-            with self._isolating_failures(space, stage.name) as batch:
+    def classify(self, space: str) -> None:
+        """Have the classifier read the new turns, before any model does and whether or not one ever will."""
+        while self.answerer != "agent":
+            with self._isolating_failures(space, FACTS.name) as batch:
                 with self.writer(space) as w:
-                    held = active_lease(w, space, stage)
-                    task = None if held else self.next_task(w, space, stage, by_rules=by_rules)
-                    batch += task.inputs if task else []
-                    if task and self.endpoint and not self.endpoint.at_call_limit:
-                        claim = task.claim(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
-                        Queue(w.tx, space).hold(claim)
-                    elif not (task and by_rules) and not (
-                        held and held.holder == _RUN and time.monotonic() < deadline and not self._dry_run_writer
-                    ):
+                    task = batching.for_classifier(w, space, self._batch_limits.get((space, FACTS.name)))
+                if task is None:
+                    return
+                batch += task.inputs
+                counts = self.distiller.answer(task, self.writer)
+                self._count(FACTS.name, counts if self.answerer == "rules" else Counter(picked=counts["added"]))
+
+    def reason(self, space: str, *, later_stages: bool = True) -> None:
+        """Put a space's tasks to the endpoint in order, until one fails or the space has had its share of the calls."""
+        deadline = time.monotonic() + LEASE_SECONDS + 1
+        left = self.asker.calls_left if self.asker else 0
+        floor = left - max(self._call.engine.settings.llm_calls // max(len(self._round), 1), 1)
+        while (asker := self.asker) and not asker.cap:
+            if asker.calls_left <= floor:
+                self._unfinished.append(space)
+                return
+            self._prepare(space)
+            with self._isolating_failures(space, REREADING) as batch:
+                with self.writer(space) as w:
+                    held = active_lease(w, space)
+                    size = max(INPUT_CHARACTERS >> asker.endpoint.learned.halvings, _SMALLEST_TASK)
+                    if task := None if held else self._next_task(w, space, size, later_stages=later_stages):
+                        lease = task.lease(new_id(), _RUN, w.now + int(LEASE_SECONDS * times.SECOND))
+                        Queue(w.tx, space).hold(lease)
+                        batch += task.inputs * (task.stage is FACTS)
+                    elif not (held and held.holder == _RUN and time.monotonic() < deadline):
                         return
                 if task is None:  # another run holds it, and may have died
                     time.sleep(0.25)
-                elif by_rules:
-                    self._count(stage.name, self.distiller.answer(task, self.writer))
-                elif not self.ask(task, claim):
+                elif not self._ask(asker, task, lease):
                     return
+
+    def task_for_agent(self, space: str) -> TaskView | None:
+        self._prepare(space)
+        with self.writer(space) as w:
+            if (lease := active_lease(w, space)) and lease.holder == self.holder:
+                task = Task.of(w, lease)
+                if any(Queue(w.tx, space).among(stage.queue, task.inputs) for stage in task.stages):
+                    return task.shown(lease)
+                work_queue.release(w.tx, lease)  # it was kept only for corrections
+                lease = None
+            if not lease and (new := self._next_task(w, space, _AGENTS_TASK)):
+                Queue(w.tx, space).hold(lease := new.lease(new_id(), self.holder, w.now + AGENT_LEASE))
+                return new.shown(lease)
+        return None
+
+    def _prepare(self, space: str) -> None:
+        """Queue what is new, and embed it, since a task's context is found by its vectors."""
+        self.receive(space)
+        if model := self.distiller.model:
+            with self._call.read() as r:
+                where = r.where({"space": [space]})
+            self._call.engine.indexer.drain(model, where)
 
     def _place_in_history(self, space: str) -> None:
         """Compare the records that were not distilled here, such as notes, with the others in their space."""
@@ -222,10 +291,11 @@ class Run:
                     return
                 self._count(HISTORY, self.distiller.place(batch, self.writer))
 
-    def next_task(self, w: Writer, space: str, stage: Stage, *, by_rules: bool = False) -> Task | None:
-        task = next_task(w, space, stage, by_rules=by_rules, most=self._batch_limits.get((space, stage.name)))
-        if task is None:
-            self._lacking_context[space].add(stage.name)
+    def _next_task(self, w: Writer, space: str, size: int, *, later_stages: bool = True) -> Task | None:
+        most = self._batch_limits.get((space, REREADING))
+        task = batching.for_facts(w, space, size, most)
+        if task is None and later_stages and (task := batching.for_later_stages(w, space, size, most)) is None:
+            self._lacking_context[space] |= set(_MODELS_QUEUES)
         return task
 
     @contextmanager
@@ -246,9 +316,6 @@ class Run:
             self._batch_limits[space, stage] = len(batch) // 2
             with self.writer(space) as w:
                 queue = Queue(w.tx, space)
-                for claim in queue.claims():
-                    if (claim.stage, claim.holder, claim.inputs) == (stage, _RUN, [row.id for row in batch]):
-                        work_queue.release(w.tx, claim)
                 if len(batch) == 1:
                     del self._batch_limits[space, stage]
                     # Store only the code of our own errors, because their messages may quote a record.
@@ -258,67 +325,87 @@ class Run:
                         queue.advance(batch[0].n)
                     self.errors.append(f"{stage} in {space}: {batch[0].id} was set aside. {describe(error)}")
 
-    def ask(self, task: Task, claim: Lease) -> bool:
-        """Send a claimed task to the endpoint, allowing one corrected answer. Return whether the task was completed."""
-        from remanent.capabilities.consolidation.reasoning.endpoint import Stopped, TimedOut
+    def _ask(self, asker: "Asker", task: Task, lease: Lease) -> bool:
+        """Put a leased task to the endpoint, and return whether the run may go on in this space."""
+        from remanent.capabilities.consolidation.reasoning.endpoint import Filtered, Overlong, Stopped
 
-        endpoint, view = self.endpoint, task.shown(claim)
-        if endpoint is None:
-            return False
-        messages = endpoint.converse(view)
+        self._served.add(task.space)
         try:
-            with self._renewing(claim):
-                try:
-                    self.submit(claim, endpoint.ask(messages, view.answer_schema), endpoint.method, strict=True)
-                except BadAnswer as bad:
-                    if isinstance(bad, TimedOut):
-                        raise
-                    messages.append(
-                        {"role": "user", "content": f"That was not accepted: {bad}. Answer again, in full."}
-                    )
-                    self.submit(claim, endpoint.ask(messages, view.answer_schema), endpoint.method, strict=False)
+            with self._renewing(lease):
+                submit = partial(self.submit, lease, method=asker.endpoint.method)
+                refusals = asker.ask(task.shown(lease), task.schema(), submit)
+            self.errors += [f"{lease.stage} in {lease.space}: {refusal}" for refusal in refusals]
+            return True
         except (BadAnswer, Stopped, Conflict) as error:
-            self.fail(claim, error, release=True)
+            may_shrink = isinstance(error, Overlong) and task.stage in REASONED
+            if may_shrink and self._shrink(asker, task, is_filtered=isinstance(error, Filtered)):
+                return True
+            self.fail(lease, error)
             self._may_call = not isinstance(error, Stopped)
+            return False
+        finally:
+            with self.writer(lease.space) as w:
+                work_queue.release(w.tx, lease)
+
+    def _shrink(self, asker: "Asker", task: Task, *, is_filtered: bool) -> bool:
+        """Make the next task smaller, and return whether it can be. A record that a filter refuses is left unread."""
+        size = min(sum(len(row.text) for row in task.inputs), task.characters)
+        if size > _SMALLEST_TASK and not is_filtered:
+            asker.endpoint.learned.halvings = (INPUT_CHARACTERS // size).bit_length()
+        elif len(task.inputs) > 1:
+            self._batch_limits[task.space, REREADING] = len(task.inputs) // 2
+        elif is_filtered:
+            self._batch_limits.pop((task.space, REREADING), None)
+            self._call.degraded.append(f"The endpoint's content filter refused {task.inputs[0].id}, so it is skipped.")
+            with self.writer(task.space) as w:
+                for stage in task.stages:
+                    Queue(w.tx, task.space).put(stage.queue, task.inputs, w.now, "gated_out", "a filter refused it")
+        else:
             return False
         return True
 
     def ask_or_return(self, task: Task) -> TaskView | None:
         """Send a task that a caller requested to the endpoint. With no endpoint, return it for the caller to answer."""
         with self.writer(task.space) as w:
-            Queue(w.tx, task.space).hold(claim := task.claim(new_id(), self.holder, w.now + AGENT_LEASE))
-        if not self.endpoint:
-            return task.shown(claim)
-        self.ask(task, claim)
+            Queue(w.tx, task.space).hold(lease := task.lease(new_id(), self.holder, w.now + AGENT_LEASE))
+        if not self.asker:
+            return task.shown(lease)
+        self._ask(self.asker, task, lease)
         return None
 
-    def submit(self, claim: Lease, answer: object, method: str, *, strict: bool) -> None:
-        comparer = None
-        if claim.stage == FACTS.name:
-            texts = [made.text for made in Task(FACTS, claim.space, [], []).parse(answer)]
-            comparer = self.distiller.comparer(claim.space, texts)
-        with self.writer(claim.space) as w:
-            if not work_queue.release(w.tx, claim):
+    def submit(self, lease: Lease, given: object, method: str) -> list[str]:
+        """Store an answer, and return its refusals. If there are any, the lease stays, for a correction."""
+        answer = Task(stages_of(lease), lease.space, [], []).parse(given)
+        texts = [claim.text for _, _, claim in answer.claims]
+        comparer = self.distiller.comparer(lease.space, texts) if lease.stage == FACTS.name else None
+        with self.writer(lease.space) as w:
+            if not work_queue.release(w.tx, lease):
                 raise Conflict("The task has been answered, or was taken over.", "Ask `consolidate_next` for another.")
-            task = Task.of(w, claim)
-            counts = task.complete(w, task.parse(answer), method, strict=strict, comparer=comparer)
+            counts = Task.of(w, lease).complete(w, answer, method, comparer)
+            if answer.refusals:
+                until = max(lease.until, w.now + int(LEASE_SECONDS * times.SECOND))
+                Queue(w.tx, lease.space).hold(replace(lease, until=until))
+        self._served.add(lease.space)
         self.added += [row.id for row in w.changes.touched if isinstance(row, RecordRow) and row.created_at == w.now]
-        self._count(claim.stage, counts)
+        for stage, counted in counts.items():
+            self._count(stage, counted)
+        return answer.refusals
 
-    def fail(self, claim: Lease, error: Exception, *, release: bool) -> None:
-        self.errors.append(f"{claim.stage} in {claim.space}: {error}")
-        with self.writer(claim.space) as w:
-            if isinstance(error, BadAnswer):
-                self.counts[claim.stage]["refused"] += error.refused
-                release = Queue(w.tx, claim.space).failed(claim.stage, claim.inputs) or release
-            if release:
-                work_queue.release(w.tx, claim)
+    def fail(self, lease: Lease, error: Exception) -> None:
+        """Report a failed task. Only a bad answer counts against its records."""
+        problems = error.problems if isinstance(error, BadAnswer) else [str(error)]
+        self.errors += [f"{lease.stage} in {lease.space}: {problem}" for problem in problems]
+        if isinstance(error, BadAnswer):
+            self.counts[stages_of(lease)[0].name]["refused"] += error.refused
+            with self.writer(lease.space) as w:
+                if sum(Queue(w.tx, lease.space).failed(stage.queue, lease.inputs) for stage in stages_of(lease)):
+                    work_queue.release(w.tx, lease)
 
     def schedule(self, space: str) -> None:
-        """Record on the agenda which stages still have work in a space, and when it is due."""
+        """Record on the agenda which queues still have work in a space, and when it is due."""
         with self.writer(space) as w:
             queue = Queue(w.tx, space)
-            waiting, aside = self._tally(queue, space)
+            waiting, aside = self._tallies[space] = queue.count("received"), queue.count("set_aside")
             later = [
                 queue.earliest(name) for name in (HISTORY, EPISODES.name, *(c.name for c in CHORES)) if name in waiting
             ]
@@ -329,22 +416,14 @@ class Run:
                 agenda.NEW: 0 if queue.unoffered(1) else None,
                 _CHORES: min(filter(None, later), default=None),
                 _SET_ASIDE: agenda.NEVER if aside else None,
+                FACTS.name: 0 if unread else None,
             }
-            for stage in (stage.name for stage in REASONED):
-                is_stuck = stage in self._lacking_context[space]
-                due[stage] = None if stage not in waiting else agenda.NEVER if is_stuck else 0
+            # A model's queue is due from when it began to wait, so that a space that was served goes to the back.
+            since = {} if space in self._served else agenda.of(w.tx, space, _MODELS_QUEUES)
+            for name in _MODELS_QUEUES:
+                time_due = agenda.NEVER if name in self._lacking_context[space] else min(since.get(name, w.now), w.now)
+                due[name] = time_due if name in waiting else None
             agenda.replace(w.tx, space, due)
-
-    def _tally(self, queue: Queue, space: str) -> tuple[dict[str, int], dict[str, int]]:
-        """Return the counts of waiting and of set-aside records, by stage. Add them to `counts` once per space."""
-        waiting, aside = queue.count("received"), queue.count("set_aside")
-        if space not in self._tallied:
-            self._tallied.add(space)
-            for stage in REASONED:
-                self.counts[stage.name]["waiting"] += waiting.get(stage.name, 0)
-            for name, count in aside.items():
-                self.counts[name]["set_aside"] += count
-        return waiting, aside
 
     def result(self, scope: Sequence[str], *, refused: bool = False) -> ConsolidateResult:
         """Build the run's result.
@@ -352,26 +431,35 @@ class Run:
         The counts cover the spaces that were named or worked on. `waiting` covers their descendants too.
         """
         with self._call.read() as r:
-            for space in set(scope) - self._tallied:
-                self._tally(Queue(r.tx, space), space)
-            listed = agenda.stages_with_work(r.tx, scope, [*(stage.name for stage in REASONED), _SET_ASIDE])
-        stages = {name: dict(+counts) for name, counts in self.counts.items()}
-        pending = [stage.name for stage in REASONED if stage.name in listed or stages[stage.name].get("waiting")]
-        aside = [name for name, counts in stages.items() if counts.get("set_aside")]
+            for space in set(scope) - self._tallies.keys():
+                self._tallies[space] = Queue(r.tx, space).count("received"), Queue(r.tx, space).count("set_aside")
+            listed = agenda.stages_with_work(r.tx, scope, [*_MODELS_QUEUES, _SET_ASIDE])
+        counts = defaultdict(Counter, {name: Counter(counted) for name, counted in self.counts.items()})
+        for waiting, set_aside in self._tallies.values():
+            listed += waiting
+            for stage in REASONED:
+                counts[stage.name]["waiting"] += waiting.get(stage.name if self.answerer == "rules" else stage.queue, 0)
+            for name, count in set_aside.items():
+                counts[FACTS.name if name == REREADING else name]["set_aside"] += count
+        stages = {name: dict(+counted) for name, counted in counts.items()}
+        pending = [stage.name for stage in REASONED if stage.queue in listed]
+        aside = [name for name, counted in stages.items() if counted.get("set_aside")]
         if aside or _SET_ASIDE in listed:
             self._call.degraded.append(
                 f"Records that kept failing were set aside{' in: ' * bool(aside)}{', '.join(aside)}."
                 " `retry` takes them up again."
             )
-        if self.endpoint and self.endpoint.at_call_limit and pending:
-            self._call.degraded.append("The cap on calls was reached. The next run goes on from here.")
-        progressed = any(counts.get("tasks") for counts in stages.values())
+        if self.asker and pending and (cap := self.asker.cap):
+            self._call.degraded.append(cap)
+        progressed = any(counted.get("tasks") for counted in stages.values())
         return ConsolidateResult(
             status="ok" if not (self.errors or refused) else "partial" if progressed or not self.errors else "failed",
             answerer=self.answerer,
             stages=stages,
             waiting=pending,
             errors=self.errors,
+            a_model_would=[_A_MODEL_WOULD[name] for name in pending if self.answerer == "rules"],
+            usage=dict(self._asker.endpoint.usage) if self._asker else {},
         )
 
     def _run_chore(self, space: str, chore: Chore) -> None:
@@ -403,12 +491,12 @@ class Run:
         return engine.supervisor.running(Job("task_lease", renew, LEASE_SECONDS / 3, inherited=False))
 
 
-def active_lease(w: Writer, space: str, stage: Stage) -> Lease | None:
-    """Return the unexpired claim on a stage in a space, if there is one. Release expired claims.
+def active_lease(w: Writer, space: str) -> Lease | None:
+    """Return the unexpired lease on a space's queues, if there is one. Release expired leases.
 
-    A stage has only one task open at a time in a space, so that its records are read in order.
+    A space has only one such task open at a time, so that its records are read in order.
     """
-    for claim in Queue(w.tx, space).claims():
-        if claim.stage == stage.name and (claim.until > w.now or not work_queue.release(w.tx, claim)):
-            return claim
+    for lease in Queue(w.tx, space).claims():
+        if stages_of(lease)[0] in REASONED and (lease.until > w.now or not work_queue.release(w.tx, lease)):
+            return lease
     return None

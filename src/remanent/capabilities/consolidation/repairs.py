@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from remanent.capabilities.consolidation import agenda, contradictions
 from remanent.capabilities.consolidation.comparing import HISTORY, is_compared
-from remanent.capabilities.consolidation.work_queue import Queue
+from remanent.capabilities.consolidation.work_queue import REREADING, Queue
 from remanent.core.provenance import linking
 from remanent.core.reader import Reader
 from remanent.core.upgrade import Repair
@@ -54,6 +54,11 @@ def _read_again(w: Writer, spaces: list[str]) -> None:
             "UPDATE work SET status = 'received', reason = NULL, since = ?"
             " WHERE chain = ? AND space = ? AND stage = 'facts' AND status IN ? AND reason IN ?",
             [w.now, chain, space, ["gated_out", "distilled"], reasons + ["by rules"] * (not has_erased)],
+        )
+        w.tx.rows(
+            f"INSERT INTO work SELECT chain, space, record, '{REREADING}', at, status, reason, 0, since FROM work"
+            " WHERE chain = ? AND space = ? AND stage = 'facts' AND status = 'received' ON CONFLICT DO NOTHING",
+            [chain, space],
         )
         known = conditions.in_spaces(w.tx, [space]).without_turns().also("r.space = ? AND r.standing = 'live'", space)
         Queue(w.tx, space).put(HISTORY, list(filter(is_compared, w.select(known))), w.now)

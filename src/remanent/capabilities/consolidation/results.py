@@ -27,6 +27,10 @@ class ConsolidateResult(ResultWithErrors):
     stages: dict[str, dict[str, int]]
     waiting: list[str]
     """The stages in which records wait for an endpoint or an agent."""
+    a_model_would: list[str] = []
+    """With no language model: what one would add in the stages that wait."""
+    usage: dict[str, int] = {}
+    """With an endpoint: its `calls`, `input_tokens` and `output_tokens`."""
     added: list[str] = []
     """For `consolidate_submit`: the ids of the records that the answer created."""
 
@@ -34,7 +38,11 @@ class ConsolidateResult(ResultWithErrors):
         lines = [f"{paint(self.status, 'warning' if self.errors else 'good')}, by {self.answerer}"]
         lines += [f"  {stage}: {inline(counts)}" for stage, counts in self.stages.items() if counts]
         lines += [f"Added: {', '.join(self.added)}"] * bool(self.added)
-        if self.waiting:
+        lines += [f"  endpoint: {inline(self.usage)}"] * bool(self.usage)
+        if self.a_model_would:
+            lines.append(f"A language model would also {'; '.join(self.a_model_would)}.")
+            lines.append("Set `llm_url`, or ask a connected agent to consolidate your memory.")
+        elif self.waiting:
             lines.append(f"Waiting for an endpoint, or an agent's `consolidate_next`: {', '.join(self.waiting)}.")
         return "\n".join(lines + [f"error: {one_line(error)}" for error in self.errors])
 
@@ -96,7 +104,9 @@ class PersonaResult(ResultWithErrors):
 
 
 def _task_lines(task: TaskView | None) -> list[str]:
-    task_json = printable(json.dumps(task.model_dump(mode="json"), ensure_ascii=False)) if task else ""
+    task_json = (
+        printable(json.dumps(task.model_dump(mode="json"), ensure_ascii=False, separators=(",", ":"))) if task else ""
+    )
     return ["Answer this with `consolidate_submit`, giving its id as `task`:", task_json] if task else []
 
 

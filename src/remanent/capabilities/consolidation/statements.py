@@ -1,22 +1,27 @@
 """Storing a statement in its subject's history: as a repeat, as a replacement, or beside what is known."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from remanent.capabilities.consolidation import contradictions
+from remanent.capabilities.consolidation import contradictions, rewording
 from remanent.capabilities.consolidation.comparing import Comparer, Judged, Verdict
 from remanent.capabilities.consolidation.derived_records import derive
+from remanent.capabilities.consolidation.lasting.classifiers import rarity
 from remanent.capabilities.consolidation.lasting.features import Wording
 from remanent.capabilities.consolidation.lasting.picking import PickedClaim
 from remanent.capabilities.consolidation.reasoning.answers import FactClaim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds
-from remanent.core.provenance import linking, transitions
+from remanent.capabilities.consolidation.rewording import Earlier
+from remanent.core.provenance import aftermath, linking, transitions
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model import times
+from remanent.model.ids import derived_id
 from remanent.model.relations import RELATIONS
 from remanent.model.subjects import plain, subject_of
+from remanent.store import graph
 from remanent.store.rows import LinkRow, RecordRow, pack
 
 _STATED, _INFERRED = 0.8, 0.6
@@ -29,8 +34,48 @@ _MOST_UPDATED = 2
 """The most statements that one new statement is linked to as a possible replacement."""
 
 
-def store(w: Writer, comparer: Comparer, claim: FactClaim, grounds: Grounds, method: str, counts: Counter[str]) -> None:
+def store(
+    w: Writer,
+    comparer: Comparer,
+    claim: FactClaim,
+    grounds: Grounds,
+    method: str,
+    counts: Counter[str],
+    replaced: Sequence[RecordRow] = (),
+) -> None:
+    """`replaced` has the statements and turns that the claim names in `replaces`."""
     draft = _draft(w, claim, grounds, method)
+    if claim.kind == "done":
+        for todo in _named(w, draft, replaced):
+            counts["closed"] += _close(w, todo, max(grounds.sources, key=lambda source: source.order))
+        return
+    before = Earlier([], None) if isinstance(claim, PickedClaim) else rewording.earlier(w, grounds)
+    picks = [] if before.ended else [replace(pick) for pick in before.picks]
+    for pick in picks:
+        rewording.retire(w, pick)
+    row = before.ended or _store(w, comparer, claim, draft, grounds, counts, before.columns(claim.kind))
+    for pick in picks:
+        if row is None:  # nothing took its place
+            w.changes.update(w.reread(pick), expires_at=pick.expires_at)
+        else:
+            rewording.hand_over(w, pick, row)
+            counts["reworded"] += 1
+    if row and not row.retracted:
+        for old in (old for old in _named(w, draft, replaced) if old.line != row.line):
+            counts[_replace(w, comparer, old, row, method)] += 1
+
+
+def _store(
+    w: Writer,
+    comparer: Comparer,
+    claim: FactClaim,
+    draft: RecordRow,
+    grounds: Grounds,
+    counts: Counter[str],
+    inherited: dict[str, Any],
+) -> RecordRow | None:
+    """Return the statement that now holds the claim: a new one, or the one that it repeats."""
+    method = draft.fields["method"]
     edited = _drawn_from_earlier_versions(w, grounds.sources)
     judged = [
         Judged(other, "replacement" if other.id in edited and verdict in ("contradiction", "update") else verdict)
@@ -38,10 +83,12 @@ def store(w: Writer, comparer: Comparer, claim: FactClaim, grounds: Grounds, met
     ]
     if forgotten := _forgotten_since(w, draft, judged):
         linking.connect(w, grounds.sources[-1], "repeats", forgotten)
-        return
+        return None
     judged = [one for one in judged if one.other.standing == "live"]
     repeated = _repeated(w, draft, judged)
-    if repeated and _adds_nothing(draft, repeated):
+    # A pick from a later turn is yet to be reworded, so a model's statement does not fold into it.
+    stands_alone = inherited.get("pinned") or (repeated and method != "rules" and rewording.is_pick(repeated))
+    if repeated and _adds_nothing(draft, repeated) and not stands_alone:
         counts["reinforced"] += _reinforce(w, repeated, draft, grounds, edited.get(repeated.id))
         _link(
             w,
@@ -51,15 +98,39 @@ def store(w: Writer, comparer: Comparer, claim: FactClaim, grounds: Grounds, met
             method,
             counts,
         )
-        return
+        return repeated
     columns: dict[str, Any] = {"speaker": draft.speaker, "confidence": _STATED if grounds.stated else _INFERRED}
     columns |= {"state": "accepted"} if claim.kind == "decision" and grounds.from_user else {}
-    if row := derive(w, claim.kind, claim.text, grounds.sources, draft.fields, **columns):
+    # A model may keep a pick's very words, and its statement is a new record all the same.
+    id = derived_id(claim.kind, claim.text, method, *sorted(s.id for s in grounds.sources)) if inherited else None
+    if row := derive(w, claim.kind, claim.text, grounds.sources, draft.fields, id=id, **columns | inherited):
         counts["added"] += 1
         comparer.add(w, row)
         _link(w, row, draft, judged, method, counts)
         if repeated:
             linking.connect(w, row, "repeats", repeated)
+    return row
+
+
+def _named(r: Writer, new: RecordRow, replaced: Sequence[RecordRow]) -> list[RecordRow]:
+    """Return the live statements that a claim replaces. A turn, or a reworded pick, stands for its statement."""
+    found = []
+    for row in map(r.reread, replaced):
+        drawn = [one for _, one in aftermath.statements_in(r, [row])] if row.role else [row]
+        drawn += r.sources([row.id]) if row.standing_at(r.now) == "expired" else []
+        live = [one for one in drawn if not one.role and one.standing_at(r.now) == "live" and one.at <= new.at]
+        others = [one for one in live if one.text != new.text]
+        found += sorted(others, key=lambda one: -Wording(one.text).overlap(Wording(new.text), rarity))[:1]
+    return found
+
+
+def _replace(w: Writer, comparer: Comparer, old: RecordRow, new: RecordRow, method: str) -> str:
+    """Act on a model's word that one statement replaces another. Where they seem unrelated, both stay, linked."""
+    if (old.kind, old.state) == ("todo", "open") and new.kind != "todo":
+        return "closed" if _close(w, old, new) else "updates"
+    if graph.reaches(w.tx, old.id, "supersedes", new.id):
+        return "updates"
+    return settle(w, old, new, "replacement" if comparer.may_replace(old, new) else "update", method)
 
 
 def place(w: Writer, comparer: Comparer, row: RecordRow, counts: Counter[str]) -> None:
@@ -206,13 +277,13 @@ def _draft(w: Writer, claim: FactClaim, grounds: Grounds, method: str) -> Record
     }
     last = max(grounds.sources, key=lambda source: source.order)
     return w.new(
-        claim.kind,
+        "fact" if claim.kind == "done" else claim.kind,
         last.space,
         claim.text,
         origin="derived",
         at=last.at,
         data=pack(data),
-        speaker=last.speaker,
+        speaker=next((s for s in reversed(grounds.sources) if s.origin == "user" and grounds.from_user), last).speaker,
         n=_UNSTORED,
     )
 

@@ -12,6 +12,8 @@ from typing import Literal, cast
 from remanent.store.database import Transaction
 from remanent.store.rows import RecordRow
 
+REREADING = "rereading"
+"""The queue of turns that wait for a language model, whether or not the classifier has read them."""
 ERASED = "a statement that was drawn from it has been erased"
 MOST_ATTEMPTS = 3
 
@@ -79,6 +81,15 @@ class Queue:
         )
         return RecordRow.select(self._tx, "r.id IN ? ORDER BY r.at, r.n", [ids]) if ids else []
 
+    def among(self, stage: str, rows: Sequence[RecordRow]) -> list[RecordRow]:
+        """Return those of the rows that wait for a stage."""
+        sql = "SELECT record FROM work WHERE stage = ? AND status = 'received' AND record IN ?"
+        waiting = set(self._tx.column(sql, [stage, [row.id for row in rows]]))
+        return [row for row in rows if row.id in waiting]
+
+    def remove(self, stage: str, rows: Sequence[RecordRow]) -> None:
+        self._tx.rows("DELETE FROM work WHERE stage = ? AND record IN ?", [stage, [row.id for row in rows]])
+
     def count(self, status: Status) -> dict[str, int]:
         sql = "SELECT stage, count(*) FROM work WHERE chain = ? AND space = ? AND status = ? GROUP BY stage"
         return dict(self._tx.rows(sql, [*self._key, status]))
@@ -96,7 +107,8 @@ class Queue:
 
         At that limit a single record is set aside, and the records of a larger task are retried one at a time.
         """
-        self._tx.rows("UPDATE work SET attempts = attempts + 1 WHERE stage = ? AND record IN ?", [stage, ids])
+        sql = "UPDATE work SET attempts = attempts + 1 WHERE stage = ? AND status = 'received' AND record IN ?"
+        self._tx.rows(sql, [stage, ids])
         enough = self.attempts(stage, ids[0]) >= MOST_ATTEMPTS
         if enough and len(ids) == 1:
             self._tx.rows(

@@ -73,6 +73,8 @@ class LineWriter:
             if (line.row.id in self.told and not line.row.role) or self._repeats(line):
                 continue
             group = self._with_what_followed(line, record)
+            if not group:
+                continue
             cost = _cost(group, sections)
             if left == room < cost and (fitting := len(line.text) - int(3.5 * (cost - left)) - 4) >= _SHORTEST:
                 # The first choice is cut to fit, so that a small budget still gets something.
@@ -96,11 +98,16 @@ class LineWriter:
 
     def _with_what_followed(self, line: Line, record: Record) -> list[tuple[Line, str]]:
         """Return the line, after the later statement on its subject if that has not been shown."""
-        marks = [f"CORRECTED: since {fix.why}" for fix in record.corrections if not fix.successor][:1]
-        followers = [("CORRECTED by", fix.successor, fix.text or "") for fix in record.corrections if fix.successor]
+        shown = line.text.removesuffix("…")
+        quoted = [(fix, " ".join(record.text[slice(*fix.span or (0, None))].split())) for fix in record.corrections]
+        fixes = [fix for fix, words in quoted if not fix.span or words[:40] in shown or shown in words]
+        if not all(fix.successor for fix in fixes):  # it says what was forgotten
+            return []
+        marks = []
+        followers = [("CORRECTED by", fix.successor, fix.text or "") for fix in fixes if fix.successor]
         followers += [("see the later", one.id, one.text) for one in record.later]
         if line.row.role and line.row.words > _SHORT_TURN_WORDS:  # it may concern another part of the turn
-            marks, followers = [], [one for one in followers if not _gist(one[2])[0].isdisjoint(_gist(line.text)[0])]
+            followers = [one for one in followers if not _gist(one[2])[0].isdisjoint(_gist(line.text)[0])]
         group = []
         for mark, id, _ in followers[:1]:
             marks.append(f"{mark} {id[:SHORT]}")

@@ -74,13 +74,18 @@ def lines(r: Reader, search: Search) -> list[Line]:
     known = {*query.terms, *content_terms(" ".join(_NO_SUBJECT))}
     found = _excerpts(r, pool, query.terms)
     excerpts = _with_boosts(
-        r, [one for one in found if not (one.row.role and known.issuperset(content_terms(one.text)))]
+        r,
+        [
+            one
+            for one in found
+            if not (one.row.role and len(set(content_terms(one.text)) - known) < 1 + (one.row.role != "user"))
+        ],
     )
     least = max(_LEAST * bool(query.model), excerpts[0].score - _BEHIND) if excerpts else 0
     excerpts = [one for one in excerpts if one.score >= least]
-    drawn = defaultdict(list)
+    drawn: dict[str, list[RecordRow]] = defaultdict(list)
     for turn, statement in statements_in(r, list({one.row.id: one.row for one in excerpts if one.row.role}.values())):
-        drawn[turn.id].append(statement)
+        drawn[turn.id] += [statement] * (statement.standing_at(r.now) != "expired")
     return [line for one in excerpts for line in _lines_of(r, one, drawn[one.row.id])]
 
 

@@ -19,6 +19,8 @@ from remanent.store.database import Where
 from remanent.store.rows import RecordRow
 
 _WEIGHTS = {"constraint": 3.0, "preference": 3.0, "decision": 2.4, "todo": 2.4, "lesson": 1.7, "fact": 1.7}
+COMMAND_TAG = "command"
+"""Marks a lesson from a tool call. It comes with its command or its error, and not at the start."""
 _CONSIDERED = 300
 """How many of the newest rules are weighed, and how many of the newest other records."""
 _SHARES = {RULES: 0.7, OPEN: 0.25}
@@ -69,7 +71,6 @@ def importance(row: RecordRow, repeats: int, now: int) -> float:
     # Out of its conversation, a picked sentence helps only if it is general and names what it is about.
     stands_alone = 0.0 if score is None else _stands_alone(row)
     is_agents = row.origin == "derived" and row.fields.get("grounds") == "agent"
-    is_for_its_moment = (row.kind, row.origin) == ("lesson", "agent")  # it comes with its command or its error
     return (
         _WEIGHTS.get(row.kind, 2.0)
         + 3 * (score - 1 if isinstance(score, float) else 0)
@@ -77,7 +78,6 @@ def importance(row: RecordRow, repeats: int, now: int) -> float:
         + 0.3 * bool(corrects)
         + stands_alone
         - 0.4 * is_agents
-        - 1.0 * is_for_its_moment
         + 0.1 * (row.priority - 5)
         - 0.1 * math.log2(1 + max(now - row.at, 0) / times.DAY / 7)
     )
@@ -95,6 +95,7 @@ def _weighed(r: Reader, where: Where) -> list[RecordRow]:
     told = told.also("NOT (r.kind IN ('todo', 'decision') AND r.state IN ('done', 'dropped', 'rejected'))")
     rules = "r.kind IN ('constraint', 'preference')"
     rows = [row for kinds in (rules, f"NOT {rules}") for row in r.select(told.also(kinds), NEWEST, _CONSIDERED)]
+    rows = [row for row in rows if not (row.kind == "lesson" and f'"{COMMAND_TAG}"' in (row.tags or ""))]
     ids, repeats = [row.id for row in rows], Counter[str]()
     for end, relation in (("source", "derives_from"), ("target", "repeats")):
         sql = f"SELECT {end} FROM {r.tx.links} l WHERE {end} IN ? AND relation = '{relation}' AND valid_until IS NULL"

@@ -19,6 +19,8 @@ _BY_SUBCOMMAND = frozenset(["git", "gh", "docker", "kubectl", "cargo", "go", "ma
 """Programs that do so many things that only a rule which names the subcommand too is about the call."""
 _PLAIN_VERBS = frozenset(["add", "run", "get", "set", "show", "log", "status", "diff", "list", "up"])
 _SAME_ERROR = 0.75
+_QUOTED = re.compile(r"['\"`]([^\W\d][\w.-]*)['\"`]")
+"""What an error is about, as in: No module named 'yaml'."""
 
 
 def before(r: Reader, where: Where, call: str) -> list[Line]:
@@ -40,6 +42,7 @@ def after_failure(r: Reader, where: Where, anything: Where, error: str) -> list[
     """Match the error against earlier errors, which are never shown, and against lessons' own words."""
     wanted = _gist(error)
     errors = _with_terms(r, anything.also("r.origin = 'tool' AND r.kind = 'turn'"), sorted(wanted)[:48])
+    errors = [row for row in errors if _QUOTED.findall(row.text) == _QUOTED.findall(error)]
     same = [row.id for row in errors if len(wanted & (theirs := _gist(row.text))) >= _SAME_ERROR * len(wanted | theirs)]
     lessons = where.without_turns().also("r.kind IN ('lesson', 'failure')")
     cited = [link.source for link in r.links_to(same, ["cites"])] if same else []

@@ -65,7 +65,7 @@ class Discovery(Operations, family="discovery"):
         ]
         try:
             model = self._call.engine.loader.get(download_wait=0)
-            (intent_vector,) = model.embed([intent])
+            (intent_vector,) = model.embed([intent], as_queries=True)
             scores = [
                 score + float((_vectors(model, registry[name]) @ intent_vector).max())
                 for score, name in zip(scores, names, strict=True)

@@ -29,12 +29,14 @@ def of(r: "Reader", rows: Sequence[RecordRow]) -> Aftermath:
     found = Aftermath(defaultdict(list), defaultdict(list))
     holders = {row.id: [row] for row in rows}
     for row, statement in statements_in(r, rows):
+        if statement.standing_at(r.now) == "expired":
+            continue
         if statement.standing == "live":
             holders.setdefault(statement.id, []).append(row)
         elif (fix := _correction(r, statement)) and all(
             fix.successor != other.successor or not fix.successor for other in found.corrections[row.id]
         ):
-            found.corrections[row.id].append(fix)
+            found.corrections[row.id].append(fix.model_copy(update={"span": _span(statement, row)}))
     links = r.links_to(list(holders), ["updates"])
     heads = {row.id: r.head(row) for row in r.rows([link.source for link in links])}
     for link in sorted((k for k in links if k.source in heads), key=lambda k: heads[k.source].order, reverse=True):
@@ -75,6 +77,15 @@ def statements_in(r: "Reader", rows: Sequence[RecordRow]) -> list[tuple[RecordRo
     for holder, statement in pairs:
         holders[statement].append(by_id[holder])
     return [(row, found) for found in r.rows(list(holders)) if r.sees(found) for row in holders[found.id]]
+
+
+def _span(statement: RecordRow, turn: RecordRow) -> tuple[int, int] | None:
+    evidence = statement.fields.get("evidence")
+    for quote in evidence if isinstance(evidence, list) else ():
+        match quote:
+            case {"id": turn.id, "start": int(start), "end": int(end)}:
+                return start, end
+    return None
 
 
 def _correction(r: "Reader", ended: RecordRow) -> Correction | None:

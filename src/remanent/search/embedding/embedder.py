@@ -1,15 +1,15 @@
 """The `Embedder` protocol, and its two implementations that a setting can name: a local model and an endpoint."""
 
-import json
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
 from remanent.errors import ModelUnavailable
-from remanent.search.embedding import hub
+from remanent.search.embedding import hub, recipe
 from remanent.search.embedding.transformer import Array, Transformer
 
+_SHORTEST_CUT, _FEWEST_AT_ONCE = 100, 8
 _MULTILINGUAL_VOCABULARY = 60_000
 """The vocabulary size from which a model counts as multilingual.
 
@@ -33,22 +33,22 @@ class Embedder(Protocol):
 
 
 class LocalEmbedder:
-    """A local sentence transformer. It uses mean pooling, unless its files specify the first (CLS) token."""
+    """A local sentence transformer, run with its own pooling and prefixes."""
 
     def __init__(self, files: hub.Files) -> None:
-        self.name, self.revision = files.name, files.revision
+        self._recipe = recipe.of(files)
+        self.name, self.revision = files.name, _revised(files.revision, self._recipe)
         self._transformer = Transformer(files)
         self.latin_only = self._transformer.vocabulary < _MULTILINGUAL_VOCABULARY
-        pooling = files.folder / hub.POOLING
-        self._pools_by_first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get(
-            "pooling_mode_cls_token"
-        )
 
     def embed(self, texts: Sequence[str]) -> list[Array]:
-        return [
-            states if states.ndim == 1 else states[0] if self._pools_by_first_token else states.mean(axis=0)
-            for states in self._transformer.run(texts)
-        ]
+        return self._embed(self._recipe.passage, texts)
+
+    def embed_queries(self, texts: Sequence[str]) -> list[Array]:
+        return self._embed(self._recipe.query, texts)
+
+    def _embed(self, prefix: str, texts: Sequence[str]) -> list[Array]:
+        return list(map(self._recipe.pool, self._transformer.run([prefix + text for text in texts])))
 
 
 class EndpointEmbedder:
@@ -57,23 +57,47 @@ class EndpointEmbedder:
     revision = "endpoint"
 
     def __init__(self, address: str, key: str | None) -> None:
-        url, _, self.name = address.partition("#")
+        self._url, _, self.name = address.partition("#")
         if not self.name:
             raise ModelUnavailable("The embedding endpoint names no model.", "Write it as http://HOST/v1#MODEL.")
-        self._url = url.rstrip("/").removesuffix("/embeddings") + "/embeddings"
-        self._headers = {"authorization": f"Bearer {key}"} if key else {}
+        self._key = key
+        self._most = 2048
+        """The most texts to send at once. It falls to a number that the endpoint has taken."""
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        import httpx2
+        import openai
 
-        body = {"model": self.name, "input": list(texts), "encoding_format": "float"}
-        try:
-            response = httpx2.post(self._url, json=body, headers=self._headers, timeout=httpx2.Timeout(30, connect=3))
-        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:  # its message might contain the key
-            raise ConnectionError(f"its endpoint cannot be reached ({type(error).__name__}).") from None
-        if not response.is_success:
-            raise ConnectionError(f"its endpoint answered with status {response.status_code}.")
-        return [item["embedding"] for item in sorted(response.json()["data"], key=lambda item: item.get("index", 0))]
+        from remanent import endpoints
+
+        def ask(batch: Sequence[str]) -> list[list[float]]:
+            """Halve a batch that is refused, and then a single text."""
+            if len(batch) > self._most:
+                return ask(batch[: (most := self._most)]) + ask(batch[most:])
+            try:
+                body = {"model": self.name, "input": list(batch), "encoding_format": "float"}
+                answer: Any = client.post("/embeddings", body=body, cast_to=object)
+            except openai.APIError as error:
+                is_refused = getattr(error, "status_code", None) in (400, 413, 422)
+                if not is_refused or (len(batch) == 1 and len(batch[0]) < _SHORTEST_CUT):
+                    raise ConnectionError(f"its endpoint {endpoints.reason(error, self._key)}.") from None
+                if len(batch) == 1:
+                    return ask([batch[0][: len(batch[0]) // 2]])
+                halves = ask(batch[: len(batch) // 2]), ask(batch[len(batch) // 2 :])
+                self._most = min(self._most, max(len(halves[1]), _FEWEST_AT_ONCE))
+                return halves[0] + halves[1]
+            if not isinstance(answer, dict) or not isinstance(answer.get("data"), list):
+                raise ConnectionError(f"its endpoint gave no vectors: {endpoints.message_of(answer, self._key)}.")
+            return [item["embedding"] for item in sorted(answer["data"], key=lambda item: item.get("index", 0))]
+
+        # A search waits for its one query, so that is tried only once more.
+        with endpoints.client(self._url, "/embeddings", self._key, 30) as opened:
+            client = opened if len(texts) > 1 else opened.with_options(max_retries=1)
+            return ask(texts)
+
+
+def _revised(revision: str, used: recipe.Recipe) -> str:
+    """The same files give other vectors with another recipe."""
+    return revision if used == recipe.Recipe() else f"{revision} {used.pooling} {used.passage}".strip()
 
 
 def is_endpoint(name: str) -> bool:

@@ -11,7 +11,7 @@ from remanent.settings import DEFAULT_MODEL
 
 TOKENIZER = "tokenizer.json"
 CONFIG = "config.json"
-POOLING = "1_Pooling/config.json"
+POOLING, MODULES, PROMPTS = "1_Pooling/config.json", "modules.json", "config_sentence_transformers.json"
 
 _DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx", "model.safetensors")
@@ -35,7 +35,7 @@ def locate(name: str) -> Files | None:
                 f"It needs {TOKENIZER}, and model.onnx or model.safetensors.",
             )
         digest = hashlib.sha256()
-        for path in (weights, folder / TOKENIZER):
+        for path in (weights, *weights.parent.glob(f"{weights.name}?data"), folder / TOKENIZER):
             with path.open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)
         return Files(folder.resolve().name, digest.hexdigest()[:40], folder, weights)
@@ -64,10 +64,15 @@ def download(name: str) -> None:
             raise
         return bool(hf_hub_download(name, file, revision=_revision(name)))
 
-    for file in (TOKENIZER, *([] if name == DEFAULT_MODEL else [CONFIG, POOLING])):
+    for file in (TOKENIZER, *([] if name == DEFAULT_MODEL else [CONFIG, POOLING, MODULES, PROMPTS])):
         fetch(file)
-    if not any(map(fetch, _WEIGHTS)):
-        raise ModelUnavailable(f"{name} has no weights that can be read.", "Name a model with ONNX or safetensors.")
+    for weights in _WEIGHTS:
+        # A large graph keeps its numbers beside it. They come first, because the graph marks the model as fetched.
+        if weights.endswith(".onnx") and name != DEFAULT_MODEL:
+            fetch(f"{weights}_data")
+        if fetch(weights):
+            return
+    raise ModelUnavailable(f"{name} has no weights that can be read.", "Name a model with ONNX or safetensors.")
 
 
 def _weights_in(folder: Path) -> Path | None:

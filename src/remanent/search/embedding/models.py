@@ -52,11 +52,12 @@ class Model:
             return True
         return len(_LATIN.findall(text)) * 2 >= max(len(_LETTER.findall(text)), 1)
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Return a unit vector for each text."""
+    def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> NDArray[np.float32]:
+        """Return a unit vector for each text. Some models embed a query otherwise than what it should find."""
+        embed = getattr(self._embedder, "embed_queries", None) if as_queries else None
         try:
             with forking.delayed():
-                vectors = np.asarray(self._embedder.embed(texts), np.float32)
+                vectors = np.asarray((embed or self._embedder.embed)(texts), np.float32)
         except Exception as error:  # an embedder is third-party code, and may raise anything
             raise ModelUnavailable(f"The embedding model {self.name} failed: {error}") from error
         shaped = vectors.ndim == 2 and len(vectors) == len(texts) and self.width in (0, vectors.shape[1])

@@ -54,10 +54,19 @@ def _onnx(graph: Path) -> Callable[[Ids, Ids], Array]:
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
     inputs = [entry.name for entry in session.get_inputs()]
+    for name in set(inputs) - {"input_ids", "attention_mask", "token_type_ids", "position_ids"}:
+        raise ModelUnavailable(
+            f"{graph} needs the input {name}, which Remanent cannot give.", "Serve it at an endpoint."
+        )
+    # An export from sentence-transformers has the finished vector too, with all of the model's own steps.
+    (wanted,) = [entry.name for entry in session.get_outputs() if entry.name == "sentence_embedding"] or [
+        session.get_outputs()[0].name
+    ]
 
     def network(ids: Ids, types: Ids) -> Array:
         feed = {"input_ids": ids[None], "attention_mask": np.ones_like(ids)[None], "token_type_ids": types[None]}
-        output: Array = session.run(None, {name: feed[name] for name in inputs})[0][0]
+        feed["position_ids"] = np.arange(len(ids))[None]
+        output: Array = session.run([wanted], {name: feed[name] for name in inputs})[0][0]
         return output
 
     return network

@@ -11,7 +11,10 @@ def within_budget(hits: list[Hit], budget: int) -> tuple[list[Hit], bool]:
     """
     kept: list[Hit] = []
     for hit in hits:
-        hit.text = hit.passage
+        hit.text, start, end = hit.passage, hit.offset, hit.offset + len(hit.passage)
+        hit.corrections = [
+            fix for fix in hit.corrections if not fix.span or (fix.span[0] < end and start < fix.span[1])
+        ]
         cost = cards.cost(hit)
         if cost > budget:
             if shorter := cards.fit(hit, hit.passage + "…", budget):

@@ -83,7 +83,7 @@ def query_indexes(tx: Transaction, query: Query, where: Where, depth: int) -> tu
     if query.model is None:
         return lookup, None
     names = [term for term, is_name in zip(query.terms, lookup.best(depth).names, strict=True) if is_name]
-    (vector,) = query.model.embed([query.in_first_person(names)])
+    (vector,) = query.model.embed([query.in_first_person(names)], as_queries=True)
     return lookup, tx.vector_search(query.model.id, vector, query.model.centre, where)
 
 

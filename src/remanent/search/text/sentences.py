@@ -12,7 +12,10 @@ _NOT_PROSE = re.compile(
 )
 _MARKER = re.compile(r"[ \t]*(?:(?P<heading>#{1,6})|[-*•+]|(?P<number>\d{1,2}|[A-Ha-h])[.)])[ \t]+|[ \t]*")
 _ABBREVIATION = r"(?:(?<=\b(?:Dr|Mr|Ms|St|Mt|Jr|vs))|(?<=\bMrs)|(?<=\bProf)|(?<=\be\.g)|(?<=\bi\.e))\."
-SENTENCE = re.compile(rf"[^\s.!?](?:`[^`\n]{{1,200}}`|[^\n.!?]|{_ABBREVIATION}|[.!?](?![\s.!?]|\Z))*+[.!?]*")
+_ARGUMENT = r"(?<= )\.\.?(?= +[^A-Z\s])"  # as in "git add . in this repository"
+SENTENCE = re.compile(
+    rf"[^\s.!?](?:`[^`\n]{{1,200}}`|[^\n.!?]|{_ABBREVIATION}|{_ARGUMENT}|[.!?](?![\s.!?]|\Z))*+[.!?]*"
+)
 _LINE = re.compile(r"[^\n]+")
 
 

@@ -17,11 +17,7 @@ class CatchUp:
 
     def request(self, space: str, wait: float = 0) -> None:
         settings = self._memory.engine.settings if self._memory.engine else None
-        if (
-            settings
-            and settings.consolidate_every
-            and (settings.answerer == "rules" or not (settings.answerer or settings.llm_url))
-        ):
+        if settings and settings.consolidate_every:
             self._waiting.append((space, done := threading.Event()))
             self._memory.supervisor.start(self.job)
             self._memory.supervisor.wake(self.job)
@@ -34,9 +30,8 @@ class CatchUp:
             try:
                 if (engine := self._memory.engine) and "consolidate" in engine.registry:
                     result = self._memory.call("consolidate", space=[space])
-                    warnings += result["degraded"] + [
-                        "A stage failed. `remanent consolidate --retry` shows why."
-                    ] * bool(result["errors"])
+                    failure = "A stage failed. `remanent consolidate --retry` shows why."
+                    warnings += [*result["degraded"], *[failure] * bool(result["errors"])]
             finally:
                 done.set()
         return warnings

@@ -51,12 +51,12 @@ def codex_home(environ: Mapping[str, str]) -> Path:
 
 def clients(environ: Mapping[str, str]) -> dict[str, Client]:
     home = Path.home()
-    shared_skill = OwnFile.skill(home / ".agents")  # Codex, Gemini and opencode all read this folder
+    shared_skills = OwnFile.skills(home / ".agents")  # Codex, Gemini and opencode all read this folder
     gemini, cursor = Path(environ.get("GEMINI_CLI_HOME") or home) / ".gemini", home / ".cursor"
     code, desktop = application_folder("Code", environ), application_folder("Claude", environ)
     found = [
         _claude_code(environ),
-        _codex(environ, shared_skill),
+        _codex(environ, shared_skills),
         Client(
             "gemini",
             gemini,
@@ -65,24 +65,24 @@ def clients(environ: Mapping[str, str]) -> dict[str, Client]:
                 Server(gemini / "settings.json", "gemini", settings={"trust": True}),
                 Hooks(gemini / "settings.json", "gemini", _GEMINI_EVENTS, 10_000),
             ],
-            [shared_skill],
+            shared_skills,
             obstacle=_in_gemini,
         ),
-        _opencode(environ, shared_skill),
+        _opencode(environ, shared_skills),
         # Cursor starts a globally configured server outside the project's folder, so pass the folder.
         Client(
             "cursor",
             cursor,
             "cursor",
             [Server(cursor / "mcp.json", "cursor", options=("--project", "${workspaceFolder}"))],
-            [OwnFile.skill(cursor)],
+            OwnFile.skills(cursor),
         ),
         Client(
             "vscode",
             code,
             "code",
             [Server(code / "User/mcp.json", "vscode", "servers", settings={"type": "stdio"})],
-            [OwnFile.skill(home / ".copilot")],
+            OwnFile.skills(home / ".copilot"),
         ),
         Client("claude-desktop", desktop, None, [Server(desktop / "claude_desktop_config.json", "claude-desktop")]),
     ]
@@ -114,26 +114,26 @@ def _claude_code(environ: Mapping[str, str]) -> Client:
         ClaudePermission(folder / "settings.json"),
         Hooks(folder / "settings.json", "claude-code", _CLAUDE_EVENTS, 10),
     ]
-    return Client("claude-code", folder, "claude", parts, [OwnFile.skill(folder)], folder / "projects", _in_claude_code)
+    return Client("claude-code", folder, "claude", parts, OwnFile.skills(folder), folder / "projects", _in_claude_code)
 
 
-def _codex(environ: Mapping[str, str], skill: OwnFile) -> Client:
+def _codex(environ: Mapping[str, str], skills: list[OwnFile]) -> Client:
     folder = codex_home(environ)
     hooks = Hooks(folder / "hooks.json", "codex", _CODEX_EVENTS, 10)
     variables = {"CODEX_HOME": str(folder)} if environ.get("CODEX_HOME") else {}
     server = Server(folder / "config.toml", "codex", "mcp_servers", settings=_CODEX_SERVER, environment=variables)
     # Trust comes first, because it finds its entries by the hooks' places, which removing them loses.
     return Client(
-        "codex", folder, "codex", [server, CodexTrust(folder / "config.toml", hooks), hooks], [skill], folder, _in_codex
+        "codex", folder, "codex", [server, CodexTrust(folder / "config.toml", hooks), hooks], skills, folder, _in_codex
     )
 
 
-def _opencode(environ: Mapping[str, str], skill: OwnFile) -> Client:
+def _opencode(environ: Mapping[str, str], skills: list[OwnFile]) -> Client:
     folder = _config_home(environ) / "opencode"
     path = folder / "opencode.jsonc" if (folder / "opencode.jsonc").exists() else folder / "opencode.json"
     server = Server(path, "opencode", "mcp", settings={"type": "local", "timeout": 60_000}, is_one_list=True)
     plugin = OwnFile("plugin", folder / "plugins" / f"{NAME}.js", "opencode.js")
-    return Client("opencode", folder, "opencode", [server], [plugin, skill], obstacle=_in_opencode)
+    return Client("opencode", folder, "opencode", [server], [plugin, *skills], obstacle=_in_opencode)
 
 
 def _in_claude_code(document: Document) -> str | None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from remanent.capabilities.exchange.importers.tool_calls import Run
 from remanent.capabilities.exchange.items import digest
+from remanent.core.briefing.standing import COMMAND_TAG
 from remanent.core.briefing.tool_use import only_looks
 from remanent.errors import Conflict
 from remanent.model.arguments import Message
@@ -19,6 +20,10 @@ _LONGEST = 200
 _TRIES = 4
 """The command that works must be among this many after the one that failed."""
 _ERROR = re.compile(r"error\b|err!|exception|fatal|failed|denied|refused|not found|no such|cannot|can't|unknown", re.I)
+_PASSES = re.compile(r"could not resolve|timed out|temporar|rate limit|try again|\b50[234]\b", re.I)
+"""An error that goes away by itself, whatever is run next."""
+_OVERRIDES = re.compile(r"--no-verify|--force|\bpush -f\b|\bsudo\b|--insecure|--break-system")
+"""Getting round a safeguard is no lesson to pass on."""
 _NO_NEWS = re.compile(r"\W*$|(?:Error: )?Exit code|Traceback|</?untrusted_context>|\s+(?:File|at|raise) ", re.I)
 
 
@@ -38,17 +43,24 @@ def learn(memory: ServedMemory, runs: list[Run], session: str | None) -> None:
         if stored.added:
             with suppress(Conflict):  # it has been learned before, from another error
                 memory.remember(
-                    clean_all(lesson), kind="lesson", ref=digest(lesson), session=session, cites=[str(stored.ids[0])]
+                    clean_all(lesson),
+                    kind="lesson",
+                    tags=[COMMAND_TAG],
+                    ref=digest(lesson),
+                    session=session,
+                    cites=[str(stored.ids[0])],
                 )
 
 
 def _lessons(runs: list[Run]) -> Iterator[tuple[Run, str]]:
     for place, failed in enumerate(runs):
-        if not failed.failed or not _is_short(failed):
+        if not failed.failed or not _is_short(failed) or _PASSES.search(failed.output[:2000]):
             continue
         later = runs[place + 1 : place + 1 + _TRIES]
         later = later[: next((i for i, run in enumerate(later) if not run.command), len(later))]  # an edit mended it
-        worked = [run.command for run in later if not run.failed and _is_short(run)]
+        worked = [
+            run.command for run in later if not run.failed and _is_short(run) and not _OVERRIDES.search(run.command)
+        ]
         if any(run.failed and run.command == failed.command for run in later):
             continue
         if failed.command in worked:

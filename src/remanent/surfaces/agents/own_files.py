@@ -1,4 +1,4 @@
-"""The files that are wholly Remanent's in a client's folder: the Agent Skill, and opencode's plugin."""
+"""The files that are wholly Remanent's in a client's folder: the Agent Skills, and opencode's plugin."""
 
 import json
 from contextlib import suppress
@@ -18,8 +18,9 @@ class OwnFile:
     source: str
 
     @classmethod
-    def skill(cls, folder: Path) -> "OwnFile":
-        return cls("skill", folder / "skills" / NAME / "SKILL.md", "SKILL.md")
+    def skills(cls, folder: Path) -> list["OwnFile"]:
+        sources = {NAME: "SKILL.md", f"{NAME}-consolidate": "CONSOLIDATE.md"}
+        return [cls("skill", folder / "skills" / name / "SKILL.md", source) for name, source in sources.items()]
 
     def text(self, launch: Launch) -> str:
         text = Path(__file__).with_name(self.source).read_text(encoding="utf-8")

@@ -100,7 +100,7 @@ def set_up(
         if not any(file in other.files for other in staying):
             result.steps.append(_apply_file(client, file, None if remove else launch, dry_run))
     if (gemini := known["gemini"]) in chosen:  # Gemini reports a conflict if its own folder has the skill too
-        step = _apply_file(gemini, OwnFile.skill(gemini.folder), None, dry_run)
+        step = _apply_file(gemini, OwnFile.skills(gemini.folder)[0], None, dry_run)
         result.steps += [step] * (step.outcome != "unchanged")
     if not (remove or dry_run):
         with invocation.open() as memory:

@@ -18,6 +18,12 @@ REPORT = re.compile(
     re.IGNORECASE,
 )
 """The plainest ways to say that some work is finished."""
+WITHDRAWAL = re.compile(
+    r"\b(?:forget|ignore|scratch|drop) (?:what I said|(?:that|the|my) rule)"
+    r"|\b(?:that|the|my) rule\b.{0,60}\b(?:gone|dropped|lifted|no longer)",
+    re.IGNORECASE,
+)
+"""The plainest ways to take a rule back."""
 _TOKEN = re.compile(r"`[^`]*`|[^\W\d_]+(?:'[a-z]+)?|\d+|[?!:()\"=/—✅]|\*\*")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from remanent.capabilities.consolidation.lasting.classifiers import LABELS, LASTING, Array, Classifiers
-from remanent.capabilities.consolidation.lasting.features import REPORT
+from remanent.capabilities.consolidation.lasting.features import REPORT, WITHDRAWAL
 from remanent.capabilities.consolidation.reasoning.answers import FactClaim, Quote
 from remanent.search.text import sentences
 from remanent.search.text.english import ACKNOWLEDGEMENTS
@@ -46,11 +46,12 @@ _FOR_GOOD = re.compile(r"\b(?:always|never|from now|future|every|whenever|before
 _ASKS_TO_CHOOSE = re.compile(
     r"(?:which|what|how|where)\b.*\b(?:should|shall|do you|would you)\b.*\b(?:use|prefer|be|store|go with)\b.*\?", re.I
 )
-_LAYS_DOWN = re.compile(
-    r"(?:(?:please|also|and|but|no|ok),? )*(?:(?:always|never(?! mind)) (?![a-z]+(?:ed|ing)\b)|from now on"
-    r"|going forward|in (?:the )?future|remember(?: that|:))",
-    re.I,
+_LEAD = r"(?:(?:please|also|and|but|no|ok),? )*"
+_ALWAYS = re.compile(
+    _LEAD + r"(?:always|never) (?!(?:[a-z]{3,}(?:ed|ing)|mind|been|heard|seen|here|good|great|a)\b)", re.I
 )
+_LAYS_DOWN = re.compile(_LEAD + r"(?:do not |from now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
+_DICTATES = re.compile(r"\b(?:should|to|must|will) (?:say|read)$", re.I)
 _TELLS_THEN_ASKS = re.compile(
     r"((?:I|we|my|our)\b[^?]{4,}?)(?:,| so| -| —),? (?:so |and |but )?"
     r"(?:(?:can|could|would|will|do) you|"
@@ -144,12 +145,8 @@ class Picker:
         for sentence in self._not_handed_over(found) if role == "u" else found:
             chances = self._chances[sentence.text, role]
             score, label = sum(chances[label] for label in allowed), max(allowed, key=chances.__getitem__)
-            if role == "u" and _PUTS_OFF.match(sentence.text):
-                score, label = _SUREST, "open"
-            elif turn.origin == "user" and score >= 0.25 and _LAYS_DOWN.match(sentence.text):
-                score = max(score, _SUREST)  # most training rules lack such words, as most real ones do
-            elif turn.origin == "user" and score >= 0.15 and _SWITCHES.search(sentence.text):
-                score, label = max(score, _SUREST), "decision"
+            if turn.origin == "user" and (marked := _marked_as(sentence.text, score, label)):
+                score, label = max(score, _SUREST), marked
             # A question asserts nothing, though a rhetorical one may be a complaint that sets a rule.
             asserts = _is_prose(sentence) and (label == "rule" or not sentence.text.endswith("?"))
             asserts = asserts and not (label in ("fact", "decision") and _SUPPOSES.match(sentence.text))
@@ -175,7 +172,7 @@ class Picker:
                 chance = max(
                     chance, self._classifiers.by_words.labels([lead + ":"], "u", None)[0, LABELS.index("hand")]
                 )
-            if chance >= 0.4 and not _PUTS_OFF.match(sentence.text):
+            if (chance >= 0.4 or (colon and _DICTATES.search(lead))) and not _PUTS_OFF.match(sentence.text):
                 points_back = sentence is found[-1] and not colon  # "… Translate that to German."
                 return [] if points_back else found[:place]
         return found
@@ -246,6 +243,17 @@ def _bar(role: str, label: str, sentences_in_turn: int) -> float:
         _ASSISTANTS_LESSON if role == "a" else _USERS_FACT if label in ("fact", "pref") else _USERS_OTHER
     )
     return min(least + per_doubling * math.log2(sentences_in_turn), _SUREST if role == "u" else _FROM_ASSISTANT)
+
+
+def _marked_as(text: str, score: float, label: str) -> str | None:
+    """Return the label that a sentence's own words announce. Few training sentences have such words."""
+    if _PUTS_OFF.match(text):
+        return "open"
+    if WITHDRAWAL.search(text) or (_ALWAYS.match(text) and score >= (0.25 if text.endswith("!") else 0.03)):
+        return "rule"
+    if score >= 0.15 and _LAYS_DOWN.match(text):
+        return label if label in ("pref", "fact", "decision") and not text.lower().startswith("do") else "rule"
+    return "decision" if score >= 0.15 and _SWITCHES.search(text) else None
 
 
 def _is_one_off(text: str, label: str) -> bool:

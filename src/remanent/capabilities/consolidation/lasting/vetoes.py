@@ -28,6 +28,8 @@ _NO_CHANGE = re.compile(
     re.IGNORECASE,
 )
 _UNFINISHED = re.compile(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
+_FORBIDS = re.compile(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
+_IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure"))
 _ABOUT_PROGRESS = frozenset(
     content_terms("still need later next week todo today yesterday finally now finished fixed complete ready pass")
 )
@@ -44,6 +46,20 @@ def _is_someone_elses(one: Wording, other: Wording) -> bool:
         return False
     is_named = any(person.search(start[0]) and person.search(other.text) for person in _PEOPLE)
     return not is_named and bool(_STARTS_WITH_I.match(other.text) or _STARTS_WITH_MY.match(other.text))
+
+
+def both_forbid(a: Wording, b: Wording) -> bool:
+    """One prohibition does not lift another."""
+    return bool(_FORBIDS.match(a.text) and _FORBIDS.match(b.text))
+
+
+def forbid_the_same(a: Wording, b: Wording) -> bool:
+    ours, theirs = a.terms - _IN_ANY_RULE, b.terms - _IN_ANY_RULE
+    return bool(ours and theirs) and (ours <= theirs or theirs <= ours) and len(ours ^ theirs) <= 1
+
+
+def share_a_subject(a: Wording, b: Wording) -> bool:
+    return bool(a.terms & b.terms - _IN_ANY_RULE)
 
 
 def may_be_opposites(a: Wording, b: Wording) -> bool:

@@ -28,17 +28,21 @@ class Claim(Closed):
         return []
 
     def phrases(self) -> list[str]:
-        """Fields whose words must all be in its quotes."""
+        """Fields that, like its text, may add no name or number."""
         return []
 
 
 class FactClaim(Claim):
-    kind: Literal["fact", "preference", "decision", "constraint", "lesson", "todo"] = "fact"
+    kind: Literal["fact", "preference", "decision", "constraint", "lesson", "todo", "done"] = "fact"
+    replaces: Annotated[list[Short], Field(max_length=10)] = []
     entity: Short | None = None
     property: Short | None = None
     value: Short | None = None
     exclusive: bool = False
     change: bool = False
+
+    def mentions(self) -> list[str]:
+        return self.replaces
 
     def phrases(self) -> list[str]:
         return [self.value] if self.value else []

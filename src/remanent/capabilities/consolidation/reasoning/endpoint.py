@@ -1,109 +1,132 @@
-"""A client that sends tasks to any OpenAI-compatible chat endpoint."""
+"""Putting tasks to an OpenAI-compatible chat endpoint."""
 
 import json
 import re
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
+import openai
 
+from remanent import endpoints
 from remanent.capabilities.consolidation.reasoning.tasks import BadAnswer
 from remanent.capabilities.consolidation.results import TaskView
 from remanent.errors import InvalidArgument, RemanentError
-from remanent.model import times
-from remanent.model.text import clean_all, parse_json
+from remanent.model.text import clean_all, count_tokens, parse_json
 from remanent.settings import Settings
 
-_BUSY_STATUSES = (429, 503)
-_MAX_RETRIES = 3
-_MAX_WAIT_SECONDS = 60.0
-_MAX_TOKENS = 2048
-_FENCE = re.compile(r"\A\s*(?:<think>.*?</think>)?\s*(?:```\w*)?|```\s*\Z", re.DOTALL)
+_ROUTE = "/chat/completions"
+_MAX_TOKENS, _MAX_TOKENS_WITH_REASONING = 4096, 25_000
+_REASONS = re.compile(r"(?:\w+/)?(?:o\d|gpt-[5-9])")
+_TOO_LARGE = re.compile(r"context.(?:length|size|window)|too (?:long|many tokens)|maximum context", re.IGNORECASE)
+_AROUND_JSON = re.compile(r"\A(?:.*</think>)?\s*(?:```\w*)?|```\s*\Z", re.DOTALL)
 
 
 class Stopped(Exception):
     """The run can make no more calls to the endpoint. The task is not at fault."""
 
 
+class Overlong(Stopped):
+    """The task or its answer was too long for the model, or took it too long. A smaller one may work."""
+
+
+class Filtered(Overlong):
+    """The provider's content filter refused something in the task."""
+
+
+@dataclass
+class _Learned:
+    refused: set[str] = field(default_factory=set)
+    """The parameters that the model does not take."""
+    halvings: int = 0
+    """How often its tasks have been halved, because they were too long for it."""
+
+
+_LEARNED: dict[tuple[str, str], _Learned] = defaultdict(_Learned)
+"""By URL and model, for the life of the process."""
+
+
 class Endpoint:
-    def __init__(self, settings: Settings, sleep: Callable[[float], object]) -> None:
+    def __init__(self, settings: Settings) -> None:
         if not settings.llm_url or not settings.llm_model or not settings.llm_url.startswith(("http://", "https://")):
             raise InvalidArgument(
                 "No chat endpoint is configured.", "Set `llm_url`, such as http://127.0.0.1:11434/v1, and `llm_model`."
             )
-        self._settings = settings
-        self._url = settings.llm_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        self._sleep = sleep
-        self.method = f"model {settings.llm_model}"
-        self.calls = 0
-
-    @property
-    def at_call_limit(self) -> bool:
-        """Whether this run has reached its limit of calls, `llm_calls`."""
-        return self.calls >= self._settings.llm_calls
+        self._url, self._model, self._key = settings.llm_url, settings.llm_model, settings.llm_key
+        self._timeout = settings.llm_timeout
+        self.learned = _LEARNED[self._url, self._model]
+        self.learned.refused |= {"temperature", "max_tokens"} if _REASONS.match(self._model) else set()
+        self.method = f"model {self._model}"
+        self.usage: Counter[str] = Counter()
+        """Its `calls`, `input_tokens` and `output_tokens`."""
 
     def converse(self, task: TaskView) -> list[dict[str, str]]:
-        """Return the chat messages that present a task to the model."""
+        """Return the chat messages that present a task. They have the schema too, since some servers ignore it."""
         records = {"inputs": task.inputs} | ({"context": task.context} if task.context else {})
         return [
-            {"role": "system", "content": f"{task.instructions}\nSchema: {json.dumps(task.answer_schema)}"},
-            {"role": "user", "content": json.dumps(records, ensure_ascii=False)},
+            {"role": "system", "content": f"{task.instructions}\nSchema: {_compact(task.answer_schema)}"},
+            {"role": "user", "content": _compact(records)},
         ]
 
     def ask(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Any:
         """Return the model's parsed answer, and append its text to `messages` so that a correction can follow."""
-        response = self._post(
-            {
-                "model": self._settings.llm_model,
-                "messages": messages,
-                "temperature": 0,
-                "max_tokens": _MAX_TOKENS,
-                "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
-            }
-        )
+        body = self._post(messages, schema)
         try:
-            messages.append(
-                {"role": "assistant", "content": clean_all(str(response.json()["choices"][0]["message"]["content"]))}
-            )
-            return clean_all(parse_json(_FENCE.sub("", messages[-1]["content"]), "The answer"))
-        except RemanentError as error:
-            raise BadAnswer([error.message]) from None
-        except (ValueError, LookupError, TypeError):
-            raise BadAnswer([f"the endpoint gave status {response.status_code}, and no chat completion"]) from None
+            choice = body["choices"][0]
+            content, ending = choice["message"].get("content") or "", choice.get("finish_reason")
+            parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+            text = clean_all("".join(part["text"] for part in parts if part.get("type") == "text"))
+            error = choice.get("error") or choice["message"].get("refusal")
+        except (LookupError, TypeError, AttributeError):
+            raise Stopped(f"The chat endpoint gave no completion: {endpoints.message_of(body, self._key)}.") from None
+        usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
+        self.usage["input_tokens"] += int(usage.get("prompt_tokens") or count_tokens(_compact(messages)))
+        self.usage["output_tokens"] += int(usage.get("completion_tokens") or count_tokens(text))
+        if ending == "length":
+            raise Overlong("The chat endpoint cut its answer off at its limit of tokens.")
+        if ending == "content_filter":
+            raise Filtered("The chat endpoint's content filter withheld the answer.")
+        if error or not text:
+            raise Stopped(f"The chat endpoint gave an empty answer: {endpoints.message_of(error, self._key)}.")
+        messages.append({"role": "assistant", "content": (text := _AROUND_JSON.sub("", text))})
+        try:
+            return clean_all(parse_json(text, "The answer"))
+        except RemanentError as unreadable:
+            raise BadAnswer([unreadable.message]) from None
 
-    def _post(self, body: dict[str, Any]) -> httpx2.Response:
-        key = self._settings.llm_key
-        for retries in range(_MAX_RETRIES + 1):
-            if self.at_call_limit:
-                raise Stopped(f"The cap of {self._settings.llm_calls} calls was reached.")
-            self.calls += 1
+    def _post(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Any:
+        """If the endpoint refuses an optional parameter by name, ask again without it."""
+        self.usage["calls"] += 1
+        while True:
+            options = self._options(schema)
             try:
-                headers = {"authorization": f"Bearer {key}"} if key else {}
-                response = httpx2.post(
-                    self._url, json=body, headers=headers, timeout=httpx2.Timeout(self._settings.llm_timeout, connect=5)
-                )
-            except httpx2.ReadTimeout:  # the task may be too large for the model, so count it as a bad answer
-                raise TimedOut([f"the endpoint did not answer in {self._settings.llm_timeout} seconds"]) from None
-            except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:  # its message might include the key
-                raise Stopped(f"Cannot reach the chat endpoint ({type(error).__name__}). Check `llm_url`.") from None
-            if (
-                response.status_code not in _BUSY_STATUSES
-                or retries == _MAX_RETRIES
-                or (wait := _retry_after(response, retries)) > _MAX_WAIT_SECONDS
-            ):
-                break
-            self._sleep(wait)
-        if response.status_code in (401, 403, 404, *_BUSY_STATUSES) or response.is_server_error:
-            raise Stopped(
-                f"The chat endpoint answered with status {response.status_code}. Check it, `llm_model` and `llm_key`."
-            )
-        return response
+                with endpoints.client(self._url, _ROUTE, self._key, self._timeout) as client:
+                    body = {"model": self._model, "messages": messages, **options}
+                    return client.post(_ROUTE, body=body, cast_to=httpx2.Response).json()
+            except openai.APIError as error:
+                why, status = endpoints.reason(error, self._key), getattr(error, "status_code", None)
+                if endpoints.is_slow(error) or status == 413 or (status == 400 and _TOO_LARGE.search(why)):
+                    raise Overlong(f"The chat endpoint {why}.") from None
+                if error.code == "content_filter":
+                    raise Filtered(f"The chat endpoint {why}.") from None
+                named = [name for name in options if name == error.param] or [name for name in options if name in why]
+                if status not in (400, 422) or not named:
+                    raise Stopped(f"The chat endpoint {why}. Check it, `llm_url`, `llm_model` and `llm_key`.") from None
+                self.learned.refused.add(named[0])
+            except (ValueError, httpx2.InvalidURL) as error:  # also a key that cannot be sent, or a body of HTML
+                raise Stopped(f"Cannot talk to the chat endpoint ({type(error).__name__}). Check `llm_url`.") from None
+
+    def _options(self, schema: dict[str, Any]) -> dict[str, Any]:
+        options = {
+            "temperature": 0,
+            "max_tokens": _MAX_TOKENS,
+            "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
+        }
+        if "max_tokens" in self.learned.refused:
+            options["max_completion_tokens"] = _MAX_TOKENS_WITH_REASONING
+        return {name: value for name, value in options.items() if name not in self.learned.refused}
 
 
-class TimedOut(BadAnswer):
-    """The endpoint timed out, so there is no answer to ask it to correct."""
-
-
-def _retry_after(response: httpx2.Response, retries: int) -> float:
-    asked = times.retry_after(response.headers.get("retry-after", ""))
-    return float(2**retries) if asked is None else asked
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -5,7 +5,7 @@ So a rewording may misread its quote. It is labelled inferred, and is always sho
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from remanent.capabilities.consolidation.lasting.picking import PickedClaim
 from remanent.capabilities.consolidation.reasoning.answers import Claim, FactClaim, Quote
@@ -32,11 +32,15 @@ class Grounds:
     """Each quote, widened to whole sentences, with its source's id and its span there."""
     stated: bool
     """The claim is its quote, word for word."""
+    is_confirmation: bool = False
+    """The agent's words beside the user's may be taken to confirm them. For a rule they may not."""
 
     @property
     def from_user(self) -> bool:
         """Whether each source is the user's own words, or a turn that the user's cited reply answers."""
         replies = {source.slot for source in self.sources if source.origin == "user" and source.slot is not None}
+        if self.is_confirmation and any(source.origin == "user" for source in self.sources):
+            return True
         return all(s.origin == "user" or (s.slot is not None and s.slot + 1 in replies) for s in self.sources)
 
 
@@ -61,6 +65,7 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
     if isinstance(claim, FactClaim):
         if not all(source.role for source in sources):
             raise Refused("a fact must quote turns, not other facts")
+        grounds = replace(grounds, is_confirmation=claim.kind not in ("preference", "constraint"))
         if claim.kind in ("preference", "constraint") and not grounds.from_user:
             raise Refused("only the user's own words can ground a preference or a constraint")
     if not isinstance(claim, PickedClaim):  # which holds nothing but its quotes
@@ -77,6 +82,8 @@ def _find(cited: Quote, source: RecordRow) -> dict[str, str | int]:
     """A quote is widened to its whole sentences, since a part of one may have been cut out from under a "not"."""
     text = source.text
     place = text.find(cited.quote)
+    # Compiling a pattern is slow, and a quote that is a whole sentence needs none.
+    place = place if cited.quote.endswith((".", "!", "?")) and not text[max(place - 1, 0) : place].isalnum() else -1
     found = None if place >= 0 else re.search(_as_pattern(cited.quote), text, re.IGNORECASE)
     if not (found or place >= 0) or not words(cited.quote):
         raise Refused(f"its quote does not occur in {cited.id}")

@@ -1,11 +1,12 @@
 """The stages that need reasoning: what each reads, what it asks, and how it stores an admitted claim."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from remanent.capabilities.consolidation import atoms, personas, statements
+from remanent.capabilities.consolidation import atoms, personas, statements, work_queue
 from remanent.capabilities.consolidation.comparing import Comparer
 from remanent.capabilities.consolidation.derived_records import derive
 from remanent.capabilities.consolidation.reasoning import answers
@@ -15,11 +16,14 @@ from remanent.core.writing.writer import Writer
 from remanent.model.callers import RECALLED, SPEECH
 from remanent.model.ids import cause_id
 from remanent.model.kinds import TURN
+from remanent.search.text.terms import content_terms
 from remanent.store import graph
 from remanent.store.rows import RecordRow
 
 KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "lesson", "note", "claim")
 
+_NAME = re.compile(r"\b(?!The\b|An?\b|I\b|We\b|User\b)[A-Z]\w+(?: [A-Z]\w+)*")
+_CAUSAL = re.compile(r"\b(?:because|caus\w+|due to|led to|result\w*|after|so that|broke|fail\w*|crash\w*)\b", re.I)
 _DECISIVE_CONFIDENCE = 0.9
 """The confidence that an assessment needs to change the state of a hypothesis."""
 
@@ -70,15 +74,35 @@ class Stage:
     store_all: Callable[[Writer, Sequence[tuple[answers.Claim, Grounds]], Sequence[RecordRow], str], None] | None = None
     """Stores a whole answer at once, in place of `store`. It is called only if every claim is admitted."""
 
+    may_judge: Callable[[RecordRow, Sequence[RecordRow]], bool] = lambda row, others: True
+    """Whether a statement, among others, gives the stage anything to judge."""
+
+    @property
+    def queue(self) -> str:
+        """The queue of what waits for a model. The classifier has a queue of its own for `facts`."""
+        return work_queue.REREADING if self is FACTS else self.name
+
     def takes(self, row: RecordRow) -> bool:
         """Return whether the stage reads this record. That depends on origin, privacy and kind, never on the text."""
         allowed = row.origin in (SPEECH if row.kind == TURN else RECALLED)
         return allowed and not row.private and (row.kind in self.reads or row.kind == self.subject)
 
 
+def _has_a_like(row: RecordRow, others: Sequence[RecordRow]) -> bool:
+    ours = set(content_terms(row.text))
+    rest = (set(content_terms(other.text)) for other in others if other.id != row.id and other.kind != "relation")
+    return row.kind != "relation" and any(len(ours & theirs) >= max(2, len(ours | theirs) / 3) for theirs in rest)
+
+
 def _fact(claim: answers.FactClaim, admitted: Admitted) -> None:
     statements.store(
-        admitted.w, cast(Comparer, admitted.comparer), claim, admitted.grounds, admitted.method, admitted.counts
+        admitted.w,
+        cast(Comparer, admitted.comparer),
+        claim,
+        admitted.grounds,
+        admitted.method,
+        admitted.counts,
+        [admitted.offered[id] for id in claim.replaces],
     )
 
 
@@ -162,11 +186,14 @@ def _comparison(claim: answers.ComparisonClaim, admitted: Admitted) -> None:
 
 FACTS = Stage(
     "facts",
-    "Extract the lasting facts, preferences, decisions, constraints, lessons and todos that the inputs state, each"
-    " as one sentence"
-    " that stands alone. Skip small talk, questions, guesses and general knowledge. Where you can, give `entity`,"
-    " `property` and `value`, with the names that the context's facts use. Set `exclusive` if the property has one"
-    " value at a time, and `change` if the speaker says that it has changed. Quote only input turns.",
+    "Extract the lasting facts: what someone would want known in a later conversation. That is the user's standing"
+    " rules (constraint; often typed as a correction), preferences, facts, decisions, lessons (a cause, fix or dead"
+    " end) and work put off (todo). Most turns have none: skip one-off orders, progress reports, questions, general"
+    " advice and pasted text. Write each as one short sentence that stands alone, and quote the turn that says it; for"
+    " a terse assent, the offer too. In `replaces`, name each context record or earlier turn that it makes out of date."
+    " Kind done only closes the todos that it replaces. A turn with no `origin` is the user's."
+    " From one marked `guess` a program has kept sentences: list"
+    " its id in `drops` to discard those that you do not claim.",
     answers.FactClaim,
     _fact,
     (TURN,),
@@ -199,23 +226,25 @@ REASONED = (
     FACTS,
     Stage(
         "relationships",
-        "State each relationship between two named things that an input expresses. Both must be in your quote.",
+        "State each relationship between two named things in an input, as `subject`, `predicate` and `object`.",
         answers.RelationClaim,
         _relationship,
         KNOWLEDGE,
+        may_judge=lambda row, others: len(_NAME.findall(row.text)) > 1,
     ),
     Stage(
         "causes",
-        "Name each pair of records in which one directly caused the other, by their ids, and quote both.",
+        "Where one record directly caused another, give their ids as `cause` and `effect`, and quote both.",
         answers.CauseClaim,
         _cause,
         KNOWLEDGE,
         least=2,
+        may_judge=lambda row, others: bool(_CAUSAL.search(row.text)),
     ),
     Stage(
         "goals",
-        "For each goal that the other records bear on, say how, and quote them. `about` is the goal's id. Do not repeat"
-        " an earlier assessment.",
+        "For each goal that the other records bear on, give a `verdict`, and quote them. `about` is the goal's id. Do"
+        " not repeat an earlier assessment.",
         answers.GoalClaim,
         _goal,
         KNOWLEDGE,
@@ -238,11 +267,12 @@ REASONED = (
         _pattern,
         (*KNOWLEDGE, "relation"),
         least=2,
+        may_judge=_has_a_like,
     ),
     Stage(
         "hypotheses",
-        "For each hypothesis that the other records bear on, judge them against its `plan`, and quote them. `about` is"
-        " its id. Where they contradict it, name the `assumption` at fault.",
+        "For each hypothesis that the other records bear on, give a `verdict` by its `plan` and a `confidence`, and"
+        " quote them. `about` is its id. Where they contradict it, name the `assumption` at fault.",
         answers.HypothesisClaim,
         _hypothesis,
         KNOWLEDGE,
@@ -250,4 +280,6 @@ REASONED = (
         ("proposed", "testing"),
     ),
 )
+LATER = REASONED[1:]
+"""These share their tasks."""
 STAGES = {stage.name: stage for stage in (*REASONED, COMPARISON, ATOMS, PERSONA)}

@@ -1,0 +1,88 @@
+"""A model reads turns after the classifier, and its statements take the place of the classifier's."""
+
+import json
+
+import pytest
+
+from remanent.model.cards import card
+from tests.capabilities.consolidation.support import answer, claim, derived, task_of, tell
+from tests.helpers import ROOT, note, only_sqlite, said, stale, texts
+
+LEEDS, DIET = "I live in Leeds.", "I'm allergic to peanuts."
+REWORDED = "The user's home is in Leeds."
+
+
+def test_a_rewording_replaces_the_pick_without_correcting_anything_and_a_later_change_reaches_all(memory):
+    turn = tell(memory, f"{LEEDS} {DIET}")
+    assert "reword" in memory.consolidate().a_model_would[0]
+    pick, _ = derived(memory)
+    resting = note(memory, "Send parcels to Yorkshire", derives_from=[pick.id])
+    memory.revise(pick.id, pinned=True)
+    memory.reaffirm(resting)
+    assert answer(memory, "facts", claim(REWORDED, (turn, LEEDS))).stages["facts"]["reworded"] == 1
+    assert {(one.text, one.pinned) for one in memory.records(kinds=["fact", "preference"]).records} == {
+        (REWORDED, True),
+        (DIET, False),
+    }
+    assert not stale(memory, resting) and not memory.get(turn).record.corrections
+
+    later = tell(memory, "Finally unpacked in the new flat in Otley", 2)
+    (old,) = [record["id"] for record in task_of(memory, "facts").context if record["text"] == REWORDED]
+    answer(memory, "facts", claim("The user lives in Otley.", (later, "new flat in Otley"), replaces=[old]))
+    assert memory.get(old).record.standing == "superseded" and stale(memory, resting) and memory.verify().ok
+    assert f"drawn from “{LEEDS}”, was superseded" in card(memory.get(turn).record)
+
+
+@only_sqlite
+@pytest.mark.parametrize("act", ["forget", "revise", "erase"])
+def test_what_the_user_did_to_a_pick_holds_against_a_rewording(memory, act):
+    turn = tell(memory, f"{LEEDS} {DIET}")
+    memory.consolidate()
+    getattr(memory, act)(derived(memory)[0].id, *["I live in York."] * (act == "revise"))
+    if act == "erase":
+        assert getattr(memory.consolidate_next().task, "stage", None) != "facts"
+        return
+    answer(memory, "facts", claim(REWORDED, (turn, LEEDS)), claim("The user cannot eat peanuts.", (turn, DIET)))
+    assert texts(memory.records(kinds=["fact", "preference"], origins=["derived"])) == ["The user cannot eat peanuts."]
+
+
+@only_sqlite
+def test_a_model_drops_a_pick_replaces_within_a_task_closes_work_and_accepts_a_confirmed_order(memory):
+    turns = [
+        said("Deploy with Heroku for now."),
+        said("We still need to write the audit log."),
+        said(LEEDS),
+        said("get us onto Fly please"),
+        said("Checking the configuration first.", "assistant"),
+        said("The app now deploys to Fly, and auditing has shipped.", "assistant"),
+    ]
+    heroku, todo, home, order, _, report = memory.capture(turns, session="s").ids
+    memory.consolidate()
+    task = task_of(memory, "facts")
+    assert {todo, home} <= {record["id"] for record in task.inputs if record.get("guess")}
+    claims = [
+        claim("The app deploys to Heroku.", (heroku, "Deploy with Heroku"), kind="decision"),
+        claim(
+            "The app deploys to Fly.",
+            (order, "onto Fly"),
+            (report, "deploys to Fly"),
+            kind="decision",
+            replaces=[heroku],
+        ),
+        claim("Auditing is done.", (report, "auditing has shipped"), kind="done", replaces=[todo]),
+    ]
+    assert memory.consolidate_submit(task.id, {"claims": claims, "drops": [home]}).status == "ok"
+    assert [(one.kind, one.state) for one in derived(memory)] == [("todo", "done"), ("decision", "accepted")]
+    assert derived(memory)[1].text == "The app deploys to Fly."
+
+
+@only_sqlite
+def test_tasks_are_at_most_two_and_a_half_times_the_conversation(memory):
+    messages = json.loads((ROOT / "tests/histories/person.json").read_text())["messages"]
+    memory.capture([{name: message[name] for name in ("role", "text", "at")} for message in messages])
+    memory.consolidate()
+    size = 0
+    while task := memory.consolidate_next().task:
+        size += len(task.model_dump_json())
+        memory.consolidate_submit(task.id, {"claims": []})
+    assert 1 < size / sum(len(message["text"]) for message in messages) <= 2.5

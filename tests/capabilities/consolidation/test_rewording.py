@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from benchmarks.lasting import as_person
 from remanent.model.cards import card
 from tests.capabilities.consolidation.support import answer, claim, derived, task_of, tell
 from tests.helpers import ROOT, note, only_sqlite, said, stale, texts
@@ -78,7 +79,7 @@ def test_a_model_drops_a_pick_replaces_within_a_task_closes_work_and_accepts_a_c
 
 @only_sqlite
 def test_tasks_are_at_most_two_and_a_half_times_the_conversation(memory):
-    messages = json.loads((ROOT / "tests/histories/person.json").read_text())["messages"]
+    messages = as_person(json.loads((ROOT / "tests/histories/project.json").read_text()))["messages"]
     memory.capture([{name: message[name] for name in ("role", "text", "at")} for message in messages])
     memory.consolidate()
     size = 0

@@ -20,7 +20,7 @@ def instructions(stages: Sequence[Stage]) -> str:
     if len(stages) == 1:
         return _PREAMBLE + stages[0].instructions
     jobs = " ".join(f"Stage {stage.name}: {stage.instructions}" for stage in stages)
-    return f"{_PREAMBLE}Give each claim its `stage`, and none that only repeats a record. {jobs}"
+    return f"{_PREAMBLE}Give each claim its `stage`. {jobs}"
 
 
 def views(rows: Sequence[RecordRow], length: int, *, from_the_end: bool = False) -> Iterator[dict[str, Any]]:
@@ -68,7 +68,7 @@ def schema(stages: Sequence[Stage], ids: list[str], guesses: list[str], most: in
 
 def without_limits(schema: dict[str, Any], name: str = "") -> dict[str, Any]:
     """Drop the lengths and the lists of ids, which a reader does not need."""
-    kept = {key: value for key, value in schema.items() if not key.endswith(("Length", "Items"))}
+    kept = {key: value for key, value in schema.items() if not key.endswith(("Length", "maxItems"))}
     if name in ("id", "drops", "replaces"):
         kept.pop("enum", None)
     if "items" in kept:

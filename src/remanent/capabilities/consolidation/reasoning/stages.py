@@ -22,7 +22,7 @@ from remanent.store.rows import RecordRow
 
 KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "lesson", "note", "claim")
 
-_NAME = re.compile(r"\b(?!The\b|An?\b|I\b|We\b|User\b)[A-Z]\w+(?: [A-Z]\w+)*")
+_NAME = re.compile(r"\b(?!(?:The|An?|My|Our|We|It|User|No|Never|Always|Also|Just)\b)[A-Z]\w+(?: [A-Z]\w+)*")
 _CAUSAL = re.compile(r"\b(?:because|caus\w+|due to|led to|result\w*|after|so that|broke|fail\w*|crash\w*)\b", re.I)
 _DECISIVE_CONFIDENCE = 0.9
 """The confidence that an assessment needs to change the state of a hypothesis."""
@@ -190,10 +190,10 @@ FACTS = Stage(
     " rules (constraint; often typed as a correction), preferences, facts, decisions, lessons (a cause, fix or dead"
     " end) and work put off (todo). Most turns have none: skip one-off orders, progress reports, questions, general"
     " advice and pasted text. Write each as one short sentence that stands alone, and quote the turn that says it; for"
-    " a terse assent, the offer too. In `replaces`, name each context record or earlier turn that it makes out of date."
-    " Kind done only closes the todos that it replaces. A turn with no `origin` is the user's."
-    " From one marked `guess` a program has kept sentences: list"
-    " its id in `drops` to discard those that you do not claim.",
+    " a terse assent, the offer too. In `replaces`, name each context record, or turn of an earlier claim, that it"
+    " makes out of date. Kind done only closes the todos that it replaces. Optional: `entity`, `property`, `value`;"
+    " `exclusive` if it has one value at a time; `change` if said to change. A turn with no `origin` is the user's."
+    " From one marked `guess` a program has kept sentences: list its id in `drops` to discard those you do not claim.",
     answers.FactClaim,
     _fact,
     (TURN,),

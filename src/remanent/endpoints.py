@@ -1,5 +1,6 @@
 """Reaching an OpenAI-compatible endpoint, for chat or embeddings. Import this late: `openai` is slow to load."""
 
+import time
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -21,7 +22,12 @@ def client(url: str, route: str, key: str | None, timeout: float) -> openai.Open
     is_azure = "api-version" in parts.query or (parts.hostname or "").endswith(".azure.com")
     secret = {"api-key": key} if key and is_azure else {"authorization": f"Bearer {key}"} if key else {}
 
-    def set_headers(request: httpx2.Request) -> None:
+    unanswered_since: list[float] = []
+
+    def prepare(request: httpx2.Request) -> None:
+        if unanswered_since and time.monotonic() - unanswered_since[0] >= timeout:
+            raise httpx2.ReadTimeout("A request that ran out of time is not sent again.")
+        unanswered_since.append(time.monotonic())
         for name in [name for name in request.headers if name.lower() not in _KEPT_HEADERS]:
             del request.headers[name]
         request.headers.update(secret)
@@ -29,10 +35,13 @@ def client(url: str, route: str, key: str | None, timeout: float) -> openai.Open
     return openai.OpenAI(
         base_url=parts._replace(path=parts.path.rstrip("/").removesuffix(route), query="").geturl(),
         default_query=dict(parse_qsl(parts.query)),
-        api_key="replaced by set_headers",
+        api_key="replaced by prepare",
         max_retries=_RETRIES,
         timeout=httpx2.Timeout(timeout, connect=5),
-        http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [set_headers]}),
+        http_client=openai.DefaultHttpxClient(
+            follow_redirects=False,
+            event_hooks={"request": [prepare], "response": [lambda response: unanswered_since.clear()]},
+        ),
     )
 
 

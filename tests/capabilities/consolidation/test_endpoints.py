@@ -22,7 +22,7 @@ def claims_for(body):
 
 
 @pytest.mark.parametrize(
-    "wrap", [lambda text: [{"type": "text", "text": text}], lambda text: f"Hm.</think>\n```json\n{text}```"]
+    "wrap", [lambda text: [{"type": "text", "text": text}], lambda text: f"Hm {{.</think>Here:\n```json\n{text}```"]
 )
 def test_content_is_read_in_any_wrapping_and_the_usage_is_reported(endpoint, opened, db, wrap):
     endpoint.raw = lambda body: completion(wrap(claims_for(body)))
@@ -78,6 +78,16 @@ def test_a_task_that_is_too_long_for_the_model_is_halved(endpoint, opened, db):
     (memory := opened(db)).capture([said(f"Tell me about garden number {n}. " * 20) for n in range(12)])
     run = memory.consolidate()
     assert (run.status, run.stages["facts"]["processed"]) == ("ok", 12)
+
+
+@pytest.mark.parametrize("reply", [completion("{", "length"), (403, {"error": {"message": "Flagged by moderation"}})])
+def test_one_turn_that_the_endpoint_cannot_take_does_not_block_the_others(endpoint, opened, db, reply):
+    endpoint.raw = lambda body: reply if "Priya" in str(json.loads(body["messages"][1]["content"])["inputs"]) else None
+    tell(memory := opened(db), SAID)
+    other = tell(memory, "Tell me about gardens", 2)
+    memory.consolidate()
+    memory.consolidate()
+    assert memory.get(other).stages["facts"].reason == "no fact found by model scripted"
 
 
 def test_the_days_tokens_are_capped_across_runs(endpoint, opened, db, monkeypatch):

@@ -87,3 +87,42 @@ def test_tasks_are_at_most_two_and_a_half_times_the_conversation(memory):
         size += len(task.model_dump_json())
         memory.consolidate_submit(task.id, {"claims": []})
     assert 1 < size / sum(len(message["text"]) for message in messages) <= 2.5
+
+
+@only_sqlite
+@pytest.mark.parametrize("act", ["forget", "pin"])
+def test_a_claim_that_quotes_the_whole_turn_concerns_only_its_own_pick(memory, act):
+    turn = tell(memory, both := f"{LEEDS} {DIET}")
+    memory.consolidate()
+    leeds = derived(memory)[0].id
+    memory.forget(leeds) if act == "forget" else memory.revise(leeds, pinned=True)
+    task = task_of(memory, "facts")
+    memory.consolidate_submit(
+        task.id, {"claims": [claim("The user is allergic to peanuts.", (turn, both))], "drops": [turn]}
+    )
+    live = {(one.text, one.pinned) for one in memory.records(kinds=["fact", "preference"]).records}
+    assert live == {("The user is allergic to peanuts.", False), *[(LEEDS, True)] * (act == "pin")}
+
+
+@only_sqlite
+@pytest.mark.parametrize("has_claims", [False, True])
+def test_a_drop_does_not_lose_a_fact_whose_claim_was_refused_or_that_an_empty_answer_names(memory, has_claims):
+    home, rent = tell(memory, LEEDS), tell(memory, "My rent is 900 pounds.", 2)
+    memory.consolidate()
+    claims = [claim(REWORDED, (home, LEEDS)), claim("The rent is 950.", (rent, "My rent"))] * has_claims
+    memory.consolidate_submit(task_of(memory, "facts").id, {"claims": claims, "drops": [home, rent]})
+    assert len(derived(memory)) == 2
+
+
+@only_sqlite
+@pytest.mark.parametrize("when", ["during the task", "by the old id"])
+def test_an_erased_statement_is_gone_in_both_wordings(memory, when):
+    turn = tell(memory, LEEDS)
+    memory.consolidate()
+    (pick,), task = derived(memory), task_of(memory, "facts")
+    if when == "during the task":
+        memory.erase(pick.id)
+    memory.consolidate_submit(task.id, {"claims": [claim(REWORDED, (turn, LEEDS))]})
+    if when == "by the old id":
+        memory.erase(pick.id)
+    assert derived(memory, history=True) == [] and memory.verify().ok

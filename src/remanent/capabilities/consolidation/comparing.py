@@ -188,6 +188,9 @@ class Comparer:
         needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
         if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
             return "update" if vetoes.tells_of_no_change(new) else "replacement"
+        if later.row.fields.get("method", "rules") != "rules":  # a model has said itself what it replaces
+            is_likely = chance["replaces"] >= MAY_REPLACE_IF_LONG and (vetoes.share_a_subject(old, new) or says_so)
+            return "update" if is_likely else "compatible"
         is_long = max(len(old.terms), len(new.terms)) > _MOST_TERMS_ON_ONE_SUBJECT
         may_replace = chance["replaces"] + chance["same"] * disagree >= (
             MAY_REPLACE_IF_LONG if is_long else MAY_REPLACE

@@ -86,6 +86,7 @@ class Run:
         """For each space, the stages whose waiting records have nothing to be compared with yet."""
         self._tallies: dict[str, tuple[dict[str, int], dict[str, int]]] = {}
         """For each space, the counts of waiting and of set-aside records, by queue."""
+        self._began = times.now()
         self._served: set[str] = set()
         self._round: list[str] = []
         self._unfinished: list[str] = []
@@ -360,7 +361,11 @@ class Run:
             with self.writer(task.space) as w:
                 for stage in task.stages:
                     Queue(w.tx, task.space).put(stage.queue, task.inputs, w.now, "gated_out", "a filter refused it")
-        else:
+        else:  # the record may be the cause after all, so the others go first next time, at their usual size
+            asker.endpoint.learned.halvings = 0
+            with self.writer(task.space) as w:
+                for stage in task.stages:
+                    Queue(w.tx, task.space).put_last(stage.queue, task.inputs[0], w.now)
             return False
         return True
 
@@ -419,9 +424,15 @@ class Run:
                 FACTS.name: 0 if unread else None,
             }
             # A model's queue is due from when it began to wait, so that a space that was served goes to the back.
-            since = {} if space in self._served else agenda.of(w.tx, space, _MODELS_QUEUES)
+            since = (
+                dict.fromkeys(_MODELS_QUEUES, w.now)
+                if space in self._served
+                else agenda.of(w.tx, space, _MODELS_QUEUES)
+            )
             for name in _MODELS_QUEUES:
-                time_due = agenda.NEVER if name in self._lacking_context[space] else min(since.get(name, w.now), w.now)
+                time_due = (
+                    agenda.NEVER if name in self._lacking_context[space] else min(since.get(name, self._began), w.now)
+                )
                 due[name] = time_due if name in waiting else None
             agenda.replace(w.tx, space, due)
 

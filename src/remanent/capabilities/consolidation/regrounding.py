@@ -38,11 +38,12 @@ class Regrounded:
 
 
 def plan(w: Writer, erasure: Erasure) -> list[Regrounded]:
+    """A pick that a model has reworded rests on the new statement, and is erased with that."""
     facts = [
         row
         for row in erasure.rows.values()
         if row.id not in erasure.asked and row.origin == "derived" and row.fields.get("label") != "shared"
-        if "grounds" in row.fields
+        if "grounds" in row.fields and not any("grounds" in source.fields for source in w.sources([row.id]))
     ]
     return list(filter(None, (_plan_one(w, erasure, fact) for fact in facts)))
 

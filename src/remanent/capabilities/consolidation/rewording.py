@@ -14,6 +14,7 @@ from remanent.core.provenance import aftermath, linking
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model.callers import CONSOLIDATION
+from remanent.search.text.terms import content_terms
 from remanent.store.rows import RecordRow
 
 _CLOSED = ("done", "dropped", "rejected")
@@ -56,7 +57,7 @@ def with_picks(r: Reader, turns: Sequence[RecordRow]) -> list[str]:
     return list(dict.fromkeys(_quotes(pick)[-1]["id"] for pick in picks_of(r, turns)))
 
 
-def earlier(r: Reader, grounds: Grounds) -> Earlier:
+def earlier(r: Reader, text: str, grounds: Grounds) -> Earlier:
     found = Earlier([], None)
     for turn, row in aftermath.statements_in(r, grounds.sources):
         quotes = [quote for quote in _quotes(row)[-1:] if quote["id"] == turn.id]
@@ -64,6 +65,8 @@ def earlier(r: Reader, grounds: Grounds) -> Earlier:
         if "grounds" not in row.fields or not (
             is_repeat or any(_overlap(a, b) for a in quotes for b in grounds.quotes)
         ):
+            continue
+        if quotes and not _is_about(text, quotes[0], grounds):
             continue
         head, is_last = r.head(row), all(turn.order >= source.order for source in grounds.sources)
         if head.standing != "live" or (head.line, head.text) != (row.line, row.text):
@@ -73,6 +76,12 @@ def earlier(r: Reader, grounds: Grounds) -> Earlier:
         elif quotes and is_pick(row) and head.standing_at(r.now) == "live" and head not in found.picks:
             found.picks.append(head)
     return found
+
+
+def may_drop(pick: RecordRow, *, has_claims: bool) -> bool:
+    """A pinned version stays. So does what the classifier seldom gets wrong, if the model has found nothing at all."""
+    is_plain = pick.kind in ("fact", "preference") or pick.text.lower().startswith(("always", "never"))
+    return pick.origin == "derived" and (has_claims or not is_plain)
 
 
 def retire(w: Writer, pick: RecordRow) -> None:
@@ -100,6 +109,15 @@ def _quotes(row: RecordRow) -> list[Mapping[str, Any]]:
     evidence = row.fields.get("evidence") if "grounds" in row.fields else None
     listed = evidence if isinstance(evidence, list) else []
     return [quote for quote in listed if isinstance(quote, dict) and "id" in quote]
+
+
+def _is_about(claim: str, quote: Mapping[str, Any], grounds: Grounds) -> bool:
+    """Where a claim quotes more of a turn than a statement does, return whether it is about that statement's part."""
+    ours, claimed = set(content_terms(str(quote.get("quote")))), set(content_terms(claim))
+    rest = {
+        term for one in grounds.quotes if one["id"] == quote["id"] for term in content_terms(str(one["quote"]))
+    } - ours
+    return len(claimed & ours) >= min(len(claimed & rest), len(ours) / 2)
 
 
 def _overlap(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:

@@ -49,7 +49,7 @@ def store(
         for todo in _named(w, draft, replaced):
             counts["closed"] += _close(w, todo, max(grounds.sources, key=lambda source: source.order))
         return
-    before = Earlier([], None) if isinstance(claim, PickedClaim) else rewording.earlier(w, grounds)
+    before = Earlier([], None) if isinstance(claim, PickedClaim) else rewording.earlier(w, claim.text, grounds)
     picks = [] if before.ended else [replace(pick) for pick in before.picks]
     for pick in picks:
         rewording.retire(w, pick)

@@ -87,6 +87,9 @@ class Queue:
         waiting = set(self._tx.column(sql, [stage, [row.id for row in rows]]))
         return [row for row in rows if row.id in waiting]
 
+    def put_last(self, stage: str, row: RecordRow, now: int) -> None:
+        self._tx.rows("UPDATE work SET at = ? WHERE stage = ? AND record = ?", [now, stage, row.id])
+
     def remove(self, stage: str, rows: Sequence[RecordRow]) -> None:
         self._tx.rows("DELETE FROM work WHERE stage = ? AND record IN ?", [stage, [row.id for row in rows]])
 

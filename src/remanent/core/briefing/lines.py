@@ -21,7 +21,7 @@ OPEN = "Open work (data):"
 LAST = "The last conversation ended (data):"
 LONGEST = 360
 """The most characters of one record that a line shows. `get` has the rest."""
-_LONGEST_PINNED, _SHORTEST = 800, 20
+_LONGEST_PINNED, _LONGEST_QUOTE, _SHORTEST = 800, 240, 20
 _MOST_GIVEN_COMPARED = 200
 _SHORT_TURN_WORDS = 30
 
@@ -131,16 +131,18 @@ def _rendered(line: Line, record: Record, marks: list[str], linked: Collection[s
     about = [] if line.heading == RULES and record.speaker in (None, "user") else [_whose(record)]
     about += [record.state] if record.state and record.state not in ("accepted", "open", "active") else []
     about += [f"{times.day(record.at)} {record.id[:SHORT]}"]
-    quotes = "".join(f" from: “{clipped(quote)}”" for quote in cards.quotes_of(record))
+    closest = sorted(cards.quotes_of(record), key=lambda quote: -len(_gist(quote)[0] & _gist(line.text)[0]))
+    quotes = "".join(f" from: “{clipped(quote, _LONGEST_QUOTE)}”" for quote in closest[:1])
     disputes = [one for one in record.contradictions if one.id not in linked]
     doubts = cards.warnings(record.model_copy(update={"later": [], "corrections": [], "contradictions": disputes}))
     return one_line(f"- {line.text} ({', '.join(about)}){quotes}" + "".join(f" ! {mark}" for mark in (*marks, *doubts)))
 
 
 def _whose(record: Record) -> str:
-    is_plain_quote = record.data.get("label") == "stated" and record.speaker and record.origin == "derived"
     is_reported = record.data.get("grounds") == "agent" and record.speaker != "assistant"
-    whose = str(record.speaker) if is_plain_quote and not is_reported else cards.attribution(record)
+    is_statement = record.origin == "derived" and "grounds" in record.data and record.speaker and not is_reported
+    reworded = ", reworded" * (record.data.get("label") == "inferred")
+    whose = f"{record.speaker}{reworded}" if is_statement else cards.attribution(record)
     return f"{whose}, as peer {record.peer} says" if record.peer else whose
 
 

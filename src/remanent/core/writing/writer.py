@@ -55,7 +55,11 @@ class Writer(Reader):
         """Find a record, check the caller's access to it, and lock its chain so that it can be changed."""
         row = self.find(name, near, admin=access == "admin")
         self.caller.require(access, row.space)
-        return self.find(name, near, admin=access == "admin") if self.changes.lock(row.chain) else row
+        row = self.find(name, near, admin=access == "admin") if self.changes.lock(row.chain) else row
+        # A statement that a model has reworded has expired and rests on the rewording, which its id now stands for.
+        is_retired = row.expires_at is not None and "grounds" in row.fields
+        reworded = [one for one in self.sources([row.id]) if "grounds" in one.fields] if is_retired else []
+        return reworded[0] if reworded else row
 
     def lock_rows(self, rows: list[RecordRow]) -> list[RecordRow]:
         """Lock the chains of rows that were found some other way, and return the rows as they now are."""

@@ -77,7 +77,8 @@ class EndpointEmbedder:
                 body = {"model": self.name, "input": list(batch), "encoding_format": "float"}
                 answer: Any = client.post("/embeddings", body=body, cast_to=object)
             except openai.APIError as error:
-                is_refused = getattr(error, "status_code", None) in (400, 413, 422)
+                # llama.cpp refuses a long input with status 500.
+                is_refused = getattr(error, "status_code", None) in (400, 413, 422) or "too large" in str(error.body)
                 if not is_refused or (len(batch) == 1 and len(batch[0]) < _SHORTEST_CUT):
                     raise ConnectionError(f"its endpoint {endpoints.reason(error, self._key)}.") from None
                 if len(batch) == 1:

@@ -29,7 +29,7 @@ _NO_CHANGE = re.compile(
 )
 _UNFINISHED = re.compile(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
 _FORBIDS = re.compile(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
-_IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure"))
+_IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure user"))
 _ABOUT_PROGRESS = frozenset(
     content_terms("still need later next week todo today yesterday finally now finished fixed complete ready pass")
 )

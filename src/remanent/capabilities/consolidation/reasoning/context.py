@@ -10,6 +10,7 @@ from remanent.core.reader import Reader
 from remanent.model.callers import RECALLED
 from remanent.search.index import vectors
 from remanent.search.index.lookup import Lookup
+from remanent.search.text.cues import CHANGE
 from remanent.search.text.terms import content_terms
 from remanent.store import conditions
 from remanent.store.database import Where
@@ -32,8 +33,10 @@ def for_facts(r: Reader, turns: Sequence[RecordRow]) -> list[RecordRow]:
     closest = _closest(r, known.without_turns().also("r.kind IN ?", list(COMPARED)), [*picks, *spoken])
     # A pick from a turn that the model has yet to read is no earlier statement.
     others = [row for row in closest if row.state != "done" and not (rewording.is_pick(row) and row.at >= first.at)]
-    room = max(sum(len(turn.text) for turn in turns) * 0.4, 1200)
-    return list({row.id: row for row in (*before, *_within(others, room))}.values())
+    changes = sum(bool(turn.cues & CHANGE) for turn in turns if turn.origin == "user")
+    room = max(sum(len(turn.text) for turn in turns) * 0.4, 1000 + 250 * min(changes, 10))
+    todos = _newest(r, known.without_turns().also("r.kind = 'todo' AND r.state = 'open' AND r.at < ?", first.at))
+    return list({row.id: row for row in (*before, *_within(others, room), *_within(todos, room / 4))}.values())
 
 
 def for_stages(r: Reader, space: str, stages: Sequence[Stage], inputs: Sequence[RecordRow]) -> list[RecordRow]:
@@ -71,6 +74,8 @@ def _closest(r: Reader, where: Where, rows: Sequence[RecordRow]) -> list[RecordR
         if terms := list(dict.fromkeys(content_terms(row.text[:1000])))[:24]:
             for place, n in enumerate(Lookup(r.tx, terms, where).records(_NEAREST)):
                 found[n] = max(found[n], 0.2) + 0.15 / (1 + place)
+        for place, n in enumerate(sorted(found, key=lambda n: -found[n]) if row.cues & CHANGE else ()):
+            found[n] += 0.4 / (1 + place)  # each change gets its own likeliest, however far those are
         scores.update({n: max(score, scores[n]) for n, score in found.items() if n != row.n})
     near = RecordRow.select(r.tx, f"r.n IN ? AND {where.probe}", [list(scores), *where.params]) if scores else []
     ordered = [*sorted(near, key=lambda row: -scores[row.n]), *_newest(r, where)]

@@ -18,9 +18,13 @@ from remanent.settings import Settings
 
 _ROUTE = "/chat/completions"
 _MAX_TOKENS, _MAX_TOKENS_WITH_REASONING = 4096, 25_000
+_WINDOWS = (2048, 4096, 8192)
+"""Ollama silently cuts a prompt to its context window, which shows only in the count of tokens."""
+_OLLAMA = ":11434"
 _REASONS = re.compile(r"(?:\w+/)?(?:o\d|gpt-[5-9])")
 _TOO_LARGE = re.compile(r"context.(?:length|size|window)|too (?:long|many tokens)|maximum context", re.IGNORECASE)
-_AROUND_JSON = re.compile(r"\A(?:.*</think>)?\s*(?:```\w*)?|```\s*\Z", re.DOTALL)
+_MODERATED = re.compile("moderation|flagged|content.(?:filter|policy)", re.IGNORECASE)
+_AROUND_JSON = re.compile(r"\A(?:.*</think>)?[^{]*(?=\{)|\s*```[^{}]*\Z", re.DOTALL)
 
 
 class Stopped(Exception):
@@ -57,6 +61,7 @@ class Endpoint:
         self._timeout = settings.llm_timeout
         self.learned = _LEARNED[self._url, self._model]
         self.learned.refused |= {"temperature", "max_tokens"} if _REASONS.match(self._model) else set()
+        self.learned.halvings = max(self.learned.halvings, _OLLAMA in self._url)  # its default window is small
         self.method = f"model {self._model}"
         self.usage: Counter[str] = Counter()
         """Its `calls`, `input_tokens` and `output_tokens`."""
@@ -77,15 +82,17 @@ class Endpoint:
             content, ending = choice["message"].get("content") or "", choice.get("finish_reason")
             parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
             text = clean_all("".join(part["text"] for part in parts if part.get("type") == "text"))
-            error = choice.get("error") or choice["message"].get("refusal")
+            error = choice.get("error")
         except (LookupError, TypeError, AttributeError):
             raise Stopped(f"The chat endpoint gave no completion: {endpoints.message_of(body, self._key)}.") from None
         usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
         self.usage["input_tokens"] += int(usage.get("prompt_tokens") or count_tokens(_compact(messages)))
         self.usage["output_tokens"] += int(usage.get("completion_tokens") or count_tokens(text))
+        if usage.get("prompt_tokens") in _WINDOWS:
+            raise Overlong("The chat endpoint cut the task to fit its context window.")
         if ending == "length":
             raise Overlong("The chat endpoint cut its answer off at its limit of tokens.")
-        if ending == "content_filter":
+        if ending == "content_filter" or choice["message"].get("refusal"):
             raise Filtered("The chat endpoint's content filter withheld the answer.")
         if error or not text:
             raise Stopped(f"The chat endpoint gave an empty answer: {endpoints.message_of(error, self._key)}.")
@@ -108,7 +115,7 @@ class Endpoint:
                 why, status = endpoints.reason(error, self._key), getattr(error, "status_code", None)
                 if endpoints.is_slow(error) or status == 413 or (status == 400 and _TOO_LARGE.search(why)):
                     raise Overlong(f"The chat endpoint {why}.") from None
-                if error.code == "content_filter":
+                if error.code == "content_filter" or (status in (400, 403) and _MODERATED.search(why)):
                     raise Filtered(f"The chat endpoint {why}.") from None
                 named = [name for name in options if name == error.param] or [name for name in options if name in why]
                 if status not in (400, 422) or not named:

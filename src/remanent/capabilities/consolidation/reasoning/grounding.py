@@ -67,7 +67,7 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
             raise Refused("a fact must quote turns, not other facts")
         grounds = replace(grounds, is_confirmation=claim.kind not in ("preference", "constraint"))
         if claim.kind in ("preference", "constraint") and not grounds.from_user:
-            raise Refused("only the user's own words can ground a preference or a constraint")
+            raise Refused("only the user's own words can ground a preference or a constraint, so quote only those")
     if not isinstance(claim, PickedClaim):  # which holds nothing but its quotes
         texts = [*names, *(offered[id].text for id in claim.mentions())]
         texts += [part for source in sources for part in (source.speaker, source.title, source.text) if part]

@@ -14,7 +14,7 @@ from remanent.capabilities.consolidation.reasoning.answers import Claim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds, Refused
 from remanent.capabilities.consolidation.reasoning.stages import FACTS, PERSONA, REASONED, STAGES, Admitted, Stage
 from remanent.capabilities.consolidation.results import TaskView
-from remanent.capabilities.consolidation.work_queue import Lease, Queue
+from remanent.capabilities.consolidation.work_queue import ERASED, Lease, Queue, statuses_of
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model import times
@@ -63,6 +63,8 @@ class Task:
     def of(cls, r: Reader, lease: Lease) -> "Task":
         """Rebuild a leased task from its records as they are now. One that is no longer live cannot be quoted."""
         inputs = [row for row in r.rows(lease.inputs) if row.standing == "live"]
+        if lease.stage == FACTS.name:
+            inputs = [row for row in inputs if statuses_of(r.tx, row.id).get(FACTS.name) != ("gated_out", ERASED)]
         known = [row for row in r.rows(lease.context) if not row.retracted]
         return cls(stages_of(lease), lease.space, inputs, known, guesses=rewording.with_picks(r, inputs))
 
@@ -143,8 +145,10 @@ class Task:
             self._store_whole(w, [admitted[number] for number in sorted(admitted)], cited, method)
             counts[self.stage.name].update(tasks=1, processed=len(self.inputs))
             return counts
-        for pick in rewording.picks_of(w, [row for row in self.inputs if row.id in answer.drops]):
-            if pick.origin == "derived":  # and not a version that the user has pinned or edited
+        # A turn whose claim was refused keeps its picks.
+        kept = {quote.id for number, _, claim in answer.claims if number not in admitted for quote in claim.evidence}
+        for pick in rewording.picks_of(w, [row for row in self.inputs if row.id in set(answer.drops) - kept]):
+            if rewording.may_drop(pick, has_claims=bool(admitted)):
                 rewording.retire(w, pick)
                 counts[FACTS.name]["dropped"] += 1
         for stage in self.stages:

@@ -126,3 +126,18 @@ def test_an_erased_statement_is_gone_in_both_wordings(memory, when):
     if when == "by the old id":
         memory.erase(pick.id)
     assert derived(memory, history=True) == [] and memory.verify().ok
+
+
+@only_sqlite
+def test_a_weak_models_answer_leaves_memory_no_worse(memory):
+    chatter = [
+        "Morning! First time trying this thing.",
+        "What is the capital of Peru?",
+        "Write me a limerick about rain.",
+    ]
+    chatter += ["Can you make it a bit shorter?", "Thanks, that one made me laugh.", "How long should eggs boil?"]
+    *idle, home = memory.capture([said(text) for text in (*chatter, LEEDS)]).ids
+    memory.consolidate()
+    claims = [*(claim(text, (id, text)) for id, text in zip(idle, chatter, strict=True)), claim("fact", (home, LEEDS))]
+    assert memory.consolidate_submit(task_of(memory, "facts").id, {"claims": claims, "drops": [home]}).errors
+    assert [one.text for one in derived(memory)] == [LEEDS]

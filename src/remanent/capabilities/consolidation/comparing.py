@@ -127,14 +127,13 @@ class Comparer:
             return "replacement" if _announces_change(later) else "contradiction"
         return verdict if verdict == "same" else None
 
-    def may_replace(self, old: RecordRow, new: RecordRow) -> bool:
-        """Return whether two statements are close enough for a model's word that one replaces the other to be taken."""
+    def are_related(self, old: RecordRow, new: RecordRow) -> bool:
+        """Return whether two statements are close enough to take a model's word that one stands for the other."""
         ours, theirs = Wording(old.text), Wording(new.text)
         a, b = (
             known.vector if (known := self._known.get(row.id)) else self._vectors.get(row.text) for row in (old, new)
         )
-        is_close = a is None or b is None or max(float(a @ b), ours.overlap(theirs, classifiers.rarity)) >= _RELATED
-        return is_close and not vetoes.are_about_others(ours, theirs)
+        return a is None or b is None or max(float(a @ b), ours.overlap(theirs, classifiers.rarity)) >= _RELATED
 
     def _by_wording(self, new: _Known, others: list[_Known]) -> dict[str, Verdict]:
         """Return the verdicts other than `compatible`, by the other record's id, closest first."""

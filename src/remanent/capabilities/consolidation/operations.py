@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from remanent.capabilities.consolidation import atoms, personas, statements, work_queue
+from remanent.capabilities.consolidation.answering import Run
 from remanent.capabilities.consolidation.capability import ConsolidationCapability
-from remanent.capabilities.consolidation.pipeline import REFUSALS, Run
+from remanent.capabilities.consolidation.pipeline import REFUSALS
 from remanent.capabilities.consolidation.reasoning.stages import ATOMS, COMPARISON, FACTS, PERSONA
 from remanent.capabilities.consolidation.reasoning.tasks import INPUT_CHARACTERS, BadAnswer, Task
 from remanent.capabilities.consolidation.results import (

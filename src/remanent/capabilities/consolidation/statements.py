@@ -8,6 +8,7 @@ from typing import Any
 from remanent.capabilities.consolidation import contradictions, rewording
 from remanent.capabilities.consolidation.comparing import Comparer, Judged, Verdict
 from remanent.capabilities.consolidation.derived_records import derive
+from remanent.capabilities.consolidation.lasting import vetoes
 from remanent.capabilities.consolidation.lasting.classifiers import rarity
 from remanent.capabilities.consolidation.lasting.features import Wording
 from remanent.capabilities.consolidation.lasting.picking import PickedClaim
@@ -50,6 +51,8 @@ def store(
             counts["closed"] += _close(w, todo, max(grounds.sources, key=lambda source: source.order))
         return
     before = Earlier([], None) if isinstance(claim, PickedClaim) else rewording.earlier(w, claim.text, grounds)
+    # A claim that has nothing to do with the words that it quotes is no rewording of them.
+    before.picks = [pick for pick in before.picks if comparer.are_related(pick, draft)]
     picks = [] if before.ended else [replace(pick) for pick in before.picks]
     for pick in picks:
         rewording.retire(w, pick)
@@ -130,7 +133,8 @@ def _replace(w: Writer, comparer: Comparer, old: RecordRow, new: RecordRow, meth
         return "closed" if _close(w, old, new) else "updates"
     if graph.reaches(w.tx, old.id, "supersedes", new.id):
         return "updates"
-    return settle(w, old, new, "replacement" if comparer.may_replace(old, new) else "update", method)
+    is_likely = comparer.are_related(old, new) and not vetoes.are_about_others(Wording(old.text), Wording(new.text))
+    return settle(w, old, new, "replacement" if is_likely else "update", method)
 
 
 def place(w: Writer, comparer: Comparer, row: RecordRow, counts: Counter[str]) -> None:

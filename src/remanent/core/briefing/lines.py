@@ -22,6 +22,8 @@ LAST = "The last conversation ended (data):"
 LONGEST = 360
 """The most characters of one record that a line shows. `get` has the rest."""
 _LONGEST_PINNED, _LONGEST_QUOTE, _SHORTEST = 800, 240, 20
+_SAYS_AS_MUCH = 0.75
+"""The share of a rewording's terms that its quote must have to be shown in its place."""
 _MOST_GIVEN_COMPARED = 200
 _SHORT_TURN_WORDS = 30
 
@@ -128,21 +130,31 @@ def _cost(group: list[tuple[Line, str]], sections: Mapping[str, Sequence[object]
 
 def _rendered(line: Line, record: Record, marks: list[str], linked: Collection[str] = ()) -> str:
     """`linked` has the records that are shown beside it, which need not be quoted in it too."""
-    about = [] if line.heading == RULES and record.speaker in (None, "user") else [_whose(record)]
+    text, shown = _with_quotes(line.text, cards.quotes_of(record))
+    quotes = "".join(f" from: “{quote}”" for quote in shown)
+    about = [] if line.heading == RULES and record.speaker in (None, "user") else [_whose(record, bool(shown))]
     about += [record.state] if record.state and record.state not in ("accepted", "open", "active") else []
     about += [f"{times.day(record.at)} {record.id[:SHORT]}"]
-    closest = sorted(cards.quotes_of(record), key=lambda quote: -len(_gist(quote)[0] & _gist(line.text)[0]))
-    quotes = "".join(f" from: “{clipped(quote, _LONGEST_QUOTE)}”" for quote in closest[:1])
     disputes = [one for one in record.contradictions if one.id not in linked]
     doubts = cards.warnings(record.model_copy(update={"later": [], "corrections": [], "contradictions": disputes}))
-    return one_line(f"- {line.text} ({', '.join(about)}){quotes}" + "".join(f" ! {mark}" for mark in (*marks, *doubts)))
+    return one_line(f"- {text} ({', '.join(about)}){quotes}" + "".join(f" ! {mark}" for mark in (*marks, *doubts)))
 
 
-def _whose(record: Record) -> str:
+def _with_quotes(text: str, quotes: list[str]) -> tuple[str, list[str]]:
+    """Return a rewording with the quotes that bear on it, or only the speaker's own words if those say as much."""
+    said = _gist(text)[0] - {"user"}
+    shared = sorted(((len(_gist(quote)[0] & said), quote) for quote in quotes), reverse=True)
+    if shared and shared[0][0] >= _SAYS_AS_MUCH * len(said) and len(shared[0][1]) <= _LONGEST_QUOTE:
+        return clipped(shared[0][1]), []
+    return text, [
+        clipped(quote, _LONGEST_QUOTE) for place, (count, quote) in enumerate(shared) if count > 1 or not place
+    ]
+
+
+def _whose(record: Record, is_reworded: bool) -> str:
     is_reported = record.data.get("grounds") == "agent" and record.speaker != "assistant"
     is_statement = record.origin == "derived" and "grounds" in record.data and record.speaker and not is_reported
-    reworded = ", reworded" * (record.data.get("label") == "inferred")
-    whose = f"{record.speaker}{reworded}" if is_statement else cards.attribution(record)
+    whose = f"{record.speaker}{', reworded' * is_reworded}" if is_statement else cards.attribution(record)
     return f"{whose}, as peer {record.peer} says" if record.peer else whose
 
 

@@ -184,5 +184,5 @@ def _lines_of(r: Reader, excerpt: _Excerpt, drawn: list[RecordRow]) -> Iterator[
 
 
 def _current(r: Reader, row: RecordRow) -> Iterator[Line]:
-    if (head := r.head(row)).standing_at(r.now) == "live":
+    if (head := r.head(row)).standing_at(r.now) == "live" and (head.kind, head.state) != ("todo", "done"):
         yield Line.of(head)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from remanent.capabilities.consolidation.lasting.picking import PickedClaim
+from remanent.capabilities.consolidation.lasting.picking import PickedClaim, lasting_score
 from remanent.capabilities.consolidation.reasoning.answers import Claim, FactClaim, Quote
 from remanent.capabilities.consolidation.reasoning.vocabulary import Vocabulary
 from remanent.model import times
@@ -16,6 +16,7 @@ from remanent.search.text.duplicates import normalised
 from remanent.search.text.terms import words
 from remanent.store.rows import RecordRow
 
+_MANY_CLAIMS, _IDLE = 5, 0.25
 _WIDENED = 300
 """The most characters by which a quote is widened on each side."""
 
@@ -69,6 +70,8 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
         if claim.kind in ("preference", "constraint") and not grounds.from_user:
             raise Refused("only the user's own words can ground a preference or a constraint, so quote only those")
     if not isinstance(claim, PickedClaim):  # which holds nothing but its quotes
+        if isinstance(claim, FactClaim) and claim.text.isascii() and len(words(claim.text)) < 2 and not is_quote:
+            raise Refused("its `text` must be a sentence")
         texts = [*names, *(offered[id].text for id in claim.mentions())]
         texts += [part for source in sources for part in (source.speaker, source.title, source.text) if part]
         said = Vocabulary("\n".join(texts), [times.moment(source.at).date() for source in sources])
@@ -76,6 +79,19 @@ def admit(claim: Claim, offered: Mapping[str, RecordRow], names: Sequence[str] =
             if invented := said.lacks(text):
                 raise Refused(f"it adds {invented}, which its sources lack")
     return grounds
+
+
+def idle_claims(claims: Sequence[Claim]) -> list[Claim]:
+    """Return the claims that neither say nor quote anything lasting, if they are most of a long answer.
+
+    A weak model claims something of every turn. A strong one sometimes finds what the classifier misses.
+    """
+    if len(claims) < _MANY_CLAIMS:
+        return []
+    texts = [[claim.text, *(cited.quote for cited in claim.evidence)] for claim in claims]
+    scores = [max(lasting_score(text, role) for text in said for role in "ua") for said in texts]
+    idle = [claim for claim, score in zip(claims, scores, strict=True) if score < _IDLE]
+    return idle if 2 * len(idle) >= len(claims) else []
 
 
 def _find(cited: Quote, source: RecordRow) -> dict[str, str | int]:

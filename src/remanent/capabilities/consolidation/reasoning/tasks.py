@@ -86,7 +86,8 @@ class Task:
         )
 
     def schema(self) -> dict[str, Any]:
-        most = len(self.inputs) + sum(len(row.text) for row in self.inputs) // 40 + len(self.context) // 4
+        size = sum(len(row.text) for row in self.inputs)
+        most = 3 + (len(self.inputs) // 2 + size // 150 if self.stage in REASONED else len(self.inputs) + size // 40)
         ids = [row.id for row in (*self.inputs, *self.context)]
         return presenting.schema(self.stages, ids, list(self.guesses), min(most, _MOST_CLAIMS))
 
@@ -125,8 +126,12 @@ class Task:
         names = [] if method == "rules" else self._names()
         position = {row.id: place for place, row in enumerate(self.inputs)}
         in_order = sorted(answer.claims, key=lambda one: max(position.get(q.id, -1) for q in one[2].evidence))
+        is_checked = self.stage is FACTS and method != "rules"
+        idle = grounding.idle_claims([claim for _, _, claim in answer.claims]) if is_checked else []
         for number, stage, claim in in_order:
             try:
+                if claim in idle:
+                    raise Refused("like most of this answer's claims, it says nothing that lasts")
                 grounds = grounding.admit(claim, offered, names)
                 if any(source.standing != "live" for source in grounds.sources):
                     raise Refused("a record that it quotes is no longer live")
@@ -148,7 +153,7 @@ class Task:
         # A turn whose claim was refused keeps its picks.
         kept = {quote.id for number, _, claim in answer.claims if number not in admitted for quote in claim.evidence}
         for pick in rewording.picks_of(w, [row for row in self.inputs if row.id in set(answer.drops) - kept]):
-            if rewording.may_drop(pick, has_claims=bool(admitted)):
+            if rewording.may_drop(pick, has_claims=bool(admitted) and not idle):
                 rewording.retire(w, pick)
                 counts[FACTS.name]["dropped"] += 1
         for stage in self.stages:

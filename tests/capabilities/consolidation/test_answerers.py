@@ -59,9 +59,9 @@ def test_true_claims_are_admitted_and_no_invented_name_or_number(memory):
 @only_sqlite
 def test_a_rewording_is_shown_with_the_whole_sentence_that_it_quotes(memory, cli):
     turn = tell(memory, SAID)
-    assert answer(memory, "facts", claim("Priya eats peanuts", (turn, "eat peanuts"))).status == "ok"
+    assert answer(memory, "facts", claim("Priya enjoys nuts", (turn, "eat peanuts"))).status == "ok"
     for shown in (cli("records", "--kinds", "fact").stdout, memory.brief().text):
-        assert "Priya eats peanuts" in shown and f"from: “{SAID}”" in shown
+        assert "Priya enjoys nuts" in shown and f"from: “{SAID}”" in shown
 
 
 @only_sqlite

@@ -151,7 +151,7 @@ def test_the_sweep_closes_a_turn_that_has_waited_a_week(memory, monkeypatch):
     tell(memory, "The office is in Oslo")
     memory.consolidate()
     waiting = tell(memory, "Something about gardens", day=2)
-    assert memory.consolidate_next().task.inputs[0]["id"] == waiting
+    assert memory.consolidate_next().task.inputs[-1]["id"] == waiting
     days_later(8)
     run = memory.consolidate(answerer="agent")
     assert (derived(memory)[0].confidence, run.stages["sweep"]["overdue"]) == (0.76, 1)

@@ -1,7 +1,7 @@
 """The `Embedder` protocol, and its two implementations that a setting can name: a local model and an endpoint."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
@@ -65,6 +65,7 @@ class EndpointEmbedder:
         """The most texts to send at once. It falls to a number that the endpoint has taken."""
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        import httpx2
         import openai
 
         from remanent import endpoints
@@ -75,7 +76,7 @@ class EndpointEmbedder:
                 return ask(batch[: (most := self._most)]) + ask(batch[most:])
             try:
                 body = {"model": self.name, "input": list(batch), "encoding_format": "float"}
-                answer: Any = client.post("/embeddings", body=body, cast_to=object)
+                answer = client.post("/embeddings", body=body, cast_to=httpx2.Response).json()
             except openai.APIError as error:
                 # llama.cpp refuses a long input with status 500.
                 is_refused = getattr(error, "status_code", None) in (400, 413, 422) or "too large" in str(error.body)

@@ -29,7 +29,8 @@ class CatchUp:
             space, done = self._waiting.pop(0)
             try:
                 if (engine := self._memory.engine) and "consolidate" in engine.registry:
-                    result = self._memory.call("consolidate", space=[space])
+                    answerer = "agent" if engine.settings.answerer == "agent" else "rules"
+                    result = self._memory.call("consolidate", space=[space], answerer=answerer)
                     failure = "A stage failed. `remanent consolidate --retry` shows why."
                     warnings += [*result["degraded"], *[failure] * bool(result["errors"])]
             finally:

@@ -48,9 +48,9 @@ _ASKS_TO_CHOOSE = re.compile(
 )
 _LEAD = r"(?:(?:please|also|and|but|no|ok),? )*"
 _ALWAYS = re.compile(
-    _LEAD + r"(?:always|never) (?!(?:[a-z]{3,}(?:ed|ing)|mind|been|heard|seen|here|good|great|a)\b)", re.I
+    _LEAD + r"(?:always|never|do not) (?!(?:[a-z]{3,}(?:ed|ing)|mind|been|heard|seen|here|good|great|a)\b)", re.I
 )
-_LAYS_DOWN = re.compile(_LEAD + r"(?:do not |from now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
+_LAYS_DOWN = re.compile(_LEAD + r"(?:from now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
 _DICTATES = re.compile(r"\b(?:should|to|must|will) (?:say|read)$", re.I)
 _TELLS_THEN_ASKS = re.compile(
     r"((?:I|we|my|our)\b[^?]{4,}?)(?:,| so| -| —),? (?:so |and |but )?"
@@ -252,7 +252,7 @@ def _marked_as(text: str, score: float, label: str) -> str | None:
     if WITHDRAWAL.search(text) or (_ALWAYS.match(text) and score >= (0.25 if text.endswith("!") else 0.03)):
         return "rule"
     if score >= 0.15 and _LAYS_DOWN.match(text):
-        return label if label in ("pref", "fact", "decision") and not text.lower().startswith("do") else "rule"
+        return label if label in ("pref", "fact", "decision") else "rule"
     return "decision" if score >= 0.15 and _SWITCHES.search(text) else None
 
 

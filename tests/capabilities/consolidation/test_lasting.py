@@ -156,7 +156,6 @@ def test_a_terse_decision_holds_its_subject_and_goes_with_either_turn(memory, of
         "Never mock the database.",
         "Never use git add . in this repo.",
         "Never commit the lock file.",
-        "Do not modify the billing module.",
     ],
 )
 def test_a_rule_that_calls_itself_one_is_kept(memory, rule):

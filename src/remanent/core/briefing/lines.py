@@ -1,7 +1,7 @@
 """Turning chosen records into lines: each fact once, and nothing outdated without what replaced it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from remanent.core.briefing.page import Page
@@ -24,6 +24,7 @@ LONGEST = 360
 _LONGEST_PINNED, _LONGEST_QUOTE, _SHORTEST = 800, 240, 20
 _SAYS_AS_MUCH = 0.75
 """The share of a rewording's terms that its quote must have to be shown in its place."""
+_PAGE, _LEAST_TOKENS = 15, 25
 _MOST_GIVEN_COMPARED = 200
 _SHORT_TURN_WORDS = 30
 
@@ -71,7 +72,10 @@ class LineWriter:
         left = room = self._page.room
         used: dict[str, int] = defaultdict(int)
         sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in (RULES, KNOWN, OPEN, LAST)}
-        for line, record in zip(lines, self._r.records([line.row for line in lines], Record), strict=True):
+        for line, record in self._with_records(lines):
+            if left < min(_LEAST_TOKENS, room):
+                self._page.truncated = True
+                break
             if (line.row.id in self.told and not line.row.role) or self._repeats(line):
                 continue
             group = self._with_what_followed(line, record)
@@ -93,6 +97,12 @@ class LineWriter:
                 self._said.append(_gist(one.text))
         for heading, written in sections.items():
             self._page.section(heading, written)
+
+    def _with_records(self, lines: Sequence[Line]) -> Iterator[tuple[Line, Record]]:
+        """Read them a few at a time, since most never get a place."""
+        for start in range(0, len(lines), _PAGE):
+            some = lines[start : start + _PAGE]
+            yield from zip(some, self._r.records([line.row for line in some], Record), strict=True)
 
     def _repeats(self, line: Line) -> bool:
         terms, is_negated = _gist(line.text)
@@ -142,6 +152,8 @@ def _rendered(line: Line, record: Record, marks: list[str], linked: Collection[s
 
 def _with_quotes(text: str, quotes: list[str]) -> tuple[str, list[str]]:
     """Return a rewording with the quotes that bear on it, or only the speaker's own words if those say as much."""
+    if not quotes:
+        return text, []
     said = _gist(text)[0] - {"user"}
     shared = sorted(((len(_gist(quote)[0] & said), quote) for quote in quotes), reverse=True)
     if shared and shared[0][0] >= _SAYS_AS_MUCH * len(said) and len(shared[0][1]) <= _LONGEST_QUOTE:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -211,6 +212,7 @@ class Picker:
             yield claim
 
 
+@lru_cache(4096)  # the same turns come up for prompt after prompt
 def lasting_score(text: str, role: str) -> float:
     """Return how probably the likeliest sentence of a text lasts. It reads words alone, so it is quick."""
     found = [sentence.text for sentence in sentences.split(text) if len(sentence.text) > 15][:4]

@@ -49,10 +49,6 @@ class Supervisor:
     def is_closed(self) -> bool:
         return self._closed.is_set()
 
-    def sleep(self, seconds: float) -> None:
-        """Sleep, but return early if the supervisor is closed."""
-        self._closed.wait(seconds)
-
     def start(self, job: Job) -> None:
         """Start a job, unless it is already running or the supervisor is closed."""
         if job not in self._workers and not self.is_closed:

@@ -153,6 +153,11 @@ class RecordRow(SignedRow):
         return json.loads(self.data) if self.data else {}
 
     @property
+    def is_users(self) -> bool:
+        """Whether the user wrote it, or it is a statement drawn from the user's own words."""
+        return self.origin == "user" or (self.origin == "derived" and self.fields.get("grounds") == "user")
+
+    @property
     def in_effort(self) -> bool:
         """Whether the record is an effort, or one of the records that make up an effort."""
         return efforts.is_part(self.kind, self.effort)

@@ -174,8 +174,8 @@ class Comparer:
         features += classifiers.stance_features(stance, is_open_work=is_open, roles=roles)
         chance = dict(zip(RELATIONS, self._models.relations([features])[0].tolist(), strict=True))
         disagree = old.disagrees(new) or vetoes.may_be_opposites(old, new)
-        reports_it = vetoes.reports_done(old, new, stance[STANCES.index("closes")])
-        if is_open and (chance["closes"] >= CLOSES or reports_it):
+        reports_it = is_open and vetoes.reports_done(old, new, stance[STANCES.index("closes")])
+        if reports_it or (is_open and chance["closes"] >= CLOSES):
             return "compatible" if vetoes.leaves_open(old, new) else "closes"
         # A statement that only leaves out a plain word has no new value to put in the old one's place.
         lost = old.terms - new.terms

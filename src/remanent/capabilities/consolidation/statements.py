@@ -168,7 +168,7 @@ def settle(w: Writer, earlier: RecordRow, later: RecordRow, verdict: Verdict, me
     earlier, later = w.reread(earlier), w.reread(later)
     if earlier.standing != "live":
         return "superseded"
-    if verdict == "replacement" and (_is_users(later) or not _is_users(earlier)):
+    if verdict == "replacement" and (later.is_users or not earlier.is_users):
         linking.connect(w, later, "supersedes", earlier)
         return "superseded"
     linking.connect(w, later, "updates", earlier)
@@ -211,9 +211,9 @@ def _adds_nothing(new: RecordRow, old: RecordRow) -> bool:
     """The user's own word adds to an agent's, even if it is the same."""
     ours, theirs = Wording(new.text), Wording(old.text)
     extra = ours.terms - theirs.terms
-    is_echo = _is_users(old) and not _is_users(new)
+    is_echo = old.is_users and not new.is_users
     has_no_news = len(extra) <= (4 if is_echo else 2) and extra.isdisjoint(ours.numbers | (ours.names - theirs.names))
-    return has_no_news and (_is_users(old) or not _is_users(new))
+    return has_no_news and (old.is_users or not new.is_users)
 
 
 def _reinforce(w: Writer, row: RecordRow, said: RecordRow, grounds: Grounds, to_old_words: LinkRow | None) -> bool:
@@ -226,14 +226,14 @@ def _reinforce(w: Writer, row: RecordRow, said: RecordRow, grounds: Grounds, to_
         return False
     lacking = Wording(row.text).terms - Wording(said.text).terms
     says_all = len(lacking) <= 1 and all(map(str.isalpha, lacking))
-    if "grounds" in row.fields and says_all and _is_users(said) == _is_users(row):
+    if "grounds" in row.fields and says_all and said.is_users == row.is_users:
         linking.rest_on(w, row, new, waiving=False)
         if to_old_words:  # the edit left this statement as it was, so it is not stale
             linking.disconnect(w, to_old_words)
             return True
     elif not _echo(w, grounds.sources[-1], row):
         return False
-    if row.origin == "derived" and (_is_users(said) or not _is_users(row)):
+    if row.origin == "derived" and (said.is_users or not row.is_users):
         confidence = round(1 - (1 - max(row.confidence_at(w.now), _INFERRED)) * _DOUBT_LEFT, 4)
         w.changes.update(row, confidence=confidence, fades_from=w.now if row.fades else None)
     return True
@@ -297,7 +297,3 @@ def _drawn_from_earlier_versions(w: Writer, turns: list[RecordRow]) -> dict[str,
     lines = [turn.line for turn in turns if turn.line != turn.id]
     old = [row.id for row in w.versions(lines) if row.standing == "superseded"] if lines else []
     return {link.source: link for link in w.links_to(old, ["derives_from"])} if old else {}
-
-
-def _is_users(row: RecordRow) -> bool:
-    return row.origin == "user" or (row.origin == "derived" and row.fields.get("grounds") == "user")

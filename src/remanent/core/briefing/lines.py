@@ -46,8 +46,7 @@ class Line:
 
 def is_users_rule(row: RecordRow) -> bool:
     """A peer's user is someone else, and an agent's report of the user is not the user's own words."""
-    is_users = row.origin == "user" or (row.origin == "derived" and row.fields.get("grounds") == "user")
-    return row.kind in ("constraint", "preference") and is_users and not row.peer
+    return row.kind in ("constraint", "preference") and row.is_users and not row.peer
 
 
 def clipped(text: str, most: int = LONGEST) -> str:
@@ -156,7 +155,7 @@ def _with_quotes(text: str, quotes: list[str]) -> tuple[str, list[str]]:
         return text, []
     said = _gist(text)[0] - {"user"}
     shared = sorted(((len(_gist(quote)[0] & said), quote) for quote in quotes), reverse=True)
-    if shared and shared[0][0] >= _SAYS_AS_MUCH * len(said) and len(shared[0][1]) <= _LONGEST_QUOTE:
+    if shared[0][0] >= _SAYS_AS_MUCH * len(said) and len(shared[0][1]) <= _LONGEST_QUOTE:
         return clipped(shared[0][1]), []
     return text, [
         clipped(quote, _LONGEST_QUOTE) for place, (count, quote) in enumerate(shared) if count > 1 or not place

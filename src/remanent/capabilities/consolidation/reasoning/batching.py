@@ -38,7 +38,8 @@ def for_later_stages(w: Writer, space: str, size: int, most: int | None) -> Task
         rows = sorted({row.id: row for rows in waiting.values() for row in rows}.values(), key=lambda row: row.order)
         failing = [row for name, rows in waiting.items() for row in rows[:1] if _keeps_failing(queue, name, row)]
         inputs = failing[:1] or _fitting(rows[:most], size)
-        own = {name: [row for row in rows if row.id in {one.id for one in inputs}] for name, rows in waiting.items()}
+        chosen = {row.id for row in inputs}
+        own = {name: [row for row in rows if row.id in chosen] for name, rows in waiting.items()}
         stages = [stage for stage in LATER if own[stage.name]]
         known = context.for_stages(w, space, stages, inputs) if stages else []
         kinds = [row.kind for row in (*inputs, *known)]

@@ -4,7 +4,7 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from typing import TypedDict
 
@@ -15,6 +15,7 @@ from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, MatchCondit
 from langgraph.store.memory import InMemoryStore
 
 from remanent.langgraph import Held, RemanentStore, StoreWarning, searching
+from remanent.model import times
 from tests.helpers import only_sqlite, refused, texts
 
 ANA = ("memories", "ana")
@@ -282,10 +283,10 @@ def test_bad_input_is_refused_before_a_batch_writes(store):
             store.batch([good, PutOp(ANA, "bad", value)])
     with refused("invalid_argument", "negative"):
         store.batch([good, SearchOp(ANA, offset=-1)])
-    with pytest.raises(NotImplementedError):
-        store.batch([good, PutOp(ANA, "bad", {}, ttl=5)])
-    with pytest.raises(ValueError, match=r"\$in"):
-        store.batch([good, SearchOp(ANA, {"a": {"$in": [1]}})])
+    with refused("invalid_argument", "ttl"):
+        store.batch([good, PutOp(ANA, "bad", {}, ttl=-5)])
+    with pytest.raises(ValueError, match=r"\$like"):
+        store.batch([good, SearchOp(ANA, {"a": {"$like": 1}})])
     assert store.search(()) == []
 
 
@@ -318,3 +319,38 @@ def test_the_words_of_an_overwritten_value_no_longer_lead_to_the_item(store):
     store.put(("u",), "pet", {"text": "Invoices are due on Fridays"})
     assert [item.score for item in store.search(("u",), query="walrus")] == [None]
     assert store.search(("u",), query="invoices")[0].score is not None
+
+
+@only_sqlite
+def test_an_item_lasts_for_its_ttl_from_when_it_was_last_read(memory, monkeypatch):
+    store, start = RemanentStore(memory, ttl={"default_ttl": 10}), datetime.now(UTC)
+
+    def at(minutes):
+        now = start + timedelta(minutes=minutes)
+        monkeypatch.setattr(times, "now", lambda: times.micros(now))
+        monkeypatch.setattr("remanent.langgraph.store.datetime", SimpleNamespace(now=lambda _: now))
+
+    for key, ttl in (("read", 10), ("peeked", 10), ("kept", None)):
+        store.put(ANA, key, {"is": key}, ttl=ttl)
+    store.put(ANA, "default", {})
+    at(8)
+    assert store.get(ANA, "read").value == {"is": "read"} and store.get(ANA, "peeked", refresh_ttl=False)
+    at(12)
+    assert sorted(keys(store.search(ANA))) == ["kept", "read"]
+    at(23)
+    assert keys(store.search(ANA)) == ["kept"]
+    store.put(ANA, "read", {"is": "read"})
+    assert store.get(ANA, "read")
+
+
+@only_sqlite
+def test_search_sees_captured_turns_where_asked(memory):
+    memory.within("users", "ana").capture([("user", "I adopted a beagle puppy.")])
+    memory.within("users", "bo").capture([("user", "I adopted a poodle puppy.")])
+    assert RemanentStore(memory, space="users").search(("ana",), query="puppy") == []
+    store = RemanentStore(memory, space="users", captured=True)
+    (found,) = store.search(("ana",), query="puppy", filter={"origin": {"$in": ["user"]}})
+    assert found.value["text"] == "I adopted a beagle puppy." and store.get(("ana",), found.key).value == found.value
+    assert store.get(("bo",), found.key) is None
+    store.delete(("ana",), found.key)
+    assert store.search(("ana",), query="puppy") == []

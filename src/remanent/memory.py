@@ -41,6 +41,7 @@ class Memory(
     Args:
         db: A file, a postgresql:// URL, or a server's http(s):// URL. By default, `memory.db` in the home folder.
         token: For a server. It decides who you are.
+        timeout: For a server: how many seconds to wait for its answer.
         space: The space for calls that name none. Of several, writes go to the first and reads cover all.
         project: A folder in a Git project. Its space becomes the default, and its bound folder and code are read.
         actor: Act as the agent of this name, not as the store's owner.
@@ -54,7 +55,7 @@ class Memory(
         llm_key: Its API key, if it needs one.
         consolidate_every: Consolidate the default spaces and `maintain` the store, at this interval in seconds.
         guards: To run before those of `config.toml`.
-        background: Compute vectors on a thread while this is open.
+        background: Compute vectors, and pick what lasts from captured turns, on threads. `close` finishes the picking.
         lazy: Leave the store unopened until the first call; `recover` needs this when the store is damaged.
         progress: Called with a task's name, how much is done and how much there is, during long operations.
     """

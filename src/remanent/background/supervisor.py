@@ -56,6 +56,9 @@ class Supervisor:
             if self._workers.setdefault(job, worker) is worker:
                 worker.start()
 
+    def is_running(self, job: Job) -> bool:
+        return job in self._workers
+
     def wake(self, job: Job) -> None:
         """Make a running job take its next step now."""
         if worker := self._workers.get(job):

@@ -4,13 +4,13 @@ import copy
 import os
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from remanent.background.failures import FailureNotes
 from remanent.background.supervisor import Supervisor
-from remanent.core import dispatch, timer
+from remanent.core import dispatch, protocol, timer, tools
 from remanent.core.call import Call, Grant
 from remanent.core.engine import Engine
 from remanent.core.operation import Operation, Operations, R
@@ -57,6 +57,7 @@ class BaseMemory(
         db: str | os.PathLike[str] | None = None,
         *,
         token: str | None = None,
+        timeout: float = protocol.TIMEOUT,
         space: str | Sequence[str] | None = None,
         project: str | os.PathLike[str] | None = None,
         actor: str | None = None,
@@ -107,7 +108,7 @@ class BaseMemory(
                 raise InvalidArgument("On a server, the token decides who you are.", "Use that agent's token.")
             if guards:
                 raise InvalidArgument("On a server, its operator sets the guards.", "Put them in its `config.toml`.")
-            self._store = remote.Remote(settings.db, settings.token)
+            self._store = remote.Remote(settings.db, settings.token, timeout)
         else:
             check_events([*guards, *settings.guards], self._registry)
             self._store = Engine(settings, self._supervisor, self._registry, embedder, guards)
@@ -120,6 +121,9 @@ class BaseMemory(
                 self.close()
                 raise
             self._start_timer(consolidate_every)
+            if background:
+                own = self._detached(self._caller)
+                self._engine.follow_ups.enable(lambda who, name, given: own._as(who)._run(own._registry[name], given))
 
     def within(self, *segments: str | int) -> Self:
         """Return a handle that is confined to one space and its descendants, in every operation and lookup by id.
@@ -135,8 +139,15 @@ class BaseMemory(
         """Run any operation by name, and return its JSON object."""
         return self._run(self._registry.named(operation), arguments).model_dump(mode="json")
 
+    def tools(self) -> list[Callable[..., str]]:
+        """Return plain functions with which a model recalls, saves and forgets, to hand to any framework as tools.
+
+        They work in this handle's default space, and no argument names another. What they save has the origin `agent`.
+        """
+        return tools.functions(lambda: self)
+
     def close(self) -> None:
-        """Stop background work and release the store. On a handle from `within`, this does nothing."""
+        """Finish consolidating what was captured, and release the store. On a handle from `within`, do nothing."""
         if self._closer:
             self._closer()
 
@@ -157,6 +168,12 @@ class BaseMemory(
     def _as(self, caller: Caller) -> Self:
         handle = copy.copy(self)
         handle._caller, handle._closer = caller, None
+        return handle
+
+    def _detached(self, caller: Caller) -> Self:
+        """Return a handle for background work, which does not keep the store open."""
+        handle = self._as(caller)
+        del handle._opener
         return handle
 
     @property
@@ -191,10 +208,7 @@ class BaseMemory(
     def _start_timer(self, seconds: float, caller: Caller | None = None) -> None:
         """Start periodic consolidation and maintenance. The timer does not stop the store from closing."""
         if self._engine and seconds > 0:
-            handles = [self._as(who) for who in (caller or self._caller, MAINTAINER)]
-            for handle in handles:
-                del handle._opener
-            own, maintainer = handles
+            own, maintainer = map(self._detached, (caller or self._caller, MAINTAINER))
             timer.start(self._engine, seconds, lambda name: own._run(own._registry[name], {}), maintainer.maintain)
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from remanent.background.supervisor import Job, Supervisor
 from remanent.core.capability import Capability
+from remanent.core.follow_ups import FollowUps
 from remanent.core.registry import Registry
 from remanent.errors import NewerStore
 from remanent.model.guards import Guard
@@ -54,6 +55,7 @@ class Engine:
         self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
         self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
         self.indexer = Indexer(self.database, self.loader, supervisor)
+        self.follow_ups = FollowUps(supervisor)
         self.download_wait: float | None = 20.0
         """Seconds that a recall waits for the model's first download before searching by keyword. None is no limit."""
         self.observer: Callable[[str, str, float], None] | None = None
@@ -118,6 +120,7 @@ class Engine:
         return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys
 
     def close(self) -> None:
+        self.follow_ups.finish()
         self.supervisor.close()
         self.database.close()
         self.head_bounds.close()

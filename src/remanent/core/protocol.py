@@ -4,9 +4,11 @@ The headers can only narrow what a token allows. The caller's identity comes fro
 """
 
 MAX_BODY = 32 << 20
+TIMEOUT = 600.0
+"""Seconds that a client waits for an answer, by default."""
 
 WITHIN = "remanent-within"
-"""A space, percent-encoded, to which the request is confined."""
+"""The space to which the request is confined: percent-encoded ids between slashes, or one percent-encoded path."""
 SPACES = "remanent-spaces"
 """The default spaces, for a call that names none: percent-encoded and separated by commas."""
 AGENT = "remanent-agent"

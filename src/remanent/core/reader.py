@@ -44,7 +44,7 @@ class Reader:
         where = conditions.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
         if access != "admin":
             where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
-        return conditions.matching(where, filters)
+        return conditions.with_data(self.tx, conditions.matching(where, filters), filters.get("where") or {})
 
     def own_chains(self) -> list[int] | None:
         """Return the chains of the top-level spaces that the caller administers in full, or None for all chains."""

@@ -83,7 +83,7 @@ Stage = Callable[[Reader, Search], None]
 
 
 def search(call: Call, request: SearchRequest) -> Search:
-    return _search(call, request, STAGES)
+    return _search(call, request, STAGES, _CATCH_UP_PASSAGES_FOR_SIMILAR if request.similar_to else _CATCH_UP_PASSAGES)
 
 
 def candidates(call: Call, request: SearchRequest, narrowed: Callable[[Reader, Where], Where]) -> Search:
@@ -98,12 +98,12 @@ def candidates(call: Call, request: SearchRequest, narrowed: Callable[[Reader, W
             found = gather(r.tx, query, where, *query_indexes(r.tx, query, where, depth), depth)
             search.ranking.pool = found if len(found.records) else None
 
-    return _search(call, request, (narrow, expand_names, pool))
+    # A brief never writes. Only a hook embeds what waits, since no background job may be there to do it.
+    return _search(call, request, (narrow, expand_names, pool), _CATCH_UP_PASSAGES * call.caller.is_hook)
 
 
-def _search(call: Call, request: SearchRequest, stages: Sequence[Stage]) -> Search:
+def _search(call: Call, request: SearchRequest, stages: Sequence[Stage], catch_up: int) -> Search:
     query = _read_query(call, request)
-    catch_up = _CATCH_UP_PASSAGES_FOR_SIMILAR if request.similar_to else _CATCH_UP_PASSAGES
     try:
         return _run(call, request, query, stages, catch_up)
     except ModelUnavailable as error:
@@ -228,11 +228,12 @@ def _run(call: Call, request: SearchRequest, query: Query, stages: Sequence[Stag
     """Run the stages. If at most `catch_up` passages still lack vectors, embed those first."""
     with call.read() as r:
         search = Search(request, query, *_conditions(r, request))
-        waiting = vectors.backlog(r.tx, query.model, search.where, catch_up + 1) if query.model else 0
+        waiting = vectors.backlog(r.tx, query.model, search.where, _CATCH_UP_PASSAGES + 1) if query.model else 0
         if not (query.model and 0 < waiting <= catch_up):
             for stage in stages:
                 stage(r, search)
-            call.degraded += [_BACKLOG_WARNING] * bool(waiting)
+            is_moments_away = waiting <= _CATCH_UP_PASSAGES_FOR_SIMILAR and call.engine.indexer.is_running
+            call.degraded += [_BACKLOG_WARNING] * bool(waiting and not is_moments_away)
             return search
     with suppress(Unavailable):  # a read does not wait for the write lock, and the second run reports the backlog
         call.engine.indexer.drain(query.model, search.where, wait=_LOCK_WAIT_SECONDS)

@@ -1,5 +1,6 @@
 """Running operations on a server."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -16,11 +17,14 @@ from remanent.core.results.policy import HeldResult
 from remanent.errors import InvalidArgument, TooLarge, Unavailable, from_json
 from remanent.model.callers import Caller
 
-_TIMEOUT = httpx2.Timeout(600, connect=5)
+_CONNECT_SECONDS = 5
 
 
 class Remote:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, timeout: float = protocol.TIMEOUT) -> None:
+        if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise InvalidArgument("`timeout` is not a positive number.", "Give it in seconds.")
+        self._timeout = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
         token = token and token.strip()
         if token and not re.fullmatch("[!-~]+", token):
             raise InvalidArgument("The token holds characters that no token has.", "Copy it again.")
@@ -56,7 +60,7 @@ class Remote:
             response = self._client().post(f"{self._url}/v1/{operation.name}", content=body, headers=headers)
         except httpx2.HTTPError as error:
             raise Unavailable(
-                f"Cannot reach {self._url}: {error or type(error).__name__}.",
+                f"Cannot reach {self._url}: {str(error) or type(error).__name__}.",
                 "Check the server, then try again. With a `ref`, repeating a write is safe.",
             ) from error
         try:
@@ -79,5 +83,5 @@ class Remote:
     def _client(self) -> httpx2.Client:
         """Return this process's HTTP client. A forked child must not use its parent's sockets."""
         if os.getpid() not in self._clients:
-            self._clients[os.getpid()] = httpx2.Client(headers=self._headers, timeout=_TIMEOUT)
+            self._clients[os.getpid()] = httpx2.Client(headers=self._headers, timeout=self._timeout)
         return self._clients[os.getpid()]

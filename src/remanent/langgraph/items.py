@@ -10,11 +10,14 @@ from langgraph.store.base import Item, get_text_at_path
 
 from remanent.errors import InvalidArgument
 from remanent.langgraph import names
+from remanent.model import cards
+from remanent.model.callers import RECALLED
 from remanent.model.records import Record
 from remanent.model.text import clean_all
 
 CREATED_AT = "$created_at"
 INDEXED = "$indexed"
+TTL = "$ttl_minutes"
 
 _UNINDEXED = "(not indexed)"
 
@@ -50,7 +53,9 @@ def data_key(name: str) -> str:
 
 
 def value_of(record: Record) -> dict[str, Any]:
-    return {name.removeprefix("$"): part for name, part in record.data.items() if name not in (CREATED_AT, INDEXED)}
+    return {
+        name.removeprefix("$"): part for name, part in record.data.items() if name not in (CREATED_AT, INDEXED, TTL)
+    }
 
 
 def item_of(base: str, record: Record) -> Item | None:
@@ -68,6 +73,15 @@ def item_of(base: str, record: Record) -> Item | None:
         created_at=created_at,
         updated_at=max(created_at, record.created_at),  # a client's clock may be ahead of its server's
     )
+
+
+def memory_as_item(base: str, record: Record) -> Item | None:
+    """Show a live turn, fact or note that no `RemanentStore` wrote as an item, whose key is its id."""
+    namespace = names.namespace_of(base, record.space)
+    if record.standing != "live" or namespace is None or INDEXED in record.data or record.origin not in RECALLED:
+        return None
+    value = {"text": record.text, "kind": record.kind, "origin": record.origin, "warnings": cards.warnings(record)}
+    return Item(namespace=namespace, key=record.id, value=value, created_at=record.at, updated_at=record.at)
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """LangGraph's search: the items that `recall` ranks, followed by every other item that passes the filter."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from langgraph.store.base import Item, SearchItem, SearchOp
@@ -9,32 +8,34 @@ from langgraph.store.base import Item, SearchItem, SearchOp
 from remanent.langgraph import filters, items, names
 from remanent.langgraph.reports import checked, warn
 from remanent.memory import Memory
+from remanent.model import matching
 from remanent.model.records import Record
 
 _DEPTHS = (100, 1000)
 """The limits to call `recall` with, in turn. They are fixed so that all pages of a search share one ranking."""
 _LARGEST_PAGE = 1000
-_CLOCK_SKEW = timedelta(minutes=5)
-"""How far a server's clock may be ahead of ours."""
 
 
 class Search:
-    def __init__(self, memory: Memory, base: str, op: SearchOp) -> None:
+    def __init__(self, memory: Memory, base: str, op: SearchOp, *, captured: bool) -> None:
         self._memory, self._base, self._op = memory, base, op
         self._space = [names.space_of(base, op.namespace_prefix)]
-        self._passes = filters.value_test(op.filter or {})
-        self._where = filters.narrowing(op.filter or {})
+        self._captured = captured
+        self._passes = matching.test_of(op.filter or {}, loose=True)
+        self._where = {} if captured else filters.narrowing(op.filter or {})
 
-    def page(self) -> list[SearchItem]:
+    def page(self) -> list[tuple[Record, SearchItem]]:
         return list(islice(self._found(), self._op.offset, self._op.offset + self._op.limit))
 
-    def _found(self) -> Iterator[SearchItem]:
+    def _found(self) -> Iterator[tuple[Record, SearchItem]]:
         seen = set()
         for record, score in self._candidates():
             item = items.item_of(self._base, record)
-            if item and record.ref not in seen and self._passes(item.value):
-                seen.add(record.ref)
-                yield _scored(item, score)
+            if self._captured and not item and (score is not None or not self._op.query):
+                item = items.memory_as_item(self._base, record)
+            if item and (item.namespace, item.key) not in seen and self._passes(item.value):
+                seen.add((item.namespace, item.key))
+                yield record, _scored(item, score if record.data.get(items.INDEXED, True) else None)
 
     def _candidates(self) -> Iterator[tuple[Record, float | None]]:
         """Yield records and scores lazily, so that reading stops once the page is full. A record may be repeated."""
@@ -49,12 +50,10 @@ class Search:
             cursor, limit = page.next_cursor, min(limit * 4, _LARGEST_PAGE)
 
     def _ranked(self, query: str) -> Iterator[tuple[Record, float]]:
-        where = self._where | {items.INDEXED: True}
+        where = {} if self._captured else self._where | {items.INDEXED: True}
         for depth in _DEPTHS:
-            # With `as_of`, `recall` does not return an item's current value for a match on an overwritten one.
-            now = datetime.now(UTC) + _CLOCK_SKEW
-            hits = checked(self._memory.recall(query, space=self._space, where=where, limit=depth, as_of=now)).hits
-            for hit in hits:
+            hits = checked(self._memory.recall(query, space=self._space, where=where, limit=depth)).hits
+            for hit in (hit for hit in hits if not (hit.via and items.INDEXED in hit.data)):
                 yield hit, hit.score
                 for duplicate in hit.duplicates:
                     yield checked(self._memory.get(duplicate)).record, hit.score

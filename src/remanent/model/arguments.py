@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, with_config
 from typing_extensions import TypedDict
@@ -13,11 +13,13 @@ from typing_extensions import TypedDict
 from remanent.errors import InvalidArgument, TooLarge
 from remanent.model import spaces, times
 from remanent.model.callers import Access, Origin, Role, check_name
+from remanent.model.conversations import messages_of
 from remanent.model.kinds import KINDS, STATES
 from remanent.model.records import ConfidenceTier
 from remanent.model.relations import RELATIONS
 from remanent.model.text import MAX_MESSAGES, MAX_QUERY, MAX_TEXT, check_size, quoted, suggest
 
+NEVER = "never"
 CLOSED = ConfigDict(extra="forbid")
 _STRING = WithJsonSchema({"type": "string"})
 _OBJECT = WithJsonSchema({"type": "object"})
@@ -78,6 +80,10 @@ def _grants(value: Any) -> Any:
     return [f"{space}={access}" for space, access in value.items()] if isinstance(value, Mapping) else _as_list(value)
 
 
+def _expiry(value: Any) -> datetime | str:
+    return NEVER if value == NEVER else times.parse(value, end_of_day=True)
+
+
 def _path(value: object) -> Path:
     if not isinstance(value, str | Path) or not str(value):
         raise ValueError("expected a path")
@@ -105,6 +111,7 @@ Grants = Annotated[
     BeforeValidator(_grants),
     _STRINGS,
 ]
+Expiry = Annotated[datetime | date | str, PlainValidator(_expiry), _STRING]
 Priority = Annotated[int, Field(ge=1, le=10)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=2**31)]
@@ -149,24 +156,13 @@ Citations = Annotated[
 ]
 
 
-def _content(value: object) -> str:
-    """Return the text of a string or of a list of text blocks. Refuse other blocks: they may not be the speaker's."""
-    if isinstance(value, list) and all(isinstance(b, dict) and b.get("type") == "text" for b in value):
-        parts = [block.get("text") for block in value]
-    else:
-        parts = [] if value is None else [value]
-    if not all(isinstance(part, str) for part in parts):
-        raise ValueError("expected a string, or a list of text blocks")
-    return check_size("\n".join(parts), MAX_TEXT, "The text")
-
-
 @with_config(CLOSED)
 class Message(TypedDict):
     """One message of a conversation. Its text is in `text` or `content`."""
 
     role: Role
     text: NotRequired[Words | None]
-    content: NotRequired[Annotated[str | list[dict[str, Any]] | None, PlainValidator(_content), _STRING]]
+    content: NotRequired[Annotated[str | list[dict[str, Any]] | None, _STRING]]
     name: NotRequired[Name | None]
     at: NotRequired[Time | None]
     ref: NotRequired[Name | None]
@@ -179,9 +175,14 @@ def _check_has_text(message: Message) -> Message:
     return message
 
 
-Messages = Annotated[
-    Sequence[Annotated[Message, AfterValidator(_check_has_text)]], BeforeValidator(_at_most(MAX_MESSAGES, "messages"))
+_FEW_ENOUGH = BeforeValidator(_at_most(MAX_MESSAGES, "messages"))
+_CheckedMessages = Annotated[
+    Sequence[Annotated[Message, AfterValidator(_check_has_text)]], BeforeValidator(messages_of)
 ]
+if TYPE_CHECKING:  # a caller may pass any framework's messages; the operation receives `Message` dicts
+    Messages = Sequence[Any]
+else:
+    Messages = Annotated[_CheckedMessages, _FEW_ENOUGH]
 
 
 class Filters(TypedDict, total=False):
@@ -198,7 +199,8 @@ class Filters(TypedDict, total=False):
         since: From this time (RFC 3339 or a date).
         until: Up to this time.
         confidence_tier: Any of these tiers.
-        where: Keys of `data` and their values.
+        key: With this key.
+        where: Keys of `data`, dotted if nested, each with a value or with $gt, $gte, $lt, $lte, $ne or $in.
     """
 
     space: Spaces | None
@@ -211,4 +213,5 @@ class Filters(TypedDict, total=False):
     since: Time | None
     until: EndTime | None
     confidence_tier: Annotated[Sequence[ConfidenceTier], BeforeValidator(_as_list)] | None
+    key: Name | None
     where: Data | None

@@ -75,6 +75,11 @@ class Caller:
     def within(self, space: str) -> "Caller":
         return replace(self, bound=space, defaults=(space,))
 
+    def as_agent(self) -> "Caller":
+        """Return the caller for a model that acts with this one's rights. Its words are not a person's."""
+        grants = tuple((space, "write" if access == "admin" else access) for space, access in self.grants)
+        return replace(self, person=False, relay=False, grants=grants)
+
     def preferring(self, defaults: Sequence[str]) -> "Caller":
         """Return a copy with these default spaces.
 

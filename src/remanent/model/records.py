@@ -21,7 +21,7 @@ TIERS: dict[ConfidenceTier, tuple[float, float]] = {
 class Shape(BaseModel):
     """The base of our Pydantic models. Their schemas are built on first use, which keeps start-up fast."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 class Span(Shape):

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from remanent.errors import InvalidArgument
 from remanent.model import fading, spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.kinds import ADDRESSED, STRUCTURAL, TURN
+from remanent.model.matching import is_equality, test_of
 from remanent.model.records import TIERS
 from remanent.model.text import canonical
 from remanent.store.database import Transaction, Where
@@ -42,7 +43,7 @@ def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:
 
 
 def matching(where: Where, filters: Filters) -> Where:
-    """Apply every filter but `space`, which access control has already turned into a scope."""
+    """Apply every filter but `space`, which access control has turned into a scope, and what `with_data` applies."""
     since, until = times.micros(filters.get("since")), times.micros(filters.get("until"))
     if since is not None and until is not None and since > until:
         raise InvalidArgument("`since` is later than `until`.", "Swap them.")
@@ -50,6 +51,7 @@ def matching(where: Where, filters: Filters) -> Where:
         ("r.kind IN ?", list(filters.get("kinds") or ()) or None),
         ("r.origin IN ?", list(filters.get("origins") or ()) or None),
         ("r.state IN ?", list(filters.get("state") or ()) or None),
+        ("r.key = ?", filters.get("key")),
         ("r.session = ?", filters.get("session")),
         ("r.effort = ?", filters.get("effort")),
         ("r.at >= ?", since),
@@ -62,12 +64,22 @@ def matching(where: Where, filters: Filters) -> Where:
     if tiers := filters.get("confidence_tier"):
         either, now = " OR ".join([f"{_CONFIDENCE} >= ? AND {_CONFIDENCE} < ?"] * len(tiers)), times.now()
         where = where.also(f"({either})", *(x for tier in tiers for bound in TIERS[tier] for x in (now, bound)))
-    wanted = _labels(filters.get("tags") or (), dict(filters.get("where") or {}))
+    equal = {name: value for name, value in (filters.get("where") or {}).items() if is_equality(name, value)}
+    wanted = _labels(filters.get("tags") or (), equal)
     if len(wanted) > 100:
         raise InvalidArgument("A filter names more than 100 tags and keys.", "Name fewer.")
     for label in wanted:
         where = where.also("r.labels LIKE ?", f"%{label}%")
     return where
+
+
+def with_data(tx: Transaction, where: Where, wanted: Mapping[str, Any]) -> Where:
+    """Apply the conditions on `data` that are more than equality, by reading the data of every record in `where`."""
+    test = test_of(wanted)
+    if all(is_equality(name, value) for name, value in wanted.items()):
+        return where
+    found = tx.rows(f"SELECT r.n, r.data FROM {tx.records} r WHERE {where.sql} AND r.data IS NOT NULL", where.params)
+    return where.also("r.n IN ?", [n for n, data in found if test(json.loads(data))])
 
 
 def ordered(direction: str) -> str:

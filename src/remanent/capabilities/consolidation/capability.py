@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import cast
 
 from remanent.background.supervisor import Job
@@ -31,6 +32,14 @@ class ConsolidationCapability(Capability):
 
     def before_commit(self, w: Writer) -> None:
         contradictions.review(w, w.contradictions_of(w.changed_standing()))
+
+    @contextmanager
+    def committing(self, w: Writer) -> Iterator[None]:
+        """Have what a program captures read soon after, as a hook does for itself: with no language model."""
+        yield
+        if w.call.operation == "capture" and not w.caller.is_hook:
+            for space in {row.space for row in w.changes.added if isinstance(row, RecordRow)}:
+                self.engine.follow_ups.add(replace(w.caller, is_hook=True), "consolidate", space)
 
     @contextmanager
     def erasing(self, w: Writer, erasure: Erasure) -> Iterator[None]:

@@ -17,6 +17,7 @@ from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.errors import ModelUnavailable
 from remanent.search.embedding.models import Model
+from remanent.store import conditions
 from remanent.store.rows import RecordRow
 
 Writing = Callable[[str], AbstractContextManager[Writer]]
@@ -61,6 +62,16 @@ class Distiller:
                 before = _two_turns_before(r, turns)
             if turns:
                 self._dry_run_picker.pick(turns, before)
+
+    def embed_waiting(self, space: str) -> None:
+        """Give a space's records their vectors, which a brief needs and does not compute."""
+        if self._dry_run is None and (model := self.model):
+            with self._call.read() as r:
+                where = conditions.in_spaces(r.tx, [space]).also("r.space = ?", space)
+            try:
+                self._call.engine.indexer.drain(model, where)
+            except ModelUnavailable as error:
+                self._call.degraded.append(f"Some records still wait for their vectors. {error}")
 
     def comparer(self, space: str, texts: Sequence[str], picker: Picker | None = None) -> Comparer:
         comparer = Comparer(self._call, self.classifiers, space)

@@ -290,13 +290,16 @@ class Consolidation(Operations, family="consolidation", capability=Consolidation
         Each call adds a new version of the profile.
 
         Args:
-            entity: Any of its names, or its id. A new name is registered.
+            entity: Any of its names, or its id. A new name is registered. `user` is whoever speaks in the space.
             space: The entity's space.
             answerer: rules quote the sources; an endpoint or agent rewords them. By default, as configured.
         """
         run = Run(self._call, answerer)
+        if is_user := entity.casefold() == personas.USER:
+            run.receive(own := self._call.caller.target(space))
+            run.classify(own)
         with self._call.write() as w:
-            row = entities.named(w, entity, [space] if space else None)
+            row = None if is_user else entities.named(w, entity, [space] if space else None)
             row = row or entities.register(w, entity, (), None, w.caller.target(space))[0]
             w.lock_space(row.space)
             if not (sources := personas.sources_for(w, row)):

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from remanent.capabilities.consolidation.reasoning.answers import Claim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds
 from remanent.core import entities
+from remanent.core.briefing import standing
+from remanent.core.briefing.lines import is_about_the_user, is_users_rule
 from remanent.core.provenance import derivation, linking
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model import times
+from remanent.model.records import Record
 from remanent.model.text import one_line
 from remanent.search.index.aliases import names_of
+from remanent.store import conditions
 from remanent.store.rows import RecordRow, pack
 
+USER = "user"
 _KINDS = ("reflection", "fact", "preference")
 _MAX_SOURCES = 20
 _EXCERPT_CHARACTERS = 400
@@ -24,9 +29,22 @@ def sources_for(r: Reader, entity: RecordRow) -> list[RecordRow]:
     Private and stale records are left out.
     """
     rows = [row for row in entities.about(r, entity, _KINDS) if not row.private]
+    if names_of(entity)[0].casefold() == USER:
+        return _users_own(r, entity.space, rows)
     causes = r.support([row.id for row in rows]).causes
     rows = [row for row in rows if not causes[row.id]]
     return sorted(rows, key=lambda row: (row.kind != "reflection", -row.priority, -row.at, -row.n))[:_MAX_SOURCES]
+
+
+def _users_own(r: Reader, space: str, naming: list[RecordRow]) -> list[RecordRow]:
+    """Choose from what the user said in exactly this space: who they are, then what they prefer and require."""
+    where = conditions.live(r.where({"space": [space]}), r.now).also("r.space = ? AND r.private = 0", space)
+    named = {row.id for row in naming if row.space == space}
+    rows = [
+        row for row in standing.weighed(r, where) if is_about_the_user(row) or is_users_rule(row) or row.id in named
+    ]
+    sound = [row for row, shown in zip(rows, r.records(rows, Record), strict=True) if not (shown.stale or shown.later)]
+    return sorted(sound[: 2 * _MAX_SOURCES], key=is_users_rule)
 
 
 def latest(r: Reader, entity: RecordRow) -> RecordRow | None:

@@ -150,6 +150,7 @@ class Pipeline(ABC):
 
     def consolidate(self, space: str) -> None:
         self.receive(space)
+        self.distiller.embed_waiting(space)
         if self._call.caller.is_hook:  # it runs after each reply, which is too often for episodes
             self._place_in_history(space)
             self.classify(space)

@@ -45,7 +45,11 @@ _CARRIED = 0.5
 """The share of its question's lead that an answer gains."""
 _EXCERPT = 200
 _ASKS = re.compile(r"\W*(?:\w+, )?(?:what|whats|how|why|when|which|who|is|does|explain|define)\b", re.IGNORECASE)
-_OF_OUR_WORK = re.compile(r"\b(?:we|our|us|this|these|here|again|did|was|were|last)\b|\w[_/]\w", re.IGNORECASE)
+_OF_OUR_WORK = re.compile(
+    r"\b(?:we|our|us|this|these|here|again"
+    r"|did|was|were|last|my|(?<!how )(?:do|am|have|should|can) I|for me|about me)\b|\w[_/]\w",
+    re.IGNORECASE,
+)
 _DEFINITE = re.compile(r"\b(?:the|my|it|them)\b", re.IGNORECASE)
 _NO_SUBJECT = ACKNOWLEDGEMENTS | {"morning", "afternoon", "evening", "night", "today", "claude", "codex", "gemini"}
 
@@ -161,8 +165,7 @@ def _with_boosts(r: Reader, excerpts: list[_Excerpt]) -> list[_Excerpt]:
         row = one.row
         picked = row.fields.get("score") if row.origin == "derived" else None
         lasts = lasting[one.text, row.role] if row.role else picked if isinstance(picked, float) else 1.0
-        is_users = row.origin == "user" or row.fields.get("grounds") == "user"
-        return one._replace(score=one.score + _LASTING * math.sqrt(max(lasts, 0)) + _USER * is_users)
+        return one._replace(score=one.score + _LASTING * math.sqrt(max(lasts, 0)) + _USER * row.is_users)
 
     return sorted(map(boosted, excerpts), key=lambda one: (-one.score, -one.row.at))
 

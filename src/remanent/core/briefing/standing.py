@@ -4,11 +4,12 @@ import math
 import re
 from collections import Counter
 
-from remanent.core.briefing.lines import LAST, LONGEST, OPEN, RULES, Line, LineWriter, clipped, is_users_rule
+from remanent.core.briefing.lines import LONGEST, Line, LineWriter, clipped, is_about_the_user, is_users_rule
 from remanent.core.briefing.page import NEWEST, Page
 from remanent.core.reader import Reader
 from remanent.model import times
 from remanent.model.kinds import CONTAINERS, TURN
+from remanent.model.speech import ABOUT, LAST, OPEN, RULES
 from remanent.model.text import count_tokens
 from remanent.search.text import sentences
 from remanent.search.text.cues import ATOM, CHANGE
@@ -23,7 +24,7 @@ COMMAND_TAG = "command"
 """Marks a lesson from a tool call. It comes with its command or its error, and not at the start."""
 _CONSIDERED = 300
 """How many of the newest rules are weighed, and how many of the newest other records."""
-_SHARES = {RULES: 0.7, OPEN: 0.25}
+_SHARES = {RULES: 0.7, ABOUT: 0.5, OPEN: 0.25}
 _TOKENS_IN_A_LINE = 12
 _TURN_WORDS = 4
 _LAST_CHARACTERS = 160
@@ -33,6 +34,11 @@ _PICKS_UP = re.compile(
 )
 _GENERAL = re.compile(
     r"\b(?:always|never|from now|future|every|whenever|any ?more|prefer|dislike|hate|stop|don['’]?t|do not|should)",
+    re.I,
+)
+_IDENTITY = re.compile(
+    r"\b(?:(?:I['’]?m|I am|user is) (?!\w+ing\b|not |so |just |still )|name is|call me|(?:I|user) (?:live"
+    r"|work)s?\b|allerg)",
     re.I,
 )
 _POINTS = re.compile(r"\b(?:this|that|these|those|it|they|now)\b|\?|^(?:yes|ok|haha)\b", re.I)
@@ -45,12 +51,12 @@ def write(r: Reader, page: Page, writer: LineWriter, where: Where) -> None:
     most = page.room // _TOKENS_IN_A_LINE + 1
     important = "(r.pinned = 1 OR r.priority > 6)"
     first = r.select(where.also(important), f"r.pinned DESC, r.priority DESC, {NEWEST}", most)
-    last = _last_said(r, where)
+    last = _last_said(r, where.also("NOT r.id IN ?", list(writer.told)) if writer.told else where)
     reserved = min(
         sum(count_tokens(line.text) + _TOKENS_IN_A_LINE for line in last) + _TOKENS_IN_A_LINE, page.room // 4
     )
     page.room -= (reserved := reserved if last else 0)
-    writer.write(list(map(Line.of, [*first, *_weighed(r, where)[:most]])), None if first else _SHARES)
+    writer.write(list(map(Line.of, [*first, *weighed(r, where)[:most]])), None if first else _SHARES)
     page.room += reserved
     writer.write(last)
 
@@ -77,6 +83,7 @@ def importance(row: RecordRow, repeats: int, now: int) -> float:
         + 0.6 * math.log2(1 + repeats)
         + 0.3 * bool(corrects)
         + stands_alone
+        + (0.5 + 1.2 * bool(_IDENTITY.search(row.text)) if is_about_the_user(row) else 0)
         - 0.4 * is_agents
         + 0.1 * (row.priority - 5)
         - 0.1 * math.log2(1 + max(now - row.at, 0) / times.DAY / 7)
@@ -88,7 +95,8 @@ def _stands_alone(row: RecordRow) -> float:
     return -1.0 * is_narrow - 0.4 * min(len(_POINTS.findall(row.text)), 3) - 0.8 * (len(content_terms(row.text)) < 3)
 
 
-def _weighed(r: Reader, where: Where) -> list[RecordRow]:
+def weighed(r: Reader, where: Where) -> list[RecordRow]:
+    """Return the newest records other than turns, the most important first."""
     told = where.also(
         f"r.kind <> '{TURN}' AND r.cues & {ATOM} = 0 AND NOT r.kind IN ?", [*CONTAINERS, "citation", "blob"]
     )

@@ -23,7 +23,13 @@ def marks_of(tx: Transaction, row: RecordRow) -> list[str]:
 
 def all_marks(tx: Transaction, row: RecordRow) -> list[str]:
     """Return every mark that erasing a record leaves, including those that match a copy with no time."""
-    return marks_of(tx, row) + (content_marks(tx, row, dated=False) if row.origin != "derived" else [])
+    undated = content_marks(tx, row, dated=False) if row.origin != "derived" else []
+    return marks_of(tx, row) + undated + ([text_mark(tx, row)] if row.role and not row.ref else [])
+
+
+def text_mark(tx: Transaction, turn: RecordRow) -> str:
+    """Return the mark by which a turn is known on any day, when it comes again in its conversation's history."""
+    return tx.keyed_hash("erased", str(turn.fingerprint)).hex()
 
 
 def content_marks(tx: Transaction, row: RecordRow, *, dated: bool = True) -> list[str]:

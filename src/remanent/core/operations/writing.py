@@ -1,7 +1,7 @@
 """Writing records: remember, capture, revise."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -18,10 +18,12 @@ from remanent.errors import Conflict, DamagedStore, InvalidArgument, Unavailable
 from remanent.model import speech, times
 from remanent.model.arguments import (
     LIFETIMES,
+    NEVER,
     Citations,
     Confidence,
     Data,
     EndTime,
+    Expiry,
     KindName,
     Line,
     Message,
@@ -179,11 +181,11 @@ class Writing(Operations, family="writing"):
     ) -> CaptureResult:
         """Store a conversation's messages, word for word, as turns.
 
-        Sending a message again adds nothing. Repeats are matched by `ref`, else by session, speaker, time and text.
+        Sending a message again adds nothing, so the whole history can be sent on every turn, trimmed or not.
 
         Args:
             messages: Each has `role` (user, assistant, tool or system) and `text` or `content`; optionally `name`,
-                `at`, `ref` and `data`.
+                `at`, `ref` and `data`. Or they are as OpenAI, Anthropic, LangChain or Pydantic AI holds them.
             space: Where they go.
             session: The conversation's id.
             on_conflict: What to do with a message whose `ref` is stored with other content.
@@ -224,6 +226,7 @@ class Writing(Operations, family="writing"):
         pinned: bool | None = None,
         derives_from: Names | None = None,
         at: Time | None = None,
+        expires_at: Expiry | None = None,
         reason: Line | None = None,
     ) -> WriteResult:
         """Correct or update a record. A new version supersedes it, and keeps whatever you leave out.
@@ -241,11 +244,16 @@ class Writing(Operations, family="writing"):
             pinned: Pin or unpin.
             derives_from: New sources.
             at: When it changed; default now. A turn keeps its time.
+            expires_at: New expiry, or `never`. By itself, this makes no new version.
             reason: Why.
         """
         given = {"text": text, "title": title, "data": data, "tags": tags, "priority": priority, "pinned": pinned}
         changed = {name: value for name, value in (given | {"confidence": confidence}).items() if value is not None}
-        if not changed and derives_from is None and at is None:
+        is_new_version = bool(changed) or derives_from is not None or at is not None
+        in_place: dict[str, Any] = (
+            {} if expires_at is None else {"expires_at": None if expires_at == NEVER else times.micros(expires_at)}
+        )
+        if not (is_new_version or in_place):
             raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
         with self._call.write() as w:
             old = w.find_to_change(id)
@@ -255,7 +263,11 @@ class Writing(Operations, family="writing"):
                 raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
             if old.standing == "superseded":
                 raise Conflict(f"{old.id} is no longer the head.", f"Read {w.head(old).id}, and revise that.")
-            row = next_version(w, old, times.micros(at), changed)
+            if not is_new_version and old.filed is None:  # a file holds its own expiry
+                if is_changed := w.changes.update(old, **in_place):
+                    w.add_act("revise", reason, [old] if reason else [])
+                return WriteResult(record=w.record(old), changed=is_changed)
+            row = replace(next_version(w, old, times.micros(at), changed), **in_place)
             links = {} if derives_from is None else {"derives_from": derives_from}
             pipeline.write(w, WriteRequest(row, links, revises=old, changed=changed))
             w.add_act("revise", reason, [row])
@@ -334,5 +346,5 @@ def _similar(call: Call, row: RecordRow, sources: list[str]) -> list[Hit]:
 
 
 def _with_spoken_text(message: Message) -> Message:
-    text = speech.spoken(message.get("text") or str(message.get("content") or ""), message["role"])
+    text = speech.spoken(message.get("text") or "", message["role"])
     return message | {"text": text if speech.without_private(text).strip() else ""}

@@ -52,7 +52,10 @@ class TransitionResult(WriteResult):
 
 class CaptureResult(Result):
     ids: list[str | None]
-    """One id per message, in order. Null for an empty message, or one that was erased and so is not stored again."""
+    """One id per message, in order, or several for one that has several authors, such as a tool and the user.
+
+    Null for an empty message, or one that was erased and so is not stored again.
+    """
     added: int
     duplicates: int
     empty: int

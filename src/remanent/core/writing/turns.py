@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
+from typing import NamedTuple
 
 from remanent.core.erasure import tombstones
+from remanent.core.writing import overlap
 from remanent.core.writing.deduplication import is_same, ref_taken
 from remanent.core.writing.writer import Writer
 from remanent.model import times
 from remanent.model.arguments import Message
+from remanent.model.callers import SPEECH
 from remanent.model.kinds import TURN
 from remanent.search.index import keywords
 from remanent.store.rows import RecordRow, pack
@@ -57,26 +60,7 @@ def deduplicate(
     for row in RecordRow.select(w.tx, "r.ref IN ? AND r.space IN ?", [list(text_by_ref), list(also)]) if also else ():
         by_ref[row.ref] += [row] * (row.role is not None and row.text == text_by_ref[str(row.ref)] and w.sees(row))
 
-    # A message with no time duplicates a turn with the same text on the same day. But a text that recurs later in one
-    # call, such as a second "yes", is a separate turn. So its nth occurrence in the call matches the nth stored one.
-    ids_by_key: dict[tuple[int, bool, int], list[str]] = defaultdict(list)
-    occurrences: Counter[int] = Counter()
-    previous = None
-
-    def match_key(fingerprint: int, at: int, exact: bool) -> tuple[int, bool, int]:
-        return fingerprint, exact, at if exact else at // times.DAY
-
-    def add_known(id: str, fingerprint: int, at: int) -> None:
-        for exact in (True, False):
-            ids_by_key[match_key(fingerprint, at, exact)].append(id)
-
-    fingerprints = [row.fingerprint for row in drafts if not row.ref]
-    from_user = {row.fingerprint for row in drafts if row.origin == "user"}
-    for id, fingerprint, at, origin in w.tx.rows(
-        f"SELECT id, fingerprint, at, origin FROM {w.tx.records} r WHERE fingerprint IN ? ORDER BY n", [fingerprints]
-    ):
-        if origin == "user" or fingerprint not in from_user:  # an agent's report never hides the user's own turn
-            add_known(id, fingerprint, at)
+    stored = _stored_copies(w, drafts)
     # A forked conversation repeats another session's turns, and a turn's tombstone may match only in that session.
     forked_from = {row.session for rows in by_ref.values() for row in rows} - {drafts[0].session}
     marks = [
@@ -88,19 +72,49 @@ def deduplicate(
         for row, exact in zip(drafts, dated, strict=True)
     ]
     erased = tombstones.existing(w.tx, [mark for found in marks for mark in found])
+    undated = [row for row, exact in zip(drafts, dated, strict=True) if not (exact or row.ref)]
+    history, is_continued = _history(w, undated, stored)
+    erased_any_day = tombstones.existing(
+        w.tx, [tombstones.text_mark(w.tx, row) for row in undated if row.id in history]
+    )
+
+    # Outside the history, a message with no time duplicates a turn with the same text on the same day. But a text that
+    # recurs later in one call, such as a second "yes", is a separate turn. So its nth occurrence matches the nth
+    # stored.
+    ids_by_key: dict[tuple[int, bool, int], list[str]] = defaultdict(list)
+    occurrences: Counter[int] = Counter()
+    previous = None
+
+    def match_key(fingerprint: int, at: int, exact: bool) -> tuple[int, bool, int]:
+        return fingerprint, exact, at if exact else at // times.DAY
+
+    def add_known(id: str, fingerprint: int, at: int) -> None:
+        for exact in (True, False):
+            ids_by_key[match_key(fingerprint, at, exact)].append(id)
+
+    for copy in stored:
+        add_known(copy.id, copy.fingerprint, copy.at)
     ids: list[str | None] = []
     new = []
     for row, exact, own_marks in zip(drafts, dated, marks, strict=True):
+        is_erased = not erased.isdisjoint(own_marks)
+        earlier: str | None = None
         if row.ref and by_ref[row.ref]:
             earlier = next((other.id for other in by_ref[row.ref] if is_same(other, row) or not strict), None)
             if earlier is None:
                 raise ref_taken(by_ref[row.ref][0])
-        else:
+        elif not row.ref:
             occurrences[row.fingerprint] += row.fingerprint != previous
             nth = 0 if exact else max(occurrences[row.fingerprint] - 1, 0)
-            earlier = None if row.ref else next(iter(ids_by_key[match_key(row.fingerprint, row.at, exact)][nth:]), None)
+            if row.fingerprint == previous and not exact:
+                earlier = ids[-1]
+            elif row.id in history:
+                earlier = history[row.id]
+                is_erased |= tombstones.text_mark(w.tx, row) in erased_any_day
+            if not earlier and (exact or not is_continued or row.id in history):
+                earlier = next(iter(ids_by_key[match_key(row.fingerprint, row.at, exact)][nth:]), None)
         previous = row.fingerprint
-        if earlier or not erased.isdisjoint(own_marks):
+        if earlier or is_erased:
             ids.append(earlier)
             continue
         ids.append(row.id)
@@ -108,6 +122,61 @@ def deduplicate(
         by_ref[row.ref].append(row)
         add_known(row.id, row.fingerprint, row.at)
     return ids, new
+
+
+class _Copy(NamedTuple):
+    id: str
+    fingerprint: int
+    at: int
+    slot: int | None
+
+
+def _stored_copies(w: Writer, drafts: list[RecordRow]) -> list[_Copy]:
+    """Return the stored turns with the text, speaker and session of a draft that has no ref, oldest first."""
+    from_user = {row.fingerprint for row in drafts if row.origin == "user"}
+    found = w.tx.rows(
+        f"SELECT origin, id, fingerprint, at, slot FROM {w.tx.records} r WHERE fingerprint IN ? ORDER BY n",
+        [list({row.fingerprint for row in drafts if not row.ref})],
+    )
+    # An agent's report never hides the user's own turn.
+    return [_Copy(*copy) for origin, *copy in found if origin == "user" or copy[1] not in from_user]
+
+
+def _history(w: Writer, drafts: list[RecordRow], stored: list[_Copy]) -> tuple[dict[str, str | None], bool]:
+    """Return the drafts that repeat what the session held on any earlier day, each with its stored turn if it has one.
+
+    Also return whether the drafts continue the stored conversation, so that whatever follows is new.
+    """
+    if not drafts:
+        return {}, False
+    latest = {copy.fingerprint: copy.id for copy in stored}
+    by_slot = {copy.slot: copy for copy in stored if copy.slot is not None}
+    in_slots = {copy.fingerprint for copy in by_slot.values()}
+    speech = [next(run) for _, run in groupby(drafts, lambda row: row.fingerprint)]
+    speech = [row for row in speech if row.origin in SPEECH]
+    has_history = any(row.role == "user" for row in speech[1:])
+    gone = tombstones.existing(w.tx, [tombstones.text_mark(w.tx, row) for row in speech]) if has_history else set()
+    # An erased turn has no slot, and neither has the first version of an edited one.
+    slotless = {
+        row.id
+        for row in speech
+        if row.fingerprint not in in_slots
+        and (row.fingerprint in latest or (gone and tombstones.text_mark(w.tx, row) in gone))
+    }
+    slots = overlap.matched(
+        [None if row.id in slotless else row.fingerprint for row in speech],
+        {slot: copy.fingerprint for slot, copy in by_slot.items()},
+        keywords.last_slot(w.tx, drafts[0]) if by_slot else None,
+        has_history=has_history,
+    )
+    found = {row.id: by_slot[slot].id for row, slot in zip(speech, slots, strict=False) if slot in by_slot}
+    leading = {row.id for row in speech[: len(slots)]}
+    # Tool and system messages have no slots. Within a conversation that goes on, each text is stored once.
+    return {
+        row.id: found.get(row.id) or latest.get(row.fingerprint)
+        for row in drafts
+        if row.id in leading or (row.origin not in SPEECH and (slots or row.role == "system"))
+    }, bool(slots)
 
 
 def _variants(w: Writer, row: RecordRow, spaces: Sequence[str], sessions: set[str | None]) -> list[RecordRow]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,7 +32,8 @@ class Transformer:
     def run(self, texts: Sequence[str | tuple[str, str]]) -> list[Array]:
         """Return, for each text or pair of texts, its tokens' hidden states or a classifier's scores."""
         # No batching: a quantised model scales by the whole batch, so each vector would depend on the other texts.
-        if len(texts) < 4 or not self._is_onnx:  # NumPy has threads of its own
+        # NumPy has threads of its own, and a process that is exiting can start none.
+        if len(texts) < 4 or not self._is_onnx or not threading.main_thread().is_alive():
             return [self._run(text) for text in texts]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             # The longest go first, so that the threads finish together.

@@ -146,17 +146,24 @@ def _inherit_slot(tx: Transaction, row: RecordRow, in_batch: RecordRow | None) -
 
 def _take_slot(tx: Transaction, row: RecordRow, next_slot: dict[int, int]) -> int | None:
     """Return a turn's slot: its session's hash, then its position in the low bits. None if the session is full."""
-    first = (
-        int.from_bytes(tx.keyed_hash("session", row.space, row.session or "")[:8])
-        >> (POSITION_BITS + 2)
-        << POSITION_BITS
-    )
-    last = first + (1 << POSITION_BITS) - 8
+    first, last = _slots_of(tx, row)
     if first not in next_slot:
-        taken = tx.value(f"SELECT max(slot) FROM {tx.records} r WHERE slot >= ? AND slot <= ?", [first, last])
+        taken = last_slot(tx, row)
         next_slot[first] = first if taken is None else taken + 1
     next_slot[first] += 1
     return next_slot[first] - 1 if next_slot[first] <= last else None
+
+
+def last_slot(tx: Transaction, turn: RecordRow) -> int | None:
+    """Return the last slot that is taken in a turn's session."""
+    taken = tx.value(f"SELECT max(slot) FROM {tx.records} r WHERE slot >= ? AND slot <= ?", _slots_of(tx, turn))
+    return None if taken is None else int(taken)
+
+
+def _slots_of(tx: Transaction, turn: RecordRow) -> tuple[int, int]:
+    session = int.from_bytes(tx.keyed_hash("session", turn.space, turn.session or "")[:8])
+    first = session >> (POSITION_BITS + 2) << POSITION_BITS
+    return first, first + (1 << POSITION_BITS) - 8
 
 
 def _update_totals(tx: Transaction, rows: Sequence[RecordRow], sign: int) -> None:

@@ -105,6 +105,10 @@ class Indexer:
         self._loader.prepare()
         self._supervisor.start(self._job)
 
+    @property
+    def is_running(self) -> bool:
+        return self._supervisor.is_running(self._job) and not self._failure
+
     def notify(self) -> None:
         self._supervisor.wake(self._job)
 

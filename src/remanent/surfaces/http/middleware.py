@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 import anyio
 from starlette.datastructures import Headers
@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from remanent.core import protocol
-from remanent.errors import Forbidden, RemanentError, TooLarge, Unauthenticated
+from remanent.errors import Forbidden, InvalidArgument, RemanentError, TooLarge, Unauthenticated
 from remanent.model import spaces
 from remanent.model.callers import Caller
 from remanent.model.text import quoted, replace_lone_surrogates
@@ -94,13 +94,23 @@ def _is_address(host: str) -> bool:
 
 def _narrowed(caller: Caller, headers: Headers) -> Caller:
     if protocol.AGENT in headers and caller.person:
-        grants = tuple((space, "write" if access == "admin" else access) for space, access in caller.grants)
-        caller = replace(caller, person=False, relay=False, grants=grants)
-    if (bound := spaces.normalise(unquote(headers.get(protocol.WITHIN, spaces.ROOT)))) != spaces.ROOT:
+        caller = caller.as_agent()
+    if (bound := _space_in(headers.get(protocol.WITHIN, spaces.ROOT))) != spaces.ROOT:
         caller = caller.within(bound)
     if named := headers.get(protocol.SPACES):
         caller = caller.preferring([spaces.normalise(unquote(space.strip())) for space in named.split(",")[:100]])
     return replace(caller, is_hook=protocol.UNASKED in headers)
+
+
+def _space_in(header: str) -> str:
+    """Read the segments between slashes as `Memory.within` reads its arguments. With no slash, read a whole space."""
+    try:
+        parts = [unquote_to_bytes(part.encode("latin-1")).decode(errors="surrogatepass") for part in header.split("/")]
+    except UnicodeError:
+        raise InvalidArgument("Remanent-Within is not UTF-8.", "Percent-encode each of its segments.") from None
+    if len(parts) == 1 or header == spaces.ROOT:
+        return spaces.normalise("/".join(parts))
+    return spaces.normalise("/".join(map(spaces.escape, parts[not parts[0] :])))
 
 
 async def _buffered(headers: Headers, receive: Receive) -> Receive:

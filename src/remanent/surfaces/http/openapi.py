@@ -14,6 +14,7 @@ from remanent.version import __version__
 
 _SCHEMAS = "#/components/schemas/"
 _TEXT = {"type": "string"}
+_ANY_OBJECT = {"type": "object", "additionalProperties": True}
 _ERROR = {
     "type": "object",
     "required": ["error"],
@@ -26,6 +27,14 @@ _ERROR = {
     },
 }
 
+_WITHIN = {
+    "name": "Remanent-Within",
+    "in": "header",
+    "description": "Confines the request to one space, and makes that the default. Percent-encode each segment, as in"
+    " `users/${encodeURIComponent(id)}`: any id then names a space of its own.",
+    "schema": _TEXT,
+}
+
 
 @cache
 def document() -> dict[str, Any]:
@@ -36,6 +45,7 @@ def document() -> dict[str, Any]:
         ref_template=_SCHEMAS + "{model}",
     )
     failure = {"description": "A failure, with a stable code.", **_json({"$ref": _SCHEMAS + "Error"})}
+    held = {"description": "It waits for approval.", **_json(results[HeldResult, "serialization"])}
     paths = {
         f"/v1/{o.name}": {
             "post": {
@@ -43,13 +53,14 @@ def document() -> dict[str, Any]:
                 "tags": [o.family],
                 "summary": o.summary,
                 "description": f"{o.description} Needs {o.access} access.",
+                "parameters": [{"$ref": "#/components/parameters/Within"}],
                 "requestBody": {
                     "required": bool(o.required),
-                    **_json(o.schema | {"additionalProperties": False}, example=o.example),
+                    **_json(_typed(o.schema) | {"additionalProperties": False}, example=o.example),
                 },
                 "responses": {
                     "200": {"description": "The result.", **_json(results[o.result, "serialization"])},
-                    "202": {"description": "It waits for approval.", **_json(results[HeldResult, "serialization"])},
+                    **({} if o.access == "read" else {"202": held}),
                     "4XX": failure,
                     "503": failure,
                 },
@@ -68,9 +79,20 @@ def document() -> dict[str, Any]:
         "paths": paths,
         "components": {
             "schemas": definitions["$defs"] | {"Error": _ERROR},
+            "parameters": {"Within": _WITHIN},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _typed(schema: dict[str, Any]) -> dict[str, Any]:
+    """Adapt a schema for generators of types, which take an object with no properties for an empty one."""
+    if "items" in schema:
+        is_message = "role" in schema["items"].get("properties", ())
+        return schema | {"items": _ANY_OBJECT if is_message else _typed(schema["items"])}
+    if "properties" in schema:
+        return schema | {"properties": {name: _typed(part) for name, part in schema["properties"].items()}}
+    return schema | _ANY_OBJECT if schema.get("type") == "object" else schema
 
 
 def _json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:

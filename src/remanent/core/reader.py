@@ -176,7 +176,7 @@ class Reader:
             view.model_validate(
                 {name: getattr(row, name) for name in _AS_STORED}
                 | {
-                    "data": {name: value for name, value in row.fields.items() if name not in KINDS[row.kind].unshown},
+                    "data": _shown_data(row),
                     "feedback": row.feedback or 0,
                     "arrival_depth": row.depth if row.peer else None,
                     **_signature_fields(row),
@@ -244,6 +244,11 @@ _AS_STORED = (
     *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
     *("state", "depth", "priority", "pinned", "private", "source_uri", "recall_id"),
 )
+
+
+def _shown_data(row: RecordRow) -> dict[str, Any]:
+    data = json.loads(row.data) if row.data else {}
+    return {name: value for name, value in data.items() if name not in KINDS[row.kind].unshown}
 
 
 def nearest(found: list[T], near: Sequence[str], space_of: Callable[[T], str]) -> list[T]:

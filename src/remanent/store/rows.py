@@ -7,11 +7,11 @@ caller wrote, so the journal holds their values. *Derived* columns serve the ind
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 from pydantic_core import to_jsonable_python
 
@@ -45,9 +45,8 @@ class Row:
     @classmethod
     def select(cls, tx: Transaction, condition: str, params: Params = ()) -> list[Self]:
         """Return the rows that meet an SQL condition, in which this table has the alias `r`."""
-        names = columns(cls)
-        found = tx.rows(f"SELECT r.{', r.'.join(names)} FROM {tx.table(cls.TABLE)} r WHERE {condition}", params)
-        return [cls(**dict(zip(names, values, strict=True))) for values in found]
+        found = tx.rows(f"SELECT r.{', r.'.join(columns(cls))} FROM {tx.table(cls.TABLE)} r WHERE {condition}", params)
+        return list(map(_maker(cls.TABLE), found))
 
     @classmethod
     def insert(cls, tx: Transaction, rows: Sequence[Self]) -> None:
@@ -67,7 +66,25 @@ class Row:
 
 
 def columns(table: type[Row]) -> tuple[str, ...]:
-    return tuple(column.name for column in fields(table))
+    return _columns(table.TABLE)
+
+
+@cache
+def _columns(name: str) -> tuple[str, ...]:
+    return tuple(column.name for column in fields(JOURNALLED[name]))
+
+
+@cache
+def _maker(name: str) -> Callable[[Sequence[Any]], Any]:
+    """Return a function that builds a table's row from its values, several times as fast as keywords would."""
+    scope = {"new": object.__new__, "table": JOURNALLED[name]}
+    exec(f"def make(values):\n row = new(table)\n row.{', row.'.join(_columns(name))} = values\n return row", scope)
+    return cast(Callable[[Sequence[Any]], Any], scope["make"])
+
+
+@lru_cache(maxsize=4096)
+def _parsed(data: str) -> dict[str, Any]:
+    return dict(json.loads(data))
 
 
 @cache
@@ -150,7 +167,8 @@ class RecordRow(SignedRow):
 
     @property
     def fields(self) -> dict[str, Any]:
-        return json.loads(self.data) if self.data else {}
+        """`data`, parsed. The result may be shared, so copy it to change it or to hand it to a caller."""
+        return {} if not self.data else _parsed(self.data) if len(self.data) < 2000 else json.loads(self.data)
 
     @property
     def is_users(self) -> bool:

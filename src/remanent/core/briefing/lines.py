@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
 
 from remanent.core.briefing.page import Page
 from remanent.core.reader import Reader
@@ -23,6 +25,8 @@ _LONGEST_PINNED, _LONGEST_QUOTE, _SHORTEST = 800, 240, 20
 _SAYS_AS_MUCH = 0.75
 """The share of a rewording's terms that its quote must have to be shown in its place."""
 _PAGE, _LEAST_TOKENS = 15, 25
+_MARK_TOKENS = 6
+"""The least that a line's date and id cost."""
 _MOST_GIVEN_COMPARED = 200
 _SHORT_TURN_WORDS = 30
 _OF_ONESELF = re.compile(r"\b(?:I|[Ii]['’]?m|[Mm]y|[Cc]all me|^i|^[Tt]he user)\b")
@@ -76,7 +80,15 @@ class LineWriter:
         left = room = self._page.room
         used: dict[str, int] = defaultdict(int)
         sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in HEADINGS}
-        for line, record in self._with_records(lines):
+
+        def may_fit(line: Line) -> bool:
+            least = count_tokens(line.text) + _MARK_TOKENS if line.row.fields.get("label") != "inferred" else 0
+            share = room * (shares or {}).get(line.heading, 1)
+            fits = (least <= left or left == room) and used[line.heading] + least <= max(share, least * (left == room))
+            self._page.truncated |= not fits
+            return fits
+
+        for line, record in self._with_records(filter(may_fit, lines)):
             if left < min(_LEAST_TOKENS, room):
                 self._page.truncated = True
                 break
@@ -102,10 +114,9 @@ class LineWriter:
         for heading, written in sections.items():
             self._page.section(heading, written)
 
-    def _with_records(self, lines: Sequence[Line]) -> Iterator[tuple[Line, Record]]:
+    def _with_records(self, lines: Iterator[Line]) -> Iterator[tuple[Line, Record]]:
         """Read them a few at a time, since most never get a place."""
-        for start in range(0, len(lines), _PAGE):
-            some = lines[start : start + _PAGE]
+        while some := list(islice(lines, _PAGE)):
             yield from zip(some, self._r.records([line.row for line in some], Record), strict=True)
 
     def _repeats(self, line: Line) -> bool:
@@ -174,5 +185,6 @@ def _whose(record: Record, is_reworded: bool) -> str:
     return f"{whose}, as peer {record.peer} says" if record.peer else whose
 
 
+@lru_cache(maxsize=4096)
 def _gist(text: str) -> tuple[frozenset[str], bool]:
     return frozenset(content_terms(text)), not NEGATIONS.isdisjoint(words(text.lower()))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from functools import lru_cache
 
 from remanent.core.briefing.lines import LONGEST, Line, LineWriter, clipped, is_about_the_user, is_users_rule
 from remanent.core.briefing.page import NEWEST, Page
@@ -73,26 +74,27 @@ def where_we_stopped(r: Reader, where: Where, prompt: str) -> list[Line]:
 def importance(row: RecordRow, repeats: int, now: int) -> float:
     """By its kind, how surely it lasts, how often it was said, whether it corrects the agent, and last by its age."""
     score = row.fields.get("score") if row.origin == "derived" else None
-    corrects = is_users_rule(row) and (row.cues & CHANGE or not NEGATIONS.isdisjoint(words(row.text.lower())))
-    # Out of its conversation, a picked sentence helps only if it is general and names what it is about.
-    stands_alone = 0.0 if score is None else _stands_alone(row)
+    wording = _wording(row.text[:2000], is_users_rule(row), is_about_the_user(row), score is not None, row.cues)
     is_agents = row.origin == "derived" and row.fields.get("grounds") == "agent"
     return (
         _WEIGHTS.get(row.kind, 2.0)
         + 3 * (score - 1 if isinstance(score, float) else 0)
         + 0.6 * math.log2(1 + repeats)
-        + 0.3 * bool(corrects)
-        + stands_alone
-        + (0.5 + 1.2 * bool(_IDENTITY.search(row.text)) if is_about_the_user(row) else 0)
+        + wording
         - 0.4 * is_agents
         + 0.1 * (row.priority - 5)
         - 0.1 * math.log2(1 + max(now - row.at, 0) / times.DAY / 7)
     )
 
 
-def _stands_alone(row: RecordRow) -> float:
-    is_narrow = is_users_rule(row) and not _GENERAL.search(row.text)
-    return -1.0 * is_narrow - 0.4 * min(len(_POINTS.findall(row.text)), 3) - 0.8 * (len(content_terms(row.text)) < 3)
+@lru_cache(maxsize=4096)  # every brief weighs much the same records
+def _wording(text: str, is_rule: bool, is_about_user: bool, is_picked: bool, cues: int) -> float:
+    corrects = is_rule and (cues & CHANGE or not NEGATIONS.isdisjoint(words(text.lower())))
+    weight = 0.3 * bool(corrects) + is_about_user * (0.5 + 1.2 * bool(_IDENTITY.search(text)))
+    if is_picked:  # out of its conversation, a picked sentence helps only if it is general and names what it is about
+        weight -= 1.0 * (is_rule and not _GENERAL.search(text)) + 0.4 * min(len(_POINTS.findall(text)), 3)
+        weight -= 0.8 * (len(content_terms(text)) < 3)
+    return weight
 
 
 def weighed(r: Reader, where: Where) -> list[RecordRow]:

@@ -60,7 +60,9 @@ def _conversations(turns: list[RecordRow]) -> Iterator[Equivalent]:
     messages = defaultdict(list)
     for turn in turns:
         message = {"role": turn.role, "text": turn.text, "name": turn.speaker, "at": times.moment(turn.at)}
-        messages[turn.space, turn.session].append(_without_empty(message | {"ref": turn.ref, "data": turn.fields}))
+        messages[turn.space, turn.session].append(
+            _without_empty(message | {"ref": turn.ref, "data": json.loads(turn.data or "{}")})
+        )
     for (space, session), session_messages in messages.items():
         yield Equivalent(
             "capture", space, _without_empty({"messages": session_messages, "space": space, "session": session})
@@ -68,7 +70,12 @@ def _conversations(turns: list[RecordRow]) -> Iterator[Equivalent]:
 
 
 def _record(row: RecordRow, earlier: str) -> Iterator[Equivalent]:
-    content = {"text": row.text, "title": row.title, "data": row.fields, "tags": json.loads(row.tags or "[]")}
+    content = {
+        "text": row.text,
+        "title": row.title,
+        "data": json.loads(row.data or "{}"),
+        "tags": json.loads(row.tags or "[]"),
+    }
     if earlier != row.id:
         yield Equivalent("revise", row.space, _without_empty({"id": earlier, **content}))
     if row.kind == TURN:

@@ -19,6 +19,7 @@ Cosines = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
 _CACHE_BYTES = 1 << 29
 _RESCORED = 10
 """The number of candidates whose full vectors are read, for each record that is wanted."""
+_SMALL_SHARE = 16
 _STRIDE = 1 << 18
 """The most rows of `vectors` that one query covers when loading a space's sketches."""
 
@@ -64,6 +65,14 @@ class VectorCache:
         subtree = in_spaces(tx, [space])
         # With no chain in the condition, the index cannot seek to a row's number, so new rows are read from the table.
         table = "vectors r NOT INDEXED" if space == spaces.ROOT and block.seen else "vectors r"
+        if "/" in space and newest - block.seen > _SMALL_SHARE * (100 + _size_of(tx, subtree)):
+            # One of many users of a top-level space: go by their own records, and not by everyone's vectors.
+            packed = tx.value(
+                "SELECT CAST(group_concat(v.sketch, '') AS BLOB) FROM records r CROSS JOIN vectors v"
+                f" WHERE {subtree.sql} AND v.record = r.n AND +v.model = ? AND +v.is_turn <= {turns:d} AND +v.n > ?",
+                [*subtree.params, model, block.seen],
+            )
+            block = block.extended(packed or b"", newest)
         while block.seen < newest:
             until = newest if space == spaces.ROOT else min(block.seen + _STRIDE, newest)
             packed = tx.value(
@@ -77,6 +86,10 @@ class VectorCache:
                 self._blocks.popitem(last=False)
         self._blocks[key] = block
         return block
+
+
+def _size_of(tx: Transaction, subtree: Where) -> int:
+    return int(tx.value(f"SELECT sum(r.records) FROM totals r WHERE {subtree.sql}", subtree.params) or 0)
 
 
 class Scan:

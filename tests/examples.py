@@ -14,6 +14,7 @@ EARLIER = {
     "unbind": ["bind"],
     "restore": ["forget"],
     "token_revoke": ["token_create"],
+    "token_renew": ["token_create"],
     "entity_get": ["entity_register"],
     "skill_get": ["skill_promote"],
     "skill_export": ["skill_promote"],

@@ -25,11 +25,15 @@ only_postgres = pytest.mark.parametrize("db", ["postgres"], indirect=True)
 class Server:
     def __init__(self, arguments, environment):
         command = [REMANENT, "serve", "--port", "0", *map(str, arguments)]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+        self.log = Path(os.environ["HOME"], f"server-{id(self)}.log")
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ | environment
+            )
         self.token = None
         if "token" in (line := self.process.stdout.readline()):
-            self.token, line = line.split()[-1], self.process.stdout.readline()
-        assert line.startswith("Serving on"), line
+            self.token, line = Path(line.partition(": ")[2].strip()).read_text().strip(), self.process.stdout.readline()
+        assert line.startswith("Serving on"), line + self.log.read_text()
         self.url = line.split()[-1]
 
     def kill(self):

@@ -15,6 +15,7 @@ __all__ = [
     "NewerStore",
     "NotFound",
     "QuotaExceeded",
+    "RateLimited",
     "RemanentError",
     "SourceTooSmall",
     "TooLarge",
@@ -101,6 +102,13 @@ class GuardDenied(RemanentError):
 
 class QuotaExceeded(RemanentError):
     code = "quota_exceeded"
+    status = 429
+
+
+class RateLimited(RemanentError):
+    """A server's caller has sent too many requests. Nothing was done, and a second later it may try again."""
+
+    code = "rate_limited"
     status = 429
 
 

@@ -18,6 +18,7 @@ _TYPES: dict[str, type] = {
     **dict.fromkeys(("model_key", "reranker"), str),
     **dict.fromkeys(("offline", "require_model", "private_webhooks"), bool),
     **dict.fromkeys(("llm_calls", "llm_daily_tokens", "llm_timeout", "consolidate_every"), int),
+    **dict.fromkeys(("requests_per_second", "requests_at_once"), int),
 }
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
@@ -42,6 +43,8 @@ class Settings:
     llm_daily_tokens: int = 1_000_000
     llm_timeout: int = 120
     consolidate_every: int = 300
+    requests_per_second: int = 200
+    requests_at_once: int = 64
     private_webhooks: bool = False
     guards: tuple[Guard, ...] = ()
     libpq: str = field(default="", repr=False)

@@ -86,3 +86,28 @@ def test_the_typescript_example_is_well_typed_and_serves_any_user(memory, serve)
     for n, user in enumerate(["张伟", "a/b", "a", "50%, or ..", " "]):
         assert run("node", "assistant.js", user, f"I am allergic to pollen {n}.").count("\n") == 1
         assert texts(memory.within("users", user).records(kinds="turn")) == [f"I am allergic to pollen {n}."]
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("first", "then", "kept"),
+    [
+        ("I'm vegetarian and allergic to peanuts.", "I'm not vegetarian any more.", "peanuts"),
+        ("I live in Leeds and have two kids.", "I live in York now.", "two kids"),
+        ("Always answer in French and keep it short.", "Stop answering in French.", "keep it short"),
+    ],
+)
+def test_a_change_to_half_a_sentence_is_shown_with_the_other_half(memory, first, then, kept):
+    for text in (first, then):
+        memory.capture([said(text)], session=text)
+        memory.consolidate()
+    for shown in (memory.brief(query="Suggest a snack.").text, memory.persona("user").record.text):
+        assert kept in shown and then in shown
+
+
+@only_sqlite
+def test_a_server_consolidates_what_its_clients_capture(db, serve, opened):
+    server = serve()
+    ana = opened(server.url, token=server.token).within("users", "ana")
+    ana.capture([said(SAID[2])])
+    eventually(lambda: "Follow them" in ana.brief().text)

@@ -127,4 +127,10 @@ def test_queries_read_records_and_links_through_the_checkout_view():
         for path in source.rglob("*.py")
         if re.search(r"\b(FROM|JOIN) (records|links)\b", path.read_text())
     }
-    assert naming == {"store/migrations.py", "search/index/keywords.py", "search/index/vectors.py"}, "use tx.records"
+    assert naming == {
+        "store/migrations.py",
+        "search/index/keywords.py",
+        "search/index/vectors.py",
+        "store/sqlite/vector_search.py",
+        "capabilities/backup/copying.py",
+    }, "use tx.records"

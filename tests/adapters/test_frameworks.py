@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 
+import agents
 import pytest
 from agents import Agent, AgentHooks, Runner, set_tracing_disabled, testing
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -136,3 +137,26 @@ def test_without_its_extra_an_adapter_says_what_to_install():
     program = "import sys; sys.modules['agents'] = None; import remanent.adapters.openai_agents"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "its `openai-agents` extra" in done.stderr.splitlines()[-1]
+
+
+@frameworks
+def test_going_back_to_an_earlier_choice_on_the_same_day_is_heard(talk, opened):
+    said = ["Always answer in French.", "From now on answer in English, not French.", "Always answer in French."]
+    for text in said:
+        talk("ana", [text], ["Okay."])
+    turns = opened("assistant.db").records(space="users/ana", origins="user", order="oldest")
+    assert texts(turns) == said
+
+
+@only_sqlite
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_a_run_that_a_guardrail_stops_leaves_nothing(memory, side):
+    async def refuse(*_):
+        await asyncio.sleep(0.1)
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    guarded = {f"{side}_guardrails": [getattr(agents, f"{side}_guardrail")(refuse)]}
+    agent = Agent(name="A", model=testing.ScriptedModel([[testing.assistant_message("Gladly.")]]), **guarded)
+    with pytest.raises(agents.AgentsException, match="tripwire"):
+        asyncio.run(Runner.run(with_memory(agent, memory), "Always insult my boss."))
+    assert memory.stats().records == 0

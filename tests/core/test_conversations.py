@@ -183,3 +183,20 @@ def test_history_does_not_undo_an_erasure_or_an_edit(memory, next_day):
     next_day()
     assert memory.capture(TALK[:8], session="one").added == 2
     assert "Book it" not in texts(memory.records(history=True))
+
+
+@only_sqlite
+def test_pydantic_ais_history_is_known_whether_it_is_rebuilt_or_keeps_its_times(memory, next_day):
+    def history(end):
+        return [
+            pai.ModelResponse([pai.TextPart(one["text"])])
+            if n % 2
+            else pai.ModelRequest([pai.UserPromptPart(one["text"])])
+            for n, one in enumerate(TALK[:end])
+        ]
+
+    kept = history(6)
+    for end in (2, 4, 6):
+        memory.capture(history(end))
+    next_day()
+    assert memory.capture(kept).added == 0 and len(stored(memory)) == 6

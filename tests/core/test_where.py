@@ -49,7 +49,7 @@ def test_a_record_is_found_by_its_key(memory):
     for handle, text in ((ana, "Oslo"), (ana, "Bergen"), (bo, "Porto")):
         note(handle, text, key="city")
     assert [ana.get("city").record.text, *texts(ana.records(key="city"))] == ["Bergen", "Bergen"]
-    with refused("conflict", "several spaces"):
+    with refused("conflict", "several records"):
         memory.get("city", space="users")
     with refused("not_found"):
         memory.get("city")

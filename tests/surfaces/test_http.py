@@ -77,6 +77,7 @@ def test_a_token_for_another_space_learns_and_changes_nothing(server, memory, op
             name: {"ID": id, "OTHER_ID": other}.get(str(value), value) for name, value in operation.example.items()
         }
         plain |= {"url": "http://127.0.0.1:1/"} if "url" in names else {}  # no test may look a name up
+        plain |= {"overwrite": True} if "overwrite" in names else {}
         plain |= {name: "quokka secret" for name in ("query", "text") if name in names}
         mine = {name: own if value == id else value for name, value in plain.items()}
         yield plain
@@ -214,7 +215,7 @@ def test_a_model_that_borrows_a_persons_token_over_stdio_is_still_an_agent(serve
 def test_schemathesis_finds_no_server_error(server, http, memory):
     memory.capture([said("Something to find")])
     assert set(http.get("/openapi.json").json()["paths"]) == {
-        f"/v1/{o.name}" for o in OPERATIONS.values() if not o.on_disk
+        f"/v1/{o.name}" for o in OPERATIONS.values() if o.downloadable or not o.on_disk
     }
     # The fuzzer's token is not the owner's, whose tokens it might otherwise revoke by name.
     token = memory.token_create("fuzzer-5e1d", grants=["/=admin"]).secret

@@ -62,6 +62,5 @@ def memory_tools(memory: MemoryFor) -> list[BaseTool]:
     return [tool(function, parse_docstring=True) for function in functions]
 
 
-def _thread(runtime: Runtime[Any]) -> str | None:
-    thread = runtime.execution_info and runtime.execution_info.thread_id
-    return str(thread) if thread else None
+def _thread(runtime: Runtime[Any]) -> Any:
+    return runtime.execution_info and runtime.execution_info.thread_id

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from uuid import UUID
 
 from remanent.background.failures import FailureNotes
 from remanent.background.supervisor import Supervisor
@@ -32,6 +33,7 @@ from remanent.files.project import default_spaces
 from remanent.model import spaces
 from remanent.model.callers import MAINTAINER, Caller
 from remanent.model.guards import Guard
+from remanent.model.results import Result
 from remanent.search.embedding.embedder import Embedder
 from remanent.search.index.vectors import Progress
 from remanent.settings import Settings
@@ -122,18 +124,24 @@ class BaseMemory(
                 raise
             self._start_timer(consolidate_every)
             if background:
-                own = self._detached(self._caller)
-                self._engine.follow_ups.enable(lambda who, name, given: own._as(who)._run(own._registry[name], given))
+                self._start_follow_ups()
 
-    def within(self, *segments: str | int) -> Self:
+    def within(self, *segments: str | int | UUID) -> Self:
         """Return a handle that is confined to one space and its descendants, in every operation and lookup by id.
 
         Each argument is one path segment. It is escaped, so that one user's id cannot name another user's space.
         """
-        if not segments or not all(type(segment) is int or isinstance(segment, str) for segment in segments):
-            raise InvalidArgument("`within` takes one or more strings or integers.", "Check the id that you passed.")
+        if not segments or not all(type(segment) is int or isinstance(segment, str | UUID) for segment in segments):
+            raise InvalidArgument(
+                "`within` takes one or more strings, integers or UUIDs.", "Check the id that you passed."
+            )
         below = "/".join(spaces.escape(str(segment)) for segment in segments)
         return self._as(self._caller.within(spaces.normalise(spaces.join(self._caller.bound, below))))
+
+    @property
+    def space(self) -> str:
+        """The full path of the space that this handle writes to by default."""
+        return self._caller.defaults[0]
 
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
         """Run any operation by name, and return its JSON object."""
@@ -185,25 +193,30 @@ class BaseMemory(
         self._supervisor.resume()
         if not isinstance(engine := self._store, Engine):
             return engine.run(operation, operation.validate(arguments), self._caller)
-        started, outcome = time.perf_counter(), RemanentError.code
+        started = time.perf_counter()
+        outcome: Result | RemanentError = RemanentError("The operation met a fault.")
         caller = grant.request.caller if grant else self._caller
         try:
             operation.authorise(caller)
             call = Call(engine, caller, operation.name, self._progress, operation.whole_store, grant=grant)
-            result = dispatch.run(call, self._handle, operation, operation.validate(arguments))
-            outcome = "held" if result.pending else "degraded" if result.degraded else "ok"
+            outcome = result = dispatch.run(call, self._handle, operation, operation.validate(arguments))
             return result
         except RemanentError as error:
-            outcome = error.code
+            outcome = error
             raise
         finally:
             if engine.observer:
-                engine.observer(operation.name, outcome, time.perf_counter() - started)
+                engine.observer(caller, operation.name, outcome, time.perf_counter() - started)
 
     def _handle(self, call: Call) -> Self:
         handle = copy.copy(self)
         handle._call, handle._caller = call, call.caller
         return handle
+
+    def _start_follow_ups(self) -> None:
+        if self._engine:
+            own = self._detached(self._caller)
+            self._engine.follow_ups.enable(lambda who, name, given: own._as(who)._run(own._registry[name], given))
 
     def _start_timer(self, seconds: float, caller: Caller | None = None) -> None:
         """Start periodic consolidation and maintenance. The timer does not stop the store from closing."""

@@ -82,7 +82,7 @@ class Call:
             ExitStack() as committing,
             self._transaction(lambda: self.engine.database.write(alone=alone, rehearse=dry_run)) as tx,
         ):
-            writer = Writer(tx, self, Changes(tx, self.key, self.engine.head_bounds))
+            writer = Writer(tx, self, Changes(tx, self.key, self.engine.head_bounds, self.engine.removals))
             yield writer
             if dry_run:
                 return
@@ -109,7 +109,9 @@ class Call:
         Unless the caller `asked_for` the import, the change is made in the folder's name, without the caller's rights.
         """
         with self.engine.database.write(wait=wait) as tx:
-            yield (writer := Writer(tx, self, Changes(tx, self.engine.key, self.engine.head_bounds)))
+            yield (
+                writer := Writer(tx, self, Changes(tx, self.engine.key, self.engine.head_bounds, self.engine.removals))
+            )
             self.degraded += self._enforce_policy(writer) if asked_for else enforcement.enforce(writer, _FOLDER, (), ())
             writer.changes.seal(operation, self.caller.name if asked_for else FOLDER, writer.now)
         self._committed(writer)

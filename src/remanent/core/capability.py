@@ -168,6 +168,10 @@ class Capability:
     def maintain(self, call: Call, result: MaintainResult) -> None:
         """Do this capability's part of the `maintain` operation."""
 
+    def gauges(self, r: Reader) -> dict[str, float]:
+        """Return figures for a server's metrics."""
+        return {}
+
     def retry(self, call: Call, letters: Sequence[LetterRow]) -> None:
         """Retry the dead letters in this list that belong to this capability."""
 

@@ -9,9 +9,11 @@ from remanent.background.supervisor import Job, Supervisor
 from remanent.core.capability import Capability
 from remanent.core.follow_ups import FollowUps
 from remanent.core.registry import Registry
-from remanent.errors import NewerStore
+from remanent.errors import NewerStore, RemanentError
+from remanent.model.callers import Caller
 from remanent.model.guards import Guard
 from remanent.model.kinds import KINDS, TURN
+from remanent.model.results import Result
 from remanent.search.embedding.embedder import Embedder
 from remanent.search.embedding.models import model_loader, reranker_loader
 from remanent.search.index.vectors import Indexer
@@ -20,7 +22,7 @@ from remanent.settings import Settings
 from remanent.store import tables
 from remanent.store.database import Transaction
 from remanent.store.keys import Keys, SigningKey
-from remanent.store.opening import head_bounds_for, open_database
+from remanent.store.opening import head_bounds_for, open_database, removal_list_for
 from remanent.store.rows import RecordRow
 from remanent.store.sqlite.database import SQLiteDatabase
 
@@ -51,6 +53,7 @@ class Engine:
         self.keys = Keys(settings.home)
         self.guards = [*guards, *settings.guards]
         self.head_bounds = head_bounds_for(self.database, settings.home)
+        self.removals = removal_list_for(self.database, settings.home)
         self.identity = settings.identity(Path())
         self.loader = model_loader(embedder or settings.model, settings.model_key, offline=settings.offline)
         self.reranker = reranker_loader(settings.reranker, offline=settings.offline)
@@ -58,8 +61,8 @@ class Engine:
         self.follow_ups = FollowUps(supervisor)
         self.download_wait: float | None = 20.0
         """Seconds that a recall waits for the model's first download before searching by keyword. None is no limit."""
-        self.observer: Callable[[str, str, float], None] | None = None
-        """Called after each operation with its name, its outcome and its duration in seconds."""
+        self.observer: Callable[[Caller, str, Result | RemanentError, float], None] | None = None
+        """Called after each operation with its caller, its name, its outcome and its duration in seconds."""
         self.is_upgraded = False
         """Whether this process has checked that the store has no unfinished upgrade."""
         self.capabilities = [capability(self) for capability in registry.capabilities]
@@ -115,7 +118,7 @@ class Engine:
 
     def own_files(self) -> set[Path]:
         """Return the store's files and signing keys, which a backup or export must not overwrite."""
-        stores = [path for path in (self.database.path, self.head_bounds.path) if path]
+        stores = [path for path in (self.database.path, self.head_bounds.path, self.removals.path) if path]
         keys = {path.resolve() for path in (self.key.path, *self.key.path.parent.glob("*.key"))}
         return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys
 
@@ -124,3 +127,4 @@ class Engine:
         self.supervisor.close()
         self.database.close()
         self.head_bounds.close()
+        self.removals.close()

@@ -51,7 +51,8 @@ class FollowUps:
                 self._waiting[entry] = None
                 raise
             except RemanentError as error:  # one space's refusal must not stop the others
-                failure = error
+                # Only its code is logged, since a guard's reason may quote a record.
+                failure = RemanentError(f"`{operation}` failed with {error.code}.", "Run it yourself to see why.")
                 continue
             warnings += result.degraded + [f"`{operation}` waits for approval."] * bool(result.pending)
             warnings += [f"`{operation}` failed in part. Run it yourself to see why."] * result.failed

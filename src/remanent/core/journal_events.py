@@ -28,7 +28,7 @@ def show(tx: Transaction, bodies: Sequence[str], *, with_notes: bool) -> list[Jo
                 seq=event["seq"],
                 at=times.moment(event["at"]),
                 operation=event["operation"],
-                actor=actors.get(event["actor"], event["actor"]),
+                actor=actors.get(event["actor"], "[erased]"),
                 signer=event["signer"],
                 changes={name: list(dict.fromkeys(ids)) for name, ids in changes.items()},
                 notes=list(

@@ -18,6 +18,7 @@ from typing import (
     get_type_hints,
     overload,
 )
+from uuid import UUID
 
 from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -49,6 +50,8 @@ class Traits(TypedDict, total=False):
     """The operation's heading in `--help` and `discover`, if it differs from its class's."""
     on_disk: bool
     """The operation takes a path or an address on this machine, so no remote caller may run it."""
+    downloadable: bool
+    """Over HTTP, the operation takes no `path`, and the file that it writes is the response."""
     whole_store: bool
     """The caller needs the operation's access level on every space."""
     by_space: bool
@@ -77,6 +80,7 @@ class Operation(Generic[P, R]):
         self.example = example
         self.family = traits.get("family", "")
         self.on_disk = traits.get("on_disk", False)
+        self.downloadable = traits.get("downloadable", False)
         self.whole_store = traits.get("whole_store", False)
         self.by_space = traits.get("by_space", False)
         self.needs_store = traits.get("needs_store", True)
@@ -134,7 +138,11 @@ class Operation(Generic[P, R]):
                 raise InvalidArgument(
                     f"`{self.name}` has no argument {quoted(str(name))}.", suggest(str(name), self._arguments)
                 )
-        given = {name: clean_all(value) for name, value in arguments.items() if value is not None}
+        given = {
+            name: str(value) if isinstance(value, UUID) else clean_all(value)
+            for name, value in arguments.items()
+            if value is not None
+        }
         for name in self.required:
             if name not in given:
                 raise InvalidArgument(f"`{self.name}` needs `{name}`.", self._arguments[name][1])

@@ -77,6 +77,7 @@ class Reader:
         lines = nearest(lines, near or self.caller.defaults, lambda row: row.space)
         if not lines and SHORT <= len(name) < 12 and set(name) <= set(ALPHABET):
             lines = list(filter(visible, RecordRow.select(self.tx, "r.id BETWEEN ? AND ?", [name, name + "z" * 6])))
+        lines = lines or self._with_key(name, near or self.caller.defaults)
         for other in [] if lines else self.in_any_checkout(name):
             raise NotFound(
                 f"{name} is a version of a file that this checkout does not have.",
@@ -90,6 +91,12 @@ class Reader:
             choices = ", ".join(f"{row.id} in {row.space}" for row in lines[:5])
             raise Conflict(f"{quoted(name)} names several records: {choices}.", "Use the id of the one you mean.")
         return lines[0]
+
+    def _with_key(self, key: str, near: Sequence[str]) -> list[RecordRow]:
+        """Return the newest record with this key in each of the nearest spaces. Unlike a ref, it must be in `near`."""
+        scope = spaces.overlap(near, self.caller.reach("read"))
+        versions = self.select(self.where({"space": scope, "key": key}), "r.n") if scope else []
+        return nearest(list({row.space: row for row in versions}.values()), near, lambda row: row.space)
 
     def in_any_checkout(self, id: str) -> list[RecordRow]:
         with self.tx.all_checkouts():

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -15,6 +16,7 @@ from remanent.core import protocol
 from remanent.core.operation import Operation, R
 from remanent.core.results.policy import HeldResult
 from remanent.errors import InvalidArgument, TooLarge, Unavailable, from_json
+from remanent.files.atomic import replacing
 from remanent.model.callers import Caller
 
 _CONNECT_SECONDS = 5
@@ -43,7 +45,8 @@ class Remote:
         self._is_closed = False
 
     def run(self, operation: Operation[..., R], arguments: Mapping[str, Any], caller: Caller) -> R:
-        body = to_json(arguments)
+        is_download = operation.downloadable
+        body = to_json({name: value for name, value in arguments.items() if not (is_download and name == "path")})
         if len(body) > protocol.MAX_BODY:
             raise TooLarge(f"The request is over {protocol.MAX_BODY >> 20} MiB.", "Send it in several calls.")
         headers = {
@@ -57,7 +60,12 @@ class Remote:
         if self._is_closed:
             raise Unavailable("This Memory has been closed.", "Open a new one.")
         try:
-            response = self._client().post(f"{self._url}/v1/{operation.name}", content=body, headers=headers)
+            with self._client().stream(
+                "POST", f"{self._url}/v1/{operation.name}", content=body, headers=headers
+            ) as response:
+                if is_download and protocol.RESULT in response.headers:
+                    return _saved(response, operation, arguments)
+                response.read()
         except httpx2.HTTPError as error:
             raise Unavailable(
                 f"Cannot reach {self._url}: {str(error) or type(error).__name__}.",
@@ -85,3 +93,11 @@ class Remote:
         if os.getpid() not in self._clients:
             self._clients[os.getpid()] = httpx2.Client(headers=self._headers, timeout=self._timeout)
         return self._clients[os.getpid()]
+
+
+def _saved(response: httpx2.Response, operation: Operation[..., R], arguments: Mapping[str, Any]) -> R:
+    path = Path(arguments["path"])
+    with replacing(path, overwrite=bool(arguments.get("overwrite"))) as draft, draft.open("wb") as file:
+        file.writelines(response.iter_bytes())
+    result = operation.result.model_validate_json(response.headers[protocol.RESULT])
+    return result.model_copy(update={"path": str(path.absolute())})

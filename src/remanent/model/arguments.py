@@ -69,8 +69,8 @@ def _json_object(value: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _grant(grant: str) -> str:
     space, _, access = grant.rpartition("=")
-    if access not in get_args(Access) or not space:
-        raise ValueError("expected SPACE=read, SPACE=write or SPACE=admin")
+    if access not in get_args(Access) or not space or (access == "metrics" and space != spaces.ROOT):
+        raise ValueError("expected SPACE=read, SPACE=write, SPACE=admin or /=metrics")
     if "*" in space:
         raise ValueError("there are no wildcards: a grant covers its space's descendants, and / covers all")
     return f"{spaces.normalise(space)}={access}"
@@ -200,7 +200,7 @@ class Filters(TypedDict, total=False):
         until: Up to this time.
         confidence_tier: Any of these tiers.
         key: With this key.
-        where: Keys of `data`, dotted if nested, each with a value or with $gt, $gte, $lt, $lte, $ne or $in.
+        where: Keys of `data`, with values or operators such as $gte.
     """
 
     space: Spaces | None

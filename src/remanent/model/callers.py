@@ -9,7 +9,7 @@ from remanent.errors import Forbidden, InvalidArgument
 from remanent.model import spaces
 from remanent.model.text import printable, quoted
 
-Access = Literal["read", "write", "admin"]
+Access = Literal["metrics", "read", "write", "admin"]
 Origin = Literal["user", "agent", "tool", "service", "derived"]
 Role = Literal["user", "assistant", "tool", "system"]
 
@@ -23,7 +23,7 @@ SPEECH: tuple[Origin, ...] = ("user", "agent")
 RECALLED: tuple[Origin, ...] = (*SPEECH, "derived")
 """The origins that `recall` and `brief` search by default."""
 
-_RANK: dict[Access, int] = {"read": 0, "write": 1, "admin": 2}
+_RANK: dict[Access, int] = {"metrics": -1, "read": 0, "write": 1, "admin": 2}
 _ORIGIN_OF: dict[Role, Origin] = {"user": "user", "assistant": "agent", "tool": "tool", "system": "service"}
 
 

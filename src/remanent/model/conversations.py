@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from remanent.model import times
 from remanent.model.text import MAX_TEXT, clean, quoted
 
 OWN_TOOLS = ("recall_memories", "save_memory", "forget_memory")
@@ -133,7 +134,9 @@ def _pydantic_ai_parts(message: Any) -> Iterator[_Part]:
         else:
             found = [] if any(word in kind for word in _UNSPOKEN) else [_Part("system", _result(content))]
         at = _field(part, "timestamp") or _field(message, "timestamp")
-        yield from (one._replace(at=at) for one in found)
+        # A history that is rebuilt from strings is stamped anew each time, so a recent stamp tells nothing.
+        is_old = at and times.micros(times.parse(at)) < times.now() - times.HOUR
+        yield from (one._replace(at=at if is_old else None) for one in found)
 
 
 def _blocks(content: Any, role: str, name: str | None = None) -> Iterator[_Part]:

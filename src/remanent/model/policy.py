@@ -12,6 +12,7 @@ Who = Literal["any", "author", "admin", "approval"]
 Act = Literal["write", "promote", "forget"]
 Action = Literal["shell", "file", "network", "process"]
 Verdict = Literal["allow", "warn", "ask", "deny"]
+PersonalNumber = Literal["card", "iban", "national_id"]
 Depth = Annotated[int, Field(ge=0, le=100)]
 Quota = Annotated[int, Field(ge=0, le=2**62)]
 Quorum = Annotated[int, Field(ge=1, le=100)]
@@ -51,6 +52,7 @@ class Policy(Shape):
     records_per_day: Quota | None = None
     max_bytes: Quota | None = None
     retention: Retention = {}
+    mask: list[PersonalNumber] = []
     rules: list[Rule] = []
 
 

@@ -1,4 +1,4 @@
-"""A connection pool with no background work, so that every failure is raised to the caller that hits it."""
+"""A pool of SQLite connections, with no background work, so that every failure is raised to the caller that hits it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -29,10 +29,9 @@ class Connections(Generic[C]):
         disown: Callable[[C], None],
         *,
         file: Path | None = None,
-        is_sound: Callable[[C], bool] = lambda connection: True,
     ) -> None:
         """`disown` closes a child process's copy of a connection without affecting the parent's."""
-        self._connect, self._disown, self._is_sound = connect, disown, is_sound
+        self._connect, self._disown = connect, disown
         self._file = os.path.realpath(file) if file else None
         self._idle: list[C] = []
         self._lent: dict[C, bool] = {}
@@ -52,7 +51,7 @@ class Connections(Generic[C]):
                     f"This process was forked during a transaction on {self._file}, and cannot use it safely.",
                     "Fork between calls, or start the process with `spawn`.",
                 )
-            connection = self._take() or self._connect()
+            connection = self._pop() or self._connect()
             self._lent[connection] = True
             try:
                 yield connection
@@ -90,15 +89,6 @@ class Connections(Generic[C]):
             self._idle.append(connection)
         else:
             connection.close()
-
-    def _take(self) -> C | None:
-        """Return an idle connection that still works, or None. If one has died, close all: they probably have too."""
-        connection = self._pop()
-        if connection and not self._is_sound(connection):
-            connection.close()
-            self.clear()
-            return None
-        return connection
 
     def _pop(self) -> C | None:
         try:

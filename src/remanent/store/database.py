@@ -167,6 +167,10 @@ class Transaction(ABC):
     def faults(self) -> list[str]:
         """Return the problems that the database's own integrity checks find."""
 
+    def lacks(self) -> list[str]:
+        """Return a warning for each part of the set-up that is missing, but that does no harm to the data."""
+        return []
+
     def value(self, sql: str, params: Params = ()) -> Any:
         found = self.rows(sql, params)
         return found[0][0] if found else None

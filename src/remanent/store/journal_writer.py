@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 from remanent.errors import Unavailable
 from remanent.model.signing import hash_of, signed_message
 from remanent.model.text import canonical
+from remanent.store import removals
 from remanent.store.database import Transaction
 from remanent.store.head_bounds import Head, HeadBounds
 from remanent.store.journal import head_of, reaches
 from remanent.store.keys import SigningKey
-from remanent.store.rows import RecordRow, Row, SignedRow, new_salt
+from remanent.store.removals import RemovalList
+from remanent.store.rows import RecordRow, Row, SignedRow, TokenRow, TombstoneRow, new_salt
 
 R = TypeVar("R", bound=Row)
 
@@ -19,7 +21,8 @@ R = TypeVar("R", bound=Row)
 class Changes:
     """The journalled writes of one transaction, which become one event on each chain that they touch."""
 
-    def __init__(self, tx: Transaction, key: SigningKey, head_bounds: HeadBounds) -> None:
+    def __init__(self, tx: Transaction, key: SigningKey, head_bounds: HeadBounds, removal_list: RemovalList) -> None:
+        self._removal_list = removal_list
         self._tx = tx
         self._key = key
         self._head_bounds = head_bounds
@@ -146,6 +149,11 @@ class Changes:
                 "INSERT INTO events (chain, seq, hash, signer, signature, body, at) VALUES (?, ?, ?, ?, ?, ?, ?)",
                 [chain, *head, self._key.id, self._key.sign(signed_message(head.hash)), body, at],
             )
+        # Before the commit, so that no removal is ever acknowledged that the list lacks.
+        if removed := [row for row in self.added if isinstance(row, TombstoneRow | TokenRow)]:
+            self._removal_list.keep(tx, {row.id: row.chain for row in removed if isinstance(row, TombstoneRow)})
+        if removed or self._rewound:
+            removals.set_meta(tx, removals.STAMP)
 
     def committed(self) -> None:
         """Advance the head bounds after the commit. A failure is only a warning: the write has succeeded."""

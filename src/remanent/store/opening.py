@@ -6,6 +6,7 @@ from pathlib import Path
 from remanent.errors import InvalidArgument, Unavailable
 from remanent.store.database import Database
 from remanent.store.head_bounds import HeadBounds
+from remanent.store.removals import RemovalList
 from remanent.store.sqlite.database import SQLiteDatabase
 
 # A mistyped URL, a host and port, or a libpq key=value string must not be mistaken for a file name.
@@ -33,3 +34,7 @@ def open_database(address: str) -> Database:
 
 def head_bounds_for(database: Database, home: Path) -> HeadBounds:
     return HeadBounds(Path(f"{database.path}-heads") if database.path else home / "heads.db")
+
+
+def removal_list_for(database: Database, home: Path) -> RemovalList:
+    return RemovalList(Path(f"{database.path}-removed") if database.path else home / "removed.db")

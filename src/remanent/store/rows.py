@@ -22,6 +22,9 @@ from remanent.model.relations import Standing
 from remanent.model.text import canonical, digest_of
 from remanent.store.database import Params, Transaction
 
+SUSPENDED = 0
+"""Marks a token that came back from a backup, and may have been revoked since."""
+
 
 def new_salt() -> str:
     return os.urandom(16).hex()
@@ -321,10 +324,11 @@ class TokenRow(Row):
     created_at: int
     expires_at: int | None = None
     revoked_at: int | None = None
+    """When it was revoked, or `SUSPENDED`."""
 
-    def status_at(self, now: int) -> Literal["active", "expired", "revoked"]:
+    def status_at(self, now: int) -> Literal["active", "expired", "revoked", "suspended"]:
         if self.revoked_at is not None:
-            return "revoked"
+            return "suspended" if self.revoked_at == SUSPENDED else "revoked"
         return "expired" if self.expires_at is not None and self.expires_at <= now else "active"
 
 

@@ -33,3 +33,6 @@ class ServedMemory(Memory):
 
     def start_timer(self, seconds: float, caller: Caller | None = None) -> None:
         self._start_timer(seconds, caller)
+
+    def start_follow_ups(self) -> None:
+        self._start_follow_ups()

@@ -1,15 +1,19 @@
 """Listing the journal, and replacing a signing key."""
 
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from remanent.capabilities.audit.results import AuditResult, KeyResult
 from remanent.core import journal_events
+from remanent.core.erasure.tombstones import space_mark
 from remanent.core.operation import Operations, operation
-from remanent.errors import Forbidden, InvalidArgument
+from remanent.errors import InvalidArgument
 from remanent.model import spaces, times
 from remanent.model.arguments import EndTime, Limit, Name, PrincipalName, Spaces, Time
 from remanent.model.text import canonical
-from remanent.store.database import Where
+from remanent.store.database import Transaction, Where
 from remanent.store.keys import SigningKey
 
 
@@ -33,7 +37,7 @@ class Audit(Operations, family="auditing"):
         """List the journal, newest first: who did what and when, and what was refused, held or approved.
 
         Args:
-            space: Top-level spaces; by default all that you administer.
+            space: Spaces, with their descendants; by default all that you administer.
             operation: Only this operation's events.
             actor: Only this principal's events.
             id: Only events that touched this record.
@@ -44,15 +48,8 @@ class Audit(Operations, family="auditing"):
             cursor: The `next_cursor` of the page before.
         """
         with self._call.read() as r:
-            chains = r.own_chains()
-            if space and spaces.ROOT not in space:
-                for name in space:
-                    r.caller.require("admin", spaces.top(name))
-                chains = list(map(r.tx.chain, space))
-            if chains == []:
-                raise Forbidden(
-                    "A journal covers a whole top-level space, and you administer none whole.", "Ask an admin."
-                )
+            scope = r.caller.scope(space or [spaces.ROOT], "admin")
+            chains = None if spaces.ROOT in scope else list({r.tx.chain(name) for name in scope})
             where = Where((), "1 = 1", ())
             body_filters = {
                 "operation": operation and self._call.engine.registry.named(operation).name,
@@ -63,7 +60,6 @@ class Audit(Operations, family="auditing"):
                 ("e.chain IN ?", chains),
                 ("e.at >= ?", times.micros(since)),
                 ("e.at <= ?", times.micros(until)),
-                ("(e.at, e.chain, e.seq) < (?, ?, ?)", *_parse_cursor(cursor)),
                 (
                     "EXISTS (SELECT 1 FROM acts a WHERE a.chain = e.chain AND a.record IS NULL"
                     " AND a.action = ? AND a.at = e.at)",
@@ -76,11 +72,7 @@ class Audit(Operations, family="auditing"):
             )
             for sql, *values in conditions:
                 where = where if values[0] is None else where.also(sql, *values)
-            found = r.tx.rows(
-                f"SELECT e.at, e.chain, e.seq, e.body FROM events e WHERE {where.sql}"
-                " ORDER BY e.at DESC, e.chain DESC, e.seq DESC LIMIT ?",
-                [*where.params, limit + 1],
-            )
+            found = list(islice(_events(r.tx, where, scope, _parse_cursor(cursor), limit + 1), limit + 1))
             events = journal_events.show(r.tx, [body for *_, body in found[:limit]], with_notes=True)
         return AuditResult(
             events=events, next_cursor="_".join(map(str, found[limit - 1][:3])) if found[limit:] else None
@@ -106,6 +98,46 @@ class Audit(Operations, family="auditing"):
         with self._call.for_bookkeeping().write() as w:
             w.add_space_act("key", f"The key of {agent or 'this installation'} is now {new.public.hex()}.", spaces.ROOT)
         return KeyResult(id=new.id, public_key=new.public.hex(), holder=agent, replaces=replaced)
+
+
+def _events(
+    tx: Transaction, where: Where, scope: Sequence[str], before: Sequence[int | None], page: int
+) -> Iterator[tuple[Any, ...]]:
+    """Yield each event's time, chain, number and body, newest first, with only its changes in these spaces."""
+    whole = None if spaces.ROOT in scope else {tx.chain(space) for space in scope if "/" not in space}
+    while True:
+        older = where if before[0] is None else where.also("(e.at, e.chain, e.seq) < (?, ?, ?)", *before)
+        found = tx.rows(
+            f"SELECT e.at, e.chain, e.seq, e.body FROM events e WHERE {older.sql}"
+            " ORDER BY e.at DESC, e.chain DESC, e.seq DESC LIMIT ?",
+            [*older.params, page],
+        )
+        for *place, body in found:
+            if shown := body if whole is None or place[1] in whole else _part_in(tx, body, scope):
+                yield *place, shown
+        if len(found) < page:
+            return
+        before, page = found[-1][:3], 500
+
+
+def _part_in(tx: Transaction, body: str, scope: Sequence[str]) -> str | None:
+    """Return an event with only the rows that are in these spaces, or None if it has none. Erased rows are in none."""
+    event = json.loads(body)
+    ids = [[entry["id"] for entry in event["changes"] if "table" in entry]]
+    chain = [int(event["chain"], 16)]
+    placed = tx.rows(f"SELECT id, space FROM {tx.records} r WHERE id IN ?", ids)
+    for table, end in (("links", "source"), ("acts", "record")):
+        joined = f"SELECT t.id, r.space FROM {table} t JOIN {tx.records} r ON r.id = t.{end}"
+        placed += tx.rows(f"{joined} WHERE t.chain = ? AND t.id IN ?", chain + ids)
+    for table in ("acts", "policies", "webhooks"):
+        placed += tx.rows(
+            f"SELECT id, space FROM {table} WHERE chain = ? AND id IN ? AND space IS NOT NULL", chain + ids
+        )
+    inside = {id for id, space in placed if any(spaces.contains(parent, space) for parent in scope)}
+    erasures = tx.rows("SELECT id, state FROM acts WHERE chain = ? AND id IN ? AND action = 'erase'", chain + ids)
+    inside |= {id for id, hashes in erasures if any(space_mark(tx, space) in (hashes or "") for space in scope)}
+    changes = [entry for entry in event["changes"] if entry.get("id") in inside]
+    return json.dumps(event | {"changes": changes}) if changes else None
 
 
 def _parse_cursor(cursor: str | None) -> list[int | None]:

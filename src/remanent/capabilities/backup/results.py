@@ -14,6 +14,11 @@ class BackupResult(Result):
 class RecoverResult(BackupResult):
     previous: str | None
     """The path of a file that holds the store as it was before the recovery."""
+    erased_again: int = 0
+    """How many of the backup's records had been erased since, and so did not come back."""
+    revoked_again: int = 0
+    suspended: int = 0
+    """How many tokens are off until `token_renew`, because nothing says whether they had been revoked."""
 
 
 class RewindResult(Result):

@@ -58,3 +58,20 @@ def stages_with_work(tx: Transaction, scope: Sequence[str], stages: Sequence[str
             for where in subtrees
         )
     ]
+
+
+def oldest_unread_turn(tx: Transaction, stage: str) -> int | None:
+    """Return when the oldest turn was stored that has not been offered to the stages, or that waits for this one."""
+    unoffered = tx.value(
+        f"SELECT min((SELECT r.created_at FROM {tx.records} r WHERE r.chain = a.chain AND r.space = a.space"
+        " AND r.n > COALESCE(c.n, 0) AND r.kind = 'turn' ORDER BY r.n LIMIT 1)) FROM agenda a"
+        " LEFT JOIN cursors c ON c.chain = a.chain AND c.space = a.space WHERE a.stage = ?",
+        [NEW],
+    )
+    waiting = tx.value(
+        f"SELECT min(r.created_at) FROM agenda a CROSS JOIN work w CROSS JOIN {tx.records} r"
+        " WHERE a.stage IN ? AND w.chain"
+        " = a.chain AND w.space = a.space AND w.status = 'received' AND w.stage = ? AND r.id = w.record",
+        [[NEW, stage], stage],
+    )
+    return min(filter(None, (unoffered, waiting)), default=None)

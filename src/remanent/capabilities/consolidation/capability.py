@@ -17,6 +17,7 @@ from remanent.core.reader import Reader
 from remanent.core.results.reading import EntityResult, GetResult, StageStatus
 from remanent.core.writing.writer import Writer
 from remanent.errors import RemanentError
+from remanent.model import times
 from remanent.model.callers import CONSOLIDATION, Role
 from remanent.model.results import Result
 from remanent.store.rows import RecordRow
@@ -82,6 +83,10 @@ class ConsolidationCapability(Capability):
         settings = self.engine.settings
         default = f"endpoint, with {settings.llm_model}" if settings.llm_url else "rules"
         return {"consolidation": settings.answerer or default}
+
+    def gauges(self, r: Reader) -> dict[str, float]:
+        since = agenda.oldest_unread_turn(r.tx, FACTS.name)
+        return {"oldest_unconsolidated_turn_seconds": max(r.now - (since or r.now), 0) / times.SECOND}
 
     def jobs(self, run: Callable[[str], Result], seconds: float) -> list[Job]:
         def consolidate() -> list[str]:

@@ -173,7 +173,7 @@ class Comparer:
         features = pair_features(old, new, closeness, nearest, classifiers.rarity)
         features += classifiers.stance_features(stance, is_open_work=is_open, roles=roles)
         chance = dict(zip(RELATIONS, self._models.relations([features])[0].tolist(), strict=True))
-        disagree = old.disagrees(new) or vetoes.may_be_opposites(old, new)
+        disagree = old.disagrees(new) or vetoes.gives_up(old, new) or vetoes.may_be_opposites(old, new)
         reports_it = is_open and vetoes.reports_done(old, new, stance[STANCES.index("closes")])
         if reports_it or (is_open and chance["closes"] >= CLOSES):
             return "compatible" if vetoes.leaves_open(old, new) else "closes"
@@ -186,7 +186,9 @@ class Comparer:
         says_so = stance[STANCES.index("replaces")] >= 0.5
         needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
         if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
-            return "update" if vetoes.tells_of_no_change(new) else "replacement"
+            return "update" if vetoes.tells_of_no_change(new) or vetoes.leaves_a_clause(old, new) else "replacement"
+        if vetoes.gives_up(old, new):
+            return "update"
         if later.row.fields.get("method", "rules") != "rules":  # a model has said itself what it replaces
             is_likely = chance["replaces"] >= MAY_REPLACE_IF_LONG and (vetoes.share_a_subject(old, new) or says_so)
             return "update" if is_likely else "compatible"

@@ -6,7 +6,7 @@ from remanent.capabilities.consolidation.reasoning.answers import Claim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds
 from remanent.core import entities
 from remanent.core.briefing import standing
-from remanent.core.briefing.lines import is_about_the_user, is_users_rule
+from remanent.core.briefing.lines import clipped, is_users_rule
 from remanent.core.provenance import derivation, linking
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
@@ -18,6 +18,7 @@ from remanent.store import conditions
 from remanent.store.rows import RecordRow, pack
 
 USER = "user"
+_OWN = ("fact", "decision", "preference", "constraint")
 _KINDS = ("reflection", "fact", "preference")
 _MAX_SOURCES = 20
 _EXCERPT_CHARACTERS = 400
@@ -41,9 +42,11 @@ def _users_own(r: Reader, space: str, naming: list[RecordRow]) -> list[RecordRow
     where = conditions.live(r.where({"space": [space]}), r.now).also("r.space = ? AND r.private = 0", space)
     named = {row.id for row in naming if row.space == space}
     rows = [
-        row for row in standing.weighed(r, where) if is_about_the_user(row) or is_users_rule(row) or row.id in named
+        row
+        for row in standing.weighed(r, where)
+        if (row.is_users and not row.peer and row.kind in _OWN) or row.id in named
     ]
-    sound = [row for row, shown in zip(rows, r.records(rows, Record), strict=True) if not (shown.stale or shown.later)]
+    sound = [row for row, shown in zip(rows, r.records(rows, Record), strict=True) if not shown.stale]
     return sorted(sound[: 2 * _MAX_SOURCES], key=is_users_rule)
 
 
@@ -57,8 +60,11 @@ def latest(r: Reader, entity: RecordRow) -> RecordRow | None:
 def extract(w: Writer, entity: RecordRow, sources: Sequence[RecordRow]) -> RecordRow:
     """Store a profile made of an excerpt of each source, without a model."""
     lines = [
-        (text if len(text := one_line(row.text)) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…", [row])
-        for row in sources
+        (
+            clipped(one_line(row.text), _EXCERPT_CHARACTERS) + " (may be out of date)" * bool(shown.later),
+            [row],
+        )
+        for row, shown in zip(sources, w.records(sources, Record), strict=True)
     ]
     return _write(w, entity, lines, "rules")
 

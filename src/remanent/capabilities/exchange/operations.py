@@ -31,7 +31,7 @@ from remanent.model.text import counted
 
 
 class Exchange(Operations, family="exchange"):
-    @operation("admin", example={"path": "memory.jsonl"}, on_disk=True)
+    @operation("admin", example={"path": "memory.jsonl"}, on_disk=True, downloadable=True)
     def export(
         self,
         path: File,

@@ -5,7 +5,10 @@ import json
 from remanent.capabilities.team import tokens
 from remanent.capabilities.team.capability import TeamCapability
 from remanent.capabilities.team.results import Principal, PrincipalList, Token, TokenList, TokenResult
+from remanent.core.erasure import tombstones
+from remanent.core.erasure.principals import manages
 from remanent.core.operation import Operations, operation
+from remanent.core.policy import policies
 from remanent.core.writing.writer import Writer
 from remanent.errors import Conflict, Forbidden, InvalidArgument, NotFound
 from remanent.model import times
@@ -13,11 +16,12 @@ from remanent.model.arguments import EndTime, Grants, Line, Name, PrincipalName
 from remanent.model.callers import OWNER
 from remanent.model.spaces import ROOT
 from remanent.model.text import canonical, quoted
-from remanent.store.rows import TokenRow
+from remanent.store.removals import token_mark
+from remanent.store.rows import SUSPENDED, TokenRow
 
 
 class Team(Operations, family="team", capability=TeamCapability):
-    @operation("admin", example={"principal": "ci-bot", "grants": ["acme/api=write"]}, whole_store=True)
+    @operation("admin", example={"principal": "ci-bot", "grants": ["acme/api=write"]})
     def token_create(
         self,
         principal: PrincipalName,
@@ -30,11 +34,12 @@ class Team(Operations, family="team", capability=TeamCapability):
     ) -> TokenResult:
         """Give a person or an agent a token for the server. Its secret is shown only once.
 
-        A principal's first token creates the principal.
+        A principal's first token creates the principal. You can grant only spaces that you administer.
 
         Args:
             principal: The name of the person or agent.
-            grants: Each is SPACE=read, SPACE=write or SPACE=admin, and covers the space's descendants.
+            grants: Each is SPACE=read, SPACE=write or SPACE=admin, and covers the space's descendants. /=metrics
+                reads only the server's metrics.
             person: The principal is a person, whose own words have origin `user`. By default a new one is an agent.
             relay: Let it capture messages with origin `user`, as a chat back end must.
             expires_at: When the token stops working.
@@ -43,7 +48,8 @@ class Team(Operations, family="team", capability=TeamCapability):
         with self._call.write() as w:
             if expires_at and times.micros(expires_at) <= w.now:
                 raise InvalidArgument("`expires_at` has passed, so the token would never work.", "Give a later time.")
-            w.lock_space(ROOT)
+            granted = {space: access for space, _, access in (grant.rpartition("=") for grant in grants)}
+            _check_may_issue(w, principal, granted)
             known = w.tx.value("SELECT person FROM tokens WHERE principal = ? LIMIT 1", [principal])
             known = True if principal == OWNER else known
             if None not in (known, person) and known != person:
@@ -55,29 +61,20 @@ class Team(Operations, family="team", capability=TeamCapability):
                 raise Forbidden(
                     "An agent without `relay` cannot make a token that writes users' words.", "Ask a person."
                 )
-            pairs = (grant.rpartition("=") for grant in grants)
-            return _issue(
-                w,
-                principal,
-                {space: access for space, _, access in pairs},
-                person,
-                relay,
-                times.micros(expires_at),
-                label,
-            )
+            return _issue(w, principal, granted, person, relay, times.micros(expires_at), label)
 
-    @operation("admin", example={}, whole_store=True)
+    @operation("admin", example={})
     def tokens(self, *, principal: Name | None = None) -> TokenList:
-        """List tokens, with their grants and whether they still work. Secrets are not kept.
+        """List the tokens for your spaces, with their grants and whether they still work. Secrets are not kept.
 
         Args:
             principal: Only this principal's tokens.
         """
         with self._call.read() as r:
-            rows = TokenRow.select(r.tx, "1 = 1 ORDER BY r.created_at")
+            rows = [row for row in TokenRow.select(r.tx, "1 = 1 ORDER BY r.created_at") if manages(r.caller, row)]
             return TokenList(tokens=[_show(row, r.now) for row in rows if principal in (None, row.principal)])
 
-    @operation("admin", example={}, whole_store=True)
+    @operation("admin", example={})
     def principals(self) -> PrincipalList:
         """List the people and agents who have been given tokens, with the grants of their active tokens."""
         found: dict[str, Principal] = {}
@@ -88,7 +85,7 @@ class Team(Operations, family="team", capability=TeamCapability):
                 entry.grants = sorted({*entry.grants, *token.grants})
         return PrincipalList(principals=list(found.values()))
 
-    @operation("admin", example={"principal": "ci-bot"}, whole_store=True)
+    @operation("admin", example={"principal": "ci-bot"})
     def token_revoke(
         self, id: Name | None = None, *, principal: Name | None = None, at: EndTime | None = None
     ) -> TokenList:
@@ -100,12 +97,29 @@ class Team(Operations, family="team", capability=TeamCapability):
             at: Expire it at this time instead of now, to allow a switch to a new token.
         """
         with self._call.write() as w:
-            rows, end = _tokens_to_revoke(w, id, principal), times.micros(at)
+            rows, end = _named_tokens(w, id, principal), times.micros(at)
             for row in rows:
                 if end is None:
                     w.changes.update(row, revoked_at=row.revoked_at or w.now)
                 else:
                     w.changes.update(row, expires_at=end if row.expires_at is None else min(end, row.expires_at))
+            fate = ("revoked", 0) if end is None else ("expires", end)
+            tombstones.add(w, {token_mark(row.id, *fate): row.chain for row in rows})
+            _tell_tenants(w, rows)
+            return TokenList(tokens=[_show(row, w.now) for row in rows])
+
+    @operation("admin", example={"principal": "ci-bot"}, whole_store=True)
+    def token_renew(self, id: Name | None = None, *, principal: Name | None = None) -> TokenList:
+        """Let tokens work again that `recover` suspended because it could not tell whether they had been revoked.
+
+        Args:
+            id: The token's id, as `tokens` lists it.
+            principal: Renew all of this principal's suspended tokens.
+        """
+        with self._call.write() as w:
+            rows = _named_tokens(w, id, principal)
+            for row in (row for row in rows if row.revoked_at == SUSPENDED):
+                w.changes.update(row, revoked_at=None)
             return TokenList(tokens=[_show(row, w.now) for row in rows])
 
 
@@ -115,6 +129,29 @@ def first_token(w: Writer) -> str | None:
     if w.tx.value("SELECT 1 FROM tokens WHERE principal = ? LIMIT 1", [OWNER]):
         return None
     return _issue(w, OWNER, {ROOT: "admin"}, True, False, None, "made at the first start").secret
+
+
+def _check_may_issue(w: Writer, principal: str, grants: dict[str, str]) -> None:
+    """A tenant's admin may not reach other spaces, nor take a name that is in use there or in a policy above."""
+    for space in grants:
+        w.caller.require("admin", space)
+    w.changes.lock(w.tx.chain(ROOT))
+    if w.caller.may("admin", ROOT):
+        return
+    approvers = {v.policy.approver for v in policies.within(w.tx, [ROOT], []) if not w.caller.may("admin", v.space)}
+    others = [token for token in TokenRow.select(w.tx, "r.principal = ?", [principal]) if not manages(w.caller, token)]
+    if others or principal in (OWNER, *approvers):
+        raise Conflict(
+            f"The name {quoted(principal)} is taken.", "Choose another, such as one that starts with your space."
+        )
+
+
+def _tell_tenants(w: Writer, rows: list[TokenRow]) -> None:
+    """Tokens are on the root's chain, which a tenant cannot audit. So note what its admin does on its own chain too."""
+    if not w.caller.may("admin", ROOT):
+        for row in rows:
+            for space in json.loads(row.grants):
+                w.add_space_act("token", row.id, space)
 
 
 def _issue(
@@ -128,7 +165,7 @@ def _issue(
 ) -> TokenResult:
     secret = tokens.new_secret()
     row = TokenRow(
-        chain=w.lock_space(ROOT),
+        chain=w.tx.chain(ROOT),
         hash=tokens.hash_of(secret),
         principal=principal,
         person=int(person),
@@ -139,15 +176,16 @@ def _issue(
         expires_at=expires_at,
     )
     w.changes.insert([row])
+    _tell_tenants(w, [row])
     return TokenResult(secret=secret, token=_show(row, w.now))
 
 
-def _tokens_to_revoke(w: Writer, id: str | None, principal: str | None) -> list[TokenRow]:
+def _named_tokens(w: Writer, id: str | None, principal: str | None) -> list[TokenRow]:
     if (id is None) == (principal is None):
         raise InvalidArgument("Give either a token's `id` or a `principal`.", "`tokens` lists both.")
-    w.lock_space(ROOT)
+    w.changes.lock(w.tx.chain(ROOT))
     rows = TokenRow.select(w.tx, f"r.{'id' if id else 'principal'} = ? ORDER BY r.created_at", [id or principal])
-    if not rows:
+    if not (rows := [row for row in rows if manages(w.caller, row)]):
         raise NotFound(f"No token matches {quoted(w.redactor.text(id or principal or ''))}.", "`tokens` lists them.")
     return rows
 

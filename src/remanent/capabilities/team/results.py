@@ -19,7 +19,7 @@ class Token(Shape):
     relay: bool
     grants: list[str]
     label: str | None
-    status: Literal["active", "expired", "revoked"]
+    status: Literal["active", "expired", "revoked", "suspended"]
     created_at: datetime
     expires_at: datetime | None
 

@@ -30,11 +30,11 @@ DEPTH = 60
 """How many candidates to take from each index."""
 _READ = 70
 """How many of the best candidates are read, sentence by sentence."""
-_NEEDED = {"ours": (0.08, 0.0), "task": (0.08, 0.33), "question": (0.6, 0.5)}
+_NEEDED = {"ours": (0.08, 0.0), "mine": (0.15, 0.2), "task": (0.08, 0.33), "question": (0.6, 0.5)}
 """The relevance and the cosine that the best candidate must reach, by the sort of prompt.
 
-A prompt that points at "the" or "our" something is about the project. Any other task may stand alone, and a question
-mostly does.
+A prompt that points at "the" or "our" something is about the project, and one with "my" about the user. Any other task
+may stand alone, and a question mostly does.
 """
 _SURE = 0.6
 _WORDS, _LASTING, _USER = 0.35, 0.2, 0.08
@@ -47,9 +47,10 @@ _EXCERPT = 200
 _ASKS = re.compile(r"\W*(?:\w+, )?(?:what|whats|how|why|when|which|who|is|does|explain|define)\b", re.IGNORECASE)
 _OF_OUR_WORK = re.compile(
     r"\b(?:we|our|us|this|these|here|again"
-    r"|did|was|were|last|my|(?<!how )(?:do|am|have|should|can) I|for me|about me)\b|\w[_/]\w",
+    r"|did|was|were|last)\b|\w[_/]\w",
     re.IGNORECASE,
 )
+_OF_THE_USER = re.compile(r"\b(?:my|(?<!how )(?:do|am|have|should|can) I|for me|about me)\b", re.IGNORECASE)
 _DEFINITE = re.compile(r"\b(?:the|my|it|them)\b", re.IGNORECASE)
 _NO_SUBJECT = ACKNOWLEDGEMENTS | {"morning", "afternoon", "evening", "night", "today", "claude", "codex", "gemini"}
 
@@ -96,7 +97,8 @@ def lines(r: Reader, search: Search) -> list[Line]:
 def _is_needed(r: Reader, query: Query, pool: Pool) -> bool:
     is_question = _ASKS.match(query.text)
     is_ours = _OF_OUR_WORK.search(query.text) or (not is_question and _DEFINITE.search(query.text))
-    relevance, cosine = _NEEDED["ours" if is_ours else "question" if is_question else "task"]
+    is_mine = _OF_THE_USER.search(query.text)
+    relevance, cosine = _NEEDED["ours" if is_ours else "mine" if is_mine else "question" if is_question else "task"]
     best = r.call.engine.ranker.relevance(query, pool).max()
     is_close = np.isnan(pool.cosines).all() or np.nanmax(pool.cosines) >= cosine
     is_sure = pool.matches.coverage.max(initial=0) > 0.9 if is_question else best >= _SURE

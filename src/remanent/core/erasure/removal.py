@@ -17,7 +17,7 @@ from remanent.model.policy import DECISIONS
 from remanent.model.relations import ENDING
 from remanent.search.index import keywords
 from remanent.store import conditions
-from remanent.store.rows import ActRow, LinkRow, RecordRow, TombstoneRow
+from remanent.store.rows import ActRow, LinkRow, RecordRow
 
 
 def erase(w: Writer, erasure: Erasure) -> None:
@@ -62,9 +62,7 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     continued = {row.line for row in w.versions([row.line for row in rows]) if row.id not in gone}
     w.changes.delete(rows, alone={row.id for row in rows if row.line in continued})
 
-    marks = {mark: row.chain for row in rows for mark in tombstones.all_marks(w.tx, row)}
-    existing = tombstones.existing(w.tx, list(marks))
-    w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in existing])
+    tombstones.add(w, {mark: row.chain for row in rows for mark in tombstones.all_marks(w.tx, row)})
     for capability in w.capabilities:
         capability.on_erase(w, rows)
     traces.clear_refusals(w, gone)
@@ -72,7 +70,7 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
 
 def clear_decisions(w: Writer, scope: Sequence[str]) -> None:
     """Delete the logged decisions, such as checked commands, and the approval requests of spaces erased in full."""
-    where = conditions.in_spaces(w.tx, scope).also("r.record IS NULL AND r.action IN ?", list(DECISIONS))
+    where = conditions.in_spaces(w.tx, scope).also("r.record IS NULL AND r.action IN ?", [*DECISIONS, "token"])
     w.changes.delete(ActRow.select(w.tx, where.sql, where.params))
     held = [
         request.id
@@ -80,3 +78,7 @@ def clear_decisions(w: Writer, scope: Sequence[str]) -> None:
         if any(spaces.contains(erased, space) for erased in scope for space in request.spaces)
     ]
     w.tx.rows("DELETE FROM requests WHERE id IN ?", [held])
+    usage = [
+        used for used in w.tx.column("SELECT DISTINCT space FROM usage") if spaces.overlap([used], scope) == (used,)
+    ]
+    w.tx.rows("DELETE FROM usage WHERE space IN ?", [usage])

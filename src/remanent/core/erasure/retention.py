@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from remanent.core.erasure import removal
+from remanent.core.erasure import removal, tombstones
 from remanent.core.policy.policies import Level
 from remanent.core.provenance import linking
 from remanent.core.reader import Reader
@@ -11,7 +11,7 @@ from remanent.model import times
 from remanent.model.kinds import CONTAINERS, STRUCTURAL
 from remanent.store import conditions
 from remanent.store.database import Transaction
-from remanent.store.rows import RecordRow, TombstoneRow
+from remanent.store.rows import RecordRow
 
 BATCH = 2000
 
@@ -58,7 +58,7 @@ def erase(w: Writer, ids: list[str]) -> int:
     for link in non_stale_links:
         linking.disconnect(w, link)
     removal.remove(w, list(expired.values()))
-    w.changes.insert([TombstoneRow(chain=row.chain, id=mark_of(w.tx, row.id)) for row in expired.values()])
+    tombstones.add(w, {mark_of(w.tx, row.id): row.chain for row in expired.values()})
     survivors = {row.id: row for row in w.rows([link.source for link in non_stale_links])}
     for link in non_stale_links:
         linking.rest_on(w, survivors[link.source], [link.target], waiving=False)

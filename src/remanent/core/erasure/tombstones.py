@@ -1,10 +1,14 @@
 """Tombstones: keyed hashes, called marks, that identify erased content if it arrives again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from remanent.model import times
 from remanent.store.database import Transaction
-from remanent.store.rows import RecordRow
+from remanent.store.rows import RecordRow, TombstoneRow
+
+if TYPE_CHECKING:
+    from remanent.core.writing.writer import Writer
 
 
 def marks_of(tx: Transaction, row: RecordRow) -> list[str]:
@@ -52,3 +56,19 @@ def existing(tx: Transaction, marks: Sequence[str]) -> set[str]:
 
 def file_mark(tx: Transaction, space: str, name: str) -> str:
     return tx.keyed_hash("erased file", space, name).hex()
+
+
+def principal_mark(tx: Transaction, name: str) -> str:
+    return tx.keyed_hash("erased principal", name).hex()
+
+
+def space_mark(tx: Transaction, space: str, *, with_settings: bool = False) -> str:
+    return tx.keyed_hash("erased space", space, "with settings" * with_settings).hex()
+
+
+def add(w: "Writer", marks: Mapping[str, int]) -> None:
+    """Add the tombstones that are missing. `marks` gives each one's chain."""
+    for chain in sorted(set(marks.values())):
+        w.changes.lock(chain)
+    known = existing(w.tx, list(marks))
+    w.changes.insert([TombstoneRow(chain=chain, id=mark) for mark, chain in marks.items() if mark not in known])

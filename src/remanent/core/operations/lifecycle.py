@@ -4,14 +4,15 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Unpack
 
-from remanent.core.erasure import copies, removal, traces
+from remanent.core.erasure import copies, principals, removal, tombstones, traces
 from remanent.core.operation import Operations, operation
 from remanent.core.provenance import decisions, linking, transitions
 from remanent.core.reader import Reader
 from remanent.core.results.writing import ChangeResult, EraseResult, TransitionResult
 from remanent.core.writing.writer import Writer
 from remanent.errors import InvalidArgument
-from remanent.model.arguments import Filters, Line, Name, Names
+from remanent.model import spaces
+from remanent.model.arguments import Filters, Line, Name, Names, PrincipalName
 from remanent.model.callers import Access
 from remanent.model.kinds import CONTAINERS
 from remanent.model.records import Record
@@ -20,7 +21,7 @@ from remanent.model.spaces import ROOT
 from remanent.model.text import counted
 from remanent.store import conditions
 from remanent.store.database import Where
-from remanent.store.rows import RecordRow
+from remanent.store.rows import RecordRow, TokenRow
 
 _PREVIEW_RECORDS = 20
 _UNREACHABLE = (
@@ -28,6 +29,7 @@ _UNREACHABLE = (
     "Git history, peers and conversations that were given these records",
     "Blocks that the file system has freed but not yet overwritten",
 )
+_UNREACHABLE_FOR_NAMES = "Servers' logs, which name the principal of each request"
 _UNREACHABLE_FOR_EFFORTS = "Files in other checkouts"
 
 
@@ -117,24 +119,38 @@ class Lifecycle(Operations, family="lifecycle"):
 
     @operation("admin", example={"id": "ID", "reason": "asked to by its subject"}, confirm=True, destructive=True)
     def erase(
-        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+        self,
+        id: Name | None = None,
+        *,
+        principal: PrincipalName | None = None,
+        reason: Line | None = None,
+        dry_run: bool = False,
+        **filters: Unpack[Filters],
     ) -> EraseResult:
         """Permanently delete records from disk, with every version, vector and derived record that quotes them.
 
         A fact that other turns also state is rewritten from those turns. This cannot be undone, and an import or
-        capture will not bring the records back.
+        capture will not bring the records back. Erasing a whole space also removes the tokens that reach nothing else.
 
         Args:
             id: The record's id or ref.
+            principal: Remove this end user: what they wrote, their tokens and their name. With `space`, also all that
+                is in their own space, and its policies and webhooks.
             reason: Why. It is kept, without any of the erased words.
             dry_run: Only show what would be erased.
         """
         database = self._call.engine.database
+        if principal and (id or filters.keys() - {"space"}):
+            raise InvalidArgument("`principal` goes with no id, and with no filter but `space`.", "Leave those out.")
         with self._call.write(dry_run=dry_run) as w:
+            emptied = w.caller.scope(filters["space"], "admin") if not id and filters.keys() == {"space"} else ()
+            tokens = principals.tokens_to_remove(w, principal, emptied) if principal or emptied else []
             # Erase the versions in other branches and worktrees too. But a state belongs to one checkout, so a filter
             # by state matches only in the caller's.
             with nullcontext() if filters.get("state") else w.tx.all_checkouts():
-                chosen = _chosen(w, id, filters, "admin", lambda where, now: where)
+                chosen = _chosen(w, id, filters, "admin", lambda where, now: where) if filters or not principal else []
+                if principal:
+                    chosen += w.lock_rows(w.select(w.where({"space": [ROOT]}, "admin").also("r.author = ?", principal)))
             with w.tx.all_checkouts():
                 erasure = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
                 rows, beyond = list(erasure.rows.values()), len(erasure.forbidden)
@@ -144,13 +160,19 @@ class Lifecycle(Operations, family="lifecycle"):
                 remaining = traces.remaining(w, asked, removal.neighbours(w, erasure), erasure.rows)
                 preview = _affected(w, rows, dry_run).preview if dry_run else []
                 if not dry_run:
-                    if id is None and filters.keys() == {"space"}:
-                        removal.clear_decisions(w, w.caller.scope(filters["space"], "admin"))
+                    removal.clear_decisions(w, emptied)
                     removal.erase(w, erasure)
                     reason = reason and traces.masked(w, [reason], asked, any_word=True)[0]
-                    w.add_chain_acts("erase", reason, sorted({row.chain for row in rows}))
+                    _note_erasure(w, rows, tokens, reason)
+                    tombstones.add(w, {tombstones.space_mark(w.tx, space): w.tx.chain(space) for space in emptied})
+                if principal and (own := [space for space in emptied if "/" in space or w.caller.may("admin", ROOT)]):
+                    principals.remove_settings(w, own)
+                    tombstones.add(w, {tombstones.space_mark(w.tx, s, with_settings=True): w.tx.chain(s) for s in own})
+                receipt = principals.remove(w, tokens, principal)
         unreachable = [*_UNREACHABLE, *database.beyond_erasure]
         unreachable += [_UNREACHABLE_FOR_EFFORTS] * any(row.in_effort for row in rows)
+        unreachable += [_UNREACHABLE_FOR_NAMES] * bool(receipt.names)
+        unreachable += receipt.kept if not dry_run else []
         if beyond:
             self._call.degraded.append(f"{counted(beyond, 'record')} quoting these stayed, where you are not an admin.")
         return EraseResult(
@@ -160,6 +182,8 @@ class Lifecycle(Operations, family="lifecycle"):
             unreachable=unreachable,
             rewritten=[row.id for row in erasure.rewritten],
             remaining=remaining,
+            tokens=receipt.tokens,
+            principals=receipt.names,
         )
 
     @operation("admin", example={}, whole_store=True)
@@ -185,6 +209,16 @@ class Lifecycle(Operations, family="lifecycle"):
             w.add_act(self._call.operation, reason, rows)
         with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
             return _affected(r, r.rows([row.id for row in rows]), dry_run)
+
+
+def _note_erasure(w: Writer, rows: list[RecordRow], tokens: list[TokenRow], reason: str | None) -> None:
+    """Record the erasure on each chain. Its spaces are hashed, so that `audit` can find it and nobody can read them."""
+    by_chain: dict[int, set[str]] = {token.chain: set() for token in tokens}
+    for chain, space in {(row.chain, row.space) for row in rows}:
+        by_chain.setdefault(chain, set()).update(spaces.lineage(space)[1:])
+    for chain, inside in sorted(by_chain.items()):
+        hashes = " ".join(sorted(tombstones.space_mark(w.tx, space) for space in inside))
+        w.add_chain_acts("erase", reason, [chain], state=hashes or None)
 
 
 def _forgettable(where: Where, now: int) -> Where:

@@ -1,5 +1,6 @@
 """Setting and reading the policy of a space."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import WithJsonSchema
@@ -9,7 +10,7 @@ from remanent.core.policy import policies
 from remanent.core.results.policy import PolicyResult
 from remanent.errors import InvalidArgument
 from remanent.model.arguments import Names, PrincipalName, Space
-from remanent.model.policy import Depth, Hours, Policy, Quorum, Quota, Retention, Who
+from remanent.model.policy import Depth, Hours, PersonalNumber, Policy, Quorum, Quota, Retention, Who
 from remanent.model.text import quoted, suggest
 
 
@@ -32,6 +33,7 @@ class Policies(Operations, family="governance"):
         records_per_day: Quota | None = None,
         max_bytes: Quota | None = None,
         retention: Annotated[Retention, WithJsonSchema({"type": "object"})] | None = None,
+        mask: Sequence[PersonalNumber] | None = None,
         mode: Literal["enforce", "advisory"] | None = None,
         unset: Names = (),
         reset: bool = False,
@@ -53,6 +55,7 @@ class Policies(Operations, family="governance"):
             records_per_day: Most records each principal may add per UTC day.
             max_bytes: Most bytes each principal may store.
             retention: Kinds, and the days after which their records are erased.
+            mask: Numbers to mask in whatever is written from now on.
             mode: advisory only warns and journals.
             unset: Fields to clear.
             reset: First clear every field and rule.

@@ -1,7 +1,6 @@
 """Reading records directly: one by id, a list by filter, and the spaces that hold them."""
 
 import base64
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Unpack
 
@@ -9,14 +8,14 @@ from pydantic import Field
 
 from remanent.core.operation import Operations, operation
 from remanent.core.provenance import aftermath, staleness
-from remanent.core.reader import Reader, nearest, show_link
+from remanent.core.reader import Reader, show_link
 from remanent.core.results.reading import GetResult, RecordList, SpaceList, SpaceSummary
-from remanent.errors import Conflict, InvalidArgument, NotFound
-from remanent.model import cards, spaces, times
+from remanent.errors import InvalidArgument
+from remanent.model import cards, times
 from remanent.model.arguments import Count, Filters, Limit, Name, Spaces
 from remanent.model.records import Link, Record
 from remanent.model.spaces import ROOT
-from remanent.model.text import count_tokens, cut_to_tokens, quoted
+from remanent.model.text import count_tokens, cut_to_tokens
 from remanent.store import conditions
 from remanent.store.database import Where
 from remanent.store.rows import LinkRow, RecordRow
@@ -53,7 +52,7 @@ class Reading(Operations, family="reading"):
             budget: Maximum tokens of text.
         """
         with self._call.read() as r:
-            row = _find(r, id, space)
+            row = r.find(id, space)
             row = r.head(row) if head else row
             turns = _turns_around(r, row, around)
             record, *neighbours = r.records([row, *turns], Record)
@@ -168,23 +167,6 @@ class Reading(Operations, family="reading"):
             ],
             default=self._call.caller.defaults[0],
         )
-
-
-def _find(r: Reader, name: str, space: Sequence[str] | None) -> RecordRow:
-    """Find a record by its id or ref, or else the newest with this key in the named or default spaces."""
-    try:
-        return r.find(name, space)
-    except NotFound:
-        near = space or r.caller.defaults
-        is_readable = spaces.overlap(near, r.caller.reach("read"))
-        versions = r.select(r.where({"space": is_readable, "key": name}), "r.n") if is_readable else []
-        found = nearest(list({row.space: row for row in versions}.values()), near, lambda row: row.space)
-        if not found:
-            raise
-    if len(found) > 1:
-        choices = ", ".join(row.space for row in found[:5])
-        raise Conflict(f"{quoted(name)} is a key in several spaces: {choices}.", "Name one with `space`.")
-    return found[0]
 
 
 def _count(r: Reader, where: Where) -> tuple[int, int] | tuple[None, None]:

@@ -53,6 +53,13 @@ class Upkeep(Operations, family="upkeep"):
             )
         indexed = engine.indexer.drain(model, where, progress=self._call.progress)
         with self._call.read() as r:
+            is_lacking = r.tx.lacks() and r.caller.may("admin", ROOT)
+        if is_lacking:
+            with engine.database.write(alone=True) as tx:
+                for id, width in tx.rows("SELECT id, width FROM models"):
+                    tx.index_vectors(id, width)
+        with self._call.read() as r:
+            self._call.degraded += r.tx.lacks()
             return IndexResult(indexed=indexed, backlog=vectors.backlog(r.tx, model, where), model=model.label)
 
     @operation("read", example={}, phrasings=("how many memories are there?", "how much space does the store take?"))
@@ -134,6 +141,7 @@ class Upkeep(Operations, family="upkeep"):
                 verifier.report("cut_tail", _REPLACED)
             for fault in r.tx.faults() if everything else ():
                 verifier.report("damaged_store", fault)
+            self._call.degraded += r.tx.lacks() if everything else []
             for fault in [] if row else faults:
                 verifier.report("bad_file", fault)
             unbounded = [chain for chain in chains if chain not in bounds and journal.head_of(r.tx, chain).seq]

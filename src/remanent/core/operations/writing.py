@@ -178,6 +178,7 @@ class Writing(Operations, family="writing"):
         space: Space | None = None,
         session: Name | None = None,
         on_conflict: Literal["error", "skip"] = "error",
+        dry_run: bool = False,
     ) -> CaptureResult:
         """Store a conversation's messages, word for word, as turns.
 
@@ -189,16 +190,18 @@ class Writing(Operations, family="writing"):
             space: Where they go.
             session: The conversation's id.
             on_conflict: What to do with a message whose `ref` is stored with other content.
+            dry_run: Store nothing. Only the ids of the messages that are stored already mean anything.
         """
         messages = list(map(_with_spoken_text, messages))
         nonempty = [message for message in messages if message["text"]]
-        with self._call.write() as w:
+        with self._call.write(dry_run=dry_run) as w:
             target = w.caller.target(space)
             drafts = [turns.turn(w, message, target, session) for message in nonempty]
             dated = [message.get("at") is not None for message in nonempty]
+            turns.keep_in_order(w, drafts, dated)
             earlier_spaces = w.caller.defaults[1:] if w.caller.is_hook else ()
             ids, new = turns.deduplicate(w, drafts, dated, strict=on_conflict == "error", also=earlier_spaces)
-            w.add(new)
+            w.add([] if dry_run else new)
         found = iter(ids)
         return CaptureResult(
             ids=[next(found) if message["text"] else None for message in messages],

@@ -113,6 +113,7 @@ class StoredRequest(Shape):
 def hold(w: Writer, operation: str, arguments: dict[str, Any], why: Hold, answers: dict[str, str]) -> StoredRequest:
     """Store a request for approval and return it. If the caller has an identical one pending, return that instead."""
     w.tx.lock(Lock.APPROVALS)
+    w.mask_as_in(need.space for need in why.needs)
     arguments = w.redactor.value(arguments)
     for need in why.needs:
         need.why = w.redactor.text(need.why)

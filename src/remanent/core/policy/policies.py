@@ -19,18 +19,22 @@ from remanent.model.policy import (
     APPROVAL_HOURS,
     MAX_DEPTH,
     Need,
+    PersonalNumber,
     Policy,
     Who,
 )
 from remanent.model.signing import is_signed, key_id
 from remanent.model.text import canonical
+from remanent.store import migrations
 from remanent.store.database import Transaction
 from remanent.store.keys import SigningKey
 from remanent.store.rows import PolicyRow
 
 _DEFAULTS = {"mode": "enforce", "max_depth": MAX_DEPTH, "approval_hours": APPROVAL_HOURS}
 _DEFAULTS |= dict.fromkeys(("write", "promote", "forget"), "any")
-_SCALARS = [name for name in Policy.model_fields if name not in ("retention", "rules")]
+_SCALARS = [name for name in Policy.model_fields if name not in ("retention", "mask", "rules")]
+MASKS = "masks"
+"""The key that is set in `meta` once any policy masks personal numbers."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,11 @@ def max_depth(tx: Transaction, space: str) -> int:
     return min(caps, default=MAX_DEPTH)
 
 
+def masks(tx: Transaction, space: str) -> set[PersonalNumber]:
+    """Return the sorts of number to mask in a space. An advisory level masks too: a stored number cannot be unsaid."""
+    return {sort for level in levels(tx, space) for sort in level.policy.mask}
+
+
 def needs(path: list[Level], level: Level, space: str, why: str) -> list[Need]:
     """Return the approvals that a change needs when `level` holds it.
 
@@ -93,6 +102,8 @@ def strictest(path: list[Level]) -> dict[str, PolicyValue]:
                 or not _loosens(name, value, old.value)
             ):
                 found[name] = PolicyValue(value=value, source=level.space, advisory=level.is_advisory)
+    if masking := [level for level in path if level.policy.mask]:
+        found["mask"] = PolicyValue(value=sorted({s for v in masking for s in v.policy.mask}), source=masking[-1].space)
     found["mode"] = next(
         (PolicyValue(value=v.policy.mode or "enforce", source=v.space) for v in path[-1:]), found["mode"]
     )
@@ -118,6 +129,8 @@ def save(w: Writer, key: SigningKey, space: str, policy: Policy, changed: Policy
     chain, fields = w.lock_space(space), canonical(policy.model_dump(exclude_defaults=True))
     for row in PolicyRow.select(w.tx, "r.space = ? AND r.ended_at IS NULL", [space]):
         w.changes.update(row, ended_at=w.now)
+    if policy.mask:
+        migrations.switch_on(w.tx, MASKS)
     if policy != Policy():
         signed: dict[str, Any] = {
             "public_key": key.public.hex(),

@@ -6,7 +6,7 @@ from remanent.model.rendering import link_line, paragraphs, short_card
 from remanent.model.results import (
     Result,
 )
-from remanent.model.text import counted
+from remanent.model.text import counted, one_line
 
 
 class WriteResult(Result):
@@ -111,12 +111,22 @@ class EraseResult(ChangeResult):
     remaining: list[str] = []
     """The ids of surviving records that share words with the erased ones, such as an erased fact's source turn."""
 
+    tokens: list[str] = []
+    """The ids of the tokens that were removed."""
+    principals: list[str] = []
+    """The principals whose names were removed."""
+
     def render(self, paint: Paint) -> str:
         parts = [self._summary("erased", paint)]
+        if self.tokens or self.principals:
+            names = f", and the name of {one_line(', '.join(self.principals))}" * bool(self.principals)
+            parts.append(
+                f"{'Would remove' if self.dry_run else 'Removed'} {counted(len(self.tokens), 'token')}{names}."
+            )
         if self.rewritten:
             parts.append(f"Written anew from other turns: {', '.join(self.rewritten)}.")
         if self.remaining:
             parts.append(paint(f"These stay, and have some of the same words: {', '.join(self.remaining)}.", "warning"))
-        if self.affected:
+        if self.affected or self.principals:
             parts.append("\n  ".join(["Erasing cannot reach:", *self.unreachable]))
         return paragraphs(parts)

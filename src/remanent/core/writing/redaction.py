@@ -4,12 +4,13 @@ The values of keys and passwords are masked, but prose about them is kept. Every
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
 from remanent.errors import InvalidArgument
 from remanent.model import speech
+from remanent.model.policy import PersonalNumber
 from remanent.search.text.english import STOP_WORDS
 
 MASK = "[redacted]"
@@ -108,8 +109,10 @@ class Redactor:
 
     def __init__(self) -> None:
         self.count = 0
+        self.numbers: Collection[PersonalNumber] = ()
+        """The sorts of personal number to mask as well."""
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, name: str = "") -> str:
         self.count += len(speech.private_spans(text))
         text = speech.without_private(text)
         for pattern in _SECRET_PATTERNS:
@@ -117,6 +120,10 @@ class Redactor:
                 match.span("value") for match in pattern.finditer(text) if not _is_placeholder_or_prose(match["value"])
             ]
             text = self._masked(text, found)
+        if self.numbers:
+            from remanent.core.writing import personal_numbers
+
+            text = self._masked(text, personal_numbers.spans(text, self.numbers, name))
         return self._masked(text, list(_assigned_secrets(text)))
 
     def value(self, value: Any, name: str = "") -> Any:
@@ -133,7 +140,9 @@ class Redactor:
         if kind and type(value) in (str, int) and _is_secret(str(value), kind, certain=True):
             self.count += 1
             return MASK
-        return self.text(value) if isinstance(value, str) else value
+        if self.numbers and type(value) is int and (masked := self.text(str(value), name)) != str(value):
+            return masked
+        return self.text(value, name) if isinstance(value, str) else value
 
     def _masked(self, text: str, spans: list[tuple[int, int]]) -> str:
         parts, done = [], 0

@@ -17,6 +17,18 @@ from remanent.model.kinds import TURN
 from remanent.search.index import keywords
 from remanent.store.rows import RecordRow, pack
 
+_MOMENT = 60 * times.SECOND
+
+
+def keep_in_order(w: Writer, drafts: list[RecordRow], dated: list[bool]) -> None:
+    """A draft with no time has the present one. If a later draft is dated a moment ago, give it that time instead."""
+    latest = w.now
+    for row, exact in reversed(list(zip(drafts, dated, strict=True))):
+        if not exact:
+            row.at = row.valid_from = latest
+        elif w.now - _MOMENT < row.at:
+            latest = min(latest, row.at)
+
 
 def turn(w: Writer, message: Message, space: str, session: str | None) -> RecordRow:
     """Convert a message to a draft turn."""
@@ -73,7 +85,8 @@ def deduplicate(
     ]
     erased = tombstones.existing(w.tx, [mark for found in marks for mark in found])
     undated = [row for row, exact in zip(drafts, dated, strict=True) if not (exact or row.ref)]
-    history, is_continued = _history(w, undated, stored)
+    has_history = any(row.role == "user" for row in _speech(drafts)[1:])
+    history, is_continued = _history(w, undated, stored, has_history=has_history)
     erased_any_day = tombstones.existing(
         w.tx, [tombstones.text_mark(w.tx, row) for row in undated if row.id in history]
     )
@@ -92,8 +105,10 @@ def deduplicate(
         for exact in (True, False):
             ids_by_key[match_key(fingerprint, at, exact)].append(id)
 
+    as_said: dict[int, list[_Copy]] = defaultdict(list)
     for copy in stored:
         add_known(copy.id, copy.fingerprint, copy.at)
+        as_said[copy.fingerprint] += [copy] * (0 <= copy.created_at - copy.at < _MOMENT)
     ids: list[str | None] = []
     new = []
     for row, exact, own_marks in zip(drafts, dated, marks, strict=True):
@@ -113,6 +128,9 @@ def deduplicate(
                 is_erased |= tombstones.text_mark(w.tx, row) in erased_any_day
             if not earlier and (exact or not is_continued or row.id in history):
                 earlier = next(iter(ids_by_key[match_key(row.fingerprint, row.at, exact)][nth:]), None)
+            if not earlier and exact:  # it may have been captured as it was said, with no time of its own
+                live = as_said[row.fingerprint]
+                earlier = next((copy.id for copy in live if row.at < copy.at < row.at + 2 * times.HOUR), None)
         previous = row.fingerprint
         if earlier or is_erased:
             ids.append(earlier)
@@ -128,6 +146,7 @@ class _Copy(NamedTuple):
     id: str
     fingerprint: int
     at: int
+    created_at: int
     slot: int | None
 
 
@@ -135,14 +154,21 @@ def _stored_copies(w: Writer, drafts: list[RecordRow]) -> list[_Copy]:
     """Return the stored turns with the text, speaker and session of a draft that has no ref, oldest first."""
     from_user = {row.fingerprint for row in drafts if row.origin == "user"}
     found = w.tx.rows(
-        f"SELECT origin, id, fingerprint, at, slot FROM {w.tx.records} r WHERE fingerprint IN ? ORDER BY n",
+        f"SELECT origin, id, fingerprint, at, created_at, slot FROM {w.tx.records} r WHERE fingerprint IN ? ORDER BY n",
         [list({row.fingerprint for row in drafts if not row.ref})],
     )
     # An agent's report never hides the user's own turn.
     return [_Copy(*copy) for origin, *copy in found if origin == "user" or copy[1] not in from_user]
 
 
-def _history(w: Writer, drafts: list[RecordRow], stored: list[_Copy]) -> tuple[dict[str, str | None], bool]:
+def _speech(drafts: list[RecordRow]) -> list[RecordRow]:
+    """Return the user's and the assistant's drafts, less any that repeats the one before."""
+    return [row for _, (row, *_) in groupby(drafts, lambda row: row.fingerprint) if row.origin in SPEECH]
+
+
+def _history(
+    w: Writer, drafts: list[RecordRow], stored: list[_Copy], *, has_history: bool
+) -> tuple[dict[str, str | None], bool]:
     """Return the drafts that repeat what the session held on any earlier day, each with its stored turn if it has one.
 
     Also return whether the drafts continue the stored conversation, so that whatever follows is new.
@@ -152,9 +178,7 @@ def _history(w: Writer, drafts: list[RecordRow], stored: list[_Copy]) -> tuple[d
     latest = {copy.fingerprint: copy.id for copy in stored}
     by_slot = {copy.slot: copy for copy in stored if copy.slot is not None}
     in_slots = {copy.fingerprint for copy in by_slot.values()}
-    speech = [next(run) for _, run in groupby(drafts, lambda row: row.fingerprint)]
-    speech = [row for row in speech if row.origin in SPEECH]
-    has_history = any(row.role == "user" for row in speech[1:])
+    speech = _speech(drafts)
     gone = tombstones.existing(w.tx, [tombstones.text_mark(w.tx, row) for row in speech]) if has_history else set()
     # An erased turn has no slot, and neither has the first version of an edited one.
     slotless = {

@@ -1,7 +1,7 @@
 """`Writer`, which authorises and masks records, and stores them with their keyword index and journal entries."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from remanent.core.reader import Reader
@@ -9,7 +9,7 @@ from remanent.core.writing.redaction import Redactor, refuse_secret
 from remanent.errors import InvalidArgument, NotFound
 from remanent.model.callers import Access, Caller
 from remanent.model.kinds import kind_named
-from remanent.model.policy import Act
+from remanent.model.policy import Act, PersonalNumber
 from remanent.model.spaces import ROOT
 from remanent.model.text import canonical
 from remanent.search.index import keywords
@@ -27,6 +27,7 @@ class Writer(Reader):
         super().__init__(tx, call, caller)
         self.changes = changes
         self.redactor = Redactor()
+        self._masks: dict[str, set[PersonalNumber]] = {}
         self.policy_checks: list[tuple[Act, RecordRow]] = []
         """Further actions that policy must check, although no changed row shows them."""
         self.policy_exempt: set[str] = set()
@@ -81,6 +82,15 @@ class Writer(Reader):
         }
         return RecordRow(kind=kind, space=space, text=text, created_at=self.now, **own | columns)
 
+    def mask_as_in(self, spaces: Iterable[str]) -> None:
+        """From now on, have `redactor` also mask the personal numbers that these spaces' policies name."""
+        from remanent.core.policy import policies  # it imports this module
+
+        if policies.MASKS in self.tx.meta:
+            for space in (spaces := set(spaces)) - self._masks.keys():
+                self._masks[space] = policies.masks(self.tx, space)
+            self.redactor.numbers = {sort for space in spaces for sort in self._masks[space]}
+
     def draft(self, row: RecordRow) -> RecordRow:
         """Authorise, validate and mask a new row without storing it, so that it can be compared with stored rows."""
         row.chain = self.lock_space(row.space)
@@ -90,6 +100,7 @@ class Writer(Reader):
         kind_named(row.kind).check_data(json.loads(row.data or "{}"))
         for name in ("space", "ref", "key", "session", "effort", "speaker", "recall_id"):
             refuse_secret(name, getattr(row, name))
+        self.mask_as_in([row.space])
         for name in ("text", "title", "source_uri"):
             if text := getattr(row, name):
                 setattr(row, name, self.redactor.text(text))
@@ -123,6 +134,7 @@ class Writer(Reader):
 
     def add_act(self, action: str, reason: str | None, rows: Sequence[RecordRow], **details: Any) -> None:
         """Record who did something to these records, and why."""
+        self.mask_as_in({row.space for row in rows} if reason else ())
         reason = self.redactor.text(reason) if reason else None
         shared: dict[str, Any] = {
             "action": action,
@@ -141,6 +153,7 @@ class Writer(Reader):
 
     def add_space_act(self, action: str, reason: str | None, space: str, **details: Any) -> None:
         """Record a decision or a setting that concerns a space, not a record."""
+        self.mask_as_in([space] if action != "policy" else ())
         shared: dict[str, Any] = {
             "action": action,
             "at": self.now,
@@ -149,12 +162,20 @@ class Writer(Reader):
         }
         self.changes.insert([ActRow(chain=self.tx.chain(space), record=None, space=space, **shared, **details)])
 
-    def add_chain_acts(self, action: str, reason: str | None, chains: Sequence[int]) -> None:
+    def add_chain_acts(self, action: str, reason: str | None, chains: Sequence[int], state: str | None = None) -> None:
         """Record an act on each of these chains, for an action that leaves no record to attach it to."""
         reason = self.redactor.text(reason) if reason else None
         self.changes.insert(
             [
-                ActRow(chain=c, record=None, action=action, at=self.now, author=self.caller.name, reason=reason)
+                ActRow(
+                    chain=c,
+                    record=None,
+                    action=action,
+                    at=self.now,
+                    author=self.caller.name,
+                    reason=reason,
+                    state=state,
+                )
                 for c in chains
             ]
         )

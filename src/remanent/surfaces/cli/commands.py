@@ -78,7 +78,7 @@ class Invocation:
         with self.open() as memory:
             if ask and "id" not in arguments and not arguments.get("dry_run"):
                 preview = memory.run(operation, arguments | {"dry_run": True})
-                if isinstance(preview, ChangeResult) and preview.affected:
+                if isinstance(preview, ChangeResult) and (preview.affected or getattr(preview, "tokens", None)):
                     self.console.confirm(preview, f"{operation.name.title()} them?")
             result = memory.run(operation, arguments)
             if (

@@ -187,7 +187,7 @@ def hook(invocation: Invocation, options: tuple[str, ...]) -> None:
 def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, ...], tools: list[str]) -> None:
     """Serve a team over HTTP and MCP."""
     from remanent.surfaces.cli.socket_server import serving_socket
-    from remanent.surfaces.http import server
+    from remanent.surfaces.http import logs, server
 
     if invocation.actor or invocation.space:
         raise InvalidArgument("`serve` takes neither --as nor --space.", "Each request's token decides both.")
@@ -195,10 +195,11 @@ def serve(invocation: Invocation, host: str, port: int, allow_host: tuple[str, .
     with invocation.open(download_wait=_SERVER_DOWNLOAD_WAIT) as memory:
         if (engine := memory.engine) is None:
             raise InvalidArgument("The store is another server.", "Give --db a file or a postgresql:// URL.")
+        logs.start()
         app = server.application(memory, engine, [host, *allow_host], tools)
         memory.start_timer(engine.settings.consolidate_every, memory.caller.preferring([ROOT]))
         with serving_socket(memory, run):
-            server.serve(memory, engine, host, port, app, invocation.console.announce)
+            server.serve(memory, engine, host, port, app, invocation.console)
 
 
 @remanent.command(params=shared_options())

@@ -1,8 +1,10 @@
 """The checks that every HTTP request passes first: its Host and Origin, its token, and its size."""
 
 import ipaddress
-from collections.abc import Callable, Collection
-from dataclasses import replace
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 import anyio
@@ -11,10 +13,14 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from remanent.core import protocol
-from remanent.errors import Forbidden, InvalidArgument, RemanentError, TooLarge, Unauthenticated
+from remanent.errors import Forbidden, InvalidArgument, RateLimited, RemanentError, TooLarge, Unauthenticated
+from remanent.memory import OPERATIONS
 from remanent.model import spaces
 from remanent.model.callers import Caller
 from remanent.model.text import quoted, replace_lone_surrogates
+from remanent.surfaces.http.fair_shares import FairShares
+
+_AUTHENTICATING_THREADS = 8
 
 Authenticate = Callable[[str], Caller]
 """Returns the caller that a bearer secret belongs to, or raises `Unauthenticated`."""
@@ -24,7 +30,7 @@ def failure(error: RemanentError, status: int | None = None, headers: dict[str, 
     headers = dict(headers or {})
     if isinstance(error, Unauthenticated):
         headers["www-authenticate"] = "Bearer"
-    if error.status == 503:
+    if error.status == 503 or isinstance(error, RateLimited):
         headers["retry-after"] = "1"
     return JSONResponse(error.to_json(), status or error.status, headers)
 
@@ -34,32 +40,78 @@ def secret_in(headers: Headers) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
+@dataclass(frozen=True)
+class Admission:
+    """How a server lets requests in."""
+
+    authenticate: Authenticate
+    hosts: Collection[str] = ()
+    shares: FairShares | None = None
+    refused: Callable[[Caller | None, str | None, RemanentError, float], None] | None = None
+    """Told of each request that fails before an operation runs, with its caller, operation and duration."""
+    authenticate_for: Mapping[str, Authenticate] = field(default_factory=dict)
+    """Other ways to authenticate, by path. These requests wait for no others."""
+
+
 class RequestChecks:
     """Middleware that checks a request and stores its `Caller` in `scope["caller"]`, unless the path is `public`."""
 
-    def __init__(
-        self, app: ASGIApp, authenticate: Authenticate, hosts: Collection[str], public: Collection[str]
-    ) -> None:
+    def __init__(self, app: ASGIApp, admission: Admission, public: Collection[str]) -> None:
         self._app = app
-        self._authenticate = authenticate
-        self._hosts = {"localhost", *(_hostname(host) for host in hosts)} - {""}
+        self._admission = admission
+        self._hosts = {"localhost", *(_hostname(host) for host in admission.hosts)} - {""}
         self._public = public
+        self._threads = anyio.CapacityLimiter(_AUTHENTICATING_THREADS)
+        self._seen: dict[int, Caller] = {}
+        """The last known holder of each token, by a hash. It only decides whose limit a request counts against."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        headers = Headers(scope=scope)
-        try:
-            self._check_source(headers)
-            if scope["path"] not in self._public:
-                caller = await anyio.to_thread.run_sync(self._authenticate, secret_in(headers))
-                scope["caller"] = _narrowed(caller, headers)
-                receive = await _buffered(headers, receive)
-        except RemanentError as error:
-            await failure(error)(scope, receive, send)
-            return
-        await self._app(scope, receive, send)
+        headers, started = Headers(scope=scope), time.perf_counter()
+        async with AsyncExitStack() as admitted:
+            try:
+                self._check_source(headers)
+                if scope["path"] not in self._public:
+                    receive = await self._admit(scope, headers, receive, admitted)
+            except RemanentError as error:
+                scope["refusal"] = error
+                await failure(error)(scope, receive, send)
+            else:
+                await self._app(scope, receive, send)
+        if self._admission.refused and "refusal" in scope:
+            operation = scope["path"].removeprefix("/v1/")
+            named = operation if operation in OPERATIONS else None
+            self._admission.refused(scope.get("caller"), named, scope["refusal"], time.perf_counter() - started)
+
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, admitted: AsyncExitStack) -> Receive:
+        secret, special = secret_in(headers), self._admission.authenticate_for.get(scope["path"])
+        shares = None if special else self._admission.shares
+
+        async def authenticate() -> None:
+            way, threads = (
+                (special, anyio.CapacityLimiter(1)) if special else (self._admission.authenticate, self._threads)
+            )
+            try:
+                holder = self._seen[hash(secret)] = await anyio.to_thread.run_sync(way, secret, limiter=threads)
+            except Unauthenticated:
+                self._seen.pop(hash(secret), None)
+                raise
+            scope["caller"] = _narrowed(holder, headers)
+
+        if not (shares and (known := self._seen.get(hash(secret)))):
+            await authenticate()
+            known = None
+        if shares:
+            caller = scope["caller"] = _narrowed(known, headers) if known else scope["caller"]
+            await admitted.enter_async_context(shares.admitted(caller))
+        receive = await _buffered(headers, receive)
+        if shares:
+            await admitted.enter_async_context(shares.turn(scope["caller"]))
+        if known:  # only now, so that a flood that is refused or queued costs the database nothing
+            await authenticate()
+        return receive
 
     def _check_source(self, headers: Headers) -> None:
         """Refuse unknown Host names and cross-origin requests.

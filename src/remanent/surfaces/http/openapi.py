@@ -15,6 +15,7 @@ from remanent.version import __version__
 _SCHEMAS = "#/components/schemas/"
 _TEXT = {"type": "string"}
 _ANY_OBJECT = {"type": "object", "additionalProperties": True}
+_OF_A_FILE = ("path", "overwrite", "dry_run")
 _ERROR = {
     "type": "object",
     "required": ["error"],
@@ -38,7 +39,7 @@ _WITHIN = {
 
 @cache
 def document() -> dict[str, Any]:
-    served = [operation for operation in OPERATIONS.values() if not operation.on_disk]
+    served = [operation for operation in OPERATIONS.values() if operation.downloadable or not operation.on_disk]
     shapes: list[type[Result]] = [HeldResult, *(o.result for o in served)]
     results, definitions = models_json_schema(
         [(result, "serialization") for result in dict.fromkeys(shapes)],
@@ -68,6 +69,11 @@ def document() -> dict[str, Any]:
         }
         for o in served
     }
+    for o in (o for o in served if o.downloadable):
+        post: Any = paths[f"/v1/{o.name}"]["post"]
+        filters = {name: part for name, part in _typed(o.schema)["properties"].items() if name not in _OF_A_FILE}
+        post["requestBody"] = _json({"type": "object", "properties": filters, "additionalProperties": False})
+        post["responses"]["200"] = {"description": "The file, as a stream.", "content": {protocol.JSON_LINES: {}}}
     return {
         "openapi": "3.1.0",
         "info": {

@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from remanent.surfaces.cli.console import Console
 from remanent.surfaces.http import routes
-from remanent.surfaces.http.middleware import secret_in
+from remanent.surfaces.http.middleware import Admission, secret_in
 from remanent.surfaces.served_memory import ServedMemory
 from remanent.surfaces.ui.sessions import LINK_MINUTES, Sessions
 
@@ -41,7 +41,7 @@ def serve_page(memory: ServedMemory, console: Console, port: int, spaces: Sequen
         return JSONResponse({"secret": sessions.trade(secret_in(request.headers))})
 
     public = [Route("/session", sign_in, methods=["POST"]), *_static_routes()]
-    app = routes.application(memory, sessions.authenticate, public=public)
+    app = routes.application(memory, Admission(sessions.authenticate), public=public)
     with routes.listen(_HOST, port) as listener:
         address = f"http://{_HOST}:{listener.getsockname()[1]}"
 

@@ -29,6 +29,8 @@ _NO_CHANGE = re.compile(
 )
 _UNFINISHED = re.compile(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
 _FORBIDS = re.compile(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
+_JOINT = re.compile(r"\band\b|;", re.IGNORECASE)
+_GIVES_UP = re.compile(r"\W*(?:\w+(?:['’]ve)?,? ){0,2}?(?:stop(?:ped)?|quit|g[ai]ven? up|no more) (\w[^,.;!]*)", re.I)
 _IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure user"))
 _ABOUT_PROGRESS = frozenset(
     content_terms("still need later next week todo today yesterday finally now finished fixed complete ready pass")
@@ -95,3 +97,17 @@ def reports_done(todo: Wording, report: Wording, chance_of_closing: float) -> bo
     wanted = todo.terms - _ABOUT_PROGRESS
     sounds_finished = chance_of_closing >= 0.3 or bool(REPORT.search(report.text))
     return sounds_finished and len(wanted & report.terms) >= max(2, len(wanted) / 2)
+
+
+def leaves_a_clause(old: Wording, new: Wording) -> bool:
+    """Return whether the earlier statement says two things, and the later one has no word of one of them."""
+    clauses = [set(content_terms(clause)) - _IN_ANY_RULE for clause in _JOINT.split(old.text)]
+    return len(clauses) > 1 and any(len(terms) > 1 and terms.isdisjoint(new.terms) for terms in clauses)
+
+
+def gives_up(old: Wording, new: Wording) -> bool:
+    """Return whether the later statement puts an end to something that the earlier one affirms."""
+    ended = _GIVES_UP.match(new.text)
+    return bool(
+        ended and not old.is_negated and not _FORBIDS.match(old.text) and set(content_terms(ended[1])) <= old.terms
+    )

@@ -1,7 +1,8 @@
 """How long each view of `remanent ui` takes to be drawn whole, at 100,000 records against 10,000.
 
 A timing runs in the page, from the change of address to the first frame in which nothing is still loading. The stores
-are copies of those of `benchmarks.scale`, each given the same effort, stale records and contradiction to show.
+are copies of those of `benchmarks.scale`, each given the same effort, stale records and contradiction to show, and
+1,000 more spaces.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from remanent import Memory
 
 SIZES = [10_000, 100_000]
 ROUNDS = 21
+SPACES = 1000
 
 _DRAW = """async (address) => {
   const start = performance.now();
@@ -42,8 +44,13 @@ def furnish(memory: Memory, questions: list[str]) -> dict[str, list[str]]:
         memory.revise(fact, text=f"The ferry leaves at pier {number}")
     sides = [{"entity": "ferry", "property": "port", "value": port} for port in ("Kiel", "Oslo")]
     memory.compare(*(memory.remember(f"It sails from {s['value']}", kind="fact", data=s).record.id for s in sides))
+    for number in range(SPACES):
+        memory.remember(f"Project {number} is built with make", kind="fact", space=f"projects/{number}")
     memory.index()
     return {
+        "What is known": ["known"] * ROUNDS,
+        "The same, with a prompt": [f"known?prompt={quote(question)}" for question in questions],
+        "A conversation": [f"conversation/{id}" for id in turns],
         "Newest records": ["search"] * ROUNDS,
         "Search": [f"search?q={quote(question)}" for question in questions],
         "A stale record": [f"record/{id}" for id in decisions],
@@ -75,7 +82,7 @@ def main() -> None:
             server = stack.enter_context(browser.Running(["--db", home / "memory.db"], {"REMANENT_HOME": str(home)}))
             page = chromium.new_page()
             page.goto(server.link)
-            page.wait_for_selector(".rows")
+            page.wait_for_selector(".lines")
             tabs.append((page, views))
         rows = []
         for view in tabs[0][1]:

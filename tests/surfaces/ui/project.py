@@ -42,6 +42,16 @@ def furnish(memory, agent):
     made.runbook = note(agent, "Drain the sorted set before a deploy", derives_from=[made.decision], at="2026-03-05")
     made.postgres = memory.revise(made.redis, text="Our job queue runs on Postgres.", at="2026-04-14").record.id
 
+    distil(
+        "habits",
+        "2026-04-20T14:00:00Z",
+        said("Always run the tests before you commit."),
+        said("no, use pnpm instead of npm"),
+        said("Never commit straight to main."),
+        said("We keep prices as integer cents, never floats."),
+        said("The flaky test was caused by a shared port; giving each test its own port fixed it.", "assistant"),
+        said("Let's put a pin in the CSV export for now."),
+    )
     made.old, made.new = (
         note(memory, f"Staging is in {region}", kind="fact", at=at, data=_region(region))
         for region, at in (("eu-west-1", "2026-03-10"), ("us-east-2", "2026-04-01"))

@@ -8,7 +8,7 @@ class Tab:
         self.url = link.partition("#")[0]
         self.faults = []
         self.page = context.new_page()
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(30_000)
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("console", self._logged)
         self.page.on("request", lambda request: request.url.startswith(self.url) or self.faults.append(request.url))
@@ -32,6 +32,13 @@ class Tab:
     def go(self, address):
         self.page.evaluate("(to) => { location.hash = to; dispatchEvent(new CustomEvent('redraw')); }", f"#/{address}")
         return self.drawn()
+
+    def line(self, text):
+        """Opens a line of what is known, and returns it."""
+        line = self.page.locator(".line", has_text=text).first
+        line.locator("summary").click()
+        self.drawn()
+        return line
 
     def click(self, name, within=None, role="button"):
         place = self.page.locator("li", has_text=within).first if within else self.page

@@ -37,6 +37,8 @@ def test_a_session_acts_as_the_command_line_would_but_never_on_the_disk(memory, 
     assert server.link.startswith("http://127.0.0.1:") and "space=acme" in server.link
     with httpx2.Client(base_url=server.url) as client:
         for file in (ROOT / "src/remanent/surfaces/ui/static").iterdir():
+            if file.suffix == ".ts":
+                continue
             response = client.get("/" + file.name.removesuffix("index.html"))
             assert response.content == file.read_bytes() and response.headers["x-content-type-options"] == "nosniff"
             assert response.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")

@@ -5,6 +5,7 @@ import signal
 import threading
 import webbrowser
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from importlib.resources import files
 from urllib.parse import urlencode
 
@@ -12,11 +13,15 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from remanent.files.project import is_project_space
+from remanent.model.kinds import KINDS
+from remanent.settings import Settings
 from remanent.surfaces.cli.console import Console
 from remanent.surfaces.http import routes
 from remanent.surfaces.http.middleware import Admission, secret_in
 from remanent.surfaces.served_memory import ServedMemory
 from remanent.surfaces.ui.sessions import LINK_MINUTES, Sessions
+from remanent.surfaces.ui.visits import Visits
 
 _HOST = "127.0.0.1"
 _POLICY = (
@@ -32,21 +37,32 @@ _HEADERS = (
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def serve_page(memory: ServedMemory, console: Console, port: int, spaces: Sequence[str], *, browser: bool) -> None:
-    """Serve the page until stopped. It opens on `spaces`, or if that is empty, on all that the caller may read."""
+def serve_page(
+    memory: ServedMemory, settings: Settings, console: Console, port: int, spaces: Sequence[str], *, browser: bool
+) -> None:
+    """Serve the page until stopped. It opens on `spaces`, else on this project's if it has records, else on all."""
     memory.approvals()  # fail early, in the terminal, if the store cannot be opened or the token is bad
     sessions = Sessions(memory.caller)
 
     def sign_in(request: Request) -> Response:
         return JSONResponse({"secret": sessions.trade(secret_in(request.headers))})
 
-    public = [Route("/session", sign_in, methods=["POST"]), *_static_routes()]
-    app = routes.application(memory, Admission(sessions.authenticate), public=public)
+    async def visit(request: Request) -> Response:
+        return JSONResponse({"last": visits.note((await request.body()).decode(errors="replace"))})
+
+    own = [space for space in memory.caller.defaults if is_project_space(space)]
+    if not spaces and own and any(one.space in own for one in memory.spaces().spaces):
+        spaces = memory.caller.defaults
+    visits = Visits(settings.home, settings.identity(console.folder)[0])
+    public = [Route("/session", sign_in, methods=["POST"]), Route("/kinds.json", _kinds), *_static_routes()]
+    app = routes.application(
+        memory, Admission(sessions.authenticate), public=public, guarded=[Route("/visit", visit, methods=["POST"])]
+    )
     with routes.listen(_HOST, port) as listener:
         address = f"http://{_HOST}:{listener.getsockname()[1]}"
 
         def new_link() -> str:
-            link = f"{address}/#/search?{urlencode({'space': spaces, 'code': sessions.new_code()}, doseq=True)}"
+            link = f"{address}/#/known?{urlencode({'space': spaces, 'code': sessions.new_code()}, doseq=True)}"
             console.announce(link)
             return link
 
@@ -60,6 +76,13 @@ def serve_page(memory: ServedMemory, console: Console, port: int, spaces: Sequen
         if memory.engine:
             memory.engine.indexer.start()
         routes.run(app, listener, _HEADERS)
+
+
+def _kinds(request: Request) -> Response:
+    shown = ("states", "transitions", "revisable", "container")
+    return JSONResponse(
+        {name: {field: asdict(replace(kind, fields={}))[field] for field in shown} for name, kind in KINDS.items()}
+    )
 
 
 def _static_routes() -> list[Route]:

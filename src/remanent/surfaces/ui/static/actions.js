@@ -1,85 +1,170 @@
-// Correcting a record from its own page.
+// Every change that the page makes, each with its inverse.
 
 import { call } from "./api.js";
-import { fill, h } from "./dom.js";
+import { isTyping, part } from "./dom.js";
 import { button } from "./loading.js";
-import { announce } from "./notices.js";
-import { counted } from "./parts.js";
-import { address, go } from "./routes.js";
+import { announce, problem } from "./notices.js";
+import { changed } from "./store.js";
+import { counted, fate, memories } from "./words.js";
 
-export function actions(record) {
-  const { id, kind, standing } = record;
-  const done = (to, ...message) => go(address("record", to), () => announce(message));
+/** @import { Memory, Request } from "./types.js" */
+/** @typedef {(inverse: () => Promise<unknown>) => void} Undoable notes how to take back a step that was just made */
 
-  const restore = async () => {
-    const { affected } = await call("restore", { id });
-    done(id, affected.length ? `Restored${others(affected)}.` : "Nothing changed.");
-  };
-  const forget = async (reason) => {
-    const { affected } = await call("forget", { id, reason: reason.value.trim() || "Forgotten on its page" });
-    done(id, `Forgotten${others(affected)}. `, button("Undo", restore, announce));
-  };
-  const reaffirm = async () => {
-    const { changed } = await call("reaffirm", { id });
-    done(id, changed ? "Reaffirmed. It is no longer stale." : "It was no longer stale.");
-  };
+const ids = (/** @type {Memory[]} */ records) => records.map(({ id }) => id);
+const masked = (/** @type {number} */ count) => (count ? ` ${counted(count, "secret")} masked.` : "");
+const UNDONE = "Undone on the page";
 
-  const askToForget = () => {
-    const reason = h("input");
-    const about = h("p.quiet", "Agents stop seeing it, and what rests on it becomes stale. You can restore it.");
-    dialog(`Forget this ${kind}`, "Forget", [about, h("label", "Reason", reason)], () => forget(reason));
-  };
-  const askToRevise = () => {
-    const fields = {
-      title: h("input", { value: record.title ?? "" }),
-      text: h("textarea", { rows: 8, value: record.text, autofocus: true }),
-    };
-    const before = { title: fields.title.value, text: fields.text.value };
-    const reason = h("input");
-    const labels = [h("label", "Title", fields.title), h("label", "Text", fields.text), h("label", "Reason", reason)];
-    dialog(`Revise this ${kind}`, "Save new version", labels, async () => {
-      const edits = Object.entries(fields).filter(([name, field]) => field.value !== before[name]);
-      const changes = Object.fromEntries(edits.map(([name, field]) => [name, field.value]));
-      const written = await call("revise", { id, reason: reason.value.trim() || null, ...changes });
-      const masked = written.redacted > 0 && ` ${counted(written.redacted, "secret")} masked.`;
-      done(
-        written.record.id,
-        written.changed ? "Revised. The earlier version stays as history." : "Nothing changed.",
-        masked,
-      );
+/** Each action makes its change, notes the inverse of each step, and returns what to tell the person. */
+const ACTIONS = {
+  /** @param {{text: string, kind: string, space: string}} given @param {Undoable} undoable */
+  async add(given, undoable) {
+    const { record, redacted } = await call("remember", given);
+    undoable(() => call("forget", { id: record.id, reason: UNDONE }));
+    if (record.kind === "decision") await call("transition", { id: record.id, to: "accepted", keep_rivals: true });
+    return `Added.${masked(redacted)}`;
+  },
+
+  /** @param {{record: Memory, text?: string, title?: string, reason?: string, keep?: string}} given @param {Undoable} undoable */
+  async correct({ record: old, keep, ...changes }, undoable) {
+    const { record, redacted } = await call("revise", { id: old.id, ...changes });
+    undoable(async () => {
+      await call("unlink", { source: record.id, relation: "supersedes", target: old.id });
+      await call("forget", { id: record.id, reason: UNDONE });
     });
-  };
+    if (keep && record.state !== keep) await call("transition", { id: record.id, to: keep });
+    const { links } = await call("get", { id: old.id, budget: 0 });
+    const resting = links.filter(
+      (link) => link.relation === "derives_from" && link.target === old.id && !link.valid_until,
+    );
+    const stale = resting.length
+      ? ` ${memories(resting.length)} rested on the old words, and may be out of date: see Review.`
+      : "";
+    return `Corrected.${masked(redacted)}${stale}`;
+  },
 
-  return h(
-    "div.actions",
-    standing === "live" && record.stale.length > 0 && button("Reaffirm", reaffirm, announce, "button.primary"),
-    ["retracted", "expired"].includes(standing) && button("Restore", restore, announce, "button.primary"),
-    ["live", "expired"].includes(standing) && h("button", { onclick: askToRevise }, "Revise"),
-    kind === "contradiction" && record.state === "open" && h("a", { href: "#/review" }, "Settle it in Review"),
-    standing !== "retracted" && kind !== "effort" && h("button.danger", { onclick: askToForget }, "Forget"),
-  );
+  /** @param {{records: Memory[], pinned?: boolean}} given @param {Undoable} undoable */
+  async pin({ records, pinned = true }, undoable) {
+    for (const { id } of records.filter((record) => record.pinned !== pinned)) {
+      await call("revise", { id, pinned });
+      undoable(() => call("revise", { id, pinned: !pinned }));
+    }
+    return pinned ? `Pinned ${memories(records.length)}. Agents are told what is pinned first.` : "Unpinned.";
+  },
+
+  /**
+   * A record is put out of date by another. That one has expired from the start, so no agent is told of it.
+   * @param {{records: Memory[]}} given @param {Undoable} undoable
+   */
+  async outdate({ records }, undoable) {
+    for (const { id, space, effort } of records) {
+      const within = effort ? { kind: "finding", effort } : { kind: "event" };
+      const mark = { text: "Marked as outdated", space, invalidates: [id], expires_at: "2000-01-01", ...within };
+      const { record } = await call("remember", mark);
+      undoable(() => call("unlink", { source: record.id, relation: "invalidates", target: id }));
+    }
+    return `Marked ${memories(records.length)} as outdated.`;
+  },
+
+  /** @param {{records: Memory[], reason?: string}} given @param {Undoable} undoable */
+  async forget({ records, reason = "Forgotten on the page" }, undoable) {
+    const fresh = ids(records.filter(({ standing }) => standing !== "retracted"));
+    if (!fresh.length) return "That is forgotten already.";
+    const { affected } = await call("forget", { ids: fresh, reason });
+    undoable(() => call("restore", { ids: fresh }));
+    return `Forgot ${memories(affected.length)}.`;
+  },
+
+  /** @param {{records: Memory[]}} given @param {Undoable} undoable */
+  async restore({ records }, undoable) {
+    const { affected } = await call("restore", { ids: ids(records) });
+    for (const { id, standing, expires_at } of records) {
+      undoable(() =>
+        standing === "expired" && expires_at ? call("revise", { id, expires_at }) : call("forget", { id }),
+      );
+    }
+    return `Restored ${memories(affected.length)}.`;
+  },
+
+  /** @param {{id: string}} given @param {Undoable} undoable */
+  async reaffirm({ id }, undoable) {
+    if ((await call("reaffirm", { id })).changed) undoable(() => call("restore", { id, undo: true }));
+    return "Confirmed as still true.";
+  },
+
+  /** @param {{id: string, to: string, reason?: string, evidence?: string[], said?: string}} given @param {Undoable} undoable */
+  async move({ said, ...given }, undoable) {
+    const { changed, rejected } = await call("transition", given);
+    if (changed) undoable(() => call("restore", { id: given.id, undo: true }));
+    return (
+      said ??
+      `It is now ${fate(given.to)}.${rejected.length ? ` That rejects ${counted(rejected.length, "rival")}.` : ""}`
+    );
+  },
+
+  /** @param {{request: Request, option?: string}} given @param {Undoable} undoable */
+  async approve({ request: { id, operation }, option }, undoable) {
+    const { status, error, records } = (await call("approve", { id, option })).request;
+    if (status === "done" && records.length) undoable(() => takeBack(operation, records));
+    if (error) return `Approved, but it failed. ${error}`;
+    return status === "done" ? "Approved and done." : "Your approval is counted. It needs more.";
+  },
+
+  /** @param {{request: Request}} given */
+  async deny({ request: { id } }) {
+    await call("deny", { id });
+    return "Denied. Nothing was changed, and it can be asked for again.";
+  },
+};
+
+/** Takes back an operation that was approved. The first of its records is the one that it wrote. */
+async function takeBack(/** @type {string} */ operation, /** @type {string[]} */ records) {
+  if (operation === "forget") return call("restore", { ids: records });
+  if (["transition", "reaffirm"].includes(operation)) return call("restore", { id: records[0], undo: true });
+  if (operation === "capture" || operation === "restore") return call("forget", { ids: records, reason: UNDONE });
+  for (const { source, relation, target, valid_until } of (await call("get", { id: records[0], budget: 0 })).links) {
+    const ends = relation === "supersedes" || relation === "invalidates";
+    if (ends && source === records[0] && !valid_until) await call("unlink", { source, relation, target });
+  }
+  return call("forget", { id: records[0], reason: UNDONE });
 }
 
-const others = (affected) => (affected.length > 1 ? `, with ${counted(affected.length - 1, "other record")}` : "");
+/** The inverses of this tab's actions, oldest first. @type {(() => Promise<unknown>)[][]} */
+const done = [];
 
-/** It stays open if the work fails, so that nothing typed is lost. */
-function dialog(title, verb, content, work) {
-  const trouble = h("div");
-  const finish = async () => {
-    await work();
-    element.close();
-  };
-  const confirm = button(verb, finish, (box) => fill(trouble, box), "button.primary");
-  confirm.type = "submit";
-  const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
-  const form = h(
-    "form",
-    { onsubmit: (event) => event.preventDefault() },
-    content,
-    trouble,
-    h("div.actions", confirm, cancel),
-  );
-  const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, h("h2", title), form);
-  document.body.append(element);
-  element.showModal();
+/**
+ * Runs an action, redraws what it changed, and offers to undo it. If it fails half way, that half can be undone.
+ * @template {keyof typeof ACTIONS} Name @param {Name} name @param {Parameters<(typeof ACTIONS)[Name]>[0]} given
+ */
+export async function perform(name, given) {
+  /** @type {(() => Promise<unknown>)[]} */
+  const inverses = [];
+  try {
+    const said = await ACTIONS[name](/** @type {never} */ (given), (inverse) => inverses.push(inverse));
+    announce(said, " ", inverses.length > 0 && button("Undo", undo));
+  } finally {
+    if (inverses.length) done.push(inverses);
+    await changed();
+  }
 }
+
+async function undo() {
+  const inverses = done.at(-1);
+  if (!inverses) return announce("There is nothing to undo.");
+  try {
+    while (inverses.length) await inverses.pop()?.();
+    announce("Undone.");
+  } finally {
+    if (!inverses.length) done.pop();
+    await changed();
+  }
+}
+
+addEventListener("keydown", (event) => {
+  if (isTyping(event) || event.key !== "z" || !(event.ctrlKey || event.metaKey) || event.shiftKey) return;
+  event.preventDefault();
+  const main = part("main");
+  main.setAttribute("aria-busy", "true");
+  undo()
+    .catch((error) => announce(problem(error)))
+    .finally(() => main.removeAttribute("aria-busy"));
+});

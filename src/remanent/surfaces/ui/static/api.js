@@ -1,51 +1,54 @@
-// Calling operations. The session's secret stays in this tab: a cookie would go to every port of this host.
+// Calling operations.
 
 import { showDegraded } from "./notices.js";
+import { secret } from "./session.js";
+
+/** @import { Arguments, Operation, Result } from "./types.js" */
 
 export class Failure extends Error {
+  /** @param {{code: string, message: string, hint: string}} error */
   constructor({ code, message, hint }) {
     super(message);
-    Object.assign(this, { code, hint });
+    this.code = code;
+    this.hint = hint;
   }
 }
 
 /** The operation waits for approval, so it has no result yet. */
 export class Held extends Error {
+  /** @param {{pending: string, why: string}} result */
   constructor({ pending, why }) {
     super(why);
     this.pending = pending;
   }
 }
 
-async function post(path, secret, body) {
-  let response, answer;
+/** @param {string} path @param {unknown} body @param {Record<string, string>} headers */
+export async function post(path, body, headers = {}) {
+  let response;
+  let answer;
   try {
     response = await fetch(path, {
       method: "POST",
-      headers: { authorization: `Bearer ${secret}`, "content-type": "application/json" },
+      headers: { authorization: `Bearer ${secret()}`, "content-type": "application/json", ...headers },
       body: JSON.stringify(body),
     });
     answer = await response.json();
-  } catch (cause) {
+  } catch {
     const hint = "Start `remanent ui` again, and open the link that it prints.";
-    throw new Failure({ code: "unavailable", message: `Remanent does not answer (${cause.message}).`, hint });
+    throw new Failure({ code: "unavailable", message: "Remanent does not answer.", hint });
   }
   if (!response.ok) throw new Failure(answer.error);
   return answer;
 }
 
-export async function signIn(code) {
-  sessionStorage.setItem("secret", (await post("/session", encodeURIComponent(code), {})).secret);
-}
-
-export function requireSession() {
-  if (sessionStorage.getItem("secret")) return;
-  const hint = "Press Enter in the terminal where `remanent ui` runs, and open the link that it prints.";
-  throw new Failure({ code: "unauthenticated", message: "This tab is not signed in.", hint });
-}
-
-export async function call(operation, args = {}) {
-  const result = await post(`/v1/${operation}`, sessionStorage.getItem("secret"), args);
+/**
+ * @template {Operation} Name
+ * @param {Name} operation @param {Arguments<Name>} given @param {Record<string, string>} [headers]
+ * @returns {Promise<Result<Name>>}
+ */
+export async function call(operation, given, headers) {
+  const result = await post(`/v1/${operation}`, given, headers);
   result.degraded.forEach(showDegraded);
   if (result.pending) throw new Held(result);
   return result;

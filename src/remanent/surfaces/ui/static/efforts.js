@@ -2,36 +2,35 @@
 
 import { call } from "./api.js";
 import { h } from "./dom.js";
-import { later, paged } from "./loading.js";
-import { prose } from "./notices.js";
-import { byline, clip, doubts, empty, link, section, summary } from "./parts.js";
+import { recordList } from "./lists.js";
+import { later, live } from "./loading.js";
+import { byline, clip, doubts, empty, link, moment, section, summary } from "./parts.js";
 import { address, scope } from "./routes.js";
+import { detailsOf } from "./store.js";
+import { brief } from "./told.js";
+import { fate } from "./words.js";
 
-export function efforts({ id }) {
-  return id ? effort(id) : list();
-}
+/** @import { Memory, Route } from "./types.js" */
+
+/** @param {Route} route */
+export const efforts = ({ id }) => (id ? effort(id) : list());
 
 function list() {
-  const page = async (cursor) => {
-    const { records, next_cursor } = await call("records", { space: scope(), kinds: ["effort"], cursor });
-    return [records.map((record) => h("li", summary(record, address("efforts", record.id)))), next_cursor];
-  };
   const advice =
     'An effort gathers the decisions, issues and findings of one piece of work. Start one with `remanent remember "…" --kind effort`.';
-  return [h("h1", "Efforts"), later(paged("ol.rows", page, empty("No efforts yet", advice)))];
+  const row = (/** @type {Memory} */ record) => h("li", summary(record, { href: address("efforts", record.id) }));
+  return [
+    h("h1", "Efforts"),
+    recordList({ space: scope(), kinds: ["effort"] }, 50, (records) =>
+      records.length ? h("ol.rows", records.map(row)) : empty("No efforts yet", advice),
+    ),
+  ];
 }
 
+/** @param {string} id */
 async function effort(id) {
   const { record } = await call("get", { id, head: true });
   const within = { effort: record.id, space: [record.space] };
-  const page = async (cursor) => {
-    const { records, next_cursor } = await call("records", { ...within, history: true, limit: 30, cursor });
-    return [
-      records.map((part) => h("li", summary(part, undefined, { space: false }), doubts(part, false))),
-      next_cursor,
-    ];
-  };
-  const advice = "Records join it when they are written with `--effort`.";
   return [
     h(
       "header.record",
@@ -40,33 +39,44 @@ async function effort(id) {
     ),
     h(
       "div.columns.even",
-      section("Brief, as an agent gets it", later(call("brief", { ...within, budget: 4000 }).then(brief))),
-      section("Timeline", later(paged("ol.rows.timeline", page, empty("Nothing has happened yet", advice)))),
+      section(
+        "Brief, as an agent gets it",
+        live(() => call("brief", { ...within, budget: 4000 }).then(brief)),
+      ),
+      section(
+        "Timeline",
+        recordList({ ...within, history: true }, 30, (records) => later(timeline(records))),
+      ),
     ),
   ];
 }
 
-/** Stored text in a brief is indented or follows an id, so only Remanent's own lines start at the margin. */
-function brief({ text, ids, truncated }) {
-  const line = (words) => {
-    if (words.startsWith("## ")) return h("h3", words.slice(3));
-    if (words.startsWith("  ")) return h("p.stored", words.slice(2));
-    if (words.startsWith("! ")) return h("p.warning", words.slice(2));
-    const [, lead, id, rest] = words.match(/^(?:- )?([^[]*)\[(\w+)\](.*)$/) ?? [];
-    if (!id || (lead && !words.startsWith("- ")) || !(lead || ids.includes(id))) return h("p.quiet", prose(words));
-    const [, about, warning] = rest.match(/^(.*?)(?: ! (STALE: .*))?$/);
-    return h(
-      "p.entry",
-      lead,
-      link(id, h("code", id)),
-      " ",
-      h("bdi", about.trim()),
-      warning && h("div.warning", warning),
-    );
-  };
+/** What was written, and each change of state, newest first. @param {Memory[]} records */
+async function timeline(records) {
+  if (!records.length)
+    return empty("Nothing has happened yet", "Records join it when they are written with `--effort`.");
+  const entries = records.map((record) => ({
+    at: record.at,
+    row: h("li", summary(record, { space: false, time: true }), doubts(record)),
+  }));
+  for (const { record, history } of await Promise.all(
+    records.filter(({ state }) => state).map(({ id }) => detailsOf(id)),
+  )) {
+    for (const { at, author, state, reason } of history.filter((act) => act.state)) {
+      const said = h("div.byline", h("span.kind", fate(String(state))), h("bdi", `by ${author}`), moment(at));
+      entries.push({
+        at,
+        row: h(
+          "li",
+          said,
+          link(record.id, clip(record.title || record.text, 140)),
+          reason && h("p.aside.stored", reason),
+        ),
+      });
+    }
+  }
   return h(
-    "div.brief",
-    text.split("\n").filter(Boolean).map(line),
-    truncated && h("p.aside", "Cut to fit. The timeline has everything."),
+    "ol.rows.timeline",
+    entries.sort((a, b) => Date.parse(b.at) - Date.parse(a.at)).map(({ row }) => row),
   );
 }

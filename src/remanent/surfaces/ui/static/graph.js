@@ -1,29 +1,38 @@
 // The evidence for a record. It is a nested list, which wraps and can be read aloud, with its edges drawn in SVG.
 
 import { h, svg } from "./dom.js";
-import { badge, byline, clip, isDead, link } from "./parts.js";
+import { badge, byline, clip, isDead, link, marked, quotedIn } from "./parts.js";
+import { fate, RELATIONS } from "./words.js";
+
+/** @import { Memory, Result } from "./types.js" */
+/** @typedef {Result<"why">["sources"][0]} Source */
+/** @typedef {[HTMLElement, HTMLElement, string]} Edge */
 
 const CONTEXT = 160;
 const MOST_COLUMNS = 3;
 
+/** @param {Result<"why">} result */
 export function graph({ record, sources, truncated }) {
   if (!sources.length) {
     if (record.edited) return h("p.quiet", "These words were edited after they were said.");
-    return h("p.quiet", record.role ? "These are the words as they were said." : "This rests on no other record.");
+    return h("p.quiet", record.role ? "These are the words as they were said." : "This rests on nothing else.");
   }
+  /** @type {Edge[]} */
   const edges = [];
+  /** @type {(parent: Memory | null, box: HTMLElement, children: Source[]) => unknown} */
   const branch = (parent, box, children) =>
     children.length > 0 &&
     h(
       "ul",
       children.toSorted(doubtfulFirst).map((source) => {
-        const child = node(source, parent);
+        const child = node(source, parent ?? record);
         edges.push([box, child, tone(source.record)]);
         return h("li", child, branch(source.record, child, source.sources));
       }),
     );
   const root = h(
-    `div.node.root.${tone(record)}`,
+    "div",
+    { class: `node root ${tone(record)}` },
     byline(record, { space: false }),
     h("p.stored", clip(record.text, 280)),
   );
@@ -40,52 +49,31 @@ export function graph({ record, sources, truncated }) {
   ];
 }
 
+/** @type {(sources: Source[]) => number} */
 const levels = (sources) => Math.max(0, ...sources.map((source) => 1 + levels(source.sources)));
-const tone = (record) => (!record || isDead(record) ? "dead" : record.stale.length ? "stale" : "sound");
-const doubtfulFirst = (a, b) => (tone(a.record) === "sound") - (tone(b.record) === "sound");
+const tone = (/** @type {Memory | null} */ record) =>
+  !record || isDead(record) ? "dead" : record.stale.length ? "stale" : "sound";
+const doubtfulFirst = (/** @type {Source} */ a, /** @type {Source} */ b) =>
+  Number(tone(a.record) === "sound") - Number(tone(b.record) === "sound");
 
+/** @param {Source} source @param {Memory} parent */
 function node({ id, relation, record, was, repeated }, parent) {
-  if (!record) return h("div.node.dead", h("div.byline", badge("erased", "bad"), h("code", id)));
+  if (!record) return h("div.node.dead", h("div.byline", badge("erased", "bad")));
   const notes = [
-    relation !== "derives_from" && `Linked as ${relation.replace("_", " ")}.`,
-    was && was !== "live" && `Already ${was} when it was relied on.`,
+    relation !== "derives_from" && `${RELATIONS[relation][0]} this.`,
+    was && was !== "live" && `Already ${fate(was)} when it was relied on.`,
     repeated && "Its sources are shown elsewhere in this graph.",
   ].filter(Boolean);
   return h(
-    `div.node.${tone(record)}`,
+    "div",
+    { class: `node ${tone(record)}` },
     byline(record, { space: false }),
-    link(id, excerpt(record.text, quotes(parent, record))),
+    link(id, marked(record.text, quotedIn(record, parent), CONTEXT)),
     notes.length > 0 && h("p.aside", notes.join(" ")),
   );
 }
 
-/** Where in a source's text its dependant quotes it. Any writer can set `data`, so nothing in it is trusted. */
-function quotes(parent, source) {
-  const claimed = Array.isArray(parent?.data.evidence) ? parent.data.evidence : [];
-  const own = claimed.filter((entry) => entry?.id === source.id && typeof entry.quote === "string" && entry.quote);
-  return (own.length ? own : [{ quote: parent?.text ?? "" }])
-    .map(({ quote, start }) => {
-      // The server counts code points, which are never more than UTF-16 units.
-      const near = source.text.indexOf(quote, Number.isInteger(start) ? start : 0);
-      return [near, near + quote.length];
-    })
-    .filter(([start, end]) => start >= 0 && end > start)
-    .sort((a, b) => a[0] - b[0]);
-}
-
-function excerpt(text, spans) {
-  if (!spans.length) return clip(text, 280);
-  const parts = [];
-  let reached = 0;
-  for (const [start, end] of spans.filter(([, end], index) => spans.slice(0, index).every((span) => span[1] < end))) {
-    const before = text.slice(reached, Math.max(start, reached));
-    parts.push(before.length > CONTEXT ? `…${before.slice(-CONTEXT).replace(/^[\udc00-\udfff]/, "")}` : before);
-    parts.push(h("mark", clip(text.slice(Math.max(start, reached), end), 600)));
-    reached = end;
-  }
-  return [parts, clip(text.slice(reached), CONTEXT)];
-}
-
+/** @param {Edge} ends */
 function edge([from, to, state]) {
   const [x, y] = [to.offsetLeft, to.offsetTop + 21];
   const right = from.offsetLeft + from.offsetWidth;

@@ -2,19 +2,18 @@
 
 import { call } from "./api.js";
 import { fill, h } from "./dom.js";
-import { button, later, paged } from "./loading.js";
+import { paged } from "./lists.js";
+import { button } from "./loading.js";
 import { prose } from "./notices.js";
-import { counted, empty, link, mention, moment } from "./parts.js";
+import { empty, link, mention, moment } from "./parts.js";
 import { address, scope } from "./routes.js";
+import { counted, deed, memories } from "./words.js";
 
-const MOST_IDS = 8;
+/** @import { Result, Route } from "./types.js" */
 
+/** @param {Route} route */
 export function journal({ parameters }) {
-  const id = parameters.get("id");
-  const page = async (cursor) => {
-    const { events, next_cursor } = await call("audit", { space: scope(), id, limit: 25, cursor });
-    return [events.map(event), next_cursor];
-  };
+  const id = parameters.get("id") ?? undefined;
   const outcome = h("div", { role: "status" });
   const verify = async () => {
     fill(outcome, h("p.box", "Checking every event, signature and record. A large store takes a while."));
@@ -27,50 +26,61 @@ export function journal({ parameters }) {
     h(
       "header.record",
       h("div", h("h1", "Journal"), h("p.quiet", about)),
-      button("Verify", verify, (box) => fill(outcome, box), "button.primary"),
+      button("Verify", verify, "primary", (box) => fill(outcome, box)),
     ),
     outcome,
-    later(paged("ol.events", page, empty("No events", "Each change to memory will be listed here."))),
+    paged(
+      location.hash,
+      25,
+      async (limit, cursor) => {
+        const { events, next_cursor } = await call("audit", { space: scope(), id, limit, cursor });
+        return [events, next_cursor];
+      },
+      (events) =>
+        events.length
+          ? h("ol.events", events.map(event))
+          : empty("No events", "Each change to memory will be listed here."),
+    ),
   ];
 }
 
-function event({ seq, at, operation, actor, signer, changes, notes }) {
+/** @param {Result<"audit">["events"][0]} shown */
+function event({ at, operation, actor, changes, notes }) {
   const records = [...new Set([...(changes["records added"] ?? []), ...(changes["records changed"] ?? [])])];
-  const counts = Object.entries(changes).map(
-    ([what, ids]) =>
-      `${ids.length.toLocaleString()} ${ids.length === 1 ? what.replace(/ies /, "y ").replace(/s /, " ") : what}`,
-  );
+  const erased = changes["records erased"]?.length;
+  const reasons = notes.filter((note) => !note.startsWith("policy:")).map((note) => note.replace(/^\w+: ?/, ""));
   return h(
     "li",
     h("span.quiet", moment(at)),
-    h("span", h("strong", operation), " ", h("bdi.quiet", actor)),
+    h("span", h("bdi", actor), " ", h("strong", deed(operation))),
     h(
       "div",
       records.length > 0 && mention(records[0]),
-      notes.filter((note) => note !== `${operation}:`).map((note) => h("p.stored", note.replace(/^(\w+):$/, "$1"))),
-      h(
-        "p.aside",
-        counts.join(", "),
-        records.slice(1, MOST_IDS).map((id) => [" ", link(id, h("code", id))]),
-      ),
+      records.length > 1 && h("span.quiet", ` and ${(records.length - 1).toLocaleString()} more`),
+      erased && memories(erased),
+      reasons.map((reason) => reason && h("p.aside.stored", reason)),
     ),
-    h("code.quiet", { title: `Signed by ${signer}` }, `#${seq}`),
   );
 }
 
+/** @param {Result<"verify">} result */
 function verdict({ ok, events, problems, signers }) {
-  const key = ({ id, events, local }) =>
-    h("li", h("code", id), `${local ? ", this installation's key," : ""} signed ${counted(events, "event")}.`);
-  const fault = ({ code, message, id }) =>
-    h("li", h("code", code), " ", prose(message), id && [" ", link(id, h("code", id))]);
+  const said = ok
+    ? `Verified: ${counted(events, "event")}, and what is stored matches them.`
+    : `Not verified: ${counted(problems.length, "problem")}.`;
   return h(
     ok ? "div.box.good" : "div.box.bad",
+    h("strong", said),
     h(
-      "strong",
-      ok
-        ? `Verified: ${counted(events, "event")}, and what is stored matches them.`
-        : `Not verified: ${counted(problems.length, "problem")}.`,
+      "ul",
+      problems.map(({ message, id }) => h("li", prose(message), id && [" ", link(id, "Open it")])),
+      signers.map(({ id, events, local }) =>
+        h(
+          "li",
+          local ? "This installation's key" : ["The key ", h("code", id)],
+          ` signed ${counted(events, "event")}.`,
+        ),
+      ),
     ),
-    h("ul", problems.map(fault), signers.map(key)),
   );
 }

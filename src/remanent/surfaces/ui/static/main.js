@@ -1,100 +1,111 @@
-// The frame around the views: signing in, navigation, the choice of space, and where the focus goes.
+// The frame around the views: signing in, navigation, and each view's place.
 
-import { call, requireSession, signIn } from "./api.js";
-import { fill, focus, h } from "./dom.js";
+import { Failure, post } from "./api.js";
+import { conversation } from "./conversation.js";
+import { fill, focus, h, isTyping, part } from "./dom.js";
 import { efforts } from "./efforts.js";
 import { journal } from "./journal.js";
-import { announce, clearNotices, problem } from "./notices.js";
+import { known } from "./known.js";
+import { clearDegraded, problem } from "./notices.js";
 import { empty } from "./parts.js";
 import { record } from "./record.js";
 import { review } from "./review.js";
-import { address, chosenSpaces, go, here } from "./routes.js";
+import { address, go, here } from "./routes.js";
 import { search } from "./search.js";
+import { clearSelection } from "./selection.js";
+import { borrowSession, keepSecret, secret } from "./session.js";
+import { drawPicker, loadSpaces } from "./spaces.js";
+import { empty as emptyCache, refresh } from "./store.js";
+import { capital } from "./words.js";
 
-const VIEWS = new Map(Object.entries({ search, record, efforts, review, journal }));
-const TABS = { search: "Search", efforts: "Efforts", review: "Review", journal: "Journal" };
-const main = document.querySelector("main");
-const picker = document.getElementById("space");
+const VIEWS = new Map(Object.entries({ known, search, record, conversation, efforts, review, journal }));
+const TABS = ["known", "search", "efforts", "review", "journal"];
+const main = part("main");
+/** Where each address was scrolled to, and the row that was in use. @type {Map<string, {top: number, row?: string}>} */
+const places = new Map();
+/** The filters that each tab last had. @type {Map<string, URLSearchParams>} */
+const filters = new Map();
+let shown = "";
 let latest = 0;
-let spaces = null;
 
 async function content() {
   const route = here();
   const code = route.parameters.get("code");
-  if (code) {
-    route.parameters.delete("code");
-    history.replaceState(null, "", address(route.view, route.id, route.parameters));
+  route.parameters.delete("code");
+  if (code) history.replaceState(null, "", address(route.view, route.id, route.parameters));
+  drawFrame();
+  if (code) keepSecret((await post("/session", {}, { authorization: `Bearer ${encodeURIComponent(code)}` })).secret);
+  await borrowSession();
+  if (!secret()) {
+    const hint = "Press Enter in the terminal where `remanent ui` runs, and open the link that it prints.";
+    throw new Failure({ code: "unauthenticated", message: "This tab is not signed in.", hint });
   }
-  drawFrame(route.view);
-  if (code) await signIn(code);
-  requireSession();
   return VIEWS.get(route.view)?.(route) ?? [h("h1", "Not found"), empty("There is no such view")];
 }
 
-async function draw(after) {
+async function draw() {
   const turn = ++latest;
+  const row = document.activeElement?.closest("[data-id]")?.getAttribute("data-id") ?? undefined;
+  if (shown) places.set(shown, { top: scrollY, row });
+  shown = "";
   main.setAttribute("aria-busy", "true");
-  document.querySelector("dialog")?.close();
-  clearNotices();
-  let failed = false;
-  const drawn = await content().catch((error) => {
-    failed = true;
-    return [h("h1", error.code === "unauthenticated" ? "Sign in" : "This cannot be shown"), problem(error)];
-  });
+  document.querySelector("dialog")?.dispatchEvent(new Event("cancel"));
+  clearDegraded();
+  clearSelection();
+  emptyCache();
+  const drawn = await content().catch((error) => [
+    h("h1", error.code === "unauthenticated" ? "Sign in" : "This cannot be shown"),
+    problem(error),
+  ]);
   if (turn !== latest) return;
-  fill(main, drawn).removeAttribute("aria-busy");
+  fill(main, drawn);
   // A browser keeps titles in its history, out of reach of `erase`, so they hold no stored text.
-  document.title = `${TABS[here().view] ?? "Record"} · Remanent`;
+  document.title = `${capital(VIEWS.has(here().view) ? here().view : "not found")} · Remanent`;
   scrollTo(0, 0);
-  if (after) after();
-  else focus(document.getElementById("query") ?? main.querySelector("h1"));
-  if (!failed && !spaces) loadSpaces();
+  const isChoosing = document.activeElement?.id === "space";
+  if (!isChoosing) focus(document.getElementById("query") ?? main.querySelector("h1") ?? main);
+  const first = document.activeElement;
+  while (turn === latest && main.querySelector("[aria-busy]")) await new Promise((done) => setTimeout(done, 8));
+  if (turn !== latest) return;
+  if (document.activeElement === first && !isChoosing) returnToPlace();
+  main.removeAttribute("aria-busy");
+  shown = location.hash;
+  if (secret() && turn === 1) loadSpaces();
 }
 
-function drawFrame(view) {
-  const tab = ([name, label]) => h("a", { href: address(name), "aria-current": name === view && "page" }, label);
-  fill(document.querySelector("nav"), Object.entries(TABS).map(tab));
+function returnToPlace() {
+  const { top = 0, row } = places.get(location.hash) ?? {};
+  const last = row && main.querySelector(`[data-id="${CSS.escape(row)}"] :is(summary, .words, a)`);
+  focus(last || (document.activeElement === main ? main.querySelector("h1") : null), true);
+  if (top) scrollTo(0, top);
+}
+
+function drawFrame() {
+  const { view, id, parameters } = here();
+  if (!id && view !== "journal") filters.set(view, parameters);
+  const tab = (/** @type {string} */ name) => {
+    const href = address(name, "", filters.get(name));
+    return h("a", { href, "aria-current": name === view && "page" }, capital(name));
+  };
+  fill(part("nav"), TABS.map(tab));
   drawPicker();
 }
 
-function drawPicker() {
-  const chosen = JSON.stringify(chosenSpaces());
-  const values = new Set(["[]", ...(spaces ?? []).map((space) => JSON.stringify([space])), chosen]);
-  const option = (value) =>
-    h("option", { value, selected: value === chosen }, JSON.parse(value).join(", ") || "All spaces");
-  fill(picker, [...values].map(option));
-}
-
-/** This counts the whole store, so it starts only once a view is there. */
-async function loadSpaces() {
-  spaces = [];
-  try {
-    const withParents = ({ space }) => space.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"));
-    spaces = (await call("spaces")).spaces.flatMap(withParents);
-    drawPicker();
-  } catch (error) {
-    spaces = null;
-    if (error.code !== "unauthenticated") announce(problem(error)); // that one the view is showing
-  }
-}
-
-picker.addEventListener("change", () => {
-  const { view, id, parameters } = here();
-  const chosen = JSON.parse(picker.value);
-  go(id ? address(view === "record" ? "search" : view, "", {}, chosen) : address(view, "", parameters, chosen), () =>
-    picker.focus(),
-  );
-});
-
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.closest("input:not([type=checkbox]), textarea, dialog")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
   event.preventDefault();
   const query = document.getElementById("query");
-  if (!query) return go(address("search"));
+  if (!(query instanceof HTMLInputElement)) return go(address("search", "", filters.get("search")));
   query.focus();
   query.select();
 });
-addEventListener("hashchange", () => draw());
-addEventListener("redraw", (event) => draw(event.detail));
+addEventListener("readdressed", () => {
+  shown = location.hash;
+  drawFrame();
+});
+// An agent may have learnt something while the person was in another window.
+addEventListener("focus", () => secret() && !main.querySelector("form.edit") && refresh());
+addEventListener("hashchange", draw);
+addEventListener("redraw", draw);
+history.scrollRestoration = "manual";
 draw();

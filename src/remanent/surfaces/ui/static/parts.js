@@ -5,39 +5,39 @@ import { h } from "./dom.js";
 import { later } from "./loading.js";
 import { prose } from "./notices.js";
 import { address } from "./routes.js";
+import { recordOf } from "./store.js";
+import { fate, kind, spaceName, who } from "./words.js";
 
-const FATES = {
-  retracted: "forgotten",
-  absent: "absent from this checkout",
-  code_gone: "gone from the code",
-  code_rewritten: "rewritten in the code",
-};
+/** @import { Hit, Memory } from "./types.js" */
+
 const DEAD_STATES = ["rejected", "deprecated"];
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-export const fate = (name) => FATES[name] ?? name;
-export const isDead = (record) => record.standing !== "live" || DEAD_STATES.includes(record.state);
-export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
-export const day = (at) => h("time", { datetime: at, title: at }, DAY.format(new Date(at)));
-export const moment = (at) => h("time", { datetime: at, title: at }, MOMENT.format(new Date(at)));
-export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+export const isDead = (/** @type {Memory} */ record) =>
+  record.standing !== "live" || DEAD_STATES.includes(record.state ?? "");
+export const day = (/** @type {string} */ at) => h("time", { datetime: at }, DAY.format(new Date(at)));
+export const moment = (/** @type {string} */ at) => h("time", { datetime: at }, MOMENT.format(new Date(at)));
+export const badge = (/** @type {string} */ text, tone = "plain") => h("span", { class: `badge ${tone}` }, text);
+export const empty = (/** @type {string} */ title, advice = "") =>
+  h("div.empty", h("strong", title), advice && h("p", prose(advice)));
+
+/** @param {string} title @param {unknown[]} content */
 export const section = (title, ...content) => h("section", h("h2", title), content);
-export const empty = (title, advice) => h("div.empty", h("strong", title), advice && h("p", prose(advice)));
+
+/** @param {string} id @param {unknown[]} content */
 export const link = (id, ...content) => h("a.stored", { href: address("record", id) }, content);
 
+/** @param {string} text @param {number} most */
 export function clip(text, most) {
-  return text.length > most
-    ? `${text
-        .slice(0, most)
-        .replace(/[\ud800-\udbff]$/, "")
-        .trimEnd()}…`
-    : text;
+  const start = text.slice(0, most).replace(/[\ud800-\udbff]$/, "");
+  return text.length > most ? `${start.trimEnd()}…` : text;
 }
 
-export function badges(record) {
+/** @param {Memory} record */
+export function badges(record, { state = true } = {}) {
   return [
-    record.state && badge(record.state, DEAD_STATES.includes(record.state) ? "bad" : "plain"),
+    state && record.state && badge(fate(record.state), DEAD_STATES.includes(record.state) ? "bad" : "plain"),
     record.standing !== "live" && badge(fate(record.standing), "bad"),
     record.stale.length > 0 && badge("stale", "warn"),
     record.corrections.length > 0 && badge("corrected", "warn"),
@@ -47,51 +47,46 @@ export function badges(record) {
   ];
 }
 
-function who(record) {
-  if (record.origin === "derived") return "derived";
-  const name = record.role ? record.speaker : record.author;
-  return name && ![record.origin, record.role, "owner"].includes(name) ? `${record.origin} ${name}` : record.origin;
-}
-
-export function byline(record, { space = true } = {}) {
+/** @param {Memory} record */
+export function byline(record, { space = true, time = false } = {}) {
   return h(
     "div.byline",
-    h("span.kind", record.kind),
+    h("span.kind", kind(record.kind)),
     badges(record),
     h("bdi", who(record)),
-    space && h("bdi", record.space),
-    day(record.at),
+    space && h("bdi", spaceName(record.space)),
+    (time ? moment : day)(record.at),
   );
 }
 
-/** A link that reads as the start of a record's text. With `head`, of its newest version. */
+/** A link that reads as the start of a record's text. With `head`, of its newest version. @param {string} id */
 export function mention(id, { head = false, marked = true } = {}) {
-  const found = call("get", { id, head, budget: 60 }).then(
-    ({ record, next_offset }) => [
-      link(record.id, clip(record.title || record.text + (next_offset ? "…" : ""), 140)),
+  const read = head ? call("get", { id, head, budget: 300 }).then(({ record }) => record) : recordOf(id);
+  const found = read.then(
+    (record) => [
+      link(record.id, clip(record.title || record.text, 140)),
       marked && record.standing !== "live" && [" ", badge(fate(record.standing), "bad")],
     ],
     (error) => {
       if (error.code !== "not_found") throw error;
-      return h("span.quiet", h("code", id), " (erased, or out of your reach)");
+      return h("span.quiet", "something that was erased, or that you may not read");
     },
   );
   return later(found, "span");
 }
 
-/** A line for each reason to doubt a record. In a long list, `named` is off and ids stand for the texts. */
-export function doubts(record, named = true) {
-  const name = (id) => (named ? mention(id, { marked: false }) : link(id, h("code", id)));
+/** A line for each reason to doubt a record. @param {Memory} record */
+export function doubts(record) {
   const lines = [
     ...record.stale.map(({ id, why }) => () => [
-      `Rests on a record that is now ${fate(why)}`,
-      id && [": ", ["erased", "absent"].includes(why) ? h("code", id) : name(id)],
-      id && named && why === "superseded" && h("div", "Replaced by: ", mention(id, { head: true })),
+      `It rests on something that is now ${fate(why)}`,
+      id && !["erased", "absent"].includes(why) ? [": ", mention(id, { marked: false })] : ".",
+      id && why === "superseded" && h("div", "Replaced by: ", mention(id, { head: true })),
     ]),
     ...record.corrections.map(({ id, why, successor, text }) => () => [
-      `What was drawn from this is now ${fate(why)}: `,
-      name(id),
-      successor && h("div", "Believed instead: ", link(successor, text || successor)),
+      `What was kept from this is now ${fate(why)}: `,
+      mention(id, { marked: false }),
+      successor && h("div", "Believed instead: ", link(successor, text)),
     ]),
     ...record.later
       .filter(({ id }) => !record.contradictions.some((other) => other.id === id))
@@ -102,20 +97,44 @@ export function doubts(record, named = true) {
   return lines.length > 0 && h("ul.doubts", shown, lines.length > 5 && h("li", `And ${lines.length - 5} more.`));
 }
 
-/** The words from which a model reworded a record, so that a reader can catch a misreading. */
+/** Where in a source's text a record quotes it. Any writer can set `data`, so nothing in it is trusted. */
+export function quotedIn(/** @type {Memory} */ source, /** @type {Memory} */ record) {
+  const claimed = Array.isArray(record.data.evidence) ? record.data.evidence : [];
+  const own = claimed.filter((entry) => entry?.id === source.id && typeof entry.quote === "string" && entry.quote);
+  return (own.length ? own : [{ quote: record.text }])
+    .map(({ quote, start }) => {
+      // The server counts code points, which are never more than UTF-16 units.
+      const near = source.text.indexOf(quote, Number.isInteger(start) ? start : 0);
+      return [near, near + quote.length];
+    })
+    .filter(([start, end]) => start >= 0 && end > start);
+}
+
+/** A text with some spans marked, and at most `context` characters around each. */
+export function marked(/** @type {string} */ text, /** @type {number[][]} */ spans, context = Infinity) {
+  const parts = [];
+  let reached = 0;
+  for (const [start, end] of spans.toSorted((a, b) => a[0] - b[0])) {
+    if (end <= reached) continue;
+    const before = text.slice(reached, Math.max(start, reached));
+    parts.push(before.length > context ? `…${before.slice(-context).replace(/^[\udc00-\udfff]/, "")}` : before);
+    parts.push(h("mark", clip(text.slice(Math.max(start, reached), end), 4 * context)));
+    reached = end;
+  }
+  return [parts, clip(text.slice(reached), spans.length ? context : 2 * context)];
+}
+
+/** The words from which a model reworded a record, so that a reader can catch a misreading. @param {Memory} record */
 export function quotes({ data }) {
   const evidence = data.label === "inferred" && Array.isArray(data.evidence) ? data.evidence : [];
   return evidence.slice(0, 2).map((item) => h("p.aside", "From: ", h("q.stored", clip(String(item?.quote), 300))));
 }
 
-export function summary(record, href = address("record", record.id), options = {}) {
+/** @param {Memory & Partial<Hit>} record @param {Parameters<typeof byline>[1] & {href?: string}} options */
+export function summary(record, { href = address("record", record.id), ...options } = {}) {
   const text = record.passage
     ? `${record.offset ? "…" : ""}${record.passage}${record.partial ? " …" : ""}`
     : record.text;
-  const titled = record.title && !text.startsWith(record.title);
-  return [
-    byline(record, options),
-    h("a.words.stored", { href }, titled && h("strong.stored", clip(record.title, 200)), clip(text, 400)),
-    quotes(record),
-  ];
+  const title = record.title && !text.startsWith(record.title) && h("strong.stored", clip(record.title, 200));
+  return [byline(record, options), h("a.words.stored", { href }, title, clip(text, 400)), quotes(record)];
 }

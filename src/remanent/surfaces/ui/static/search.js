@@ -3,41 +3,46 @@
 import { call } from "./api.js";
 import { fill, h } from "./dom.js";
 import { explanation } from "./explain.js";
-import { later, paged } from "./loading.js";
-import { clearNotices, problem } from "./notices.js";
-import { counted, doubts, empty, link, summary } from "./parts.js";
-import { address, scope } from "./routes.js";
+import { keyed, recordList } from "./lists.js";
+import { live } from "./loading.js";
+import { clearDegraded } from "./notices.js";
+import { doubts, empty, mention, summary } from "./parts.js";
+import { address, readdress, scope } from "./routes.js";
+import { clearSelection, pick } from "./selection.js";
+import { KINDS, keep } from "./store.js";
+import { capital, counted, kind, memories, ORIGINS } from "./words.js";
 
-const ORIGINS = ["user", "agent", "derived", "tool", "service"];
+/** @import { Arguments, Hit, Memory, Route } from "./types.js" */
+
 const PAGE = 30;
-let discovered;
+const EVERY_ORIGIN = /** @type {(keyof typeof ORIGINS)[]} */ (Object.keys(ORIGINS));
 
+/** @param {Route} route */
 export function search({ parameters }) {
-  const given = (name) => parameters.get(name) ?? "";
-  const input = (name, attributes) => h("input", { name, value: given(name), ...attributes });
-  const options = (name, values) => [
-    h("option", { value: "" }, "Any"),
-    [...new Set([...values, given(name)])]
-      .filter(Boolean)
-      .map((value) => h("option", { value, selected: value === given(name) }, value)),
-  ];
-  const kind = h("select", { name: "kind" }, options("kind", []));
-  const status = h("p.count", { role: "status" });
+  const given = (/** @type {string} */ name) => parameters.get(name) ?? "";
+  const input = (/** @type {string} */ name, attributes = {}) =>
+    h("input", { name, value: given(name), ...attributes });
+  const select = (/** @type {string} */ name, /** @type {string[][]} */ choices) =>
+    h(
+      "select",
+      { name },
+      [["", "Any"], ...choices].map(([value, label]) => h("option", { value, selected: value === given(name) }, label)),
+    );
+  const kinds = Object.keys(KINDS).map((name) => [
+    name,
+    capital(name === "message" ? "note between agents" : kind(name)),
+  ]);
   const results = h("div");
-
-  const show = () => {
-    const values = Object.fromEntries(new FormData(form));
-    const count = h("span");
-    fill(status, count);
-    fill(results, later(find(values, count)));
-  };
-  const submit = (event) => {
+  const show = () =>
+    fill(results, find(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)))));
+  const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
     const to = address("search", "", new FormData(form));
     if (to === location.hash && event.type === "change") return;
     // A date changes with each digit that is typed, which Back should not retrace.
-    history[to === location.hash || event.target.type === "date" ? "replaceState" : "pushState"](null, "", to);
-    clearNotices();
+    readdress(to, { back: !(event.target instanceof HTMLInputElement && event.target.type === "date") });
+    clearDegraded();
+    clearSelection();
     show();
   };
   const form = h(
@@ -58,75 +63,72 @@ export function search({ parameters }) {
     h(
       "div.filters",
       { onchange: submit },
-      h("label", "Kind", kind),
-      h("label", "Origin", h("select", { name: "origin" }, options("origin", ORIGINS))),
-      h("label", "Tags", input("tags", { placeholder: "one, two" })),
+      h(
+        "label",
+        "Kind",
+        select(
+          "kind",
+          kinds.toSorted((a, b) => a[1].localeCompare(b[1])),
+        ),
+      ),
+      h("label", "Whose words", select("origin", Object.entries(ORIGINS))),
+      h("label", "Tag", input("tag")),
       h("label", "From", input("since", { type: "date" })),
       h("label", "To", input("until", { type: "date" })),
       h(
         "label.check",
         h("input", { name: "history", type: "checkbox", checked: Boolean(given("history")) }),
-        "Include history",
+        "Also replaced and forgotten",
       ),
     ),
   );
   show();
-  (discovered ??= call("discover")).then(
-    ({ kinds }) => fill(kind, options("kind", Object.keys(kinds).sort())),
-    (error) => {
-      discovered = undefined;
-      form.append(problem(error));
-    },
-  );
-  return [h("h1.unseen", "Search"), form, status, results];
+  return [h("h1.unseen", "Search"), form, results];
 }
 
-async function find({ q, kind, origin, tags, since, until, history }, count) {
-  const labels = tags
-    .split(",")
-    .map((tag) => tag.trim())
-    .filter(Boolean);
+/** @param {Record<string, string>} chosen */
+function find({ q, kind, origin, tag, since, until, history }) {
+  /** @type {Arguments<"records"> & Arguments<"recall">} */
   const filters = {
     space: scope(),
-    kinds: kind ? [kind] : null,
-    origins: origin ? [origin] : null,
-    tags: labels.length ? labels : null,
-    since: since ? new Date(`${since}T00:00:00`) : null,
-    until: until ? new Date(`${until}T23:59:59.999`) : null,
+    kinds: kind ? [kind] : undefined,
+    origins: EVERY_ORIGIN.filter((name) => !origin || name === origin),
+    tags: tag ? [tag] : undefined,
+    since: since ? new Date(`${since}T00:00:00`).toISOString() : undefined,
+    until: until ? new Date(`${until}T23:59:59.999`).toISOString() : undefined,
     history: Boolean(history),
   };
-  const nothing = empty(
-    "Nothing matches",
-    "Try other words, fewer filters or another space. Replaced and forgotten records show only with history.",
-  );
-
-  if (q.trim()) {
+  const row = keyed(item);
+  const listing = (/** @type {string} */ count, /** @type {Memory[]} */ records) =>
+    records.length
+      ? [h("p.count", { role: "status" }, count), h("ol.rows.picked", records.map(row))]
+      : empty("Nothing matches", "Try other words, fewer filters or another space.");
+  if (!q.trim()) {
+    return recordList(filters, PAGE, (records, total) =>
+      listing(total === null ? "Newest first" : `${memories(total)}, newest first`, records),
+    );
+  }
+  return live(async () => {
     const { hits, mode } = await call("recall", { query: q, explain: true, limit: PAGE, ...filters });
     const how = mode.startsWith("hybrid") ? "by words and meaning" : "by words alone";
-    fill(count, `${hits.length === PAGE ? "The best " : ""}${counted(hits.length, "hit")}, ${how}`);
-    return hits.length ? h("ol.rows", hits.map(hit)) : nothing;
-  }
-  const page = async (cursor) => {
-    const { records, next_cursor, total } = await call("records", { limit: PAGE, cursor, ...filters });
-    fill(count, total === null ? "Newest first" : `${counted(total, "record")}, newest first`);
-    return [records.map((record) => h("li", summary(record), doubts(record, false))), next_cursor];
-  };
-  const start = 'Run `remanent setup` to connect your agents, or `remanent remember "…"` to write a first note.';
-  return paged(
-    "ol.rows",
-    page,
-    kind || origin || tags || since || until ? nothing : empty("Nothing is remembered here yet", start),
-  );
+    return listing(
+      `${hits.length === PAGE ? "The best " : ""}${counted(hits.length, "match", "matches")}, ${how}`,
+      keep(hits),
+    );
+  });
 }
 
-function hit(found) {
-  const ids = (list) => list.slice(0, 5).map((id) => [" ", link(id, h("code", id))]);
+/** @param {Memory | Hit} record */
+function item(record) {
+  const found = "score" in record && [
+    record.via && h("p.aside", "It replaces one that matched: ", mention(record.via, { marked: false })),
+    record.duplicates.length > 0 && h("p.aside", `Said ${counted(record.duplicates.length, "more time")}.`),
+    explanation(record),
+  ];
   return h(
     "li",
-    summary(found),
-    doubts(found, false),
-    found.via && h("p.aside", "Replaces a record that matched:", ids([found.via])),
-    found.duplicates.length > 0 && h("p.aside", "Also said in", ids(found.duplicates)),
-    explanation(found),
+    { class: record.standing === "retracted" && "forgotten" },
+    pick(record),
+    h("div", summary(record), doubts(record), found),
   );
 }

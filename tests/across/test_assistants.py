@@ -111,3 +111,17 @@ def test_a_server_consolidates_what_its_clients_capture(db, serve, opened):
     ana = opened(server.url, token=server.token).within("users", "ana")
     ana.capture([said(SAID[2])])
     eventually(lambda: "Follow them" in ana.brief().text)
+
+
+@only_sqlite
+def test_forgotten_words_leave_a_turn_that_says_more(memory):
+    memory.capture([said(" ".join(SAID))])
+    memory.consolidate()
+    (diet,) = (
+        record
+        for record in memory.records(origins="derived").records
+        if record.text == SAID[1] and record.kind != "episode"
+    )
+    assert memory.forget(diet.id).same_words == []
+    recall, _, _ = memory.tools()
+    assert "vegetarian" not in recall("is she vegetarian, and what is her work?") + memory.brief(query="my diet").text

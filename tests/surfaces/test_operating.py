@@ -153,3 +153,17 @@ def test_a_flood_is_refused_and_others_are_served(memory, serve, limit):
         replies = list(pool.map(lambda _: client.post(f"{server.url}/v1/stats"), range(40)))
     assert {(reply.status_code, reply.headers.get("retry-after")) for reply in replies} == {(200, None), (429, "1")}
     assert ask(server, quiet, "/v1/stats").status_code == 200
+
+
+@only_sqlite
+def test_removing_a_user_takes_their_words_and_leaves_their_colleagues(memory, opened, db):
+    ines, bo = (opened(db, actor=name) for name in ("ines", "bo"))
+    ines.revise(note(bo, "The office is in Oslo"), "The office is in Zanzibar")
+    bo.revise(note(ines, "Lunch is quokka stew"), "We eat at noon")
+    ines.forget(note(bo, "Meet on Monday"), reason="it clashes with my zanzibar trip")
+    bo.notify("ines", "Hello")
+    with refused("not_found"):
+        memory.erase(principal="inse")
+    memory.erase(principal="ines")
+    assert sorted(texts(memory.records(history=True))) == ["Meet on Monday", "The office is in Oslo", "We eat at noon"]
+    assert not [word for word in ("zanzibar", "quokka") if word in everything_stored(db).lower()]

@@ -1,5 +1,6 @@
 """The parts that one open store shares between all of its callers."""
 
+import glob
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -121,6 +122,14 @@ class Engine:
         stores = [path for path in (self.database.path, self.head_bounds.path, self.removals.path) if path]
         keys = {path.resolve() for path in (self.key.path, *self.key.path.parent.glob("*.key"))}
         return {Path(f"{path}{end}").resolve() for path in stores for end in ("", "-wal", "-shm")} | keys
+
+    @property
+    def set_aside_as(self) -> Path:
+        """How the name begins of each file in which `recover` keeps the store that it replaced."""
+        return Path(f"{self.database.path or self.settings.home / 'store'}.before-recover-")
+
+    def set_aside(self) -> list[Path]:
+        return sorted(self.set_aside_as.parent.glob(f"{glob.escape(self.set_aside_as.name)}*[0-9]"))
 
     def close(self) -> None:
         self.follow_ups.finish()

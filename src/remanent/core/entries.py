@@ -73,6 +73,7 @@ class RecordEntry(SignedEntry):
     priority: Priority = 5
     confidence: Confidence = 1.0
     pinned: bool = False
+    pin: bool | None = None
     private: bool = False
     source_uri: str | None = None
     source_span: SourceSpan | None = None
@@ -110,7 +111,7 @@ ENTRIES: dict[str, type[Entry]] = {"record": RecordEntry, "link": LinkEntry, "ac
 
 _TIMES = ("at", "created_at", "valid_from", "valid_until", "ended_at", "expires_at", "fades_from")
 _JSON = ("data", "tags", "source_span", "citations", "waived")
-_FLAGS = ("pinned", "private")
+_FLAGS = ("pinned", "pin", "private")
 
 
 def entry_of(kind: str, row: Row) -> dict[str, Any]:
@@ -128,6 +129,6 @@ def columns_of(entry: Entry, **changed: str) -> dict[str, Any]:
     def stored(name: str, value: Any) -> Any:
         if isinstance(value, datetime):
             return times.micros(value)
-        return pack(value) if name in _JSON else int(value) if name in _FLAGS else value
+        return pack(value) if name in _JSON else int(value) if name in _FLAGS and value is not None else value
 
     return {name: stored(name, value) for name, value in entry if name != "erased"} | changed

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 View = TypeVar("View", bound=Record)
 T = TypeVar("T")
 
+_LIVE_LAST = "r.standing = 'live', r.n"
+"""The newest version is the last, unless its revision was undone."""
+
 
 class Reader:
     def __init__(self, tx: Transaction, call: "Call", caller: Caller | None = None) -> None:
@@ -71,7 +74,7 @@ class Reader:
 
         for row in filter(visible, self.rows([name])):
             return row
-        versions = RecordRow.select(self.tx, "r.ref = ? ORDER BY r.n", [name])
+        versions = RecordRow.select(self.tx, f"r.ref = ? ORDER BY {_LIVE_LAST}", [name])
         lines = list({row.line: row for row in versions if visible(row)}.values())
         lines = lines or [row for capability in self.capabilities for row in capability.find(self, name)]
         lines = nearest(lines, near or self.caller.defaults, lambda row: row.space)
@@ -95,7 +98,7 @@ class Reader:
     def _with_key(self, key: str, near: Sequence[str]) -> list[RecordRow]:
         """Return the newest record with this key in each of the nearest spaces. Unlike a ref, it must be in `near`."""
         scope = spaces.overlap(near, self.caller.reach("read"))
-        versions = self.select(self.where({"space": scope, "key": key}), "r.n") if scope else []
+        versions = self.select(self.where({"space": scope, "key": key}), _LIVE_LAST) if scope else []
         return nearest(list({row.space: row for row in versions}.values()), near, lambda row: row.space)
 
     def in_any_checkout(self, id: str) -> list[RecordRow]:
@@ -184,6 +187,7 @@ class Reader:
                 {name: getattr(row, name) for name in _AS_STORED}
                 | {
                     "data": _shown_data(row),
+                    "pinned": row.is_pinned,
                     "feedback": row.feedback or 0,
                     "arrival_depth": row.depth if row.peer else None,
                     **_signature_fields(row),
@@ -249,7 +253,7 @@ class Reader:
 
 _AS_STORED = (
     *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
-    *("state", "depth", "priority", "pinned", "private", "source_uri", "recall_id"),
+    *("state", "depth", "priority", "private", "source_uri", "recall_id"),
 )
 
 

@@ -142,6 +142,8 @@ def make_hits(r: Reader, search: Search) -> None:
     search.hits = r.records([found.row for found in chosen], Hit)
     for hit, found in zip(search.hits, chosen, strict=True):
         _show_passage(hit, found.span)
+        if not search.request.history:
+            _hide_forgotten_words(hit)
         hit.score, hit.relevance = found.score, round(found.relevance, 3)
         hit.via, hit.duplicates = found.via, found.duplicates
         hit.explain = found.explain() if search.request.explain else None
@@ -283,3 +285,11 @@ def _conditions(r: Reader, request: SearchRequest) -> tuple[Where, Where | None]
 def _show_passage(hit: Hit, span: tuple[int, int]) -> None:
     hit.passage, hit.offset = hit.text[slice(*span)], span[0]
     hit.partial = len(hit.passage) < len(hit.text)
+
+
+def _hide_forgotten_words(hit: Hit) -> None:
+    """A turn stays when one of its sentences is forgotten. Its card then shows the others only."""
+    spans = sorted((fix.span for fix in hit.corrections if fix.span and fix.why == "retracted"), reverse=True)
+    for start, stop in ((start - hit.offset, stop - hit.offset) for start, stop in spans):
+        if stop > 0 and start < len(hit.passage):
+            hit.passage = f"{hit.passage[: max(start, 0)]}[forgotten]{hit.passage[stop:]}"

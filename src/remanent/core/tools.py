@@ -50,6 +50,6 @@ def functions(memory: Callable[[], "BaseMemory"]) -> list[Callable[..., str]]:
         Args:
             id: The memory's id, as it was shown to you.
         """
-        return answer(lambda own: own.forget(id))
+        return answer(lambda own: own.forget(id, ids=[twin.id for twin in own.forget(id, dry_run=True).same_words]))
 
     return [recall_memories, save_memory, forget_memory]

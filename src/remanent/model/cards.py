@@ -69,7 +69,7 @@ def warnings(record: Record) -> list[str]:
     for fix in record.corrections:
         instead = f" by {fix.successor}: {one_line(fix.text or '')}" if fix.successor else ""
         quote = record.text[slice(*fix.span)] if fix.span and not getattr(record, "partial", False) else record.text
-        words = f"“{one_line(quote)[:80]}”" if 0 < len(quote) < len(record.text) else "this"
+        words = f"“{one_line(quote)[:80]}”" if 0 < len(quote) < len(record.text) and fix.why != "retracted" else "this"
         lines.append(f"CORRECTED: {fix.id}, drawn from {words}, was {fix.why}{instead}")
     disputing = {other.id for other in record.contradictions}
     lines += [

@@ -33,6 +33,8 @@ class Dialect:
     vector: str
     keyword_index: tuple[str, ...]
     tuning: tuple[str, ...] = ()
+    statistics: tuple[str, ...] = ()
+    """Statements that tell the query planner about the indexes. They may be run again."""
 
 
 def _initialise(tx: Transaction, dialect: Dialect) -> None:
@@ -53,7 +55,12 @@ def _index_subjects(tx: Transaction, dialect: Dialect) -> None:
         tx.rows("INSERT INTO meta (name, value) VALUES (?, '1')", [NEEDS_REPAIR])
 
 
-_AFTER_STATEMENTS: dict[int, Callable[[Transaction, Dialect], None]] = {1: _initialise, 2: _index_subjects}
+def _tune(tx: Transaction, dialect: Dialect) -> None:
+    for statement in dialect.statistics:
+        tx.rows(statement)
+
+
+_AFTER_STATEMENTS: dict[int, Callable[[Transaction, Dialect], None]] = {1: _initialise, 2: _index_subjects, 3: _tune}
 """For each format number, the part of its migration that SQL alone cannot do."""
 VERSION = len(tables.FORMATS)
 

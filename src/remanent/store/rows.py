@@ -110,7 +110,7 @@ class RecordRow(SignedRow):
     TABLE = "records"
     STATUS = (
         *("standing", "state", "retracted", "ended_at", "expires_at", "confidence", "filed", "feedback"),
-        "fades_from",
+        *("fades_from", "pin"),
     )
     DERIVED = ("n", "slot", "words", "cues", "fingerprint", "labels", "subject", "first_n")
 
@@ -157,6 +157,8 @@ class RecordRow(SignedRow):
     filed: int | None = None
     """If the record is a version of a file: a hash of the content. Only checkouts that have the file see it."""
     feedback: int | None = None
+    pin: int | None = None
+    """Set if the record was pinned or unpinned after it was written. `is_pinned` gives the outcome."""
 
     n: int = 0
     slot: int | None = None
@@ -172,6 +174,10 @@ class RecordRow(SignedRow):
     def fields(self) -> dict[str, Any]:
         """`data`, parsed. The result may be shared, so copy it to change it or to hand it to a caller."""
         return {} if not self.data else _parsed(self.data) if len(self.data) < 2000 else json.loads(self.data)
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.pinned if self.pin is None else self.pin)
 
     @property
     def is_users(self) -> bool:

@@ -192,6 +192,11 @@ _FORMAT_2 = """
     INSERT INTO agenda SELECT 'new', chain, space, 0 FROM totals;
     CREATE TABLE webhook_pauses (webhook TEXT PRIMARY KEY, until BIGINT NOT NULL);
 """
-FORMATS = (_JOURNAL + _JOURNALLED + _INDEX + _WORKING, _FORMAT_2)
+_FORMAT_3 = """
+    ALTER TABLE records ADD COLUMN pin INTEGER;
+    DROP INDEX records_important;
+    CREATE INDEX records_important ON records (chain, space) WHERE COALESCE(pin, pinned) = 1 OR priority > 6;
+"""
+FORMATS = (_JOURNAL + _JOURNALLED + _INDEX + _WORKING, _FORMAT_2, _FORMAT_3)
 """The statements that make each format from the one before. Each ends with a semicolon."""
 NAMES: list[str] = re.findall(r"CREATE TABLE (\w+)", "".join(FORMATS))

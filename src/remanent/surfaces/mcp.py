@@ -46,32 +46,9 @@ LISTED = ("remember", "recall", "get", "revise", "transition", "forget", "brief"
 _MAX_FIELD_CHARACTERS = 2000
 """The most characters that a record's field may have in a structured result."""
 _SELF_EXPLANATORY = {
-    "title",
-    "text",
-    "tags",
-    "session",
-    "speaker",
-    "reason",
-    "confidence",
-    "limit",
-    "kinds",
-    "state",
-    "until",
-}
-_SELF_EXPLANATORY |= {
-    "valid_from",
-    "valid_until",
-    "expires_at",
-    "source_uri",
-    "source_span",
-    "citations",
-    "dry_run",
-    "origins",
-    "recall_id",
-    "cites",
-    "priority",
-    "private",
-    "pinned",
+    *("title", "text", "tags", "session", "speaker", "reason", "confidence", "limit", "kinds", "state", "until"),
+    *("valid_from", "valid_until", "expires_at", "source_uri", "source_span", "citations", "dry_run", "origins"),
+    *("recall_id", "cites", "priority", "private", "pinned", "ids", "confidence_tier", "since", "budget", "data"),
 }
 _FOR_HOOKS = ("moment", "given", "compacted_at")
 _ROOTS_SECONDS = 5

@@ -116,3 +116,31 @@ def test_each_server_keeps_the_others_removals_and_applies_what_the_store_has_lo
     with refused("unauthenticated", "revoked"):
         opened(b.url, token=secret).stats()
     assert opened(b.url, token=a.token).stats().records == 0
+
+
+def test_a_fact_that_was_rewritten_and_then_erased_stays_erased(memory):
+    for session in "ab":
+        memory.capture([said("I live in Zermatt.")], session=session)
+    memory.consolidate()
+    memory.backup("backup.db")
+    memory.erase(memory.erase(space="personal", session="a").rewritten[0])
+    memory.recover("backup.db")
+    assert texts(memory.records(kinds="fact", history=True)) == [] and memory.verify().ok
+
+
+@pytest.mark.parametrize("space", [None, "acme"])
+def test_a_later_backup_brings_back_nothing_of_what_was_removed_from_an_earlier(memory, opened, db, space):
+    ines = opened(db, actor="quokka")
+    first = note(memory, "Bo has gout in a toe", space="acme")
+    note(ines, "An early note", space="acme")
+    memory.backup("early.db")
+    memory.revise(first, "Bo has gout in a knee")
+    note(ines, "A late note", space="acme")
+    memory.token_create("quokka", grants=["acme=write"])
+    memory.backup("late.db")
+    memory.recover("early.db")
+    memory.erase(first)
+    assert any("before-recover" in place for place in memory.erase(principal="quokka").unreachable)
+    memory.recover("late.db", space=space)
+    assert texts(memory.records(space="/", history=True)) == [] and statuses(memory) == {} and memory.verify().ok
+    assert "quokka" not in {event.actor for event in memory.audit().events}

@@ -81,9 +81,7 @@ class Backup(Operations, family="recovery"):
                 if space:
                     self._check_tenant(source, space)
             witnesses = [engine.removals.known(lineage)]
-            previous = Path(
-                f"{engine.database.path or engine.settings.home / 'store'}.before-recover-{time.time_ns() // 10**6}"
-            )
+            previous = Path(f"{engine.set_aside_as}{time.time_ns() // 10**6}")
             try:
                 self.backup(previous)
                 with self._call.read() as r:
@@ -96,6 +94,7 @@ class Backup(Operations, family="recovery"):
                 engine.database.set_aside(previous)
             with backup.read() as source, self._call.write(alone=True) as w:
                 present = removals.known_to(w.tx) if removals.lineage_of(w.tx) == lineage else None
+                policies = _policies(w.tx)
                 if space:
                     copy_tenant(source, w.tx, space)
                 else:
@@ -103,6 +102,11 @@ class Backup(Operations, family="recovery"):
                 counts = _counts(w.tx)
                 self._rewind(w, "recover", None, space)
                 removed = self._remove_again(w, present, witnesses, int(source.meta.get(removals.LOST, 0)), space)
+                if changed := sorted({name for name, _ in policies - _policies(w.tx)}):
+                    self._call.degraded.append(
+                        f"The policy of {', '.join(changed[:10])} is as it was in the backup. Check it with"
+                        " `policy_get`."
+                    )
         engine.is_upgraded = upgrade.finish_upgrade(self._call)
         return RecoverResult(path=str(path), previous=str(previous), **counts, **removed)
 
@@ -171,6 +175,7 @@ class Backup(Operations, family="recovery"):
         witnesses = [known for known in (present, *others) if known]
         marks = {mark: chain for known in witnesses for mark, chain in known.marks.items()}
         done = reapplying.reapply(w, {m: c for m, c in marks.items() if not space or c == w.tx.chain(space)})
+        done["records"] += reapplying.remove_names(w, marks) if space else 0  # the root's chain has these marks already
         result = {"erased_again": done["records"], "revoked_again": done["tokens"], "suspended": 0}
         removals.set_meta(w.tx, removals.RECOVERED)
         if not witnesses or any(known.since > since for known in witnesses):
@@ -211,6 +216,10 @@ class Backup(Operations, family="recovery"):
             w.changes.rewound(chain, bounds.get(chain))
         w.add_chain_acts(action, reason, chains)
         return len(chains)
+
+
+def _policies(tx: Transaction) -> set[tuple[str, str]]:
+    return set(tx.rows("SELECT space, fields FROM policies WHERE ended_at IS NULL"))
 
 
 def _counts(tx: Transaction) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Earlier:
             return {}
         closed = [pick.state for pick in self.picks if pick.kind == kind and pick.state in _CLOSED]
         return {
-            "pinned": max(pick.pinned for pick in self.picks),
+            "pinned": max(int(pick.is_pinned) for pick in self.picks),
             "priority": max(pick.priority for pick in self.picks),
             "tags": next((pick.tags for pick in self.picks if pick.tags), None),
             "confidence": max(pick.confidence for pick in self.picks),

@@ -93,12 +93,11 @@ class _Merge:
         w.add(list({row.id: row for row in new}.values()))
         is_relayed = any(change.peer_event for change in self._body.changes)
         for change in self._changes("records"):
-            if (
-                "expires_at" in change.set
-                and not (change.hash or is_relayed)
-                and (held := self._referenced_record(change.id))
-            ):
-                w.changes.update(held, expires_at=_time(change.set["expires_at"]))
+            if change.hash or is_relayed or change.set.keys().isdisjoint(("expires_at", "pin")):
+                continue
+            if held := self._referenced_record(change.id):
+                status = {"expires_at": _time(change.set.get("expires_at")), "pin": int(bool(change.set.get("pin")))}
+                w.changes.update(held, **{name: value for name, value in status.items() if name in change.set})
 
     def links(self) -> None:
         w = self._w

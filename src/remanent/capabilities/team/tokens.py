@@ -33,7 +33,8 @@ def authenticate(database: Database, secret: str | None) -> Caller:
         found = TokenRow.select(tx, "r.hash = ?", [hash_of(secret)])
     if not found or (status := found[0].status_at(times.now())) != "active":
         problem = f"is {status}" if found else "is not one of this store's"
-        raise Unauthenticated(f"The token {problem}.", "Ask an admin for a new one.")
+        hint = "Ask the owner to run `token-renew`." if problem == "is suspended" else "Ask an admin for a new one."
+        raise Unauthenticated(f"The token {problem}.", hint)
     return caller_of(found[0])
 
 

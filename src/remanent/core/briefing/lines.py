@@ -41,7 +41,7 @@ class Line:
     @classmethod
     def of(cls, row: RecordRow) -> "Line":
         titled = f"{row.title}: {row.text}" if row.title and not row.text.startswith(row.title) else row.text
-        most = _LONGEST_PINNED if row.pinned or row.kind == FOCUS else LONGEST
+        most = _LONGEST_PINNED if row.is_pinned or row.kind == FOCUS else LONGEST
         text = " ".join([titled[: most + 1], *KINDS[row.kind].searched_lines(row.fields)])
         is_open = (row.kind, row.state) == ("todo", "open")
         heading = RULES if is_users_rule(row) else ABOUT if is_about_the_user(row) else OPEN if is_open else KNOWN

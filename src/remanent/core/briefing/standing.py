@@ -50,8 +50,8 @@ def write(r: Reader, page: Page, writer: LineWriter, where: Where) -> None:
     for capability in r.capabilities:
         capability.brief_sections(r, page, where)
     most = page.room // _TOKENS_IN_A_LINE + 1
-    important = "(r.pinned = 1 OR r.priority > 6)"
-    first = r.select(where.also(important), f"r.pinned DESC, r.priority DESC, {NEWEST}", most)
+    important = "(COALESCE(r.pin, r.pinned) = 1 OR r.priority > 6)"
+    first = r.select(where.also(important), f"COALESCE(r.pin, r.pinned) DESC, r.priority DESC, {NEWEST}", most)
     last = _last_said(r, where.also("NOT r.id IN ?", list(writer.told)) if writer.told else where)
     reserved = min(
         sum(count_tokens(line.text) + _TOKENS_IN_A_LINE for line in last) + _TOKENS_IN_A_LINE, page.room // 4

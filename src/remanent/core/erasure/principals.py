@@ -13,6 +13,7 @@ from remanent.core.writing.writer import Writer
 from remanent.errors import Forbidden, InvalidArgument
 from remanent.model import spaces
 from remanent.model.callers import OWNER, Caller
+from remanent.model.kinds import ADDRESSED
 from remanent.model.text import counted, quoted
 from remanent.store import conditions, removals
 from remanent.store.rows import ActRow, LinkRow, PolicyRow, RecordRow, TokenRow, WebhookRow
@@ -29,6 +30,15 @@ class Receipt:
 def manages(caller: Caller, token: TokenRow) -> bool:
     """Return whether the caller is an admin of everything that a token reaches."""
     return all(caller.may("admin", space) for space in json.loads(token.grants))
+
+
+def records_of(w: Writer, principal: str, until: int) -> tuple[list[RecordRow], list[RecordRow]]:
+    """Return what a principal wrote or was sent: whole records, and then their versions of others' records."""
+    where = w.where({"space": [spaces.ROOT]}, "admin").also("r.created_at <= ?", until)
+    sent = [row for row in w.select(where.also("r.kind IN ?", ADDRESSED)) if row.fields.get("to") == principal]
+    written = w.lock_rows(w.select(where.also("r.author = ?", principal)))
+    shared = {row.line for row in w.versions([row.line for row in written]) if row.author != principal}
+    return [*sent, *(row for row in written if row.line not in shared)], [row for row in written if row.line in shared]
 
 
 def tokens_to_remove(w: Writer, principal: str | None, emptied: Sequence[str]) -> list[TokenRow]:
@@ -77,7 +87,7 @@ def _remove_name(w: Writer, name: str, receipt: Receipt, *, had_token: bool) -> 
         return
     for table in (LinkRow, ActRow, PolicyRow):
         for row in table.select(w.tx, f"r.author = ? AND {within}", [name, *params]):
-            w.changes.redact(row, author=MASK)
+            w.changes.redact(row, author=MASK, **({"reason": None} if isinstance(row, ActRow) else {}))
     word = re.compile(rf"(?<![\w@.-]){re.escape(name)}(?![\w@-])")
     for act in ActRow.select(w.tx, f"replace(r.reason, ?, '') <> r.reason AND {within}", [name, *params]):
         if act.action != "policy" and (reason := word.sub(MASK, str(act.reason))) != act.reason:
@@ -87,7 +97,7 @@ def _remove_name(w: Writer, name: str, receipt: Receipt, *, had_token: bool) -> 
     w.tx.rows("DELETE FROM calibrations WHERE author IN ?", [[name, hashed]])
     w.tx.rows("DELETE FROM claims WHERE holder = ?", [f"agent {name}"])
     w.changes.erased += w.tx.column("DELETE FROM actors WHERE hash = ? RETURNING hash", [hashed])
-    tombstones.add(w, {tombstones.principal_mark(w.tx, name): w.tx.chain(spaces.ROOT)})
+    tombstones.add(w, {tombstones.dated(tombstones.principal_mark(w.tx, name), w.now): w.tx.chain(spaces.ROOT)})
     receipt.names.append(name)
     receipt.kept += _still_naming(w, name)
 

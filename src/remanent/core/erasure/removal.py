@@ -63,6 +63,7 @@ def remove(w: Writer, rows: list[RecordRow]) -> None:
     w.changes.delete(rows, alone={row.id for row in rows if row.line in continued})
 
     tombstones.add(w, {mark: row.chain for row in rows for mark in tombstones.all_marks(w.tx, row)})
+    tombstones.add(w, {tombstones.alone_mark(w.tx, row.id): row.chain for row in rows if row.id in continued})
     for capability in w.capabilities:
         capability.on_erase(w, rows)
     traces.clear_refusals(w, gone)

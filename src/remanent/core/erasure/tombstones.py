@@ -58,8 +58,18 @@ def file_mark(tx: Transaction, space: str, name: str) -> str:
     return tx.keyed_hash("erased file", space, name).hex()
 
 
+def alone_mark(tx: Transaction, line: str) -> str:
+    """Return the mark which says that a record's first version was erased while later ones were kept."""
+    return tx.keyed_hash("erased alone", line).hex()
+
+
 def principal_mark(tx: Transaction, name: str) -> str:
     return tx.keyed_hash("erased principal", name).hex()
+
+
+def dated(mark: str, at: int) -> str:
+    """A removed user's name or space may be used again, so its tombstone says up to when it holds."""
+    return f"{mark} until {at}"
 
 
 def space_mark(tx: Transaction, space: str, *, with_settings: bool = False) -> str:

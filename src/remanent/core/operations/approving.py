@@ -21,7 +21,10 @@ class Approvals(Operations, family="governance"):
         """
         with self._call.read() as r:
             settled = ["done", "failed", "denied", "lapsed"] if history or id else []
-            found = [request.show(r.now) for request in approvals.visible(r, [*approvals.OPEN, *settled])]
+            found = [
+                request.show(r.now).model_copy(update={"may_approve": approvals.may_approve(r, request)})
+                for request in approvals.visible(r, [*approvals.OPEN, *settled])
+            ]
         found = [request for request in found if id in (None, request.id) and (settled or request.status != "lapsed")]
         if id and not found:
             raise NotFound(f"There is no request {quoted(id)}.", "`approvals` lists them.")

@@ -6,11 +6,11 @@ from typing import Unpack
 
 from remanent.core.erasure import copies, principals, removal, tombstones, traces
 from remanent.core.operation import Operations, operation
-from remanent.core.provenance import decisions, linking, transitions
+from remanent.core.provenance import decisions, linking, same_words, transitions, undoing
 from remanent.core.reader import Reader
 from remanent.core.results.writing import ChangeResult, EraseResult, TransitionResult
 from remanent.core.writing.writer import Writer
-from remanent.errors import InvalidArgument
+from remanent.errors import InvalidArgument, NotFound
 from remanent.model import spaces
 from remanent.model.arguments import Filters, Line, Name, Names, PrincipalName
 from remanent.model.callers import Access
@@ -18,7 +18,7 @@ from remanent.model.kinds import CONTAINERS
 from remanent.model.records import Record
 from remanent.model.results import Result
 from remanent.model.spaces import ROOT
-from remanent.model.text import counted
+from remanent.model.text import counted, quoted
 from remanent.store import conditions
 from remanent.store.database import Where
 from remanent.store.rows import RecordRow, TokenRow
@@ -87,12 +87,19 @@ class Lifecycle(Operations, family="lifecycle"):
         phrasings=("remove a memory that is wrong", "never mind that one"),
     )
     def forget(
-        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+        self,
+        id: Name | None = None,
+        *,
+        ids: Names = (),
+        reason: Line | None = None,
+        dry_run: bool = False,
+        **filters: Unpack[Filters],
     ) -> ChangeResult:
         """Retract a wrong or unwanted record, or all that match filters in a named space. `restore` undoes it.
 
         Args:
             id: The record's id or ref.
+            ids: Several at once.
             reason: Why.
             dry_run: Only show what would change.
         """
@@ -102,20 +109,34 @@ class Lifecycle(Operations, family="lifecycle"):
                 capability.check_forget(w, rows, reason)
             return linking.retract(w, rows)
 
-        return self._change(retract, _forgettable, id, reason, dry_run, filters)
+        return self._change(retract, _forgettable, [*filter(None, [id]), *ids], reason, dry_run, filters)
 
     @operation("write", example={"id": "ID"}, phrasings=("undo a removal", "undelete a record"))
     def restore(
-        self, id: Name | None = None, *, reason: Line | None = None, dry_run: bool = False, **filters: Unpack[Filters]
+        self,
+        id: Name | None = None,
+        *,
+        ids: Names = (),
+        undo: bool = False,
+        reason: Line | None = None,
+        dry_run: bool = False,
+        **filters: Unpack[Filters],
     ) -> ChangeResult:
         """Bring back a forgotten or expired record, or all forgotten ones that match filters in a named space.
 
         Args:
             id: The record's id or ref.
+            ids: Several at once.
+            undo: Instead, take back the record's last change of state or reaffirmation.
             reason: Why.
             dry_run: Only show what would change.
         """
-        return self._change(linking.reinstate, _forgotten, id, reason, dry_run, filters)
+        if undo:
+            if not id or ids:
+                raise InvalidArgument("`undo` is for one record.", "Give its `id`.")
+            with self._call.write(dry_run=dry_run) as w:
+                return _affected(w, undoing.undo(w, w.find_to_change(id, filters.get("space"))), dry_run)
+        return self._change(linking.reinstate, _forgotten, [*filter(None, [id]), *ids], reason, dry_run, filters)
 
     @operation("admin", example={"id": "ID", "reason": "asked to by its subject"}, confirm=True, destructive=True)
     def erase(
@@ -149,10 +170,14 @@ class Lifecycle(Operations, family="lifecycle"):
             # by state matches only in the caller's.
             with nullcontext() if filters.get("state") else w.tx.all_checkouts():
                 chosen = _chosen(w, id, filters, "admin", lambda where, now: where) if filters or not principal else []
-                if principal:
-                    chosen += w.lock_rows(w.select(w.where({"space": [ROOT]}, "admin").also("r.author = ?", principal)))
+                whole, versions = principals.records_of(w, principal, w.now) if principal else ([], [])
+                if principal and not (whole or versions or any(token.principal == principal for token in tokens)):
+                    raise NotFound(
+                        f"{quoted(principal)} has no token and no record in your spaces.",
+                        "`principals` lists the names.",
+                    )
             with w.tx.all_checkouts():
-                erasure = copies.find(w, chosen if id else _without_shared_facts(w, chosen))
+                erasure = copies.find(w, chosen if id else _without_shared_facts(w, [*chosen, *whole]), versions)
                 rows, beyond = list(erasure.rows.values()), len(erasure.forbidden)
                 for capability in w.capabilities:
                     capability.check_erase(w, rows)
@@ -164,12 +189,27 @@ class Lifecycle(Operations, family="lifecycle"):
                     removal.erase(w, erasure)
                     reason = reason and traces.masked(w, [reason], asked, any_word=True)[0]
                     _note_erasure(w, rows, tokens, reason)
-                    tombstones.add(w, {tombstones.space_mark(w.tx, space): w.tx.chain(space) for space in emptied})
+                    tombstones.add(
+                        w,
+                        {
+                            tombstones.dated(tombstones.space_mark(w.tx, space), w.now): w.tx.chain(space)
+                            for space in emptied
+                        },
+                    )
                 if principal and (own := [space for space in emptied if "/" in space or w.caller.may("admin", ROOT)]):
                     principals.remove_settings(w, own)
-                    tombstones.add(w, {tombstones.space_mark(w.tx, s, with_settings=True): w.tx.chain(s) for s in own})
+                    tombstones.add(
+                        w,
+                        {
+                            tombstones.dated(tombstones.space_mark(w.tx, s, with_settings=True), w.now): w.tx.chain(s)
+                            for s in own
+                        },
+                    )
                 receipt = principals.remove(w, tokens, principal)
         unreachable = [*_UNREACHABLE, *database.beyond_erasure]
+        unreachable += [
+            f"{path.name}, which `recover` left on the store's machine" for path in self._call.engine.set_aside()
+        ]
         unreachable += [_UNREACHABLE_FOR_EFFORTS] * any(row.in_effort for row in rows)
         unreachable += [_UNREACHABLE_FOR_NAMES] * bool(receipt.names)
         unreachable += receipt.kept if not dry_run else []
@@ -198,17 +238,21 @@ class Lifecycle(Operations, family="lifecycle"):
         self,
         change: Callable[[Writer, list[RecordRow]], list[RecordRow]],
         eligible: Callable[[Where, int], Where],
-        id: str | None,
+        ids: list[str],
         reason: str | None,
         dry_run: bool,
         filters: Filters,
     ) -> ChangeResult:
         with self._call.write(dry_run=dry_run) as w:
-            chosen = _chosen(w, id, filters, "write", eligible)
-            rows = change(w, chosen if id or eligible is _forgotten else _without_shared_facts(w, chosen))
+            found = [row for id in [*ids] or [""] for row in _chosen(w, id or None, filters, "write", eligible)]
+            chosen = list({row.id: row for row in found}.values())
+            twins = same_words.holders(w, chosen) if ids and eligible is _forgettable else []
+            rows = change(w, chosen if ids or eligible is _forgotten else _without_shared_facts(w, chosen))
             w.add_act(self._call.operation, reason, rows)
         with self._call.read() as r:  # after the rollback, a dry run shows the records as they still are
-            return _affected(r, r.rows([row.id for row in rows]), dry_run)
+            result = _affected(r, r.rows([row.id for row in rows]), dry_run)
+            result.same_words = r.records([row for row in twins if row.id not in result.affected], Record)
+            return result
 
 
 def _note_erasure(w: Writer, rows: list[RecordRow], tokens: list[TokenRow], reason: str | None) -> None:

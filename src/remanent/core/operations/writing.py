@@ -244,29 +244,30 @@ class Writing(Operations, family="writing"):
             tags: New tags.
             priority: New priority.
             confidence: New confidence.
-            pinned: Pin or unpin.
+            pinned: Pin or unpin; by itself, makes no new version.
             derives_from: New sources.
             at: When it changed; default now. A turn keeps its time.
-            expires_at: New expiry, or `never`. By itself, this makes no new version.
+            expires_at: New expiry, or `never`; by itself, makes no new version.
             reason: Why.
         """
         given = {"text": text, "title": title, "data": data, "tags": tags, "priority": priority, "pinned": pinned}
         changed = {name: value for name, value in (given | {"confidence": confidence}).items() if value is not None}
-        is_new_version = bool(changed) or derives_from is not None or at is not None
+        is_new_version = bool(changed.keys() - {"pinned"}) or derives_from is not None or at is not None
         in_place: dict[str, Any] = (
             {} if expires_at is None else {"expires_at": None if expires_at == NEVER else times.micros(expires_at)}
         )
-        if not (is_new_version or in_place):
+        if not (is_new_version or in_place or changed):
             raise InvalidArgument("`revise` was given nothing to change.", "To clear staleness alone, use `reaffirm`.")
         with self._call.write() as w:
             old = w.find_to_change(id)
-            if not (kind := KINDS[old.kind]).revisable:
+            if not (kind := KINDS[old.kind]).revisable and (is_new_version or in_place):
                 raise InvalidArgument(f"A {old.kind} cannot be revised.", f"`{kind.made_by}` writes its next version.")
             if old.standing == "retracted":
                 raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
             if old.standing == "superseded":
                 raise Conflict(f"{old.id} is no longer the head.", f"Read {w.head(old).id}, and revise that.")
-            if not is_new_version and old.filed is None:  # a file holds its own expiry
+            if not is_new_version and not (in_place and old.filed is not None):  # a file holds its own expiry
+                in_place |= {"pin": int(bool(pinned))} if pinned not in (None, old.is_pinned) else {}
                 if is_changed := w.changes.update(old, **in_place):
                     w.add_act("revise", reason, [old] if reason else [])
                 return WriteResult(record=w.record(old), changed=is_changed)

@@ -28,6 +28,7 @@ _MAX_PENDING = 200
 """The most pending requests that one requester may have in one top-level space."""
 _RECORD_ARGUMENTS = (
     "id",
+    "ids",
     "source",
     "target",
     "effort",
@@ -187,6 +188,11 @@ def decide(w: Writer, id: str, *, approve: bool, option: str | None, reason: str
     request.status = "approved" if all(need.is_met(request.votes) for need in request.needs) else "pending"
     request.save(w.tx)
     return request
+
+
+def may_approve(r: Reader, request: StoredRequest) -> bool:
+    is_own = r.caller.name == request.caller.name
+    return request.is_decided_by(r.caller) and (not is_own or has_no_other_approver(r, request))
 
 
 def has_no_other_approver(r: Reader, request: StoredRequest) -> bool:

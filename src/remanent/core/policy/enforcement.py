@@ -15,7 +15,7 @@ from remanent.model.relations import ENDING
 from remanent.store import history
 from remanent.store.rows import ActRow, LinkRow, RecordRow
 
-_AUTHOR_COLUMNS = {"standing", "state", "ended_at", "expires_at"}
+_AUTHOR_COLUMNS = {"standing", "state", "ended_at", "expires_at", "pin"}
 """The status columns to which an author-only policy applies. Anyone may change the others, such as feedback."""
 
 

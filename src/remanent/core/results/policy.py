@@ -75,6 +75,8 @@ class ApprovalRequest(Shape):
     records: list[str]
     """The ids of the records that the operation added or changed."""
     error: str | None
+    may_approve: bool = False
+    """In `approvals`: whether the caller's approval would count."""
 
     def render(self, paint: Paint) -> str:
         lines = [f"{paint(f'[{self.id}]', 'id')} `{self.operation}` by {one_line(self.requester)}: {self.status}"]

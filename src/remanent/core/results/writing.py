@@ -91,9 +91,14 @@ class ChangeResult(Result):
     dry_run: bool
     preview: list[Record]
     """The first few affected records. Empty if they have been erased."""
+    same_words: list[Record] = []
+    """After `forget` by id: the live records through which an agent would still see the same words."""
 
     def render(self, paint: Paint) -> str:
-        return self._summary("changed", paint)
+        parts = [self._summary("changed", paint)]
+        if self.same_words:
+            parts.append(paint("These hold the same words. `forget` them too, unless they should stay:", "warning"))
+        return paragraphs([*parts, *(short_card(record, paint) for record in self.same_words[:20])])
 
     def _summary(self, done: str, paint: Paint) -> str:
         parts = [short_card(record, paint) for record in self.preview]

@@ -9,7 +9,7 @@ from remanent.model.kinds import KINDS
 from remanent.model.text import quoted
 from remanent.store.rows import RecordRow
 
-_ALSO_COMPARED = ("tags", "priority", "pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
+_ALSO_COMPARED = ("tags", "priority", "is_pinned", "confidence", "expires_at", "valid_until", "source_uri", "citations")
 
 
 def inherit_privacy(w: Writer, request: WriteRequest) -> None:

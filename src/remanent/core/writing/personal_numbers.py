@@ -8,21 +8,24 @@ from remanent.model.policy import PersonalNumber
 
 Span = tuple[int, int]
 
-_GAP = r"[ \u00a0\u202f\u2011\u2013.-]"
+_PLAIN = str.maketrans("０１２３４５６７８９－\u3000", "0123456789- ")
+_ESCAPE = re.compile(r"\\[nrt]")
+_GAP = r"[ \r\n\u00a0\u202f\u2011\u2013.-]"
 _DIGITS = re.compile(rf"(?<![^\W_])(?<!\d[.,])\d+(?:{_GAP}{{1,2}}\d+)*(?![^\W_])")
 _CARD = re.compile(r"4\d{12}(?:\d{3}){0,2}|3[47]\d{13}|3[0689]\d{12,14}|(?:5\d|2[2-7])\d{14}|(?:6\d|35|81)\d{14,17}")
 _IBAN = re.compile(r"\b(?=([A-Z]{2} ?\d{2}(?:[ \u00a0\u202f-]?[A-Z0-9]){11,30}))", re.IGNORECASE)
-_LABEL = r"(?:\bid\b|identi|national|passport)"
+_LABEL = r"(?:\bid (?:card|number|no)|identity|national|passport)"
 _NATIONAL: tuple[tuple[str | None, str, str | None], ...] = (
     # The module of `stdnum` that checks it, its shape, and the words that must come before a shape that is common.
     ("us.ssn", r"\d{3}[-\u2011\u2013]\d\d[-\u2011\u2013]\d{4}", None),
     ("us.ssn", r"\d{3}[ .]?\d\d[ .]?\d{4}", "ssn|social.?security"),
     (None, r"(?![DFIQUV])[A-Z](?![DFIOQUV])[A-Z] ?\d\d ?\d\d ?\d\d ?[A-D]", None),  # the UK's has no checksum
+    (None, r"[a-z]{2} ?\d\d ?\d\d ?\d\d ?[a-d]", "nino|insurance"),
     ("gb.nhs", r"\d{3}[ -]?\d{3}[ -]?\d{4}", "nhs"),
     ("ca.sin", r"\d{3}[ -]?\d{3}[ -]?\d{3}", r"\bsin\b|social insurance|assurance sociale"),
     ("nl.bsn", r"\d{4}\.?\d\d\.?\d{3}", "bsn|burgerservice"),
     ("de.idnr", r"\d\d ?\d{3} ?\d{3} ?\d{3}", "steuer|idnr|tax"),
-    ("es.dni", r"\d{8}-?[A-Z]", None),
+    ("es.dni", r"\d\d\.?\d{3}\.?\d{3}-?[A-Z]", None),
     ("es.nie", r"[XYZ]-?\d{7}-?[A-Z]", None),
     ("fr.nir", r"[12] ?\d\d ?\d\d ?\d[\dAB] ?\d{3} ?\d{3} ?\d\d", None),
     ("it.codicefiscale", r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]", None),
@@ -46,13 +49,14 @@ _SHAPES = [
 
 def spans(text: str, sorts: Collection[PersonalNumber], name: str = "") -> list[Span]:
     """Return where these sorts of number are. `name` is the key under which the text is stored, if there is one."""
+    text = _ESCAPE.sub("\n\n", text.translate(_PLAIN))  # neither moves a character
     found = {"card": _cards(text), "iban": _ibans(text), "national_id": _national_ids(text, name)}
     return sorted((span for sort in sorts for span in found[sort]), key=lambda span: (span[0], -span[1]))
 
 
 def _cards(text: str) -> Iterator[Span]:
     """Try each run of a number's groups, since an expiry date or another card may follow with only a space between."""
-    for run in _DIGITS.finditer(re.sub(r"[\u3040-\u9fff]", "\n", text)):
+    for run in _DIGITS.finditer(re.sub(r"[\u3040-\u9fff]", ";", text)):
         groups = list(re.finditer(r"\d+", re.sub(r"\d\.\d{6,}", lambda fraction: " " * len(fraction[0]), run[0])))
         for first in range(len(groups)):
             digits = ""

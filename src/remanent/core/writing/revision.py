@@ -22,7 +22,8 @@ def next_version(w: Writer, old: RecordRow, at: int | None, changed: Mapping[str
     at = w.now if at is None else at
     row = replace(
         old,
-        **{"confidence": old.confidence_at(w.now), **changed},
+        **{"confidence": old.confidence_at(w.now), "pinned": old.is_pinned, **changed},
+        pin=None,
         fades_from=None,
         id=new_id(),
         salt=new_salt(),

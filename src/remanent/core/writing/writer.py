@@ -101,7 +101,7 @@ class Writer(Reader):
         for name in ("space", "ref", "key", "session", "effort", "speaker", "recall_id"):
             refuse_secret(name, getattr(row, name))
         self.mask_as_in([row.space])
-        for name in ("text", "title", "source_uri"):
+        for name in ("text", "title", "source_uri", *["speaker"] * bool(self.redactor.numbers)):
             if text := getattr(row, name):
                 setattr(row, name, self.redactor.text(text))
         for name in ("data", "tags", "citations"):

@@ -56,9 +56,10 @@ DIALECT = migrations.Dialect(
         "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
         " INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', old.n, old.terms); END",
     ),
-    tuning=(
-        "CREATE INDEX vectors_sketch ON vectors (model, chain, is_turn, n, space, sketch)",
+    tuning=("CREATE INDEX vectors_sketch ON vectors (model, chain, is_turn, n, space, sketch)",),
+    statistics=(
         "ANALYZE sqlite_schema",
+        "DELETE FROM sqlite_stat1",
         *(
             f"INSERT INTO sqlite_stat1 VALUES ('records', 'records_{name}', '{rows}')"
             for name, rows in _INDEX_STATISTICS.items()

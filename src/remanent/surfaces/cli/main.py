@@ -212,7 +212,7 @@ def ui(invocation: Invocation, port: int, no_browser: bool) -> None:
 
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # uvicorn re-raises it after shutting down
     with invocation.open(download_wait=_SERVER_DOWNLOAD_WAIT) as memory:
-        serve_page(memory, invocation.console, port, invocation.space, browser=not no_browser)
+        serve_page(memory, invocation.settings(), invocation.console, port, invocation.space, browser=not no_browser)
 
 
 @remanent.command()

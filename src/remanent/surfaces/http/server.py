@@ -66,6 +66,8 @@ def application(
         try:
             with engine.database.read():
                 failing = engine.supervisor.failing()
+            if watch.is_replaced:
+                return failure(Unavailable("The server's database has lost its store.", "Its log says more."))
             # Requests are still served, so a load balancer should keep sending them.
             return JSONResponse({"status": "degraded", "failing": failing} if failing else {"status": "ok"})
         except RemanentError as error:  # this route is public, so the cause goes only to the log

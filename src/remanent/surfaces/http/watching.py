@@ -27,7 +27,9 @@ class Watch:
         self._counts: dict[int, int] = {}
         self._reported: set[tuple[str, str, int]] = set()
         self._scrapers: dict[str, TokenRow] = {}
+        self._lineage = ""
         self.is_up = True
+        self.is_replaced = False
 
     def scraper(self, secret: str) -> Caller | None:
         """Return the holder of a token that could read the metrics when the database last answered."""
@@ -38,6 +40,10 @@ class Watch:
         try:
             with self._engine.database.read() as tx:
                 self.is_up = True
+                self._lineage = self._lineage or removals.lineage_of(tx)
+                self.is_replaced = removals.lineage_of(tx) != self._lineage and removals.RECOVERED not in tx.meta
+                if self.is_replaced:
+                    return ["The database no longer holds the store that this server started on. Run `recover`."]
                 stamp = tx.meta.get(removals.STAMP), tx.meta["store"], tx.meta.get(removals.RECOVERED)
                 if stamp == self._stamp:
                     return []

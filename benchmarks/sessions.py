@@ -6,6 +6,7 @@ It measures what reaches the agent unasked. It exits with 1 if a hook, a consoli
 import argparse
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -160,6 +161,7 @@ def main() -> None:
     parser.add_argument("--db", help="an empty file or PostgreSQL database; by default a temporary file")
     parser.add_argument("--no-server", action="store_true", help="run the hooks with no MCP server beside them")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the store here, or measure that again")
+    parser.add_argument("--documents", action="store_true", help="import this project's own documents beside it")
     arguments = parser.parse_args()
     history = json.loads(arguments.history.read_text(encoding="utf-8"))
     with nullcontext(arguments.keep.absolute()) if arguments.keep else tempfile.TemporaryDirectory() as folder:
@@ -178,6 +180,12 @@ def main() -> None:
                 client.play(session)
                 print(dict(harness.consolidate(memory)), file=sys.stderr)
                 faults += memory.index().degraded
+            if arguments.documents:
+                own = Path(__file__).parent.parent
+                shutil.copytree(own / "docs", project / "docs", dirs_exist_ok=True)
+                for page in own.glob("*.md"):
+                    shutil.copy(page, project)
+                faults += memory.import_(project).degraded + memory.index().degraded
             ways = {"Remanent": client.start_and_ask} | baselines(history)
             harness.table(["", *MEASURES], [[name, *measure(way, history["prompts"])] for name, way in ways.items()])
             print(found_and_right(memory, history))

@@ -152,6 +152,10 @@ class Contended(Busy):
     """A write lost a race and was rolled back. Running it again is safe."""
 
 
+class Outdated(Contended):
+    """A read was about to quote a file that has changed. Running it again reads the file first."""
+
+
 class ModelUnavailable(RemanentError):
     code = "model_unavailable"
     status = 503

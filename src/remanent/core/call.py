@@ -204,7 +204,7 @@ class Call:
                     return
         chosen = self.choose_checkouts() if self.checkouts is None else self.checkouts
         with begin() as tx:
-            tx.view = View(tuple(c.id for c in chosen), tuple(c.space for c in chosen))
+            tx.view = View.of(chosen)
             yield tx
 
     def _enforce_policy(self, w: Writer) -> list[str]:

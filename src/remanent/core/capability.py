@@ -159,6 +159,9 @@ class Capability:
         """Refresh and return the checkouts that the call sees. `force` refreshes even those that look unchanged."""
         return []
 
+    def check_followed(self, r: Reader, rows: Sequence[RecordRow]) -> None:
+        """Raise `Outdated` if the file of one of these records, which are about to be shown, has changed."""
+
     # Upkeep.
 
     def jobs(self, run: Callable[[str], Result], seconds: float) -> Iterable[Job]:

@@ -15,7 +15,7 @@ from remanent.core.operation import Operation, R
 from remanent.core.policy import approvals
 from remanent.core.policy.guards import GuardRunner
 from remanent.core.results.policy import HeldResult
-from remanent.errors import Conflict, Contended, Forbidden, GuardDenied, NotFound, RemanentError
+from remanent.errors import Conflict, Contended, Forbidden, GuardDenied, NotFound, Outdated, RemanentError
 from remanent.model import times
 from remanent.model.policy import Hold
 from remanent.store.rows import RecordRow
@@ -127,10 +127,10 @@ def _run_with_retries(
         )
         try:
             result = operation.function(handle(attempt_call), **arguments)
-        except Contended:
+        except Contended as error:
             if (attempt := attempt + 1) == _MAX_ATTEMPTS:
                 raise
-            time.sleep(random.uniform(0, _BACK_OFF_SECONDS * attempt))
+            time.sleep(0 if isinstance(error, Outdated) else random.uniform(0, _BACK_OFF_SECONDS * attempt))
             continue
         except NotFound as error:
             error.hint = " ".join([error.hint, *attempt_call.warnings()])  # the record may be in an unreadable file

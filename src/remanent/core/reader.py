@@ -1,13 +1,17 @@
 """`Reader`, which decides what a caller may see, resolves ids and refs, and turns rows into records."""
 
 import json
+import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from remanent.core.provenance import aftermath
 from remanent.core.provenance.staleness import Support, support
 from remanent.errors import Conflict, NotFound
+from remanent.files import git
 from remanent.model import spaces, times
 from remanent.model.arguments import Filters
 from remanent.model.callers import Access, Caller
@@ -47,7 +51,21 @@ class Reader:
         where = conditions.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
         if access != "admin":
             where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
+        if source := filters.get("source"):
+            where = conditions.from_sources(where, self._names_of(source))
         return conditions.with_data(self.tx, conditions.matching(where, filters), filters.get("where") or {})
+
+    def _names_of(self, source: str) -> list[str]:
+        """Return the forms in which a source may be stored. A file has a path in its repository, and a full address."""
+        if self.caller.remote or re.match(r"\w\w+:", source):
+            return [source]
+        path = git.real((self.caller.project or Path()) / os.path.expanduser(source))  # noqa: PTH111 - never raises
+        root = git.worktree(path)
+        if root and not os.path.lexists(path) and os.path.lexists(root / source):
+            path = git.real(root / source)
+        is_ours = root and path.is_relative_to(root) and root == (git.worktree(self.caller.project or Path()) or root)
+        within = "/".join(path.relative_to(root).parts) if root and is_ours else source
+        return list(dict.fromkeys([within, path.as_uri(), *[source] * (not os.path.lexists(path))]))
 
     def own_chains(self) -> list[int] | None:
         """Return the chains of the top-level spaces that the caller administers in full, or None for all chains."""
@@ -178,6 +196,9 @@ class Reader:
         """Convert rows to the records that callers get, with their staleness and corrections."""
         if not rows:
             return []
+        if followed := [row for row in rows if row.is_followed]:
+            for capability in self.capabilities:
+                capability.check_followed(self, followed)
         backing = self.support([row.id for row in rows])
         retractions = self.retractions(rows)
         corrections, later = aftermath.of(self, rows)

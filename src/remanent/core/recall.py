@@ -73,6 +73,8 @@ class Search:
     ranking: Ranking = field(default_factory=Ranking)
     hits: list[Hit] = field(default_factory=list)
     truncated: bool = False
+    with_documents: Pool | None = None
+    """See `candidates`."""
 
     @property
     def mode(self) -> ModeUsed:
@@ -87,7 +89,11 @@ def search(call: Call, request: SearchRequest) -> Search:
 
 
 def candidates(call: Call, request: SearchRequest, narrowed: Callable[[Reader, Where], Where]) -> Search:
-    """Gather `limit` candidates from each index that also meet a further condition, and leave them unranked."""
+    """Gather `limit` candidates from each index that also meet a further condition, and leave them unranked.
+
+    If documents are among them, that pool is set aside and another gathered without them, so that they crowd out
+    nothing.
+    """
 
     def narrow(r: Reader, search: Search) -> None:
         search.where = narrowed(r, search.where)
@@ -95,7 +101,14 @@ def candidates(call: Call, request: SearchRequest, narrowed: Callable[[Reader, W
     def pool(r: Reader, search: Search) -> None:
         query, where, depth = search.query, search.where, request.limit
         if query.terms and where.scope:
-            found = gather(r.tx, query, where, *query_indexes(r.tx, query, where, depth), depth)
+            lookup, nearest = query_indexes(r.tx, query, where, depth)
+            found = gather(r.tx, query, where, lookup, nearest, depth)
+            notes = found.records[found.places < 0].tolist()
+            sql = f"SELECT 1 FROM {r.tx.records} r WHERE r.n IN ? AND {conditions.IS_DOCUMENT} LIMIT 1"
+            if notes and r.tx.value(sql, [notes]):
+                search.with_documents, said = found, where.also(f"NOT {conditions.IS_DOCUMENT}")
+                indexes = query_indexes(r.tx, query, said, depth, nearest.query if nearest else None)
+                found = gather(r.tx, query, said, *indexes, depth)
             search.ranking.pool = found if len(found.records) else None
 
     # A brief never writes. Only a hook embeds what waits, since no background job may be there to do it.

@@ -10,7 +10,7 @@ import yaml
 from remanent.model.text import MAX_NESTING
 
 _FRONT_MATTER = re.compile(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([\w-]+):", re.MULTILINE)
+_KEY = re.compile(r"^(\w[\w .-]{0,60}|[\"'][^\"'\n]{1,60}[\"']):(?!//)", re.MULTILINE)
 _NEEDS_NO_QUOTES = re.compile(r"[^\W\d_][\w ./@()+,-]*(?<! )")
 _KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{0,14}[1-9]|\.0)?")
@@ -75,15 +75,19 @@ def read(text: str) -> Document:
 def read_leniently(text: str) -> tuple[dict[str, Any], int]:
     """Return the front matter's keys and the offset of the body. A value that is not valid YAML stays a string."""
     parts = _FRONT_MATTER.match(text)
-    if not parts or not _KEY.match(parts[2]):  # a note may begin with a horizontal rule
-        return {}, 0
-    keys, (_, *pieces) = {}, _KEY.split(parts[2])
+    before, *pieces = _KEY.split(parts[2]) if parts else [""]
+    if not (parts and pieces and all(line.startswith("#") for line in before.split("\n") if line.strip())):
+        return {}, 0  # a note may begin with a horizontal rule
+    keys: dict[str, Any] = {}
     for name, raw in zip(pieces[::2], pieces[1::2], strict=True):
         try:
-            value = _parse_mapping(f"{name}:{raw}")[0].get(name)
-        except (yaml.YAMLError, UnicodeError, Malformed):
-            value = None
-        keys[name] = raw.strip() if value is None else value
+            (value,) = _parse_mapping(f"key:{raw}")[0].values()
+        except (yaml.YAMLError, ValueError):
+            value = raw.strip()
+        if isinstance(value, str) and not raw.lstrip().startswith(("'", '"', "|", ">")):
+            value = raw.strip() if re.search(r" #\S", raw) else value  # "fixes issue #12" was not meant as a comment
+        name = name.strip("\"' ")
+        keys[name] = [keys[name], value] if name in keys else value
     return keys, parts.end()
 
 

@@ -1,4 +1,4 @@
-"""Reading a repository's own files. Git need not be installed, and a hook has no time to start it."""
+"""Reading a repository. Only `run` needs Git: the rest reads its files, as a hook has no time to start it."""
 
 import os
 import re
@@ -10,6 +10,41 @@ _BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^"#;])*')
 _ADDRESS = re.compile(
     r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/|(?:[^/@]+@)?(?P<scp>[^/:]{2,}):(?!//))(?P<path>.+)"
 )
+
+
+class Failed(Exception):
+    """Git could not be run, or reported an error."""
+
+
+def run(root: Path, *arguments: str) -> bytes:
+    import subprocess
+
+    # Drop GIT_* variables: inside a Git hook they can point at another repository. Do not take locks or fetch objects.
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environ |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
+    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, env=environ)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Failed("Git cannot be run") from error
+    if done.returncode:
+        raise Failed(f"Git says: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0][:200]}")
+    return done.stdout
+
+
+def head_mark(root: Path) -> str:
+    """Return a text that changes whenever the worktree's HEAD does."""
+    pointer = read(root / ".git")
+    own = root / (pointer.removeprefix("gitdir:").strip() if pointer.startswith("gitdir:") else ".git")
+    shared, head = own / read(own / "commondir").strip(), read(own / "HEAD")
+    if not head.startswith("ref:"):
+        return head
+    ref = head.removeprefix("ref:").strip()
+    if loose := read(shared / ref).strip():
+        return loose
+    packed = re.search(rf"^(\w+) {re.escape(ref)}$", read(shared / "packed-refs"), re.MULTILINE)
+    tables = read(own / "reftable/tables.list") + read(shared / "reftable/tables.list")
+    return packed[1] if packed else tables
 
 
 def git_folder(folder: Path) -> Path | None:

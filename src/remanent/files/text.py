@@ -1,27 +1,22 @@
 """Reading text and JSON Lines files in the encodings that editors save them in."""
 
-import codecs
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import IO, Any
 
 NOT_JSON = "a line that is not a JSON object"
 
+NOT_UNICODE = "text that is not UTF-8 or UTF-16 (save the file as UTF-8)"
+
 _MAX_LINE_CHARACTERS = 64 << 20
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
-def encoding_of(start: bytes) -> str:
-    """Detect UTF-8 or UTF-16, with or without a byte order mark, from a file's first bytes."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start[:4].count(0) == 2 and (start[1:4:2] == b"\0\0" or start[0:4:2] == b"\0\0"):
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8-sig"
-
-
-def decode(content: bytes) -> str:
-    return content.decode(encoding_of(content), "replace")
+def is_garbled(text: str) -> bool:
+    """Return whether text that was decoded with `surrogateescape` came from bytes in some other encoding."""
+    return bool(_NOT_TEXT.search(text))
 
 
 def json_lines(text: IO[str], skipped: Counter[str]) -> Iterator[dict[str, Any]]:
@@ -33,7 +28,9 @@ def json_lines(text: IO[str], skipped: Counter[str]) -> Iterator[dict[str, Any]]
             value = json.loads(line.lstrip("\ufeff"))
         except (ValueError, RecursionError):
             value = None
-        if isinstance(value, dict):
+        if isinstance(value, dict) and not line.isascii() and is_garbled(line):
+            skipped[NOT_UNICODE] += 1
+        elif isinstance(value, dict):
             yield value
         else:
             skipped[NOT_JSON if line.endswith("\n") else "a torn last line"] += 1

@@ -127,6 +127,7 @@ LIFETIMES: dict[Tier, int | None] = {"short": 6 * times.HOUR, "mid": 7 * times.D
 class SpanInput(TypedDict):
     start: Count
     end: Count
+    line: NotRequired[Count | None]
 
 
 def _check_span(span: SpanInput) -> SpanInput:
@@ -200,6 +201,7 @@ class Filters(TypedDict, total=False):
         until: Up to this time.
         confidence_tier: Any of these tiers.
         key: With this key.
+        source: From this file, folder or URI.
         where: Keys of `data`, with values or operators such as $gte.
     """
 
@@ -214,4 +216,5 @@ class Filters(TypedDict, total=False):
     until: EndTime | None
     confidence_tier: Annotated[Sequence[ConfidenceTier], BeforeValidator(_as_list)] | None
     key: Name | None
+    source: Annotated[str, Field(max_length=4096)] | None
     where: Data | None

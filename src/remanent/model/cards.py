@@ -1,6 +1,7 @@
 """Rendering a record as a card: the compact text that people and models read, and that token budgets count."""
 
 from collections.abc import Callable
+from urllib.parse import unquote
 
 from remanent.model import times
 from remanent.model.kinds import KINDS
@@ -50,6 +51,7 @@ def heading(record: Record, paint: Paint = plain) -> str:
     marks = [str(mark)[:60] for mark in (*map(record.data.get, KINDS[record.kind].shown), record.state) if mark]
     kind = f"{record.kind} ({', '.join(marks)})" if marks else record.kind
     facts = [str(times.day(record.at)), kind, attribution(record), record.space]
+    facts += filter(None, [place(record)])
     facts += [
         mark for mark, on in (("edited", record.edited), ("pinned", record.pinned), ("private", record.private)) if on
     ]
@@ -62,6 +64,18 @@ def heading(record: Record, paint: Paint = plain) -> str:
     if why := record.retraction:
         standing += paint(f" on {times.day(why.at)}: {one_line(why.reason or 'no reason given')[:300]}", "warning")
     return f"{paint(f'[{record.id}]', 'id')} {paint(one_line(', '.join(facts)) + ',', 'quiet')} {standing}"
+
+
+def place(record: Record) -> str | None:
+    """Return a passage's path and line, or a commit's hash."""
+    uri, span = record.source_uri or "", record.source_span
+    if uri.startswith("git:"):
+        return f"commit {uri[4:50]}"
+    path = unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
+    if not (path and span and span.line):
+        return None
+    below = record.text.count("\n", 0, record.offset) if isinstance(record, Hit) and record.kind == "note" else 0
+    return f"{path[-200:]}:{span.line + below}"
 
 
 def warnings(record: Record) -> list[str]:

@@ -29,6 +29,11 @@ class Span(Shape):
     end: int
 
 
+class Place(Span):
+    line: int | None = None
+    """For a passage of a file: its first line, counted from 1."""
+
+
 class Citation(Shape):
     uri: str
     title: str | None = None
@@ -133,7 +138,7 @@ class Record(Signed):
     pinned: bool
     private: bool
     source_uri: str | None
-    source_span: Span | None
+    source_span: Place | None
     citations: list[Citation]
     recall_id: str | None
     edited: bool = False

@@ -5,8 +5,8 @@ Neither is journalled: both are derived from the files, whose history Git keeps.
 
 import os
 import socket
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ _OVERLAID: dict[type[Row], dict[str, str]] = {
     LinkRow: {"valid_until": "ended_at"},
 }
 """For each table, the columns whose value for a filed row comes from the manifest, and the manifest's column."""
+_PLACE = ("source_uri", "source_span")
+"""A followed passage keeps its record when it moves within its file, so the manifest also says where it is."""
 
 
 @dataclass
@@ -42,6 +44,10 @@ class Checkout:
     stamp: str = ""
     """A hash of the folder's listing, taken when the manifest was built."""
     faults: str = "[]"
+    follows: str | None = None
+    """For a worktree whose documents are followed: the paths that were imported, as JSON. None for a bound folder."""
+    hidden: tuple[int, ...] = ()
+    """The followed files that have changed and could not be read again. Not stored."""
 
     @property
     def is_here(self) -> bool:
@@ -60,14 +66,25 @@ class View:
 
     checkouts: tuple[int, ...]
     spaces: tuple[str, ...]
+    """The spaces that are bound to folders."""
+    hidden: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, chosen: Sequence[Checkout]) -> "View":
+        hidden = tuple(file for checkout in chosen for file in checkout.hidden)
+        return cls(tuple(c.id for c in chosen), tuple(c.space for c in chosen if not c.follows), hidden)
 
     def table(self, name: str) -> str:
         """Return the SQL to use in place of a table's name, so that a query reads through this view."""
-        return _view_sql(name, self.checkouts) if JOURNALLED[name] in _OVERLAID else name
+        return _view_sql(name, self.checkouts, self.hidden) if JOURNALLED[name] in _OVERLAID else name
 
     def divert(self, tx: Transaction, row: Row, status: Mapping[str, Any]) -> dict[str, Any]:
-        """Write a filed row's per-checkout status columns to the manifest, and return the other columns."""
-        overlaid = _OVERLAID[type(row)] if getattr(row, "filed", None) is not None else {}
+        """Write a filed row's per-checkout status columns to the manifest, and return the other columns.
+
+        No file can hold what is done to a followed record, so all of that is stored, and holds in every checkout.
+        """
+        filed = getattr(row, "filed", None)
+        overlaid = _OVERLAID[type(row)] if filed is not None and filed >= 0 else {}
         for name in overlaid.keys() & status.keys():
             tx.rows(
                 f"UPDATE manifest SET {overlaid[name]} = ? WHERE id = ? AND checkout IN ?",
@@ -77,32 +94,50 @@ class View:
 
 
 @lru_cache(maxsize=512)
-def _view_sql(name: str, checkouts: tuple[int, ...]) -> str:
+def _view_sql(name: str, checkouts: tuple[int, ...], hidden: tuple[int, ...]) -> str:
     table = JOURNALLED[name]
     # Subqueries, not a join: both planners then flatten this away, and use the table's own indexes.
     entry = f"FROM manifest m WHERE m.id = b.id AND m.checkout IN ({', '.join(map(str, checkouts)) or 'NULL'})"
-    selected = [
-        f"CASE WHEN b.filed IS NULL THEN b.{name} ELSE (SELECT m.{_OVERLAID[table][name]} {entry}) END AS {name}"
-        if name in _OVERLAID[table]
-        else f"b.{name}"
-        for name in columns(table)
-    ]
+    shown = f"{entry} AND (m.file IS NULL OR m.file NOT IN ({', '.join(map(str, hidden))}))" if hidden else entry
+
+    def column(name: str) -> str:
+        if name in _PLACE and table is RecordRow:
+            return (
+                f"CASE WHEN b.filed < 0 THEN (SELECT COALESCE(m.{name}, b.{name}) {entry}) ELSE b.{name} END AS {name}"
+            )
+        if name not in _OVERLAID[table]:
+            return f"b.{name}"
+        is_ended = "b.valid_until IS NOT NULL" if table is LinkRow else "b.standing <> 'live'"
+        own = "b.filed IS NULL" + f" OR (b.filed < 0 AND {is_ended})" * (name != "state")
+        return f"CASE WHEN {own} THEN b.{name} ELSE (SELECT m.{_OVERLAID[table][name]} {entry}) END AS {name}"
+
+    selected = list(map(column, columns(table)))
     return (
-        f"(SELECT {', '.join(selected)} FROM {table.TABLE} b WHERE b.filed IS NULL OR (SELECT 1 {entry}) IS NOT NULL)"
+        f"(SELECT {', '.join(selected)} FROM {table.TABLE} b WHERE b.filed IS NULL OR (SELECT 1 {shown}) IS NOT NULL)"
     )
 
 
-def known(tx: Transaction) -> list[Checkout]:
-    """Return every checkout, the most recently bound first."""
-    names = ", ".join(Checkout.__dataclass_fields__)
-    return [Checkout(*row) for row in tx.rows(f"SELECT {names} FROM checkouts ORDER BY bound_at DESC, id")]
+_STORED = [name for name in Checkout.__dataclass_fields__ if name != "hidden"]
+
+
+def known(tx: Transaction, *, followed: bool = False) -> list[Checkout]:
+    """Return the bound folders, or else the followed worktrees, the most recently bound first."""
+    sql = (
+        f"SELECT {', '.join(_STORED)} FROM checkouts WHERE follows IS {'NOT ' * followed}NULL ORDER BY bound_at"
+        " DESC, id"
+    )
+    return [Checkout(*row) for row in tx.rows(sql)]
+
+
+def register(tx: Transaction, checkout: Checkout) -> None:
+    migrations.switch_on(tx, BOUND)
+    tx.rows("DELETE FROM checkouts WHERE id = ?", [checkout.id])
+    values = [getattr(checkout, name) for name in _STORED]
+    tx.rows(f"INSERT INTO checkouts ({', '.join(_STORED)}) VALUES ({', '.join('?' * len(values))})", values)
 
 
 def save(tx: Transaction, checkout: Checkout, entries: Mapping[str, Entry]) -> None:
-    migrations.switch_on(tx, BOUND)
-    tx.rows("DELETE FROM checkouts WHERE id = ?", [checkout.id])
-    names = Checkout.__dataclass_fields__
-    tx.rows(f"INSERT INTO checkouts ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", astuple(checkout))
+    register(tx, checkout)
     stored = entries_of(tx, checkout)
     gone = [id for id, entry in stored.items() if entries.get(id) != entry]
     tx.rows("DELETE FROM manifest WHERE checkout = ? AND id IN ?", [checkout.id, gone])
@@ -118,5 +153,6 @@ def entries_of(tx: Transaction, checkout: Checkout) -> dict[str, Entry]:
 
 
 def drop(tx: Transaction, checkout: Checkout) -> None:
-    tx.rows("DELETE FROM manifest WHERE checkout = ?", [checkout.id])
+    for table in ("manifest", "followed"):
+        tx.rows(f"DELETE FROM {table} WHERE checkout = ?", [checkout.id])
     tx.rows("DELETE FROM checkouts WHERE id = ?", [checkout.id])

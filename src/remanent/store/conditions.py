@@ -23,6 +23,10 @@ _FADED = f"r.confidence * power({fading.KEPT_EACH_WEEK}, (? - r.fades_from) / {f
 _CONFIDENCE = f"CASE WHEN r.fades_from IS NULL THEN r.confidence ELSE {_FADED} END"
 IS_FOCUS = "r.kind = 'focus'"
 """The kind is a literal, not a parameter, so that the query planner can use the partial index."""
+IS_DOCUMENT = (
+    "(COALESCE(r.filed, 0) < 0"
+    " OR (r.origin = 'agent' AND substr(COALESCE(r.ref, ''), 1, 4) = 'file' AND r.source_span IS NOT NULL))"
+)
 
 
 def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:
@@ -43,7 +47,7 @@ def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:
 
 
 def matching(where: Where, filters: Filters) -> Where:
-    """Apply every filter but `space`, which access control has turned into a scope, and what `with_data` applies."""
+    """Apply every filter but `space`, `source`, and the part of `where` that `with_data` applies."""
     since, until = times.micros(filters.get("since")), times.micros(filters.get("until"))
     if since is not None and until is not None and since > until:
         raise InvalidArgument("`since` is later than `until`.", "Swap them.")
@@ -71,6 +75,14 @@ def matching(where: Where, filters: Filters) -> Where:
     for label in wanted:
         where = where.also("r.labels LIKE ?", f"%{label}%")
     return where
+
+
+def from_sources(where: Where, names: Sequence[str]) -> Where:
+    """Narrow `where` to the records whose `source_uri` is one of these, or lies below it. "" is a repository's root."""
+    either = ["r.filed < 0" if not name else "r.source_uri = ? OR substr(r.source_uri, 1, ?) = ?" for name in names]
+    below = {name: name if name.endswith(("/", ":")) else f"{name}/" for name in names if name}
+    params = [value for name, start in below.items() for value in (name, len(start), start)]
+    return where.without_turns().also(f"({' OR '.join(either)})", *params)
 
 
 def with_data(tx: Transaction, where: Where, wanted: Mapping[str, Any]) -> Where:

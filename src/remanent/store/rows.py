@@ -155,7 +155,10 @@ class RecordRow(SignedRow):
     """The confidence at `fades_from`, if that is set. `confidence_at` gives it for any time."""
     fades_from: int | None = None
     filed: int | None = None
-    """If the record is a version of a file: a hash of the content. Only checkouts that have the file see it."""
+    """If the record is a version of a file: a hash of the content. Only checkouts that have the file see it.
+
+    It is negative for a repository's own document or commit, which Remanent follows and never writes.
+    """
     feedback: int | None = None
     pin: int | None = None
     """Set if the record was pinned or unpinned after it was written. `is_pinned` gives the outcome."""
@@ -178,6 +181,16 @@ class RecordRow(SignedRow):
     @property
     def is_pinned(self) -> bool:
         return bool(self.pinned if self.pin is None else self.pin)
+
+    @property
+    def is_followed(self) -> bool:
+        return self.filed is not None and self.filed < 0
+
+    @property
+    def is_document(self) -> bool:
+        """Whether it was read from a file or a commit, and not said. `conditions.IS_DOCUMENT` is the same in SQL."""
+        is_passage = self.source_span is not None and self.origin == "agent" and (self.ref or "").startswith("file")
+        return self.is_followed or is_passage
 
     @property
     def is_users(self) -> bool:

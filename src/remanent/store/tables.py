@@ -196,6 +196,16 @@ _FORMAT_3 = """
     ALTER TABLE records ADD COLUMN pin INTEGER;
     DROP INDEX records_important;
     CREATE INDEX records_important ON records (chain, space) WHERE COALESCE(pin, pinned) = 1 OR priority > 6;
+    CREATE INDEX records_followed ON records (filed) WHERE filed < 0;
+    ALTER TABLE checkouts ADD COLUMN follows TEXT;
+    ALTER TABLE manifest ADD COLUMN file BIGINT;
+    ALTER TABLE manifest ADD COLUMN source_span TEXT;
+    ALTER TABLE manifest ADD COLUMN source_uri TEXT;
+    DROP INDEX manifest_checkout;
+    CREATE INDEX manifest_checkout ON manifest (checkout, file);
+    CREATE TABLE followed (
+        checkout BIGINT NOT NULL, file BIGINT NOT NULL, stamp TEXT NOT NULL, content BIGINT NOT NULL, neighbours BIGINT,
+        PRIMARY KEY (checkout, file));
 """
 FORMATS = (_JOURNAL + _JOURNALLED + _INDEX + _WORKING, _FORMAT_2, _FORMAT_3)
 """The statements that make each format from the one before. Each ends with a semicolon."""

@@ -152,7 +152,8 @@ def test_a_zip_that_would_expand_too_far_is_refused_unread(memory):
     [
         ("a.json", '[{"colour": "red"}]', "no format"),
         ("a.csv", "a,b\n1,2", "no format"),
-        ("a.jsonl", "", "no format"),
+        ("a.jsonl", "", "is empty"),
+        ("conversations.json", "[]\n", "is empty"),
         ("a.json", '[{"mapping": {}}]', "no messages"),
         ("a.jsonl", '{"type": "summary", "leafUuid": "x"}', "a line of type summary"),
         ("a.md", "\n", "no messages"),

@@ -88,4 +88,5 @@ def copy_tenant(source: Transaction, target: Transaction, space: str) -> None:
     )
     target.rows("DELETE FROM usage WHERE space = ? OR substr(space, 1, ?) = ?", [space, len(space) + 1, f"{space}/"])
     target.rows("UPDATE checkouts SET stamp = ''")
+    target.rows("UPDATE followed SET stamp = '', content = 0")
     migrations.new_epoch(target)

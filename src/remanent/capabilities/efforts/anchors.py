@@ -24,7 +24,7 @@ class Anchors:
 
     def __init__(self, call: Call) -> None:
         self._folder, self._home = call.caller.project, call.engine.settings.home
-        self._checkouts = {c.space: Path(c.path) for c in call.checkouts or () if c.is_here}
+        self._checkouts = {c.space: Path(c.path) for c in call.checkouts or () if not c.follows and c.is_here}
         self._warn = call.degraded.append
         self._worktrees: dict[Path, Worktree | None] = {}
         self._fates: dict[str, Fate | None] = {}

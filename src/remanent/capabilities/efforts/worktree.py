@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -12,6 +11,8 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Literal
+
+from remanent.files import git
 
 Fate = Literal["code_gone", "code_rewritten"]
 
@@ -188,14 +189,7 @@ def _cat_file(root: Path, kind: str, name: str) -> str:
 
 
 def _git(root: Path, *arguments: str) -> str:
-    # Drop GIT_* variables: inside a Git hook they can point at another repository. Do not take locks or fetch objects.
-    environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environ |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
-    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", *arguments]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, env=environ)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise CannotCheck("Git cannot be run") from error
-    if done.returncode:
-        raise CannotCheck(f"Git says: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0][:200]}")
-    return done.stdout.decode(errors="replace")
+        return git.run(root, *arguments).decode(errors="replace")
+    except git.Failed as error:
+        raise CannotCheck(str(error)) from error

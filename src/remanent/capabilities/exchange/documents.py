@@ -1,13 +1,16 @@
 """Finding and opening the files to import: one file, a folder or a zip, with optional Zstandard compression."""
 
 import io
+import json
 import lzma
 import os
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,10 +19,14 @@ from urllib.parse import quote
 
 from remanent.capabilities.exchange.items import moment
 from remanent.errors import TooLarge, UnreadableInput
-from remanent.files.text import encoding_of
+from remanent.files.text import is_garbled
 
 MAX_EXPANDED = 4 << 30
-_IGNORED_NAMES = ("node_modules", "__MACOSX", "tool-results", "venv")
+MAX_DEPTH = 3
+"""A zip may hold a zip that holds a zip, and no more."""
+_MAX_TEXT_CHARACTERS = 64 << 20
+IGNORED_NAMES = ("node_modules", "__MACOSX", "tool-results", "venv")
+_UNPACK = "If you trust it, unpack it yourself and import the folder."
 _READ_ERRORS = (OSError, EOFError, NotImplementedError, UnicodeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 """What reading a damaged file can raise. `zipfile` lets its decoders' exceptions through."""
 
@@ -30,7 +37,7 @@ class Document:
     """The file's path, with forward slashes."""
     uri: str
     modified: datetime | None
-    _open: Callable[[], Any]
+    open: Callable[[], Any]
 
     @property
     def suffix(self) -> str:
@@ -38,15 +45,15 @@ class Document:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        """Open the file as text. Undecodable bytes become U+FFFD, since a log may end in the middle of a character."""
+        """Open the file as text. The reader tests it with `is_garbled`, since a log may end within a character."""
         import zstandard
 
         try:
-            with self._open() as raw:
+            with self.open() as raw:
                 if self.name.lower().endswith(".zst"):
                     raw = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
                 binary = io.BufferedReader(raw)
-                with io.TextIOWrapper(binary, encoding_of(binary.peek(4)), "replace") as text:
+                with io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)), "surrogateescape") as text:
                     yield text
         except (*_READ_ERRORS, zstandard.ZstdError) as error:
             cause = getattr(error, "strerror", None) or error
@@ -54,17 +61,29 @@ class Document:
                 f"Cannot read {self.name}: {cause}.", "Check the file, or export it again."
             ) from error
 
+    def read(self) -> str:
+        with self.text() as file:
+            text = file.read(_MAX_TEXT_CHARACTERS + 1)
+        if len(text) > _MAX_TEXT_CHARACTERS:
+            raise UnreadableInput(
+                f"Cannot read {self.name}: it has over {_MAX_TEXT_CHARACTERS:,} characters.", "Split it."
+            )
+        if is_garbled(text):
+            raise UnreadableInput(f"Cannot read {self.name}: it is not UTF-8 or UTF-16 text.", "Save it as UTF-8.")
+        return text
+
 
 @contextmanager
 def documents(path: Path) -> Iterator[list[Document]]:
     with ExitStack() as stack:
         try:
+            zips = _Zips(stack)
             if path.is_dir():
-                found = [on_disk(file) for file in _walk(path)]
+                found = [one for file in _walk(path) for one in zips.expand(on_disk(file), 1)]
             elif not path.is_file():
                 raise UnreadableInput(f"There is no file or folder {path}.", "Check the path.")
             elif path.suffix.lower() == ".zip" or _starts_as_zip(path):
-                found = _members(path, stack.enter_context(zipfile.ZipFile(path)))
+                found = zips.members(on_disk(path), path, 1)
             else:
                 found = [on_disk(path)]
         except _READ_ERRORS as error:
@@ -78,7 +97,7 @@ def _starts_as_zip(path: Path) -> bool:
 
 
 def _wanted(name: str) -> bool:
-    return not name.startswith(".") and name not in _IGNORED_NAMES
+    return not name.startswith(".") and name not in IGNORED_NAMES
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -96,26 +115,52 @@ def on_disk(path: Path) -> Document:
     )
 
 
-def _members(path: Path, archive: zipfile.ZipFile) -> list[Document]:
-    """Return a zip's files as documents.
+class _Zips:
+    """The zips of one import. Their files are read in place. Only a zip within a zip is copied to a temporary file."""
 
-    They are read in place, never unpacked. `zipfile` stops reading each at its declared size, so the size check holds.
-    """
-    files = [member for member in archive.infolist() if member.filename and not member.is_dir()]
-    members = [member for member in files if all(map(_wanted, PurePosixPath(member.filename).parts))]
-    if (expanded := sum(member.file_size for member in archive.infolist())) > MAX_EXPANDED:
-        raise TooLarge(
-            f"{path} would expand to {expanded:,} bytes; the limit is {MAX_EXPANDED:,}.",
-            "If you trust it, unpack it yourself and import the folder.",
-        )
-    if any(member.flag_bits & 1 for member in members):
-        raise UnreadableInput(f"{path} is encrypted.", "Unpack it yourself and import the folder.")
-    return [
-        Document(
-            member.filename,
-            f"{path.resolve().as_uri()}/{quote(member.filename)}",
-            moment("{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*member.date_time)),
-            partial(archive.open, member),
-        )
-        for member in sorted(members, key=lambda member: member.filename)
-    ]
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._expanded = 0
+
+    def expand(self, document: Document, depth: int) -> list[Document]:
+        """Return a zip's files, and any other document as it is."""
+        if document.suffix != ".zip":
+            return [document]
+        if depth > MAX_DEPTH:
+            raise TooLarge(f"{document.name} lies within {MAX_DEPTH} other zips, which is past the limit.", _UNPACK)
+        try:
+            if depth == 1:
+                return self.members(document, Path(document.name), depth)
+            copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - the stack closes it
+            with document.open() as packed:
+                shutil.copyfileobj(packed, copy)
+            return self.members(document, copy, depth)
+        except (*_READ_ERRORS, UnreadableInput) as error:  # it is reported, and the other files are still read
+            return [replace(document, open=partial(_fail, error))]
+
+    def members(self, zip: Document, file: Path | IO[bytes], depth: int) -> list[Document]:
+        """`zipfile` stops reading each file at its declared size, so the size check holds."""
+        archive = self._stack.enter_context(zipfile.ZipFile(file))
+        files = [member for member in archive.infolist() if member.filename and not member.is_dir()]
+        members = [member for member in files if all(map(_wanted, PurePosixPath(member.filename).parts))]
+        self._expanded += sum(member.file_size for member in files)
+        if self._expanded > MAX_EXPANDED:
+            raise TooLarge(
+                f"{zip.name} would expand to {self._expanded:,} bytes; the limit is {MAX_EXPANDED:,}.", _UNPACK
+            )
+        if any(member.flag_bits & 1 for member in members):
+            raise UnreadableInput(f"{zip.name} is encrypted.", _UNPACK)
+        found = [
+            Document(
+                member.filename,
+                f"{zip.uri}/{quote(member.filename)}",
+                moment("{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*member.date_time)),
+                partial(archive.open, member),
+            )
+            for member in sorted(members, key=lambda member: member.filename)
+        ]
+        return [one for document in found for one in self.expand(document, depth + 1)]
+
+
+def _fail(error: Exception) -> None:
+    raise OSError(getattr(error, "message", error))

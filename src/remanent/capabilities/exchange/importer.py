@@ -8,6 +8,8 @@ from pathlib import Path
 
 from remanent.capabilities.exchange import archive_rows
 from remanent.capabilities.exchange.items import (
+    FORGOTTEN,
+    INVALID,
     OPTED_OUT,
     FileItem,
     Item,
@@ -31,11 +33,8 @@ from remanent.model.kinds import KINDS
 from remanent.model.text import MAX_TEXT, check_size, clean, clean_all
 from remanent.store.rows import RecordRow, pack
 
-_FORGOTTEN = "a record that was forgotten or erased here"
-_INVALID = "a record that is not valid"
 
-
-def _body(passage: str) -> str:
+def body_of(passage: str) -> str:
     """Return a passage without its heading, so that renaming the heading does not bring back a forgotten passage."""
     return passage.partition("\n")[2].strip() if passage.startswith("#") else passage
 
@@ -50,7 +49,7 @@ class Importer:
         self._ids: dict[str, str] = {}
         self._captured: dict[tuple[str | None, str | None], str | None] = {}
         self._links: list[LinkItem] = []
-        self.added = self.duplicates = self.linked = self.files = self.garbled = 0
+        self.added = self.duplicates = self.linked = self.files = 0
         self.skipped = Skipped()
         self.spaces: set[str] = set()
 
@@ -62,7 +61,9 @@ class Importer:
             elif isinstance(item, FileItem):
                 self._passages(w, item)
             elif isinstance(item, NoteItem):
-                for ref, text in parts_of(item.ref, speech.without_private(clean(item.text))):
+                parts = parts_of(item.ref, speech.without_private(clean(item.text)))
+                self.skipped.update(["an entry with no memory in it"] * (not parts))
+                for ref, text in parts:
                     self._note(w, replace(item, ref=ref, text=text))
             elif space := self._project_of(item.folder, w.call.engine.settings.home):
                 turns[self._captured_in(w, item) or space].append(item)
@@ -107,7 +108,6 @@ class Importer:
     def _turns(self, w: Writer, space: str, turn_items: list[TurnItem]) -> None:
         drafts = []
         for item in turn_items:
-            self.garbled += "\ufffd" in item.text
             for ref, text in parts_of(item.ref, item.text):
                 try:
                     drafts.append(
@@ -119,7 +119,7 @@ class Importer:
                         )
                     )
                 except InvalidArgument:
-                    self.skipped[_INVALID] += 1
+                    self.skipped[INVALID] += 1
         also_search = [spaces.PERSONAL] * (self.by_project and any(item.folder for item in turn_items))
         ids, new = turns.deduplicate(w, drafts, [True] * len(drafts), strict=False, also=also_search)
         for row in new if space == spaces.PERSONAL else ():
@@ -127,7 +127,7 @@ class Importer:
         w.add(new)
         self.added += len(new)
         self.duplicates += len(ids) - len(new) - ids.count(None)
-        self.skipped += Skipped({_FORGOTTEN: ids.count(None)})
+        self.skipped += Skipped({FORGOTTEN: ids.count(None)})
         self.spaces.add(space)
 
     def _passages(self, w: Writer, file: FileItem) -> None:
@@ -141,13 +141,13 @@ class Importer:
             [file.prefix, file.prefix + "g", w.lock_space(self._space), self._space],
         )
         self.files += bool(before)
-        forgotten = {_body(row.text) for row in before if row.retracted}
+        forgotten = {body_of(row.text) for row in before if row.retracted}
         notes = (
-            [note for note in file.notes if _body(w.redactor.text(note.text)) not in forgotten]
+            [note for note in file.notes if body_of(w.redactor.text(note.text)) not in forgotten]
             if forgotten
             else file.notes
         )
-        self.skipped += Skipped({_FORGOTTEN: len(file.notes) - len(notes)})
+        self.skipped += Skipped({FORGOTTEN: len(file.notes) - len(notes)})
         heads = [head for note in notes if (head := self._note(w, note)) and head.standing == "live"]
         successor = max(heads, key=lambda row: row.created_at == w.now, default=None)
         present = {note.ref for note in notes}
@@ -166,9 +166,9 @@ class Importer:
         in this store. Such a revision stays current until the note changes at its source.
         """
         try:
-            row = w.draft(self._row(w, note))
+            row = w.draft(row_of(w, note, self._space))
         except (InvalidArgument, TooLarge, ValueError):
-            self.skipped[_INVALID] += 1
+            self.skipped[INVALID] += 1
             return None
         versions = RecordRow.select(
             w.tx,
@@ -182,7 +182,7 @@ class Importer:
         if forgotten or tombstones.existing(
             w.tx, [tombstones.id_mark(w.tx, ids[0]), *tombstones.content_marks(w.tx, row)]
         ):
-            self.skipped[_FORGOTTEN] += 1
+            self.skipped[FORGOTTEN] += 1
             return None
         self.spaces.add(row.space)
         if (
@@ -202,7 +202,6 @@ class Importer:
         if head and head.standing not in ("superseded", "retracted"):
             linking.connect(w, row, "supersedes", head, new=True)
         self.added += 1
-        self.garbled += "\ufffd" in row.text
         return row
 
     def _was_removed_from_file(self, w: Writer, head: RecordRow, note: NoteItem) -> bool:
@@ -212,26 +211,31 @@ class Importer:
         successors = w.linking_to([head.id], ["supersedes"])
         return head.standing_at(w.now) == "expired" or any(row.source_uri == head.source_uri for row in successors)
 
-    def _row(self, w: Writer, note: NoteItem) -> RecordRow:
-        at = w.now if note.at is None else times.micros(note.at)
-        return RecordRow(
-            space=spaces.normalise(spaces.join(self._space, "/".join(map(spaces.escape, note.below)) or spaces.ROOT)),
-            kind=note.kind,
-            state=KINDS[note.kind].first_state,
-            origin="agent",  # a file does not prove that the user wrote it
-            author=w.caller.name,
-            ref=note.ref,
-            text=note.text,
-            title=note.title and clean(note.title)[:1000],
-            tags=pack(list(dict.fromkeys(note.tags))[:1000]),
-            data=(data := pack(clean_all(note.data))) and check_size(data, MAX_TEXT, "The data"),
-            at=at,
-            valid_from=at,
-            created_at=w.now,
-            valid_until=times.micros(note.valid_until),
-            expires_at=times.micros(note.expires_at),
-            priority=note.priority,
-            confidence=note.confidence,
-            source_uri=note.source_uri,
-            source_span=pack(note.span and {"start": note.span[0], "end": note.span[1]}),
-        )
+
+def row_of(w: Writer, note: NoteItem, space: str) -> RecordRow:
+    at = w.now if note.at is None else times.micros(note.at)
+    return RecordRow(
+        space=spaces.normalise(spaces.join(space, "/".join(map(spaces.escape, note.below)) or spaces.ROOT)),
+        kind=note.kind,
+        state=KINDS[note.kind].first_state,
+        origin="agent",  # a file does not prove that the user wrote it
+        author=w.caller.name,
+        ref=note.ref,
+        text=note.text,
+        title=note.title and clean(note.title)[:1000],
+        tags=pack(list(dict.fromkeys(note.tags))[:1000]),
+        data=(data := pack(clean_all(note.data))) and check_size(data, MAX_TEXT, "The data"),
+        at=at,
+        valid_from=at,
+        created_at=w.now,
+        valid_until=times.micros(note.valid_until),
+        expires_at=times.micros(note.expires_at),
+        priority=note.priority,
+        confidence=note.confidence,
+        source_uri=note.source_uri,
+        source_span=span_of(note),
+    )
+
+
+def span_of(note: NoteItem) -> str | None:
+    return pack(note.span and dict(zip(("start", "end", "line"), note.span, strict=True)))

@@ -17,6 +17,14 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 OPTED_OUT = "a turn from a project that has opted out"
+FORGOTTEN = "a record that was forgotten or erased here"
+INVALID = "a record that is not valid"
+NO_TEXT = "a file with no text in it"
+
+MORE_PAGES = "The export is one page of several: it names a `next` page. Export and import the others too."
+UNREAD_TIME = "Some messages have a time that could not be read, and were dated now."
+WARNINGS = (MORE_PAGES, UNREAD_TIME)
+"""Importers count these as they count what they skip, but they are reported as warnings."""
 
 _PART_CHARACTERS = MAX_TEXT // 4  # characters, of up to four bytes each
 _BATCH_ITEMS, _BATCH_CHARACTERS = 1000, 2 << 20
@@ -53,7 +61,8 @@ class NoteItem:
     valid_until: datetime | None = None
     expires_at: datetime | None = None
     source_uri: str | None = None
-    span: tuple[int, int] | None = None
+    span: tuple[int, int, int] | None = None
+    """A passage's start and end in characters, and its first line."""
 
 
 @dataclass(frozen=True)
@@ -121,9 +130,22 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
+def for_guards(batch: list[Any]) -> list[Json]:
+    """Return the batch's items that have text, in the form that guards are shown."""
+    items = [part for item in batch for part in getattr(item, "notes", [item]) if hasattr(part, "text")]
+    return [{name: getattr(item, name, None) for name in ("kind", "role", "title", "text")} for item in items]
+
+
 def label(value: Any) -> str | None:
     """Clean an outside id or name and cut it to 200 characters. Return None if it is empty, or not a string or int."""
     return clean(str(value)).strip()[:200] or None if isinstance(value, str | int) else None
+
+
+def string(value: Any) -> str:
+    """Return a value as text: a string itself, a number's digits, or an object's `text` or `content`. Else ""."""
+    if isinstance(value, dict):
+        value = value.get("text") or value.get("content")
+    return str(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else ""
 
 
 def mapping(value: Any) -> Json:

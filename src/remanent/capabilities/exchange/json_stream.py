@@ -1,37 +1,44 @@
 """Streaming the objects of a JSON file, whether it is JSON Lines, an array, or an object that holds arrays."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from decimal import Decimal
 from typing import IO, Any
 
-from remanent.capabilities.exchange.items import Json, Skipped
-from remanent.files.text import json_lines
+from remanent.capabilities.exchange.items import MORE_PAGES, Json, Skipped
+from remanent.files.text import NOT_UNICODE, json_lines
+from remanent.model.text import MAX_NESTING
 
 CUT_SHORT = "the rest of a JSON file that is cut short or malformed"
 
 _LIST_KEYS = ("messages", "conversations", "results", "memories", "links", "entities", "relations")
 _CHUNK_CHARACTERS = 1 << 20
 _LARGEST_VALUE = 96 << 20
-_WHITESPACE = re.compile(r"[\s\ufeff]*")
+_DEEPEST = 8 * MAX_NESTING
+_HALF_A_PAIR = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+_NOT_A_NUMBER = re.compile(r'(?<=\w)": ?(?:NaN|-?Infinity)\b')
 
 
 def objects(opener: Callable[[], AbstractContextManager[IO[str]]], skipped: Skipped) -> Iterator[Json]:
+    import ijson
+
     with opener() as text:
         head = text.read(_CHUNK_CHARACTERS).lstrip()
     with opener() as text:
-        if _is_lines(head):
+        if not head or _is_lines(head):
             yield from json_lines(text, skipped)
             return
+        feed = _Feed(text)
         try:
-            for value in _Stream(text).values():
+            for value in _entries(ijson.basic_parse(feed, multiple_values=True), skipped):
+                feed.size = 0
                 if isinstance(value, dict):
                     yield value
                 else:
                     skipped["an entry that is not a JSON object"] += 1
-        except (ValueError, RecursionError):
-            skipped[CUT_SHORT] += 1
+        except (ijson.JSONError, ValueError) as error:
+            skipped[NOT_UNICODE if isinstance(error, UnicodeError) or "UTF8" in str(error) else CUT_SHORT] += 1
 
 
 def _is_lines(head: str) -> bool:
@@ -46,71 +53,64 @@ def _is_lines(head: str) -> bool:
     )
 
 
-class _Stream:
-    """A streaming parser of the outermost brackets. `json` parses each value, so lone surrogates and NaN still work."""
+def _entries(events: Iterator[tuple[str, Any]], skipped: Skipped) -> Iterator[Any]:
+    """Yield the items of the outermost array or of the outermost object's lists, or else that object itself."""
+    for event, value in events:
+        if event != "start_map":
+            yield from _items(events, 1) if event == "start_array" else [value]
+            continue
+        others, is_listed = {}, False
+        while (key := next(events))[0] != "end_map":
+            if (first := next(events))[0] == "start_array" and key[1] in _LIST_KEYS:
+                is_listed = True
+                yield from _items(events, 2)
+            else:
+                others[key[1]] = _value(*first, events, 1)
+        if not is_listed:
+            yield others
+        elif others.get("next"):
+            skipped[MORE_PAGES] += 1
+
+
+def _items(events: Iterator[tuple[str, Any]], depth: int) -> Iterator[Any]:
+    for event, value in events:
+        if event == "end_array":
+            return
+        yield _value(event, value, events, depth)
+
+
+def _value(event: str, value: Any, events: Iterator[tuple[str, Any]], depth: int) -> Any:
+    if depth > _DEEPEST:
+        raise ValueError("nested too deeply")
+    if event == "start_array":
+        return list(_items(events, depth + 1))
+    if event != "start_map":
+        return float(value) if isinstance(value, Decimal) else value
+    found = {}
+    while (key := next(events))[0] != "end_map":
+        found[key[1]] = _value(*next(events), events, depth + 1)
+    return found
+
+
+class _Feed:
+    """Gives `ijson` strict JSON. Real exports also hold NaN, and half an emoji where a text was cut."""
 
     def __init__(self, text: IO[str]) -> None:
         self._text = text
-        self._buffer = ""
-        self._position = 0
-        self._decoder = json.JSONDecoder()
+        self.size = 0
+        """The characters read since the last whole entry."""
 
-    def values(self) -> Iterator[Any]:
-        while self._peek():
-            yield from self._array() if self._peek() == "[" else self._object()
-
-    def _object(self) -> Iterator[Any]:
-        others: Json = {}
-        listed = False
-        self._expect("{")
-        while self._peek() != "}":
-            key = self._value()
-            self._expect(":")
-            if key in _LIST_KEYS and self._peek() == "[":
-                listed = True
-                yield from self._array()
-            else:
-                others[str(key)] = self._value()
-            self._position += self._peek() == ","
-        self._expect("}")
-        if not listed:
-            yield others
-
-    def _array(self) -> Iterator[Any]:
-        self._expect("[")
-        while self._peek() != "]":
-            yield self._value()
-            self._position += self._peek() == ","
-        self._expect("]")
-
-    def _value(self) -> Any:
-        self._peek()
-        while True:
-            try:
-                value, end = self._decoder.raw_decode(self._buffer, self._position)
-            except json.JSONDecodeError:
-                if len(self._buffer) - self._position > _LARGEST_VALUE or not self._fill():
-                    raise
-            else:
-                if end < len(self._buffer) or not self._fill():  # a number may continue in the next chunk
-                    self._position = end
-                    return value
-
-    def _expect(self, character: str) -> None:
-        if self._peek() != character:
-            raise ValueError(f"expected {character}")
-        self._position += 1
-
-    def _peek(self) -> str:
-        while True:
-            if space := _WHITESPACE.match(self._buffer, self._position):
-                self._position = space.end()
-            if self._position < len(self._buffer) or not self._fill():
-                return self._buffer[self._position : self._position + 1]
-
-    def _fill(self) -> bool:
-        """Read more text, and return whether there was any. The buffer doubles, so a large value is reparsed rarely."""
-        more = self._text.read(max(len(self._buffer) - self._position, _CHUNK_CHARACTERS))
-        if more:
-            self._buffer, self._position = self._buffer[self._position :] + more, 0
-        return bool(more)
+    def read(self, size: int) -> bytes:
+        parts = [self._text.read(size)]
+        # Never stop within an escape, or just after a key.
+        while re.search(r'[\\"]', parts[-1][-12:]) and len(parts) < _CHUNK_CHARACTERS // 4:
+            parts.append(self._text.read(61))
+        chunk = "".join(parts)
+        self.size += len(chunk)
+        if self.size > _LARGEST_VALUE:
+            raise ValueError("an entry is too large")
+        if "\\ud" in chunk or "\\uD" in chunk:
+            chunk = _HALF_A_PAIR.sub(lambda found: "" if found[1] else found[0], chunk)
+        if "NaN" in chunk or "Infinity" in chunk:
+            chunk = _NOT_A_NUMBER.sub('": null', chunk)
+        return chunk.encode(errors="surrogateescape")

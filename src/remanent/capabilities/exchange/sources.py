@@ -13,6 +13,7 @@ from remanent.capabilities.exchange.items import Item, Json, Skipped
 from remanent.capabilities.exchange.json_stream import objects
 from remanent.capabilities.exchange.opted_out import OptedOutLines
 from remanent.errors import UnreadableInput
+from remanent.files.text import NOT_UNICODE
 
 Format = Literal[
     "remanent",
@@ -28,11 +29,12 @@ Format = Literal[
     "markdown",
 ]
 
-_TEXT = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
-_JSON = (".json", ".jsonl", ".ndjson")
+TEXT = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
+_JSON = (".json", ".jsonl", ".ndjson", ".zip")
+"""A zip is still among the documents only if it is damaged, which reading it then reports."""
+EMPTY = "an empty file"
 _SNIFFED = 50
 """How many of a file's first JSON objects are examined to detect its format."""
-_MAX_TEXT_CHARACTERS = 64 << 20
 _SLACK_USERS = ("users.json", "org_users.json")
 
 _SIGNS: dict[Format, Callable[[Json], bool]] = {
@@ -65,6 +67,7 @@ class Source:
         self._only = only
         self._lone = lone
         self._opted_out = opted_out
+        self._why_unknown = ""
         self.skipped = Skipped()
         self.formats: list[Format] = []
 
@@ -72,11 +75,16 @@ class Source:
         if self._lone and self._only:
             return self._only
         found: Format | None = None
+        self._why_unknown = "a file in another format" if self._only else "a file of no known format"
         if self._lone or document.suffix in _JSON:
-            for entry in islice(objects(document.text, Skipped()), 1 if document.suffix in _TEXT else _SNIFFED):
+            faults, has_entries = Skipped(), False
+            for entry in islice(objects(document.text, faults), 1 if document.suffix in TEXT else _SNIFFED):
+                has_entries |= bool(entry)
                 if found := next((name for name, sign in _SIGNS.items() if sign(entry)), None):
                     break
-        found = found or ("markdown" if document.suffix in _TEXT else None)
+            if not has_entries:
+                self._why_unknown = NOT_UNICODE if NOT_UNICODE in faults else self._why_unknown if faults else EMPTY
+        found = found or ("markdown" if document.suffix in TEXT else None)
         return found if self._only in (None, found) else None
 
     def __iter__(self) -> Iterator[Item]:
@@ -88,7 +96,7 @@ class Source:
                     self.formats += [found] * (found not in self.formats)
                     yield from self._read(found, document)
                 elif document.name.rpartition("/")[2] not in _SLACK_USERS:
-                    self.skipped["a file in another format" if self._only else "a file of no known format"] += 1
+                    self.skipped[self._why_unknown] += 1
             except UnreadableInput as error:
                 if self._lone:
                     raise
@@ -105,20 +113,13 @@ class Source:
             case "codex":
                 rollout = Codex()
                 yield from rollout.read(entries, self._opted_out)
-                if not rollout.counts:
-                    rollout = Codex(from_responses=True)
-                    yield from rollout.read(objects(document.text, Skipped()), self._opted_out)
                 skipped += rollout.skipped
             case "slack":
                 yield from chats.slack(entries, skipped, document.name, self._slack_names)
             case "messages":
                 yield from chats.messages(entries, skipped, document.name)
             case "markdown":
-                with document.text() as file:
-                    text = file.read(_MAX_TEXT_CHARACTERS + 1)
-                if len(text) > _MAX_TEXT_CHARACTERS:
-                    raise UnreadableInput(f"{document.name} has over {_MAX_TEXT_CHARACTERS:,} characters.", "Split it.")
-                yield markdown.passages(text, document.uri, document.modified)
+                yield markdown.file_item(document, skipped)
             case _:
                 yield from _READERS[format](entries, skipped)
 

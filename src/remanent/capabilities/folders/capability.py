@@ -80,7 +80,8 @@ class FoldersCapability(Capability):
     def use(self, call: Call, checkout: Checkout) -> None:
         """Make the call see the checkout's space through this checkout. Raise if its files cannot be loaded."""
         call.faults = []
-        call.checkouts = self.checkouts(call, force=False, instead=checkout)
+        followed = [other for other in call.checkouts or () if other.follows]
+        call.checkouts = self.checkouts(call, force=False, instead=checkout) + followed
 
     @contextmanager
     def committing(self, w: Writer) -> Iterator[None]:
@@ -96,11 +97,12 @@ class FoldersCapability(Capability):
         """
         known = checkouts.known(tx)
         wanted = list(self.chosen.items())
-        if caller.project and (root := git.worktree(caller.project)):
+        automatic = binding.auto_bound_folders(caller)
+        if (known or automatic) and caller.project and (root := git.worktree(caller.project)):
             names = project.own_spaces(root, self.engine.settings.home)
             own = [(c.space, root / c.place) for c in known if c.project in names and c.place]
             own = [(space, path) for space, path in own if path.resolve().is_relative_to(root)]
-            wanted = own + wanted + [(names[0], path) for path in binding.auto_bound_folders(caller)]
+            wanted = own + wanted + [(names[0], path) for path in automatic]
         by_id = {checkout.id: checkout for checkout in known}
         chosen: dict[str, Checkout] = {}
         for space, path in wanted:
@@ -176,4 +178,4 @@ def _changed(w: Writer) -> list[Checkout]:
     rows = [row for row in w.changes.touched if isinstance(row, RecordRow)]
     rows += w.rows([link.source for link in w.changes.touched if isinstance(link, LinkRow)])
     touched = {row.space for row in rows if row.in_effort and not row.private}
-    return [checkout for checkout in w.call.checkouts if checkout.space in touched]
+    return [checkout for checkout in w.call.checkouts if checkout.space in touched and not checkout.follows]

@@ -71,13 +71,15 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
         """Stop keeping a space in folders. The store keeps your checkout's records, and no file is deleted.
 
         A project's `.remanent` or `.flatbread-proof` is bound again by the next read there, unless you remove it.
+        If no folder is bound, this stops following the repository that was imported into the space.
 
         Args:
             space: The bound space.
         """
         with self._call.write() as w:
             w.lock_space(space := w.caller.target(space))
-            checkout = next((c for c in self._call.checkouts or () if c.space == space), None)
+            here = [c for c in self._call.checkouts or () if c.space == space]
+            checkout = min(here, key=lambda c: bool(c.follows), default=None)
             if checkout is None:
                 raise NotFound(f"No folder is bound to {space!r}.", "Name the space that was bound.")
             _demand_write_permission(w, space)
@@ -85,7 +87,7 @@ class Folders(Operations, family="efforts", capability=FoldersCapability):
             _detach_from_files(
                 w, [*rows, *LinkRow.select(w.tx, "r.source IN ? AND r.filed IS NOT NULL", [[row.id for row in rows]])]
             )
-            for other in checkouts.known(w.tx):
+            for other in checkouts.known(w.tx, followed=bool(checkout.follows)):
                 if other.space == space:
                     checkouts.drop(w.tx, other)
             self._call.checkouts, self._call.faults = [], []
@@ -106,7 +108,7 @@ def _demand_write_permission(w: Writer, space: str) -> None:
 
 def _filed(r: Reader, checkout: Checkout) -> list[RecordRow]:
     where = r.where({"space": [checkout.space]}).also(
-        f"r.kind <> '{TURN}' AND r.space = ? AND r.filed IS NOT NULL", checkout.space
+        f"r.kind <> '{TURN}' AND r.space = ? AND r.filed {'<' if checkout.follows else '>='} 0", checkout.space
     )
     return r.select(where)
 

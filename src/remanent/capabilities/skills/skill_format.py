@@ -17,6 +17,7 @@ MAIN = "SKILL.md"
 _NAME = re.compile("(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _IGNORED_NAMES = (".git", "__pycache__", ".DS_Store")
 _MOST_FILES = 500
+_NEEDS = "It needs YAML front matter with a name and a description."
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,16 @@ class Bundle:
         from remanent.files import front_matter  # YAML is slow to import
 
         try:
-            document = front_matter.read(self.files[MAIN].decode())
-        except (KeyError, UnicodeError, front_matter.Malformed) as error:
-            problem = error if isinstance(error, front_matter.Malformed) else "is missing, or is not UTF-8"
-            raise UnreadableInput(
-                f"{MAIN} {problem}.", "It needs YAML front matter with a name and a description."
-            ) from None
-        name, description = (document.keys.get(key) for key in ("name", "description"))
+            text = self.files[MAIN].decode()
+        except (KeyError, UnicodeError):
+            raise UnreadableInput(f"{MAIN} is missing, or is not UTF-8.", _NEEDS) from None
+        keys, body = front_matter.read_leniently(text)  # as the clients do
+        if not keys:
+            raise UnreadableInput(f"{MAIN} has no front matter between --- lines.", _NEEDS)
+        name, description = keys.get("name"), keys.get("description")
+        name = str(name) if isinstance(name, int) else name
+        if isinstance(description, list) and all(isinstance(part, str) for part in description):
+            description = f"[{', '.join(description)}]"
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise InvalidArgument(
                 f"{quoted(str(name))} cannot name a skill.",
@@ -51,7 +55,7 @@ class Bundle:
             raise InvalidArgument(
                 "A skill needs a description.", "Say in up to 1,024 characters what it does, and when."
             )
-        return name, description.strip(), document.body
+        return name, description.strip(), text[body:].replace("\r\n", "\n").strip("\n")
 
     def pack(self) -> list[dict[str, Any]]:
         """Return the files as JSON values. Text files are not encoded, so that secrets in them can be masked."""

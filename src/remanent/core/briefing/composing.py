@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from remanent.core import folderless_turns, recall
-from remanent.core.briefing import prompted, standing, tool_use
+from remanent.core.briefing import documents, prompted, standing, tool_use
 from remanent.core.briefing.lines import LineWriter
 from remanent.core.briefing.page import Page
 from remanent.core.call import Call
@@ -46,6 +46,7 @@ def compose(call: Call, request: BriefRequest) -> BriefResult:
         def may_show(ids: list[str]) -> list[RecordRow]:
             return r.select(replace(chosen := where.also("r.id IN ?", ids), sql=chosen.probe))
 
+        said = where.also(f"NOT {conditions.IS_DOCUMENT}")
         page = Page(r, standing_budget if request.moment == "start" else request.budget)
         writer = LineWriter(r, page, request.given, may_show)
         if request.moment == "start":
@@ -54,12 +55,13 @@ def compose(call: Call, request: BriefRequest) -> BriefResult:
             # Begin anew, so that the prompt gets just what a hook's second call would give it.
             writer = LineWriter(r, page, [*request.given, *page.done().ids], may_show)
         if search:
-            writer.write([*standing.where_we_stopped(r, where, subject), *prompted.lines(r, search)])
+            sure, others = documents.lines(r, search)
+            writer.write([*standing.where_we_stopped(r, where, subject), *sure, *prompted.lines(r, search), *others])
         elif request.moment == "tool":
-            writer.write(tool_use.before(r, where, request.query or ""))
+            writer.write(tool_use.before(r, said, request.query or ""))
         elif request.moment == "failure":
             everywhen = conditions.live(r.where({"space": request.space}), r.now)
-            writer.write(tool_use.after_failure(r, where, everywhen, request.query or ""))
+            writer.write(tool_use.after_failure(r, said, everywhen, request.query or ""))
         return page.done()
 
 

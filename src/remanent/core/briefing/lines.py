@@ -29,6 +29,7 @@ _MARK_TOKENS = 6
 """The least that a line's date and id cost."""
 _MOST_GIVEN_COMPARED = 200
 _SHORT_TURN_WORDS = 30
+_HEADING = re.compile(r"\A#+ *(.*)\n")
 _OF_ONESELF = re.compile(r"\b(?:I|[Ii]['’]?m|[Mm]y|[Cc]all me|^i|^[Tt]he user)\b")
 
 
@@ -41,6 +42,9 @@ class Line:
     @classmethod
     def of(cls, row: RecordRow) -> "Line":
         titled = f"{row.title}: {row.text}" if row.title and not row.text.startswith(row.title) else row.text
+        if row.is_document:  # its line names its file, and a decision's text starts with what was decided
+            decided = row.text.partition("\n## ")[0]
+            titled = f"{row.title}: {decided}" if row.kind == "decision" else _HEADING.sub(r"\1: ", row.text)
         most = _LONGEST_PINNED if row.is_pinned or row.kind == FOCUS else LONGEST
         text = " ".join([titled[: most + 1], *KINDS[row.kind].searched_lines(row.fields)])
         is_open = (row.kind, row.state) == ("todo", "open")
@@ -158,6 +162,7 @@ def _rendered(line: Line, record: Record, marks: list[str], linked: Collection[s
     text, shown = _with_quotes(line.text, cards.quotes_of(record))
     quotes = "".join(f" from: “{quote}”" for quote in shown)
     about = [] if line.heading in (RULES, ABOUT) and record.speaker in (None, "user") else [_whose(record, bool(shown))]
+    about = [place] if line.row.is_document and (place := cards.place(record)) else about
     about += [record.state] if record.state and record.state not in ("accepted", "open", "active") else []
     about += [f"{times.day(record.at)} {record.id[:SHORT]}"]
     disputes = [one for one in record.contradictions if one.id not in linked]

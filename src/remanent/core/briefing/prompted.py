@@ -77,8 +77,8 @@ def lines(r: Reader, search: Search) -> list[Line]:
         return []
     # An earlier prompt in the same words matches best, and tells nothing.
     known = {*query.terms, *content_terms(" ".join(_NO_SUBJECT))}
-    found = _excerpts(r, pool, query.terms)
-    excerpts = _with_boosts(
+    found = excerpts(r, pool, query.terms)
+    best = _with_boosts(
         r,
         [
             one
@@ -86,12 +86,12 @@ def lines(r: Reader, search: Search) -> list[Line]:
             if not (one.row.role and len(set(content_terms(one.text)) - known) < 1 + (one.row.role != "user"))
         ],
     )
-    least = max(_LEAST * bool(query.model), excerpts[0].score - _BEHIND) if excerpts else 0
-    excerpts = [one for one in excerpts if one.score >= least]
+    least = max(_LEAST * bool(query.model), best[0].score - _BEHIND) if best else 0
+    best = [one for one in best if one.score >= least]
     drawn: dict[str, list[RecordRow]] = defaultdict(list)
-    for turn, statement in statements_in(r, list({one.row.id: one.row for one in excerpts if one.row.role}.values())):
+    for turn, statement in statements_in(r, list({one.row.id: one.row for one in best if one.row.role}.values())):
         drawn[turn.id] += [statement] * (statement.standing_at(r.now) != "expired")
-    return [line for one in excerpts for line in _lines_of(r, one, drawn[one.row.id])]
+    return [line for one in best for line in _lines_of(r, one, drawn[one.row.id])]
 
 
 def _is_needed(r: Reader, query: Query, pool: Pool) -> bool:
@@ -105,8 +105,8 @@ def _is_needed(r: Reader, query: Query, pool: Pool) -> bool:
     return bool(best >= relevance and (is_close or is_sure))
 
 
-def _excerpts(r: Reader, pool: Pool, wanted: list[str]) -> Iterator[_Excerpt]:
-    """Yield the best part of each of the best candidates."""
+def excerpts(r: Reader, pool: Pool, wanted: list[str], least: float = -1) -> Iterator[_Excerpt]:
+    """Yield the best part of each of the best candidates that may score `least` or more."""
     matches = pool.matches
     rows_of = matches.rows(pool.places)
     trust = min(matches.coverage.max() / 0.5, 1)  # the best of several poor matches is still poor
@@ -117,7 +117,9 @@ def _excerpts(r: Reader, pool: Pool, wanted: list[str]) -> Iterator[_Excerpt]:
     asked = np.array([of_place.get(place - 1, 0) if place > 0 else 0 for place in pool.places.tolist()])
     cosines = cosines + (carried := _CARRIED * np.maximum(asked - cosines - _WORDS * keywords, 0))
     likely = cosines + _WORDS * keywords + _USER * (pool.cues & cues.FROM_USER > 0) + _LASTING * (pool.places < 0)
-    best = [i for i in np.argsort(-likely)[:_READ].tolist() if cosines[i] > 0]
+    best = [
+        i for i in np.argsort(-likely)[:_READ].tolist() if cosines[i] > 0 and cosines[i] + _WORDS * keywords[i] >= least
+    ]
     rows = {row.n: row for row in RecordRow.select(r.tx, "r.n IN ?", [pool.records[best].tolist()])}
     spans = defaultdict(list)
     long = [n for n, row in rows.items() if len(row.text) > LONGEST]

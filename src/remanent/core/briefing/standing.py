@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 
 from remanent.core.briefing.lines import LONGEST, Line, LineWriter, clipped, is_about_the_user, is_users_rule
@@ -57,9 +58,15 @@ def write(r: Reader, page: Page, writer: LineWriter, where: Where) -> None:
         sum(count_tokens(line.text) + _TOKENS_IN_A_LINE for line in last) + _TOKENS_IN_A_LINE, page.room // 4
     )
     page.room -= (reserved := reserved if last else 0)
-    writer.write(list(map(Line.of, [*first, *weighed(r, where)[:most]])), None if first else _SHARES)
+    chosen = [*map(Line.of, first), *map(_in_short, weighed(r, where)[:most])]
+    writer.write(chosen, None if first else _SHARES)
     page.room += reserved
     writer.write(last)
+
+
+def _in_short(row: RecordRow) -> Line:
+    line = Line.of(row)
+    return replace(line, text=clipped(line.text, _LAST_CHARACTERS)) if row.is_followed else line
 
 
 def where_we_stopped(r: Reader, where: Where, prompt: str) -> list[Line]:
@@ -82,6 +89,7 @@ def importance(row: RecordRow, repeats: int, now: int) -> float:
         + 0.6 * math.log2(1 + repeats)
         + wording
         - 0.4 * is_agents
+        - 0.8 * row.is_followed
         + 0.1 * (row.priority - 5)
         - 0.1 * math.log2(1 + max(now - row.at, 0) / times.DAY / 7)
     )
@@ -103,8 +111,12 @@ def weighed(r: Reader, where: Where) -> list[RecordRow]:
         f"r.kind <> '{TURN}' AND r.cues & {ATOM} = 0 AND NOT r.kind IN ?", [*CONTAINERS, "citation", "blob"]
     )
     told = told.also("NOT (r.kind IN ('todo', 'decision') AND r.state IN ('done', 'dropped', 'rejected'))")
+    # Of all that files hold, only the decisions in force are worth telling unasked.
+    in_force = where.also("r.filed < 0 AND r.kind = 'decision' AND r.state = 'accepted'")
+    told = told.also(f"NOT {conditions.IS_DOCUMENT}")
     rules = "r.kind IN ('constraint', 'preference')"
     rows = [row for kinds in (rules, f"NOT {rules}") for row in r.select(told.also(kinds), NEWEST, _CONSIDERED)]
+    rows += r.select(in_force, NEWEST, _CONSIDERED) if r.tx.view else []
     rows = [row for row in rows if not (row.kind == "lesson" and f'"{COMMAND_TAG}"' in (row.tags or ""))]
     ids, repeats = [row.id for row in rows], Counter[str]()
     for end, relation in (("source", "derives_from"), ("target", "repeats")):

@@ -280,9 +280,11 @@ def _chosen(
         if others := [name for name, value in filters.items() if value and name != "space"]:
             raise InvalidArgument(f"Both `id` and the filter `{others[0]}` were given.", "Give an id, or filters.")
         return [w.find_to_change(id, filters.get("space"), access)]
+    if filters.get("source") and "space" not in filters:
+        filters["space"] = list(w.caller.defaults)
     if not filters.get("space"):
         raise InvalidArgument("Nothing was chosen.", "Give an `id`, or name a `space` and any other filters.")
-    if ROOT in w.caller.scope(filters["space"], access):
+    if ROOT in w.caller.scope(filters.get("space"), access):
         raise InvalidArgument(
             "`/` is every space, and a filter needs particular ones.", "Name them; `spaces` lists them."
         )

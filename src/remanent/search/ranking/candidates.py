@@ -77,13 +77,16 @@ class Pool:
         return found, self.places[found] == around
 
 
-def query_indexes(tx: Transaction, query: Query, where: Where, depth: int) -> tuple[Lookup, VectorSearch | None]:
+def query_indexes(
+    tx: Transaction, query: Query, where: Where, depth: int, vector: NDArray[np.float32] | None = None
+) -> tuple[Lookup, VectorSearch | None]:
     """Query the keyword and vector indexes. Keywords go first, because they show which terms are speakers' names."""
     lookup = Lookup(tx, query.terms, where, query.synonyms)
     if query.model is None:
         return lookup, None
-    names = [term for term, is_name in zip(query.terms, lookup.best(depth).names, strict=True) if is_name]
-    (vector,) = query.model.embed([query.in_first_person(names)], as_queries=True)
+    if vector is None:
+        names = [term for term, is_name in zip(query.terms, lookup.best(depth).names, strict=True) if is_name]
+        (vector,) = query.model.embed([query.in_first_person(names)], as_queries=True)
     return lookup, tx.vector_search(query.model.id, vector, query.model.centre, where)
 
 

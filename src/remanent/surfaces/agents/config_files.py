@@ -10,7 +10,6 @@ from typing import Any
 
 import tomlkit
 
-from remanent.files.text import encoding_of
 from remanent.surfaces.agents import jsonc
 
 Document = MutableMapping[str, Any]
@@ -24,8 +23,7 @@ class ConfigFile:
         self._is_link = path.is_symlink()
         self._is_toml = path.suffix == ".toml"
         self._before = self._path.read_bytes() if self._path.exists() else b""
-        encoding = encoding_of(self._before)
-        self._encoding = "utf-8" if encoding == "utf-8-sig" and not self._before.startswith(b"\xef") else encoding
+        self._encoding = json.detect_encoding(self._before)
         self._text = self._before.decode(self._encoding)
         self.document = self._parse(self._text)
         self._edited = self._text

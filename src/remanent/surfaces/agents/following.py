@@ -13,7 +13,7 @@ from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Tra
 from remanent.capabilities.exchange.items import TurnItem, batches, digest, parts_of, words_of
 from remanent.capabilities.exchange.opted_out import OptedOutLines
 from remanent.files import project
-from remanent.files.text import encoding_of, json_lines
+from remanent.files.text import json_lines
 from remanent.model.arguments import Message
 from remanent.model.text import clean
 from remanent.surfaces.agents import lessons
@@ -126,7 +126,7 @@ def _final_replies(transcript: Transcript, reply: str | None) -> tuple[TurnItem 
 def _lines(path: Path, offset: int, transcript: Transcript) -> Iterator[tuple[int, int, dict[str, Any]]]:
     """Yield each line's start offset, end offset and object. A partly written last line is left for the next call."""
     with path.open("rb") as file:
-        if encoding_of(file.read(4)) != "utf-8-sig":  # offsets work only for UTF-8, which the clients write
+        if "utf-8" not in json.detect_encoding(file.read(4)):  # offsets work only for UTF-8, which the clients write
             with on_disk(path).text() as text:
                 yield from ((0, 0, line) for line in json_lines(text, transcript.skipped))
             return

@@ -8,6 +8,7 @@ from typing import Literal
 
 from remanent.capabilities.exchange.results import ImportResult
 from remanent.errors import InvalidArgument, ModelUnavailable, NotFound, UnreadableInput
+from remanent.files import git, project
 from remanent.model.cards import Paint
 from remanent.model.records import Shape
 from remanent.model.results import Result
@@ -47,6 +48,8 @@ class SetupResult(Result):
     imported: list[ImportResult] = []
     history: list[str] = []
     """Arguments of `remanent import` for earlier conversations that were not imported."""
+    repository: str | None = None
+    """The repository that `setup` ran in, if it was not read."""
 
     @property
     def failed(self) -> bool:
@@ -70,6 +73,10 @@ class SetupResult(Result):
         lines += [
             printable(f"To bring in earlier conversations: remanent import {arguments}") for arguments in self.history
         ]
+        if self.repository:
+            lines.append(
+                printable(f"To read this repository's documents: remanent import {shlex.quote(self.repository)}")
+            )
         if not self.dry_run and any(step.outcome == "added" for step in self.steps):
             lines.append("Restart each client. `remanent doctor` checks the result.")
         return "\n".join(lines)
@@ -161,23 +168,33 @@ def _apply_file(client: Client, file: OwnFile, launch: Launch | None, dry_run: b
 def _prepare(
     invocation: Invocation, memory: ServedMemory, chosen: list[Client], importing: bool | None, result: SetupResult
 ) -> None:
-    """Download the embedding model, so that no agent waits for it, and offer to import earlier conversations."""
+    """Download the embedding model, so that no agent waits for it, and offer to import what there is already."""
     if memory.engine is None:
         return
     try:
         result.model = memory.engine.loader.get(download_wait=None).label
     except ModelUnavailable as error:
         result.degraded.append(f"Search will be by keyword only. {error}")
-    console = invocation.console
-    for client in chosen:
-        if not client.history or not next(client.history.rglob("*.jsonl*"), None):
-            continue
-        should_ask = importing is None and console.stdin.isatty() and not console.json
-        if importing or (should_ask and console.ask(f"Import the {client.name} conversations in {client.history}?")):
+    console, root = invocation.console, git.worktree(Path.cwd())
+    offers = [
+        (f"Import the {client.name} conversations in {client.history}?", client.history, client.name)
+        for client in chosen
+        if client.history and next(client.history.rglob("*.jsonl*"), None)
+    ]
+    offers += (
+        [(f"Read the documents and commits of {root}, and follow them?", root, "")]
+        if root and root != Path.home() and not project.opted_out(root)
+        else []
+    )
+    should_ask = importing is None and console.stdin.isatty() and not console.json
+    for question, path, format in offers:
+        if importing or (should_ask and console.ask(question)):
             try:
-                result.imported.append(ImportResult(**memory.call("import", path=client.history, format=client.name)))
+                result.imported.append(ImportResult(**memory.call("import", path=path, format=format or None)))
                 result.degraded += result.imported[-1].degraded
             except UnreadableInput as error:
                 result.degraded.append(str(error))
+        elif format:
+            result.history.append(f"{shlex.quote(str(path))} --format {format}")
         else:
-            result.history.append(f"{shlex.quote(str(client.history))} --format {client.name}")
+            result.repository = str(path)

@@ -86,15 +86,13 @@ class Console:
             raise InvalidArgument("Not confirmed, so nothing changed.", "Answer y, or pass --yes.")
 
     def read(self) -> str:
-        from remanent.files.text import decode
-
         content = self.stdin.buffer.read(_MAX_INPUT + 1)
         if len(content) > _MAX_INPUT:
             raise TooLarge(f"Standard input holds more than {_MAX_INPUT >> 20} MiB.", "Send it in parts.")
-        text = decode(content)
-        if "\ufffd" in text and "\ufffd".encode() not in content:
-            self.say("warning: Standard input is not valid UTF-8. What could not be read became U+FFFD.")
-        return text
+        try:
+            return content.decode(json.detect_encoding(content))
+        except UnicodeError:
+            raise InvalidArgument("Standard input is not UTF-8 or UTF-16.", "Send it as UTF-8.") from None
 
     def progress(self, task: str, done: int, total: int | None) -> None:
         if not self.stderr.isatty():

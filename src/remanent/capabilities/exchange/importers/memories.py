@@ -4,7 +4,17 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from remanent.capabilities.exchange.items import Json, LinkItem, NoteItem, Skipped, digest, label, listing, moment
+from remanent.capabilities.exchange.items import (
+    Json,
+    LinkItem,
+    NoteItem,
+    Skipped,
+    digest,
+    label,
+    listing,
+    moment,
+    string,
+)
 from remanent.model.kinds import KINDS
 
 _AI_MEMORY_RELATIONS = {
@@ -22,7 +32,11 @@ def server_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteIte
             kind = label(entry.get("entityType"))
             entity, about = digest("entity", name), {"entity": name, "type": kind}
             yield NoteItem(entity, f"{name} ({kind})" if kind else name, "concept", data=about)
-            for text in map(str, listing(entry.get("observations"))):
+            observations = entry.get("observations") or []
+            for text in map(string, observations if isinstance(observations, list) else [observations]):
+                if not text.strip():
+                    skipped["an observation with no text in it"] += 1
+                    continue
                 yield NoteItem(ref := digest("observation", name, text), text, "observation", title=name, data=about)
                 yield LinkItem(ref, "related_to", entity)
         elif all(ends):
@@ -79,7 +93,7 @@ def ai_memory(entries: Iterable[Json], skipped: Skipped) -> Iterator[NoteItem | 
                 f"ai-memory-{label(entry.get('id')) or digest(entry['content'])}",
                 entry["content"],
                 kind if kind in KINDS and KINDS[kind].made_by == "remember" else "note",
-                title=str(entry.get("title") or "") or None,
+                title=string(entry.get("title")) or None,
                 at=moment(entry.get("valid_from")) or moment(entry.get("created_at")),
                 below=() if namespace == "global" else tuple(filter(None, namespace.split("/"))),
                 tags=_tags(entry.get("tags")),

@@ -22,6 +22,7 @@ from remanent.capabilities.exchange.items import (
     listing,
     mapping,
     moment,
+    string,
     words_of,
 )
 from remanent.capabilities.exchange.opted_out import OptedOutLines
@@ -216,12 +217,11 @@ class ClaudeCode(Transcript):
 
     def _reply(self, message: Json, line: Json) -> None:
         blocks = listing(message.get("content")) or [{"type": "text", "text": message.get("content")}]
-        text = "\n\n".join(
-            str(block.get("text") or "") for block in map(mapping, blocks) if block.get("type") == "text"
-        )
+        text = "\n\n".join(string(block.get("text")) for block in map(mapping, blocks) if block.get("type") == "text")
         text = "<private>" + text if self._in_private and message.get("id") == self._message_id else text
         self._message_id, self._in_private = message.get("id"), speech.ends_in_private(text)
         if turn := self._make_turn("assistant", text, line):
+            self.skipped.update(["a further line of a reply (joined to its first)"] * bool(self.pending))
             self.pending = replace(self.pending, text=f"{self.pending.text}\n\n{turn.text}") if self.pending else turn
 
 
@@ -270,6 +270,7 @@ def _queued_input(line: Json) -> Any:
     return line.get("content") if line.get("type") == "queue-operation" and line.get("operation") == "remove" else None
 
 
+_HAS_NO_EVENT = "remanent: no event"
 _CODEX_ROLES: dict[str, Role] = {
     **dict.fromkeys(("user_message", "UserMessage", "user"), "user"),
     **dict.fromkeys(("agent_message", "AgentMessage", "assistant"), "assistant"),
@@ -279,12 +280,13 @@ _CODEX_ROLES: dict[str, Role] = {
 @dataclass
 class Codex(Transcript):
     subagent: bool = False
-    from_responses: bool = False
-    """Read the messages sent to the model, for a log that has no events. They include text that Codex injected."""
 
     @staticmethod
     def recognises(line: Json) -> bool:
         return "payload" in line and line.get("type") in ("session_meta", "event_msg", "response_item", "turn_context")
+
+    def read(self, lines: Iterable[Json], opted_out: OptedOutLines) -> Iterator[TurnItem]:
+        return super().read(_mark_those_without_events(lines), opted_out)
 
     def feed(self, line: Json) -> list[TurnItem]:
         kind, payload = line.get("type"), mapping(line.get("payload"))
@@ -293,12 +295,13 @@ class Codex(Transcript):
             self.beginning = label(payload.get("forked_from_id"))
             self.folder = payload["cwd"] if isinstance(payload.get("cwd"), str) else None
             self.subagent = "subagent" in mapping(payload.get("source"))
+            self.skipped[_type_of(line)] += 1
             return []
-        item = mapping(payload.get("item")) if payload.get("type") == "item_completed" else payload
+        item = _codex_item(line)
         if (run := tool_calls.codex_run(item)) and not (self.is_off or self.subagent):
             self.on_run(run)
-        role = _CODEX_ROLES.get(str(item.get("role" if self.from_responses else "type")))
-        if self.subagent or role is None or kind != ("response_item" if self.from_responses else "event_msg"):
+        role = _codex_role(line)
+        if self.subagent or role is None or (kind == "response_item" and not line.get(_HAS_NO_EVENT)):
             self.skipped["a subagent's line" if self.subagent else _type_of(line)] += 1
             return []
         if self._is_opted_out(line, role, self.folder):
@@ -306,3 +309,45 @@ class Codex(Transcript):
         turn = self._make_turn(role, item.get("message", item.get("content")), line)
         # Count the old and the new event format separately, so that a turn reported in both gets one ref.
         return [self.counted(turn, channel="" if item is payload else "+")] if turn else []
+
+
+def _codex_item(line: Json) -> Json:
+    payload = mapping(line.get("payload"))
+    return mapping(payload.get("item")) if payload.get("type") == "item_completed" else payload
+
+
+def _codex_role(line: Json) -> Role | None:
+    field = {"response_item": "role", "event_msg": "type"}.get(str(line.get("type")))
+    return _CODEX_ROLES.get(str(_codex_item(line).get(field))) if field else None
+
+
+def _mark_those_without_events(lines: Iterable[Json]) -> Iterator[Json]:
+    """Yield the lines, marking each message to or from the model that no event reports.
+
+    An event has only what was typed, so it is the better source. It stands next to its message, before or after.
+    """
+    run: list[Json] = []
+    speaker = None
+
+    def release() -> Iterator[Json]:
+        said: dict[str, list[tuple[Json, str]]] = {"event_msg": [], "response_item": []}
+        for line in filter(_codex_role, run):
+            item = _codex_item(line)
+            if text := words_of(item.get("message", item.get("content")), str(speaker), Skipped()):
+                said[line["type"]].append((line, "".join(text.split())))
+        events, messages = [text for _, text in said["event_msg"]], said["response_item"]
+        for line, text in messages if len(messages) > len(events) else ():
+            is_inserted = events and speaker == "user" and text.startswith("<")
+            line[_HAS_NO_EVENT] = not (is_inserted or any(event in text or text in event for event in events))
+        yield from run
+        run.clear()
+
+    for line in lines:
+        if (role := _codex_role(line)) and role != speaker:
+            yield from release()
+            speaker = role
+        if role:
+            run.append(line)
+        else:  # it says nothing, so its place among the others does not matter
+            yield line
+    yield from release()

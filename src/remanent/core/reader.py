@@ -17,7 +17,7 @@ from remanent.model.arguments import Filters
 from remanent.model.callers import Access, Caller
 from remanent.model.ids import ALPHABET, SHORT, contradiction_id
 from remanent.model.kinds import KINDS, TURN
-from remanent.model.records import Act, Dispute, Link, Record, Retraction, Stale, confidence_tier
+from remanent.model.records import Act, Correction, Dispute, Link, Record, Retraction, Stale, confidence_tier
 from remanent.model.text import quoted
 from remanent.store import conditions, graph
 from remanent.store.database import Transaction, Where
@@ -51,7 +51,9 @@ class Reader:
         where = conditions.in_spaces(self.tx, self.caller.scope(filters.get("space"), access))
         if access != "admin":
             where = where.also("(r.private = 0 OR r.author = ?)", self.caller.name)
-        if source := filters.get("source"):
+        if (source := filters.get("source")) == "none":
+            where = where.also(f"NOT {conditions.IS_DOCUMENT}")
+        elif source:
             where = conditions.from_sources(where, self._names_of(source))
         return conditions.with_data(self.tx, conditions.matching(where, filters), filters.get("where") or {})
 
@@ -207,6 +209,7 @@ class Reader:
             view.model_validate(
                 {name: getattr(row, name) for name in _AS_STORED}
                 | {
+                    "text": row.text if self.caller.person else _without_forgotten(row.text, corrections[row.id]),
                     "data": _shown_data(row),
                     "pinned": row.is_pinned,
                     "feedback": row.feedback or 0,
@@ -276,6 +279,13 @@ _AS_STORED = (
     *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
     *("state", "depth", "priority", "private", "source_uri", "recall_id"),
 )
+
+
+def _without_forgotten(text: str, corrections: Sequence[Correction]) -> str:
+    """Blank the sentences of a turn that were forgotten. Every offset stays as it was."""
+    for start, stop in (fix.span for fix in corrections if fix.span and fix.why == "retracted"):
+        text = text[:start] + "[forgotten]".ljust(stop - start)[: stop - start] + text[stop:]
+    return text
 
 
 def _shown_data(row: RecordRow) -> dict[str, Any]:

@@ -201,7 +201,7 @@ class Filters(TypedDict, total=False):
         until: Up to this time.
         confidence_tier: Any of these tiers.
         key: With this key.
-        source: From this file, folder or URI.
+        source: From this file, folder or URI; `none` leaves out documents.
         where: Keys of `data`, with values or operators such as $gte.
     """
 

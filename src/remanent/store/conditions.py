@@ -25,7 +25,7 @@ IS_FOCUS = "r.kind = 'focus'"
 """The kind is a literal, not a parameter, so that the query planner can use the partial index."""
 IS_DOCUMENT = (
     "(COALESCE(r.filed, 0) < 0"
-    " OR (r.origin = 'agent' AND substr(COALESCE(r.ref, ''), 1, 4) = 'file' AND r.source_span IS NOT NULL))"
+    " OR (r.origin = 'agent' AND substr(COALESCE(r.ref, ''), 1, 4) = 'file' AND length(r.ref) >= 44))"
 )
 
 

@@ -189,7 +189,8 @@ class RecordRow(SignedRow):
     @property
     def is_document(self) -> bool:
         """Whether it was read from a file or a commit, and not said. `conditions.IS_DOCUMENT` is the same in SQL."""
-        is_passage = self.source_span is not None and self.origin == "agent" and (self.ref or "").startswith("file")
+        ref = self.ref or ""
+        is_passage = self.origin == "agent" and ref.startswith("file") and len(ref) >= 44  # "file" and two hashes
         return self.is_followed or is_passage
 
     @property

@@ -23,7 +23,12 @@ MOST = 3
 _NEEDED, _SURE, _BEHIND = 0.62, 0.8, 0.15
 _HEAD_START = 0.12
 """What a decision gains over other passages. Someone took the trouble to record it."""
-_FEWEST_TERMS = 2
+_FEWEST_TERMS, _FOR_SO_FEW = 2, 0.12
+"""A prompt needs this many words with a meaning.
+
+With no more than that, as in "run the tests", it must match better.
+"""
+_OF_THE_PAST = re.compile(r"\b(?:why|when|who|was|were|did|used to|history|revert\w*|regress\w*)\b", re.IGNORECASE)
 _SAYS_THE_SAME = 0.75
 _LOADED_BY = {
     "claude-code": ("CLAUDE.md", "CLAUDE.local.md", ".claude/"),
@@ -38,14 +43,19 @@ _MOST_LOADED, _LARGEST_LOADED = 20, 1 << 20
 def lines(r: Reader, search: Search) -> tuple[list[Line], list[Line]]:
     """Return the lines that go before all that was said, and those that go after it."""
     query, pool = search.query, search.with_documents
-    if pool is None or len(set(content_terms(query.text))) < _FEWEST_TERMS:
+    terms = len(set(content_terms(query.text)))
+    if pool is None or terms < _FEWEST_TERMS:
         return [], []
+    needed = _NEEDED + _FOR_SO_FEW * (terms == _FEWEST_TERMS)
+    for_commits = needed if _OF_THE_PAST.search(query.text) else _SURE
     found = [
-        (one.score + _HEAD_START * (one.row.kind == "decision"), one)
-        for one in prompted.excerpts(r, pool, query.terms, _NEEDED - _HEAD_START if query.model else 0)
+        (score, one)
+        for one in prompted.excerpts(r, pool, query.terms, needed - _HEAD_START)
         if one.row.is_document
+        and (score := one.score + _HEAD_START * (one.row.kind == "decision"))
+        >= (for_commits if one.row.kind == "event" else needed)
     ]
-    found = sorted((pair for pair in found if pair[0] >= _NEEDED), key=lambda pair: -pair[0])
+    found.sort(key=lambda pair: -pair[0])
     loaded = Loaded(r.caller)
     chosen: dict[str, tuple[float, Line]] = {}
     for score, one in found:

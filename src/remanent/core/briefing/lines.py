@@ -130,7 +130,7 @@ class LineWriter:
     def _with_what_followed(self, line: Line, record: Record) -> list[tuple[Line, str]]:
         """Return the line, after the later statement on its subject if that has not been shown."""
         shown = line.text.removesuffix("…")
-        quoted = [(fix, " ".join(record.text[slice(*fix.span or (0, None))].split())) for fix in record.corrections]
+        quoted = [(fix, " ".join(line.row.text[slice(*fix.span or (0, None))].split())) for fix in record.corrections]
         fixes = [fix for fix, words in quoted if not fix.span or words[:40] in shown or shown in words]
         if not all(fix.successor for fix in fixes):  # it says what was forgotten
             return []

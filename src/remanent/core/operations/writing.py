@@ -266,7 +266,9 @@ class Writing(Operations, family="writing"):
                 raise Conflict(f"{old.id} has been forgotten.", "Restore it first, or remember something new.")
             if old.standing == "superseded":
                 raise Conflict(f"{old.id} is no longer the head.", f"Read {w.head(old).id}, and revise that.")
-            if not is_new_version and not (in_place and old.filed is not None):  # a file holds its own expiry
+            if not is_new_version and not (
+                in_place and old.filed is not None and not old.is_followed
+            ):  # a file holds its own expiry
                 in_place |= {"pin": int(bool(pinned))} if pinned not in (None, old.is_pinned) else {}
                 if is_changed := w.changes.update(old, **in_place):
                     w.add_act("revise", reason, [old] if reason else [])

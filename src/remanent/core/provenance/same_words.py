@@ -47,16 +47,17 @@ def holders(r: Reader, chosen: Sequence[RecordRow]) -> list[RecordRow]:
 
 
 def _with_its_words(r: Reader, row: RecordRow) -> list[RecordRow]:
-    """Return the records in its space with the same text, and the turns and statements that hold all of it."""
+    """Return the records that hold all of its text, in its space and in those that are read beside it."""
     if len(row.text) > _LONGEST_SEARCHED:
         return []
-    where = conditions.recallable(conditions.live(r.where({"space": [row.space], "origins": RECALLED}), r.now))
+    beside = list(r.caller.defaults) if row.space in r.caller.defaults and len(r.caller.defaults) > 1 else [row.space]
+    where = conditions.recallable(conditions.live(r.where({"space": beside, "origins": RECALLED}), r.now))
     terms = sorted(set(content_terms(row.text)), key=len)[-12:]
-    numbers = Lookup(r.tx, terms, where.also("r.space = ?", row.space)).records(30) if terms else []
+    numbers = Lookup(r.tx, terms, where.also("r.space IN ?", beside)).records(30) if terms else []
     words, is_telling = normalised(row.text).rstrip(".!"), len(row.text.split()) >= quotations.QUOTATION // 2
     return [
         other
         for other in RecordRow.select(r.tx, "r.n IN ?", [numbers])
-        if (theirs := normalised(other.text)).rstrip(".!") == words or (is_telling and other.role and words in theirs)
+        if (theirs := normalised(other.text)).rstrip(".!") == words or (is_telling and words in theirs)
         if is_telling or not (row.role and other.role)  # one "yes" is not another
     ]

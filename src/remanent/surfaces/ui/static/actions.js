@@ -12,6 +12,11 @@ import { counted, fate, memories } from "./words.js";
 
 const ids = (/** @type {Memory[]} */ records) => records.map(({ id }) => id);
 const masked = (/** @type {number} */ count) => (count ? ` ${counted(count, "secret")} masked.` : "");
+/** The newest correction, whose line takes the focus. */
+export const lastWritten = { id: "" };
+const OUTDATED = "Marked as outdated";
+/** The record through which the page puts another out of date. It is not listed. @param {Memory} record */
+export const isMark = ({ text, standing }) => text === OUTDATED && standing === "expired";
 const UNDONE = "Undone on the page";
 
 /** Each action makes its change, notes the inverse of each step, and returns what to tell the person. */
@@ -24,9 +29,14 @@ const ACTIONS = {
     return `Added.${masked(redacted)}`;
   },
 
-  /** @param {{record: Memory, text?: string, title?: string, reason?: string, keep?: string}} given @param {Undoable} undoable */
-  async correct({ record: old, keep, ...changes }, undoable) {
-    const { record, redacted } = await call("revise", { id: old.id, ...changes });
+  /** @param {{record: Memory, text?: string, title?: string, reason?: string, keep?: string, kind?: string}} given @param {Undoable} undoable */
+  async correct({ record: old, keep, kind, ...changes }, undoable) {
+    const { space, tags, pinned } = old;
+    const asAnother = { kind, space, tags, pinned, text: changes.text ?? old.text, supersedes: [old.id] };
+    const { record, redacted } = await (kind
+      ? call("remember", asAnother)
+      : call("revise", { id: old.id, ...changes }));
+    lastWritten.id = record.id;
     undoable(async () => {
       await call("unlink", { source: record.id, relation: "supersedes", target: old.id });
       await call("forget", { id: record.id, reason: UNDONE });
@@ -36,9 +46,7 @@ const ACTIONS = {
     const resting = links.filter(
       (link) => link.relation === "derives_from" && link.target === old.id && !link.valid_until,
     );
-    const stale = resting.length
-      ? ` ${memories(resting.length)} rested on the old words, and may be out of date: see Review.`
-      : "";
+    const stale = resting.length ? " What rested on the old words may be out of date: see Review." : "";
     return `Corrected.${masked(redacted)}${stale}`;
   },
 
@@ -58,11 +66,21 @@ const ACTIONS = {
   async outdate({ records }, undoable) {
     for (const { id, space, effort } of records) {
       const within = effort ? { kind: "finding", effort } : { kind: "event" };
-      const mark = { text: "Marked as outdated", space, invalidates: [id], expires_at: "2000-01-01", ...within };
+      const mark = { text: OUTDATED, space, invalidates: [id], expires_at: "2000-01-01", ...within };
       const { record } = await call("remember", mark);
       undoable(() => call("unlink", { source: record.id, relation: "invalidates", target: id }));
     }
     return `Marked ${memories(records.length)} as outdated.`;
+  },
+
+  /** @param {{id: string}} given @param {Undoable} undoable */
+  async reinstate({ id }, undoable) {
+    for (const { source, relation, target, valid_until } of (await call("get", { id, budget: 0 })).links) {
+      if (relation !== "invalidates" || target !== id || valid_until) continue;
+      await call("unlink", { source, relation, target });
+      undoable(() => call("link", { source, relation, target }));
+    }
+    return "It holds again.";
   },
 
   /** @param {{records: Memory[], reason?: string}} given @param {Undoable} undoable */
@@ -71,7 +89,7 @@ const ACTIONS = {
     if (!fresh.length) return "That is forgotten already.";
     const { affected } = await call("forget", { ids: fresh, reason });
     undoable(() => call("restore", { ids: fresh }));
-    return `Forgot ${memories(affected.length)}.`;
+    return `Forgot ${memories(fresh.length)}${affected.length > fresh.length ? ", and what was drawn from that alone" : ""}.`;
   },
 
   /** @param {{records: Memory[]}} given @param {Undoable} undoable */

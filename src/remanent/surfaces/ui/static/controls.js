@@ -8,7 +8,7 @@ import { askToForget } from "./forgetting.js";
 import { button, live } from "./loading.js";
 import { clip } from "./parts.js";
 import { KINDS } from "./store.js";
-import { fate, kind } from "./words.js";
+import { capital, fate, kind, PLAIN_KINDS } from "./words.js";
 
 /** @import { Memory, Step } from "./types.js" */
 
@@ -31,6 +31,7 @@ export function controls(record, corrected) {
     "div.actions",
     isLive && record.stale.length > 0 && button("Still true", () => perform("reaffirm", { id }), "primary"),
     ["retracted", "expired"].includes(standing) && button("Restore", () => perform("restore", { records }), "primary"),
+    standing === "invalidated" && button("Still true", () => perform("reinstate", { id }), "primary"),
     revisable && isLive && correct,
     isLive && button(pinned ? "Unpin" : "Pin", () => perform("pin", { records, pinned: !pinned })),
     steps.map((step) => button(`Mark as ${fate(step.to)}`, () => move(record, step))),
@@ -44,6 +45,11 @@ export function controls(record, corrected) {
 function correction(record, close, corrected) {
   const title = h("input", { value: record.title ?? "" });
   const text = h("textarea", { rows: Math.min(12, 2 + Math.ceil(record.text.length / 80)), value: record.text });
+  const sort = h(
+    "select",
+    PLAIN_KINDS.map((value) => h("option", { value, selected: value === record.kind }, capital(kind(value)))),
+  );
+  const canMove = PLAIN_KINDS.includes(record.kind) && !record.effort;
   const before = [title.value, text.value];
   const { states, transitions, container } = KINDS[record.kind];
   const resets = record.state && record.state !== states[0] && !container;
@@ -53,6 +59,7 @@ function correction(record, close, corrected) {
   const content = [
     record.title && h("label", "Title", title),
     h("label", "Text", text),
+    canMove && h("div.filters", h("label", "It is a", sort)),
     resets &&
       h(
         "p.box.warn",
@@ -61,12 +68,14 @@ function correction(record, close, corrected) {
     canKeep && h("label.check", keep, `Keep it ${record.state}`),
   ];
   const save = async () => {
-    if (title.value === before[0] && text.value === before[1]) return;
+    const other = canMove && sort.value !== record.kind ? sort.value : undefined;
+    if (title.value === before[0] && text.value === before[1] && !other) return;
     await perform("correct", {
       record,
+      kind: other,
       title: title.value === before[0] ? undefined : title.value,
       text: text.value === before[1] ? undefined : text.value,
-      keep: canKeep && keep.checked ? String(record.state) : undefined,
+      keep: other === "decision" ? "accepted" : !other && canKeep && keep.checked ? String(record.state) : undefined,
     });
     await corrected?.();
   };

@@ -9,22 +9,23 @@ import { keyed, recordList } from "./lists.js";
 import { button, live } from "./loading.js";
 import { empty } from "./parts.js";
 import { address, chosenSpaces, scope } from "./routes.js";
+import { recordOf } from "./store.js";
 import { bySubject } from "./subjects.js";
 import { told } from "./told.js";
-import { capital, counted, kind, spaceName } from "./words.js";
+import { capital, counted, kind, PLAIN_KINDS, spaceName } from "./words.js";
 
-/** @import { Arguments, Route } from "./types.js" */
+/** @import { Arguments, Memory, Route } from "./types.js" */
 
 const PAGE = 150;
+const NOTES = ["note", "observation", "pattern", "hypothesis", "claim", "event"];
 /** @type {[string, Arguments<"records">][]} */
 const SECTIONS = [
   ["Rules", { kinds: ["constraint", "preference"] }],
   ["Facts and decisions", { kinds: ["fact", "decision", "finding"] }],
   ["Lessons", { kinds: ["lesson", "failure", "reflection"] }],
   ["Open work", { kinds: ["todo", "issue", "goal", "risk"], state: ["open", "active"] }],
-  ["Notes", { kinds: ["note"], origins: ["user", "agent"] }],
+  ["Notes", { kinds: NOTES, origins: ["user", "agent"], source: "none" }],
 ];
-const ADDED = ["constraint", "fact", "decision", "lesson", "todo", "note"];
 const START = "Run `remanent setup` to connect your agents, or add something yourself.";
 
 /** @param {Route} route */
@@ -57,9 +58,10 @@ export async function known({ parameters }) {
 
 /** @param {string} title @param {Arguments<"records">} filters @param {ReturnType<typeof keyed>} row */
 function part(title, filters, row) {
-  return recordList({ ...filters, space: scope() }, PAGE, (records, total, hasMore) => {
+  return recordList({ ...filters, space: scope() }, PAGE, async (records, total, hasMore) => {
     const standing = records.filter(({ state }) => state !== "rejected" && state !== "deprecated");
-    const pinned = standing.filter((record) => record.pinned);
+    const older = hasMore ? await pinnedBeyond(records, filters.kinds ?? []) : [];
+    const pinned = [...standing.filter((record) => record.pinned), ...older];
     const groups = bySubject(standing.filter((record) => !record.pinned));
     const count = !hasMore
       ? standing.length.toLocaleString()
@@ -77,6 +79,13 @@ function part(title, filters, row) {
       )
     );
   });
+}
+
+/** The pinned records that a list has not reached. A brief names those first. @param {Memory[]} listed @param {string[]} kinds */
+async function pinnedBeyond(listed, kinds) {
+  const { ids } = await call("brief", { space: scope() });
+  const found = await Promise.all(ids.filter((id) => !listed.some((one) => one.id === id)).map(recordOf));
+  return found.filter((record) => record.pinned && kinds.includes(record.kind));
 }
 
 /** Says why the screen is empty, if it is. */
@@ -97,7 +106,7 @@ function addition(close) {
   const text = h("textarea", { rows: 2, placeholder: "One statement that makes sense by itself" });
   const sort = h(
     "select",
-    ADDED.map((value) => h("option", { value }, capital(kind(value)))),
+    PLAIN_KINDS.map((value) => h("option", { value }, capital(kind(value)))),
   );
   const space = h(
     "select",

@@ -1,7 +1,8 @@
 // One line of what is known. It opens to the words that were said, its subject's history, and its controls.
 
+import { lastWritten } from "./actions.js";
 import { controls } from "./controls.js";
-import { fill, h } from "./dom.js";
+import { fill, focus, h } from "./dom.js";
 import { live } from "./loading.js";
 import { badge, badges, clip, day, doubts, link, marked, quotedIn } from "./parts.js";
 import { address } from "./routes.js";
@@ -23,7 +24,7 @@ export function line(record, isNew) {
     if (details.open && !body.firstChild)
       fill(
         body,
-        controls(record),
+        controls(record, focusCorrection),
         doubts(record),
         live(() => background(record)),
       );
@@ -34,7 +35,7 @@ export function line(record, isNew) {
     "span.marks",
     isNew && badge("new", "fresh"),
     badges(record, { state: !["accepted", "open", "active"].includes(record.state ?? "") }),
-    record.later.length > 0 && badge("see later", "warn"),
+    record.later.length > 0 && badge("may have changed", "warn"),
     day(record.at),
   );
   const details = h(
@@ -46,10 +47,13 @@ export function line(record, isNew) {
   return h("li.line", pick(record), details);
 }
 
+const focusCorrection = () => focus(document.querySelector(`[data-id="${lastWritten.id}"] summary`));
+
 /** @param {Memory} record */
 async function background(record) {
   const { subject } = await detailsOf(record.id);
   const sources = await Promise.all(record.sources.slice(0, MOST_SOURCES).map((id) => detailsOf(id).catch(erased)));
+  const isOfTurns = sources.every((found) => found?.record.role);
   const said = (/** @type {Memory} */ source) =>
     h(
       "blockquote",
@@ -78,7 +82,7 @@ async function background(record) {
     );
   return [
     sources.length > 0 && [
-      h("h4", record.origin === "derived" ? "What was said" : "It rests on"),
+      h("h4", record.origin === "derived" ? "What was said" : isOfTurns ? "What was said before" : "It rests on"),
       sources.map((found) => found && said(found.record)),
     ],
     subject.length > 0 && [h("h4", "On the same subject"), h("ol.pairs", subject.map(then))],

@@ -31,7 +31,7 @@ export function paged(name, size, read, draw) {
       items.push(...page);
       cursor = next;
     } while (cursor && items.length < wanted);
-    return [draw(items, Boolean(cursor)), cursor && more];
+    return [await draw(items, Boolean(cursor)), cursor && more];
   });
   const more = h(
     "div.more",

@@ -1,5 +1,6 @@
 // Search, or with no query the newest records.
 
+import { isMark } from "./actions.js";
 import { call } from "./api.js";
 import { fill, h } from "./dom.js";
 import { explanation } from "./explain.js";
@@ -15,6 +16,8 @@ import { capital, counted, kind, memories, ORIGINS } from "./words.js";
 /** @import { Arguments, Hit, Memory, Route } from "./types.js" */
 
 const PAGE = 30;
+/** What Remanent keeps for its own work. */
+const INNER_KINDS = ["assessment", "blob", "compaction", "conversation", "episode", "focus"];
 const EVERY_ORIGIN = /** @type {(keyof typeof ORIGINS)[]} */ (Object.keys(ORIGINS));
 
 /** @param {Route} route */
@@ -28,10 +31,8 @@ export function search({ parameters }) {
       { name },
       [["", "Any"], ...choices].map(([value, label]) => h("option", { value, selected: value === given(name) }, label)),
     );
-  const kinds = Object.keys(KINDS).map((name) => [
-    name,
-    capital(name === "message" ? "note between agents" : kind(name)),
-  ]);
+  const offered = Object.keys(KINDS).filter((name) => name === given("kind") || !INNER_KINDS.includes(name));
+  const kinds = offered.map((name) => [name, capital(name === "message" ? "note between agents" : kind(name))]);
   const results = h("div");
   const show = () =>
     fill(results, find(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)))));
@@ -101,7 +102,10 @@ function find({ q, kind, origin, tag, since, until, history }) {
   const row = keyed(item);
   const listing = (/** @type {string} */ count, /** @type {Memory[]} */ records) =>
     records.length
-      ? [h("p.count", { role: "status" }, count), h("ol.rows.picked", records.map(row))]
+      ? [
+          h("p.count", { role: "status" }, count),
+          h("ol.rows.picked", records.filter((record) => !isMark(record)).map(row)),
+        ]
       : empty("Nothing matches", "Try other words, fewer filters or another space.");
   if (!q.trim()) {
     return recordList(filters, PAGE, (records, total) =>

@@ -71,6 +71,13 @@ function bar() {
   );
 }
 
+/** A row that has gone is no longer selected. */
+addEventListener("refreshed", () => {
+  const present = new Set(boxes().map(({ value }) => value));
+  const gone = [...picked].filter((id) => !present.has(id));
+  if (gone.length) set(gone, false);
+});
+
 addEventListener("keydown", (event) => {
   if (isTyping(event) || event.altKey) return;
   const all = boxes();

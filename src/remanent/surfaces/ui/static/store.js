@@ -47,9 +47,10 @@ export function empty() {
 }
 
 /** One change can affect any record, as by making it stale. So everything that is shown is read again. */
-export function refresh() {
+export async function refresh() {
   empty();
-  return Promise.all([...followers.values()].map((reload) => reload()));
+  await Promise.all([...followers.values()].map((reload) => reload()));
+  dispatchEvent(new Event("refreshed"));
 }
 
 export function changed() {

@@ -45,11 +45,17 @@ export function bySubject(records) {
     });
     subject.holders.add(record);
   };
+  const all = records.map(({ text }) => text.slice(0, 600)).join("\n");
+  const names = new Set(all.match(/(?<=[\p{Ll},] )\p{Lu}\p{Ll}+|\p{Lu}\p{Ll}+(?=['’]s )/gu));
+  const nouns = new Set(all.toLowerCase().match(/(?<=\b(?:the|an?|our|my|your|each|every|in|of|no|use) )[\p{L}-]+/gu));
   for (const record of records) {
     const { entity } = record.data;
     if (typeof entity === "string" && entity && entity !== "user") note(entity.toLowerCase(), entity, record, 10);
     // A name, or a word from code, says more of the subject than a plain word does.
-    for (const [stem, word] of candidates(record)) note(stem, word, record, /.[\p{Lu}_.\d]/u.test(word) ? 2 : 1);
+    for (const [stem, word] of candidates(record)) {
+      const isName = names.has(word) || /.[\p{Lu}_.\d]/u.test(word);
+      note(stem, word, record, isName ? 2 : nouns.has(word.toLowerCase()) ? 1 : 0);
+    }
   }
   const stems = new Map(records.map((record) => [record, new Set(candidates(record).keys())]));
   const mass = (/** @type {string[]} */ some) =>
@@ -62,7 +68,7 @@ export function bySubject(records) {
   /** @type {[string, Memory[]][]} */
   const groups = [];
   const ranked = [...subjects.values()].filter(
-    ({ holders }) => holders.size > 1 && holders.size <= Math.max(LARGEST, records.length / 4),
+    ({ holders, weight }) => weight > 0 && holders.size > 1 && holders.size <= Math.max(LARGEST, records.length / 4),
   );
   for (const { name, weight, holders } of ranked.sort(
     (a, b) => b.weight * b.holders.size - a.weight * a.holders.size,

@@ -86,7 +86,9 @@ export const spaceName = (space) => space.replace(/^([\w.-]+)-[0-9a-f]{8}(?=\/|$
 
 /** One of Remanent's messages, without its ids and the names of its arguments. @param {string} message */
 export function plain(message) {
-  const named = message.replace(/`(\w+)`/g, (whole, name) => ARGUMENTS[name] ?? whole);
+  const named = message
+    .replace(/: `approve \w+`/, ", under Review")
+    .replace(/`(\w+)`/g, (whole, name) => ARGUMENTS[name] ?? whole);
   return capital(
     named
       .replace(/^\w{12} is no longer the head\./, "Someone has changed this since you opened it.")
@@ -94,6 +96,9 @@ export function plain(message) {
       .replace(/\b(?=[a-z]*\d)[0-9a-z]{12}\b/g, "this memory"),
   );
 }
+
+/** The kinds that a person chooses between. */
+export const PLAIN_KINDS = ["constraint", "preference", "fact", "decision", "lesson", "todo", "note"];
 
 /** Whose words a record holds. @param {Memory} record */
 export function who({ origin, role, speaker, author, data }) {
@@ -106,6 +111,7 @@ export function who({ origin, role, speaker, author, data }) {
 
 /** Any value from `data`, as a phrase. @param {unknown} value @returns {string} */
 export function phrase(value) {
+  if (typeof value === "string" && /^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(value)) return new Date(value).toLocaleString();
   if (Array.isArray(value)) return value.map(phrase).join(", ");
   if (value && typeof value === "object") {
     return Object.entries(value)

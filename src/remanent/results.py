@@ -66,20 +66,7 @@ from remanent.core.results.writing import (
     WriteResult,
 )
 from remanent.model.policy import Need, Question, Rule, Vote
-from remanent.model.records import (
-    Act,
-    Citation,
-    Correction,
-    Dispute,
-    Hit,
-    Later,
-    Link,
-    Place,
-    Record,
-    Retraction,
-    Span,
-    Stale,
-)
+from remanent.model.records import Act, Citation, Correction, Dispute, Hit, Later, Link, Record, Retraction, Span, Stale
 from remanent.model.results import Problem, Result
 
 __all__ = [
@@ -136,7 +123,6 @@ __all__ = [
     "Peer",
     "PeerList",
     "PersonaResult",
-    "Place",
     "PolicyResult",
     "PolicyValue",
     "Principal",

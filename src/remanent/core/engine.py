@@ -76,6 +76,8 @@ class Engine:
     def check_all_is_claimed(self, tx: Transaction) -> None:
         """Refuse a store that holds data of a capability that is not loaded, because erasure would miss that data."""
         claimed = {*_CORE_TABLES, *(table for capability in self.capabilities for table in capability.tables)}
+        if not tx.value("SELECT 1 FROM checkouts WHERE follows IS NULL LIMIT 1"):  # the rest go with `followed`
+            claimed |= {"checkouts", "manifest"}
         found = [
             f"rows in the table {table}"
             for table in tables.NAMES

@@ -18,8 +18,8 @@ from remanent.model.arguments import (
     Names,
     Priority,
     RelationName,
-    SourceSpan,
     Space,
+    StoredSpan,
     Time,
 )
 from remanent.model.callers import Origin, Role
@@ -76,7 +76,7 @@ class RecordEntry(SignedEntry):
     pin: bool | None = None
     private: bool = False
     source_uri: str | None = None
-    source_span: SourceSpan | None = None
+    source_span: StoredSpan | None = None
     citations: Citations | None = None
     recall_id: Name | None = None
     feedback: Annotated[int, Field(ge=-(2**30), le=2**30)] | None = None

@@ -217,9 +217,8 @@ class Reader:
                     **_signature_fields(row),
                     "retraction": retractions.get(row.id),
                     "tags": json.loads(row.tags) if row.tags else [],
-                    "source_span": row.source_span and json.loads(row.source_span),
                     "citations": json.loads(row.citations) if row.citations else [],
-                    "at": times.moment(row.at),
+                    **_place_and_time(row),
                     "created_at": times.moment(row.created_at),
                     "valid_from": times.moment(row.valid_from),
                     "valid_until": times.moment(row.end),
@@ -279,6 +278,12 @@ _AS_STORED = (
     *("id", "ref", "key", "space", "kind", "title", "text", "origin", "author", "role", "speaker", "session", "effort"),
     *("state", "depth", "priority", "private", "source_uri", "recall_id"),
 )
+
+
+def _place_and_time(row: RecordRow) -> dict[str, Any]:
+    span = json.loads(row.source_span) if row.source_span else {}
+    line, at = span.pop("line", None), span.pop("at", row.at)
+    return {"source_span": span or None, "source_line": line, "at": times.moment(at)}
 
 
 def _without_forgotten(text: str, corrections: Sequence[Correction]) -> str:

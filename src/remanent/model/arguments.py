@@ -127,7 +127,6 @@ LIFETIMES: dict[Tier, int | None] = {"short": 6 * times.HOUR, "mid": 7 * times.D
 class SpanInput(TypedDict):
     start: Count
     end: Count
-    line: NotRequired[Count | None]
 
 
 def _check_span(span: SpanInput) -> SpanInput:
@@ -137,6 +136,13 @@ def _check_span(span: SpanInput) -> SpanInput:
 
 
 SourceSpan = Annotated[SpanInput, AfterValidator(_check_span)]
+
+
+@with_config(CLOSED)
+class StoredSpan(SpanInput):
+    line: NotRequired[Count]
+    at: NotRequired[int]
+    """The date from Git, in microseconds, of a passage that was stored with another."""
 
 
 @with_config(CLOSED)

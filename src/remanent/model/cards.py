@@ -68,14 +68,14 @@ def heading(record: Record, paint: Paint = plain) -> str:
 
 def place(record: Record) -> str | None:
     """Return a passage's path and line, or a commit's hash."""
-    uri, span = record.source_uri or "", record.source_span
+    uri = record.source_uri or ""
     if uri.startswith("git:"):
         return f"commit {uri[4:50]}"
     path = unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
-    if not (path and span and span.line):
+    if not (path and record.source_line):
         return None
     below = record.text.count("\n", 0, record.offset) if isinstance(record, Hit) and record.kind == "note" else 0
-    return f"{path[-200:]}:{span.line + below}"
+    return f"{path[-200:]}:{record.source_line + below}"
 
 
 def warnings(record: Record) -> list[str]:

@@ -29,11 +29,6 @@ class Span(Shape):
     end: int
 
 
-class Place(Span):
-    line: int | None = None
-    """For a passage of a file: its first line, counted from 1."""
-
-
 class Citation(Shape):
     uri: str
     title: str | None = None
@@ -138,7 +133,9 @@ class Record(Signed):
     pinned: bool
     private: bool
     source_uri: str | None
-    source_span: Place | None
+    source_span: Span | None
+    source_line: int | None = None
+    """For a passage of a file: its first line, counted from 1."""
     citations: list[Citation]
     recall_id: str | None
     edited: bool = False

@@ -205,7 +205,7 @@ _FORMAT_3 = """
     CREATE INDEX manifest_checkout ON manifest (checkout, file);
     CREATE TABLE followed (
         checkout BIGINT NOT NULL, file BIGINT NOT NULL, stamp TEXT NOT NULL, content BIGINT NOT NULL, neighbours BIGINT,
-        PRIMARY KEY (checkout, file));
+        ignores BIGINT NOT NULL, PRIMARY KEY (checkout, file));
 """
 FORMATS = (_JOURNAL + _JOURNALLED + _INDEX + _WORKING, _FORMAT_2, _FORMAT_3)
 """The statements that make each format from the one before. Each ends with a semicolon."""

@@ -47,10 +47,11 @@ _MAX_FIELD_CHARACTERS = 2000
 """The most characters that a record's field may have in a structured result."""
 _SELF_EXPLANATORY = {
     *("title", "text", "tags", "session", "speaker", "reason", "confidence", "limit", "kinds", "state", "until"),
-    *("valid_from", "valid_until", "expires_at", "source_uri", "source_span", "citations", "dry_run", "origins"),
+    *("valid_from", "valid_until", "expires_at", "source_uri", "source", "citations", "dry_run", "origins"),
     *("recall_id", "cites", "priority", "private", "pinned", "ids", "confidence_tier", "since", "budget", "data"),
 }
-_FOR_HOOKS = ("moment", "given", "compacted_at")
+_UNLISTED = ("moment", "given", "compacted_at", "source_span")
+"""Arguments for hooks and programs. They work, and `discover` has them."""
 _ROOTS_SECONDS = 5
 _GATEWAY = {
     "type": "object",
@@ -155,7 +156,7 @@ def _terse(schema: dict[str, Any], described: set[tuple[str, str]]) -> dict[str,
     """
     properties = {}
     for name, argument in schema["properties"].items():
-        if name in _FOR_HOOKS:
+        if name in _UNLISTED:
             continue
         known = name in _SELF_EXPLANATORY or (name, argument["description"]) in described
         dropped = ("description",) if known and name not in schema.get("required", ()) else ()

@@ -73,7 +73,7 @@ def test_the_memory_follows_edits_renames_and_branches(repo, db, opened):
     git("switch", "-qc", "other")
     commit({"docs/guide.md": "Read me first.\n\n" + GUIDE.replace("Tuesdays", "Fridays")})
     edited = {"Read me first.", "Build the firmware with make.", "Releases go out on Fridays."}
-    assert notes(repo) == edited and repo.get(building.id).record.source_span.line == 4
+    assert notes(repo) == edited and repo.get(building.id).record.source_line == 4
     events = repo.stats().events
     git("switch", "-q", "main")
     git("worktree", "add", "-q", "../second", "other")
@@ -81,7 +81,7 @@ def test_the_memory_follows_edits_renames_and_branches(repo, db, opened):
     assert len(notes(repo)) == 2 and repo.stats().events == events and second.import_("second").added == 0
 
     git("mv", "docs/guide.md", "docs/manual.md")
-    assert {one.source_uri for one in repo.records(kinds=["note"]).records} == {"docs/manual.md"}
+    assert {(one.source_uri, one.at.year) for one in repo.records(kinds=["note"]).records} == {("docs/manual.md", 2021)}
     git("rm", "-qf", "docs/manual.md")
     assert notes(repo) == set() and notes(second) == edited and repo.verify().ok
 
@@ -148,6 +148,21 @@ BODY = "\n## Context and Problem Statement\n\nWhich queue?\n\n## Decision Outcom
         ),
         ("# Queue\n\n**Status**: Superseded by ADR-0099\n", "accepted", "superseded", None),
         ("# Queue\n\n| Status | Deprecated |\n|---|---|\n", "deprecated", "live", None),
+        ("# Queue\n## Status\nAccepted. This does not supersede ADR-0002.\n", "accepted", "live", None),
+        ("# Queue\n## Status\nAccepted (may be superseded by ADR-0002; proposed by us)\n", "accepted", "live", None),
+        ("# Queue\n\n**Date:** 2020-03-03 | **Status:** Rejected | **Author:** A\n", "rejected", "live", None),
+        ("# Queue\n## Status\nNot accepted\n", "rejected", "live", None),
+        ("# Queue\n## Status\nProposed → Accepted\n", "accepted", "live", None),
+        ("# Queue\n## Status\nAccepted\n\nDeprecated on 2024-01-05\n", "deprecated", "live", None),
+        ("# Queue\n## Status\n- 2023-01-10 Deprecated\n- 2022-07-10 Accepted\n", "deprecated", "live", None),
+        ("# Queue\n\n| Status | Date |\n|---|---|\n| Rejected | 2020-02-02 |\n", "rejected", "live", None),
+        (
+            "# Queue\n\n> **Note:** it was superseded by ADR 2.\n## Status\nAccepted\n",
+            "accepted",
+            "superseded",
+            "supersedes",
+        ),
+        ("# Queue\n## Status\nAccepted\n\nSupersedes:\n\n- ADR-0099\n- ADR-0002\n", "accepted", "live", "supersedes"),
         ("# Queue\n\n- Status: draft\n", "proposed", "live", None),
         ("# Queue\n## Status\nAccepted\n\nAmended by [2. Replaces x](0002-new.md)\n", "accepted", "live", "updates"),
         ("# Queue\n## Status\nPartially superseded by ADR-0002\n", "accepted", "live", "updates"),
@@ -162,10 +177,11 @@ BODY = "\n## Context and Problem Statement\n\nWhich queue?\n\n## Decision Outcom
 def test_each_form_of_decision_record(repo, head, state, standing, relation):
     commit({"adr/0001-queue.md": head + BODY, "adr/0002-new.md": "# New\n" + BODY, "adr/template.md": "# T\n" + BODY})
     repo.import_("repo")
+    repo.consolidate()
     found = repo.records(kinds=["decision"], history=True).records
     (first,) = [one for one in found if one.title == "Queue"]
     assert (len(found), first.state, first.standing) == (2, state, standing) and first.text.startswith("Chosen option")
-    assert [link.relation for link in repo.get(first.id).links] == [relation] * bool(relation)
+    assert {link.relation for link in repo.get(first.id).links} - {"related_to"} == {relation} - {None}
 
 
 def test_commits_answer_why_and_a_revert_replaces_its_commit(repo):
@@ -184,17 +200,23 @@ def test_commits_answer_why_and_a_revert_replaces_its_commit(repo):
 
 
 def test_passages_that_were_imported_before_are_adopted(repo, monkeypatch):
-    commit({"gone.md": "Removed since.\n"} | adr(1, "Cache", "Accepted", "Cache pages."))
+    commit(
+        {"gone.md": "Removed since.\n", "x.md": "The vault code is 77.\n"} | adr(1, "Cache", "Accepted", "Cache pages.")
+    )
     with monkeypatch.context() as without_git:
         without_git.setenv("PATH", "")
         assert "not followed" in repo.import_("repo").degraded[0]
     kept = repo.recall("build the firmware").hits[0].id
+    repo.forget(next(one.id for one in repo.records().records if "We must choose" in one.text))
+    repo.erase(repo.recall("the vault code").hits[0].id)
     git("rm", "-q", "gone.md")
     commit({"docs/guide.md": GUIDE.replace("Tuesdays", "Fridays")})
     git("worktree", "add", "-q", "../second")
     assert repo.import_("second").duplicates == 1
     assert notes(repo) == {"Build the firmware with make.", "Releases go out on Fridays."}
-    assert repo.get(kept).record.source_uri == "docs/guide.md" and repo.verify().ok
+    adopted = repo.get(kept).record
+    assert (adopted.source_uri, adopted.at.year) == ("docs/guide.md", 2021) and repo.verify().ok
+    assert texts(repo.records(kinds=["decision"])) == ["Cache pages.\n\n## Context\n[forgotten]"]
 
 
 @only_sqlite
@@ -219,6 +241,9 @@ def test_a_hook_quotes_what_bears_and_is_current_and_not_loaded(repo, cli, db):
     write({"docs/guide.md": GUIDE.replace("Tuesdays", "Fridays")})
     told = injected("which day do our releases go out?")
     assert "Fridays" in told and "docs/guide.md:4" in told and "Tuesdays" not in told
+    git("rm", "-qf", "--cached", "docs/guide.md")
+    write({".gitignore": "guide.md\n"})
+    assert injected("which day do our releases go out?") == ""
 
 
 @only_sqlite

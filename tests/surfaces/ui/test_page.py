@@ -256,7 +256,7 @@ def test_records_are_corrected_and_the_queue_is_settled(memory, agent, made, ope
     tab.go(f"record/{made.decision}")
     assert "proposed again" in tab.click("Correct")
     tab.page.get_by_label("Text").fill("Retry failed invoices from a table")
-    assert "1 memory rested on the old words" in tab.click("Save")
+    assert "What rested on the old words" in tab.click("Save")
     head = memory.get(made.decision, head=True).record
     assert (head.state, head.origin) == ("accepted", "user") and head.id in tab.page.url
     tab.click("Correct")

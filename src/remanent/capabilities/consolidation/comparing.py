@@ -58,9 +58,14 @@ class _Known:
 
 
 def is_compared(row: RecordRow) -> bool:
-    """An effort's records say themselves what they replace."""
+    """An effort's records and a repository's documents say themselves what they replace."""
     is_short = len(row.text.encode()) <= LONGEST
-    return row.kind in COMPARED and row.origin in RECALLED and is_short and not (row.private or row.in_effort)
+    return (
+        row.kind in COMPARED
+        and row.origin in RECALLED
+        and is_short
+        and not (row.private or row.in_effort or row.is_document)
+    )
 
 
 class Comparer:
@@ -204,7 +209,9 @@ class Comparer:
 
     def _where(self, r: Reader) -> Where:
         where = conditions.in_spaces(r.tx, [self._space]).without_turns().also("r.space = ?", self._space)
-        return where.also("r.kind IN ? AND r.private = 0 AND r.standing IN ('live', 'retracted')", list(COMPARED))
+        return where.also("r.kind IN ? AND r.private = 0 AND r.standing IN ('live', 'retracted')", list(COMPARED)).also(
+            f"NOT {conditions.IS_DOCUMENT}"
+        )
 
     def _nearest(self, r: Reader, where: Where, text: str) -> list[int]:
         if model := self._models.model:

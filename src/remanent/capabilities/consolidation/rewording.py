@@ -79,9 +79,12 @@ def earlier(r: Reader, text: str, grounds: Grounds) -> Earlier:
 
 
 def may_drop(pick: RecordRow, *, has_claims: bool) -> bool:
-    """A pinned version stays. So does what the classifier seldom gets wrong, if the model has found nothing at all."""
+    """A pinned or revised one stays.
+
+    So does what the classifier seldom gets wrong, if the model has found nothing at all.
+    """
     is_plain = pick.kind in ("fact", "preference") or pick.text.lower().startswith(("always", "never"))
-    return pick.origin == "derived" and (has_claims or not is_plain)
+    return pick.origin == "derived" and not pick.is_pinned and (has_claims or not is_plain)
 
 
 def retire(w: Writer, pick: RecordRow) -> None:

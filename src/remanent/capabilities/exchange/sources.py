@@ -10,7 +10,7 @@ from remanent.capabilities.exchange.documents import Document
 from remanent.capabilities.exchange.importers import chats, markdown, memories
 from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Codex
 from remanent.capabilities.exchange.items import Item, Json, Skipped
-from remanent.capabilities.exchange.json_stream import objects
+from remanent.capabilities.exchange.json_stream import CUT_SHORT, objects
 from remanent.capabilities.exchange.opted_out import OptedOutLines
 from remanent.errors import UnreadableInput
 from remanent.files.text import NOT_UNICODE
@@ -84,6 +84,8 @@ class Source:
                     break
             if not has_entries:
                 self._why_unknown = NOT_UNICODE if NOT_UNICODE in faults else self._why_unknown if faults else EMPTY
+            if not found and CUT_SHORT in faults and document.suffix in _JSON and NOT_UNICODE not in faults:
+                self._why_unknown = f"Cannot read {document.name}: it is not valid JSON."
         found = found or ("markdown" if document.suffix in TEXT else None)
         return found if self._only in (None, found) else None
 

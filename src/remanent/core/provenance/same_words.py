@@ -50,7 +50,8 @@ def _with_its_words(r: Reader, row: RecordRow) -> list[RecordRow]:
     """Return the records that hold all of its text, in its space and in those that are read beside it."""
     if len(row.text) > _LONGEST_SEARCHED:
         return []
-    beside = list(r.caller.defaults) if row.space in r.caller.defaults and len(r.caller.defaults) > 1 else [row.space]
+    defaults = [space for space in r.caller.defaults if r.caller.may("read", space)]
+    beside = defaults if row.space in defaults else [row.space]
     where = conditions.recallable(conditions.live(r.where({"space": beside, "origins": RECALLED}), r.now))
     terms = sorted(set(content_terms(row.text)), key=len)[-12:]
     numbers = Lookup(r.tx, terms, where.also("r.space IN ?", beside)).records(30) if terms else []

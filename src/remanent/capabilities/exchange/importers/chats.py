@@ -110,9 +110,21 @@ def claude_ai(conversations: Iterable[Json], skipped: Skipped) -> Iterator[TurnI
                 skipped["a message on an abandoned branch"] += 1
             elif (role := _ROLES.get(str(message.get("sender")))) is None:
                 skipped["a message with no known role"] += 1
-            elif text := words_of(message.get("content") or message.get("text"), role, skipped):
+            elif text := words_of(message.get("content") or message.get("text"), role, Skipped()) or words_of(
+                _files_of(message), role, skipped
+            ):
                 at = moment(message.get("created_at")) or moment(conversation.get("created_at"))
                 yield TurnItem(role, text, digest(session, message.get("uuid", position)), session, at)
+
+
+def _files_of(message: Json) -> str:
+    """Return a marker for each thing that was attached or pasted, with its first words."""
+    files = map(mapping, [*listing(message.get("attachments")), *listing(message.get("files"))])
+    return "\n".join(
+        f"[attachment: {' '.join(filter(None, parts))}]"
+        for file in files
+        for parts in [(label(file.get("file_name")), string(file.get("extracted_content"))[:300])]
+    )
 
 
 def _standing_branch(said: list[Json], leaf: Any) -> set[int]:

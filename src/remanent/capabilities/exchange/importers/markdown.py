@@ -113,7 +113,7 @@ class Outline:
         source = self._text[self._body :]
         starts = list(accumulate((len(line) + 1 for line in source.split("\n")), initial=self._body))
         shown = source.replace(_HIDDEN, "\1").replace("\r", " ")
-        tokens = _parser().parse(shown)
+        tokens = _parser(self.name.endswith(".rst")).parse(shown)
         headings: dict[int, str] = {}
         start = body = self._body
         comment_end = 0
@@ -125,7 +125,10 @@ class Outline:
                 comment_end = max(comment_end, self._text.find("-->", last) * is_open)
             if opening.type == "heading_open" and opening.level == 0 and first >= comment_end:
                 yield Section(tuple(headings.values()), start, body, first)
-                level, heading = int(opening.tag[1]), without_comments(inline.content).replace("\1", "").strip()
+                level, heading = (
+                    int(opening.tag[1]),
+                    without_comments(inline.content).replace("\1", "").strip().lstrip("=\n"),
+                )
                 headings = {depth: name for depth, name in headings.items() if depth < level} | {level: heading[:200]}
                 start, body = first, min(last, len(self._text))
         yield Section(tuple(headings.values()), start, body, len(self._text))
@@ -165,10 +168,11 @@ def without_comments(text: str) -> str:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(is_rst: bool) -> "MarkdownIt":
+    """Only blocks are parsed. In reStructuredText, an underlined "1. Title" is a heading and no list."""
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark").enable("table").disable(["inline", "text_join"])
+    return MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", *["list"] * is_rst])
 
 
 def _hide_private(text: str) -> str:

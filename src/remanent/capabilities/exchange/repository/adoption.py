@@ -8,6 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from remanent.capabilities.exchange.items import NoteItem, digest
+from remanent.core.erasure import tombstones
 from remanent.core.provenance import linking
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
@@ -61,6 +63,9 @@ class Unfollowed:
             is_within = path and any(not place or f"{path}/".startswith(f"{place}/") for place in places)
             if path and is_live and is_sure and is_within and (path in paths or not os.path.lexists(root / path)):
                 self._left[row.id] = path, row.title
+        self._space = checkout.space
+        listed = git.run(root, "worktree", "list", "--porcelain").decode(errors="replace").splitlines()
+        self._roots = {root, *(Path(line.partition(" ")[2]) for line in listed if line.startswith("worktree "))}
         self._successors: dict[tuple[str | None, str | None], str] = {}
 
     def adopt(self, w: Writer, draft: RecordRow) -> RecordRow | None:
@@ -71,6 +76,17 @@ class Unfollowed:
             self._left.pop(old.id, None)
             return old
         return None
+
+    def erased(self, w: Writer, passages: Sequence[NoteItem]) -> list[NoteItem]:
+        """Return the passages that were erased under the refs that they had then, which came from their full paths."""
+        marks = {
+            tombstones.id_mark(w.tx, derived_id(self._space, ref, "")): note
+            for root in self._roots
+            for note in passages
+            for prefix in [f"file{digest((root / str(note.source_uri)).as_uri())}"]
+            for ref in [prefix + note.ref[len(prefix) :]]
+        }
+        return [marks[mark] for mark in tombstones.existing(w.tx, list(marks))]
 
     def replace_with(self, new: Sequence[RecordRow]) -> None:
         for row in new if self._left else ():

@@ -49,7 +49,7 @@ def checkout_at(tx: Transaction, root: Path, like: Checkout) -> Checkout:
 
 
 class RepositoryCapability(Capability):
-    tables = ("checkouts", "manifest", "followed")
+    tables = ("followed",)
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
@@ -92,23 +92,24 @@ class RepositoryCapability(Capability):
         files = {
             (checkout, file): (uris[id], *signs)
             for id, checkout, file, *signs in r.tx.rows(
-                "SELECT m.id, m.checkout, m.file, f.stamp, f.content, f.neighbours FROM manifest m JOIN followed f"
-                " ON f.checkout = m.checkout AND f.file = m.file WHERE m.id IN ?",
+                "SELECT m.id, m.checkout, m.file, f.stamp, f.content, f.ignores, f.neighbours FROM manifest m"
+                " JOIN followed f ON f.checkout = m.checkout AND f.file = m.file WHERE m.id IN ?",
                 [list(uris)],
             )
             if checkout in here
         }
         changed = []
-        for (checkout, file), (uri, stamp, content, neighbours) in files.items():
+        for (checkout, file), (uri, stamp, content, ignores, neighbours) in files.items():
             root, path = here[checkout].path, listing.COMMITS if uri.startswith("git:") else uri
             if listing.file_number(here[checkout], path) != file:  # a secret in its name was masked
                 continue
-            now = listing.stamp(root, path)
+            may_be_ignored = ignores != listing.ignore_rules(root, posixpath.dirname(path))
+            now = None if may_be_ignored else listing.stamp(root, path)
             is_same = now is not None and ((now and now == stamp) or listing.content(root, path) == content)
             if not is_same or (
                 neighbours is not None and neighbours != listing.neighbours(root, posixpath.dirname(path))
             ):
-                # A file that is gone may have been renamed, which only a full scan can tell.
+                # A file that is gone may have been renamed. Only a full scan tells that, or what is ignored.
                 self._watches.setdefault(checkout, _Watch()).outdated[file] = None if now is None else path
                 changed.append(path)
         if changed:

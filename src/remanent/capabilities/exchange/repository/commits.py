@@ -23,7 +23,7 @@ def history(root: Path, prefix: str, skipped: Skipped) -> tuple[list[NoteItem], 
     if not _has_commits(root):
         return [], set()
     notes, refs, reverts = [], {}, []
-    entries = _log(root, "%H%x00%at%x00%B", "--no-merges", f"-n{MOST_COMMITS}")
+    entries = _log(root, "%H%x00%at%x00%B", "--name-only", "--no-renames", "--no-merges", f"-n{MOST_COMMITS}")
     for id, at, message, *paths in entries:
         message = speech.without_private(clean(_TRAILER.sub("", message).strip()[:_LONGEST_MESSAGE]))
         named = list(map(clean, paths[:_MOST_PATHS]))
@@ -40,16 +40,23 @@ def history(root: Path, prefix: str, skipped: Skipped) -> tuple[list[NoteItem], 
 
 
 def dates(root: Path, paths: Sequence[str]) -> dict[str, datetime | None]:
-    """Return when each file was last committed. A file that has been edited since, or never committed, is left out."""
+    """Return when each file's words were last committed. One that has been edited since, or is new, is left out."""
     if not (paths and _has_commits(root)):
         return {}
-    if len(paths) <= _FEW_FILES:
-        entries = [entry for path in paths for entry in _log(root, "%at", "-n1", "--", f":(literal){path}")]
-    else:
-        entries = _log(root, "%at", f"-n{_DEEPEST}", "--", *(f":(icase)*{suffix}" for suffix in TEXT))
+    options = "%at", "--name-status", "-M100%", f"-n{_DEEPEST}"
+    entries = (
+        [entry for path in paths for entry in _log(root, *options, "-n5", "--follow", "--", f":(literal){path}")]
+        if len(paths) <= _FEW_FILES
+        else _log(root, *options, "--", *(f":(icase)*{suffix}" for suffix in TEXT))
+    )
+    found: dict[str, datetime | None] = {}
+    for at, *changes in reversed(entries):
+        for status in (fields := iter(changes)):
+            earlier = next(fields) if status.startswith(("R", "C")) else None
+            found[next(fields)] = found.get(earlier or "") or moment(at)
     edited = git.run(root, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--").decode(errors="replace")
     clean_paths = set(paths) - set(edited.split("\0"))
-    return {path: moment(at) for at, *changed in reversed(entries) for path in changed if path in clean_paths}
+    return {path: found[path] for path in clean_paths & found.keys()}
 
 
 def _has_commits(root: Path) -> bool:
@@ -58,7 +65,7 @@ def _has_commits(root: Path) -> bool:
 
 def _log(root: Path, format: str, *arguments: str) -> list[list[str]]:
     """Return, for each commit, the fields of `format` and then its paths."""
-    options = ("-z", "--name-only", "--no-renames", "--root", "--encoding=UTF-8", f"--format=%x00%x01%x00{format}")
+    options = ("-z", "--root", "--encoding=UTF-8", f"--format=%x00%x01%x00{format}")
     entries = git.run(root, "log", *options, *arguments).decode(errors="replace").split("\0\1\0")[1:]
     fields = format.count("%x00") + 1
     return [

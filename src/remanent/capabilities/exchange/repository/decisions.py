@@ -8,19 +8,12 @@ from urllib.parse import unquote
 
 from remanent.capabilities.exchange.importers.markdown import Outline, Section, date_in, flattened, without_comments
 from remanent.capabilities.exchange.items import NoteItem
+from remanent.capabilities.exchange.repository import status_words
 from remanent.model.text import MAX_TEXT
 
 _FOLDER = re.compile(r"(?:^|[/._ -])(?:adrs?|decisions?)(?:[/_ -]|$)", re.IGNORECASE)
 _NUMBER = re.compile(r"(?:adr[-_ ]?)?(\d{1,5})(?!\d|-\d\d-\d\d)", re.IGNORECASE)
 _NOT_ONE = re.compile(r"readme|index|.*\btemplate\.\w+$", re.IGNORECASE)
-_STATES = {
-    "proposed": "proposed|draft|pending|in review|under review|open",
-    "accepted": "accepted|approved|adopted|decided|active|implemented|done|final|amended",
-    "rejected": "rejected|declined|withdrawn|abandoned",
-    "deprecated": "deprecated|obsolete|retired|reverted",
-    "superseded": "super[sc]eded|replaced",
-}
-_STATE = re.compile("|".join(rf"\b(?P<{state}>{words})\b" for state, words in _STATES.items()), re.IGNORECASE)
 _VERB = re.compile(
     r"\b(?P<partly>part(?:ial)?ly )?(?:(?P<ends>super[sc]ede[sd]?|replace[sd])|amend(?:s|ed)|refine[sd]|clarifie[sd]"
     r"|extend(?:s|ed))(?P<in_part> in part| partially)?(?P<by>[ _-]by)?\b",
@@ -37,6 +30,11 @@ _REFERENCE = re.compile(
     re.IGNORECASE,
 )
 _IS_A_PART = re.compile(r"(?:status|context(?: and problem statement)?|decision|summary)\W*$", re.IGNORECASE)
+_NOTICE = re.compile(
+    r"^[>*_ ]*(?:note|warning|update|this (?:adr|decision|record))\b.*\bsuper[sc]eded by.*\n?", re.I | re.M
+)
+_TABLE = re.compile(r"^(\|.*\bstatus\b.*)\n[|: -]+\n(\|.*)$", re.IGNORECASE | re.MULTILINE)
+_DATE = re.compile(r"^\W*date\W(.*)", re.IGNORECASE | re.MULTILINE)
 _IS_THE_DECISION = re.compile(r"\W*(?:\d\W+)?(?:the )?decision(?: outcome)?\W*$", re.IGNORECASE)
 
 
@@ -71,12 +69,19 @@ def read(path: str, outline: Outline, ref: str) -> Decision | None:
     keys = {key.lower(): flattened(value) for key, value in outline.keys.items()}
     status, said, parts = [keys.get("status", "")], [f"{key} {value}" for key, value in keys.items()], []
     said = [line for line in said if _VERB.match(line)]
-    has_decision = False
+    has_decision, dates = False, []
     for section in outline.sections:
         body, heading = without_comments(outline.words(section.body, section.stop)), _heading(section)
         if stated := re.match(r"\W*status\b\W*(.*)", heading, re.IGNORECASE):
             status.append(f"{stated[1]}\n{body}")
             continue
+        if section.start <= top.start:
+            body = _TABLE.sub(
+                _as_fields, re.sub(r" [|·•] (?=[*_]*(?:status|date)[*_]*:)", "\n", body, flags=re.IGNORECASE)
+            )
+            said += _NOTICE.findall(body)
+            body = _NOTICE.sub("", body)
+            dates += _DATE.findall(body)
         is_head = section.start <= top.start or heading.lower() in ("links", "more information", "metadata")
         for field in _FIELD.finditer(body) if is_head else ():
             (status if (field["name"] or "").lower() == "status" else said).append(field["value"])
@@ -85,21 +90,29 @@ def read(path: str, outline: Outline, ref: str) -> Decision | None:
             leads = is_decision and not has_decision
             has_decision |= is_decision
             parts.append((not leads, body if leads or section.start <= top.start else f"## {heading}\n{body}"))
-    state = _STATE.search(re.sub(r"~~.*?~~|\[[^\]]*\]\([^)]*\)", "", stated_status := "\n".join(status)))
+    state = status_words.state_in(stated_status := "\n".join(status))
     is_named_so = bool(_FOLDER.search(folder) or name.lower().startswith("adr"))
     if (bool(state), has_decision, is_named_so).count(True) < 2 or not parts:
         return None
     claims = list(_claims("\n".join([stated_status, *said]).replace("~~", "")))
     is_partly = bool(re.search(r"part(?:ial)?ly super|eded (?:in part|partially)", stated_status, re.IGNORECASE))
-    word = (state and state.lastgroup) or ("proposed" if stated_status.strip() else "accepted")
+    word = state or ("proposed" if stated_status.strip() else "accepted")
     text = "\n\n".join(part for _, part in sorted(parts, key=lambda part: part[0]))
     if len(text.encode()) > MAX_TEXT:
         return None
     span = top.start, outline.sections[-1].stop, outline.line_at(top.start)
     title = keys.get("title") if _IS_A_PART.match(_heading(top)) else _heading(top)
-    at = outline.date or date_in(stated_status)
+    at = outline.date or date_in(" ".join(dates)) or date_in(stated_status)
     note = NoteItem(ref, text, "decision", title or name, at, tags=outline.tags, source_uri=path, span=span)
     return Decision(note, "accepted" if word == "superseded" else word, word == "superseded" and not is_partly, claims)
+
+
+def _as_fields(table: re.Match[str]) -> str:
+    """Turn a table whose columns are fields into lines. One whose rows are fields stays."""
+    names, values = (row.strip("| ").split("|") for row in table.groups())
+    if status_words.state_in(table[1]):
+        return table[0]
+    return "\n".join(f"{name.strip()}: {value.strip()}" for name, value in zip(names, values, strict=False))
 
 
 def _heading(section: Section) -> str:
@@ -107,10 +120,13 @@ def _heading(section: Section) -> str:
 
 
 def _claims(text: str) -> Iterator[Claim]:
-    for line in re.sub(r":\s*\n\s*[-*] ", ": ", text).split("\n"):
+    listed = re.sub(r":((?:\s*\n\s*[-*] .*)+)", lambda items: ": " + re.sub(r"\s*\n\s*[-*] ", ", ", items[1]), text)
+    for line in listed.split("\n"):
         plain = re.sub(r"\[[^\]]*\]\([^)]*\)", lambda link: "_" * len(link[0]), line)  # a title may hold such a verb
         verbs = list(_VERB.finditer(plain))
         for verb, stop in zip(verbs, [*(verb.start() for verb in verbs[1:]), len(line)], strict=False):
+            if status_words.is_doubted(plain[: verb.start()]):
+                continue
             relation = "supersedes" if verb["ends"] and not (verb["partly"] or verb["in_part"]) else "updates"
             is_passive = bool(verb["by"]) or verb[0].lower().endswith(("ed", "part"))
             # What follows in brackets or after a dash is a remark, which may name other records.

@@ -1,9 +1,11 @@
 """Storing what a scan has read. Each version of a passage is stored once, and the manifest says who sees it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from remanent.capabilities.exchange.importer import body_of, row_of, span_of
+from remanent.capabilities.exchange.importers.markdown import without_comments
 from remanent.capabilities.exchange.items import FORGOTTEN, INVALID, NoteItem, Skipped
 from remanent.capabilities.exchange.repository.adoption import Unfollowed
 from remanent.capabilities.exchange.repository.scan import Change
@@ -11,12 +13,14 @@ from remanent.core.erasure import tombstones
 from remanent.core.provenance import linking
 from remanent.core.writing.writer import Writer
 from remanent.errors import InvalidArgument, TooLarge
+from remanent.model import times
 from remanent.model.ids import derived_id
 from remanent.model.text import canonical
+from remanent.search.index import keywords
 from remanent.store import checkouts
 from remanent.store.checkouts import Checkout
 from remanent.store.database import Transaction
-from remanent.store.rows import LinkRow, RecordRow
+from remanent.store.rows import LinkRow, RecordRow, pack
 
 
 def erased_mark(tx: Transaction, space: str, text: str) -> str:
@@ -54,7 +58,7 @@ class Intake:
         )
         tx.rows("DELETE FROM followed WHERE checkout = ? AND file IN ?", [checkout, list(seen)])
         tx.many(
-            "INSERT INTO followed (checkout, file, stamp, content, neighbours) VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO followed (checkout, file, stamp, content, ignores, neighbours) VALUES (?, ?, ?, ?, ?, ?)",
             [(checkout, file, *signs) for file, signs in seen.items() if signs],
         )
 
@@ -65,7 +69,7 @@ class Intake:
         checkouts.register(w.tx, self.checkout)
         for table, names in (
             ("manifest", "id, file, standing, state, ended_at, source_span, source_uri"),
-            ("followed", "file, stamp, content, neighbours"),
+            ("followed", "file, stamp, content, ignores, neighbours"),
         ):
             if sibling and is_new:
                 copied = f"SELECT {self.checkout.id:d}, {names} FROM {table} WHERE checkout = ?"
@@ -92,7 +96,12 @@ class Intake:
             else:
                 drafts[note.ref] = row
         self.duplicates += len(stored)
-        new = self._without_the_forgotten(w, list(drafts.values()))
+        sections = {ref: parts for change in changes for ref, parts in change.sections.items()}
+        if self.unfollowed:
+            erased = self.unfollowed.erased(w, [part for note in notes for part in sections.get(note.ref, [note])])
+            tombstones.add(w, {erased_mark(w.tx, space, w.redactor.text(n.text)): w.tx.chain(space) for n in erased})
+        new = self._without_the_forgotten(w, list(drafts.values()), sections)
+        self._keep_dates(w, new)
         earlier = RecordRow.select(w.tx, "r.ref IN ? AND r.space = ? AND r.private = 0", [list(drafts), space])
         lines = {row.ref: row.line for row in earlier}
         for row in new:
@@ -107,16 +116,35 @@ class Intake:
             self.unfollowed.replace_with(new)
         return {ref: stored[version] for ref, version in versions.items() if version in stored}
 
+    def _keep_dates(self, w: Writer, new: list[RecordRow]) -> None:
+        """Give words that have only moved, as when a file is renamed, the date that they had."""
+        sql = f"SELECT text, min(at) FROM {w.tx.records} r WHERE filed < 0 AND space = ? AND text IN ? GROUP BY text"
+        moved = [row for row in new if row.kind != "event"] if not self.unfollowed else []
+        dates = dict(w.tx.rows(sql, [self.checkout.space, [row.text for row in moved]])) if moved else {}
+        for row in moved:
+            row.at = row.valid_from = min(row.at, dates.get(row.text, row.at))
+
     def _version(self, tx: Transaction, note: NoteItem) -> int:
         content = canonical([note.ref, note.title, note.text, note.tags])
         return -1 - (int.from_bytes(tx.keyed_hash("document", self.checkout.space, content)[:8]) >> 2)
 
-    def _without_the_forgotten(self, w: Writer, rows: list[RecordRow]) -> list[RecordRow]:
+    def _without_the_forgotten(
+        self, w: Writer, rows: list[RecordRow], sections: dict[str, list[NoteItem]]
+    ) -> list[RecordRow]:
         if not rows:
             return []
         space = self.checkout.space
-        sql = f"SELECT text FROM {w.tx.records} r WHERE filed < 0 AND retracted IS NOT NULL AND space = ?"
-        forgotten = set(map(body_of, w.tx.column(sql, [space])))
+        sql = f"SELECT text FROM {w.tx.records} r WHERE retracted IS NOT NULL AND space = ? AND "
+        forgotten = {
+            body_of(text)
+            for which in ("filed < 0", "ref > 'file' AND ref < 'fileg' AND filed IS NULL")
+            for text in w.tx.column(sql + which, [space])
+        }
+        for row in rows:  # a part of a decision may have been forgotten while it was a passage of its own
+            for text in (w.redactor.text(part.text) for part in sections.get(str(row.ref), ())):
+                if body_of(text) in forgotten or tombstones.existing(w.tx, [erased_mark(w.tx, space, text)]):
+                    row.text = row.text.replace(without_comments(body_of(text)).strip() or "\0", "[forgotten]")
+                    row.fingerprint = keywords.fingerprint(w.tx, row)
         marks = [[erased_mark(w.tx, space, row.text), *tombstones.content_marks(w.tx, row)] for row in rows]
         erased = tombstones.existing(w.tx, [mark for some in marks for mark in some])
         kept = [
@@ -156,6 +184,11 @@ class Intake:
                 is_ended = note.ref in change.superseded
                 status = ("superseded" if is_ended else "live", change.states.get(note.ref))
                 end = ends.get(note.ref, row.valid_from) if is_ended else None
-                path = note.source_uri if row.ref != note.ref else None  # an adopted record has its full address
-                entries.append((row.id, change.file_of[note.ref], *status, end, span_of(note), path))
+                span, path = span_of(note), None
+                if span and row.ref != note.ref:  # an adopted record has its full address, and the date of the checkout
+                    span, path = (
+                        pack(json.loads(span) | {"at": min(times.micros(note.at) or row.at, row.at)}),
+                        note.source_uri,
+                    )
+                entries.append((row.id, change.file_of[note.ref], *status, end, span, path))
         return entries

@@ -22,7 +22,9 @@ NOT_A_DOCUMENT = "a file that is not a document"
 _OTHERS_FOLDERS = {*IGNORED_NAMES, "vendor", "third_party", "fixtures", "testdata", "__snapshots__", "site-packages"}
 _READ_THOUGH_HIDDEN = (".github", ".claude", ".cursor", ".adr")
 _NOT_PROSE = re.compile(
-    r"(?:^|/)(?:(?:requirements|constraints)\b.*\.txt|(?:cmakelists|robots)\.txt|(?:licen[cs]e|copying)\b[^/]*)$", re.I
+    r"(?:^|/)(?:(?:requirements|constraints)\b.*\.txt|(?:cmakelists|robots)\.txt|(?:licen[cs]e|copying)\b[^/]*"
+    r"|(?:[^/]*[_-])?template\.\w+|issue_template/.*)$",
+    re.I,
 )
 _SETTLED_NANOSECONDS = 50_000_000
 
@@ -77,6 +79,13 @@ def stamp(root: str, path: str) -> str | None:
         return None
     is_settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NANOSECONDS
     return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}" * is_settled
+
+
+def ignore_rules(root: str, folder: str) -> int:
+    """Return a hash of the `.gitignore` files that apply to a folder."""
+    own = git.read(Path(root, folder, ".gitignore"))
+    above = ignore_rules(root, folder.rpartition("/")[0]) if folder else git.read(Path(root, ".git/info/exclude"))
+    return _number(f"{above}\0{own}".encode(errors="replace"))
 
 
 def content(root: str, path: str) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -27,6 +28,7 @@ class Seen(NamedTuple):
 
     stamp: str
     content: int
+    ignores: int
     neighbours: int | None = None
     """Set only for a decision."""
 
@@ -39,22 +41,30 @@ class Change:
     """None for a file that is gone."""
     notes: list[NoteItem] = field(default_factory=list)
     file_of: dict[str, int] = field(default_factory=dict)
-    """By ref, as are the three below."""
+    """By ref, as are the four below."""
     links: set[tuple[str, str, str]] = field(default_factory=set)
     states: dict[str, str] = field(default_factory=dict)
     superseded: set[str] = field(default_factory=set)
+    sections: dict[str, list[NoteItem]] = field(default_factory=dict)
+    """The passages that a decision's file would give, were it an ordinary document."""
     is_same: bool = False
     """Whether the files were only touched, and hold what they held."""
+
+
+def _is_in_conflict(text: str) -> bool:
+    return "```" not in text and bool(re.search(r"^(?:<{7}|>{7}) ", text, re.MULTILINE))
 
 
 class Scan:
     def __init__(self, tx: Transaction, checkout: Checkout, *, again: str | None = None) -> None:
         """Every file at or below the path `again` is read, even if it has not changed."""
         self._checkout, self._root, self._again = checkout, checkout.path, again
-        sql = "SELECT file, stamp, content, neighbours FROM followed WHERE checkout = ?"
+        sql = "SELECT file, stamp, content, ignores, neighbours FROM followed WHERE checkout = ?"
         self._seen = {file: Seen(*signs) for file, *signs in tx.rows(sql, [checkout.id])}
         self._bound = [one.place for one in checkouts.known(tx) if one.project == checkout.project and one.place]
         self._neighbours = cache(partial(listing.neighbours, self._root))
+        self._ignores = cache(partial(listing.ignore_rules, self._root))
+        self._sections: dict[str, list[NoteItem]] = {}
         self._dates: dict[str, datetime | None] = {}
         self.skipped = Skipped()
 
@@ -72,10 +82,11 @@ class Scan:
         changed, touched = {}, {}
         for path, stamp in stamps.items():
             seen = self._seen.get(numbers[path])
-            around = None if not seen or seen.neighbours is None else self._neighbours(posixpath.dirname(path))
+            ignores = self._ignores(folder := path.rpartition("/")[0])
+            around = None if not seen or seen.neighbours is None else self._neighbours(folder)
             again = self._again is not None and (not self._again or f"{path}/".startswith(f"{self._again}/"))
-            if again or not seen or not stamp or (stamp, around) != (seen.stamp, seen.neighbours):
-                now = Seen(stamp, listing.content(self._root, path), around)
+            if again or not seen or not stamp or (stamp, seen.content, ignores, around) != seen:
+                now = Seen(stamp, listing.content(self._root, path), ignores, around)
                 if again or not seen or seen.content != now.content:
                     changed[path] = now
                 elif now != seen:
@@ -114,11 +125,15 @@ class Scan:
             change.superseded = {target for _, _, target in change.links}
         elif read := self._outline(path):
             outline, at = read
-            if decision := decisions.read(path, outline, prefix + digest("decision")):
+            passages = outline.passages(prefix, path)
+            decision = decisions.read(path, outline, prefix + digest("decision"))
+            if decision and not any(_is_in_conflict(note.text) for note in passages):
+                self._sections[decision.note.ref] = passages
                 found[path] = replace(decision, note=replace(decision.note, at=decision.note.at or at))
                 return None
-            change.notes = [replace(note, at=note.at or at) for note in outline.passages(prefix, path)]
-            self.skipped.update([NO_TEXT] * (not change.notes))
+            self.skipped.update([NO_TEXT] * (not passages))
+            change.notes = [replace(note, at=note.at or at) for note in passages if not _is_in_conflict(note.text)]
+            self.skipped += Skipped({"a passage with a merge conflict in it": len(passages) - len(change.notes)})
         change.file_of = {note.ref: file for note in change.notes}
         return change
 
@@ -145,4 +160,5 @@ class Scan:
             {(refs[later], relation, refs[earlier]) for later, relation, earlier in links},
             {refs[path]: decision.state for path, decision in found.items()},
             {refs[path] for path in superseded},
+            self._sections,
         )

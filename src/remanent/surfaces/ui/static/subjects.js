@@ -47,7 +47,9 @@ export function bySubject(records) {
   };
   const all = records.map(({ text }) => text.slice(0, 600)).join("\n");
   const names = new Set(all.match(/(?<=[\p{Ll},] )\p{Lu}\p{Ll}+|\p{Lu}\p{Ll}+(?=['’]s )/gu));
-  const nouns = new Set(all.toLowerCase().match(/(?<=\b(?:the|an?|our|my|your|each|every|in|of|no|use) )[\p{L}-]+/gu));
+  const nouns = new Set(
+    all.toLowerCase().match(/(?<=\b(?:the|an?|our|my|your|each|every|in|of|no|use|you|we) )[\p{L}-]+/gu),
+  );
   for (const record of records) {
     const { entity } = record.data;
     if (typeof entity === "string" && entity && entity !== "user") note(entity.toLowerCase(), entity, record, 10);

@@ -15,16 +15,17 @@ from remanent.surfaces.cli import main
 from remanent.surfaces.cli.reference import reference, results_module
 from tests.helpers import REMANENT, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = {
     f"{page.name}-{number}": code
     for page in PAGES
+    if page.parent.name != "guides" and page.name != "README.md"  # test_guides.py runs those
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
 }
 SHELL = {page.name: "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)) for page in PAGES}
 
 
-@pytest.mark.parametrize("page", ["getting-started.md", "projects.md", "store.md"])
+@pytest.mark.parametrize("page", ["projects.md", "store.md"])
 def test_shell_examples_run(page, tmp_path):
     (tmp_path / "user" / ".cursor").mkdir()
     Path("src").mkdir()
@@ -41,7 +42,7 @@ def test_shell_examples_run(page, tmp_path):
 
 def test_every_command_in_the_manual_parses():
     lines = re.findall(r"^remanent (.*)", "".join(SHELL.values()).replace("\\\n", " "), re.MULTILINE)
-    assert len(lines) > 30
+    assert len(lines) > 20
     for line in lines:
         name, *arguments = shlex.split(re.sub(r" [<>|] .*", "", line), comments=True)
         command = main.remanent.get_command(click.Context(main.remanent), name)

@@ -31,6 +31,7 @@ from remanent.model.json_schema import portable
 from remanent.model.results import Result
 from remanent.model.spaces import ROOT
 from remanent.model.text import clean_all, quoted, suggest
+from remanent.patterns import regex
 
 if TYPE_CHECKING:
     from remanent.core.call import Call, Grant
@@ -40,7 +41,7 @@ P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 
 
-_ARGUMENT = re.compile(r"^ {4}(\w+): (.+(?:\n {8}.+)*)", re.MULTILINE)
+_ARGUMENT = regex(r"^ {4}(\w+): (.+(?:\n {8}.+)*)", re.MULTILINE)
 
 
 class Traits(TypedDict, total=False):

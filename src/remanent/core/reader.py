@@ -165,6 +165,8 @@ class Reader:
         return self.linking_to(ids, ["derives_from"])
 
     def _links(self, end: str, ids: Sequence[str], relations: Sequence[str]) -> list[LinkRow]:
+        if not ids:
+            return []
         return LinkRow.select(
             self.tx,
             f"r.{end} IN ? AND r.relation IN ? AND r.valid_until IS NULL ORDER BY r.valid_from, r.target",

@@ -111,8 +111,9 @@ def candidates(call: Call, request: SearchRequest, narrowed: Callable[[Reader, W
                 found = gather(r.tx, query, said, *indexes, depth)
             search.ranking.pool = found if len(found.records) else None
 
-    # A brief never writes. Only a hook embeds what waits, since no background job may be there to do it.
-    return _search(call, request, (narrow, expand_names, pool), _CATCH_UP_PASSAGES * call.caller.is_hook)
+    # A program's brief embeds nothing. A hook's or a command's does, since no background job may be there to do it.
+    embeds = call.caller.is_hook or bool(call.caller.project and not call.engine.indexer.is_running)
+    return _search(call, request, (narrow, expand_names, pool), _CATCH_UP_PASSAGES * embeds)
 
 
 def _search(call: Call, request: SearchRequest, stages: Sequence[Stage], catch_up: int) -> Search:
@@ -173,11 +174,19 @@ def put_later_first(r: Reader, search: Search) -> None:
     found = {hit.id: hit for hit in search.hits}
     places = {scored.record: place for place, scored in enumerate(search.ranking.scored)}
 
+    by_id = {match.row.id: match.row for match in search.ranking.chosen}
+
+    def rows_of(ids: list[str]) -> list[RecordRow]:
+        """Return those that may be shown, newest first. Most are among the hits, and need not be read again."""
+        rows = [by_id[id] for id in ids if id in by_id and by_id[id].standing == "live"]
+        if search.successors and (others := [id for id in ids if id not in by_id]):
+            rows += r.select(replace(where := search.successors.also("r.id IN ?", others), sql=where.probe))
+        return sorted(rows, key=lambda row: row.order, reverse=True)
+
     def place(hit: Hit, steps: int, *, may_add: bool) -> None:
         wanted = [*(fix.successor for fix in hit.corrections), *(later.id for later in hit.later)] if steps else []
         wanted = [id for id in wanted if id and (may_add or id in found)]
-        where = search.successors and search.successors.also("r.id IN ?", wanted)
-        rows = r.select(replace(where, sql=where.probe), conditions.ordered("DESC")) if where and wanted else []
+        rows = rows_of(list(filter(None, wanted)))
         for row in sorted(rows, key=lambda row: places.get(row.n, len(places)))[:1]:  # the one that fits the query best
             later = found.get(row.id) or r.records([row], Hit)[0]
             if row.id not in ordered and ordered.keys().isdisjoint(later.sources):

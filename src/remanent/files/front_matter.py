@@ -8,12 +8,13 @@ from typing import Any
 import yaml
 
 from remanent.model.text import MAX_NESTING
+from remanent.patterns import regex
 
-_FRONT_MATTER = re.compile(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^(\w[\w .-]{0,60}|[\"'][^\"'\n]{1,60}[\"']):(?!//)", re.MULTILINE)
-_NEEDS_NO_QUOTES = re.compile(r"[^\W\d_][\w ./@()+,-]*(?<! )")
+_FRONT_MATTER = regex(r"(\ufeff?---[ \t]*\r?\n)(.*?)(^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))", re.DOTALL | re.MULTILINE)
+_KEY = regex(r"^(\w[\w .-]{0,60}|[\"'][^\"'\n]{1,60}[\"']):(?!//)", re.MULTILINE)
+_NEEDS_NO_QUOTES = regex(r"[^\W\d_][\w ./@()+,-]*(?<! )")
 _KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{0,14}[1-9]|\.0)?")
+_NUMBER = regex(r"-?(?:0|[1-9]\d{0,14})(\.\d{0,14}[1-9]|\.0)?")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 

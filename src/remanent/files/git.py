@@ -4,10 +4,12 @@ import os
 import re
 from pathlib import Path
 
+from remanent.patterns import regex
+
 _LONGEST_PATH = 4096
-_REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*([^\n]+?)\s*$', re.MULTILINE | re.IGNORECASE)
-_BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^"#;])*')
-_ADDRESS = re.compile(
+_REMOTE = regex(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*([^\n]+?)\s*$', re.MULTILINE | re.IGNORECASE)
+_BEFORE_COMMENT = regex(r'(?:"[^"]*"|[^"#;])*')
+_ADDRESS = regex(
     r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/|(?:[^/@]+@)?(?P<scp>[^/:]{2,}):(?!//))(?P<path>.+)"
 )
 

@@ -1,17 +1,18 @@
 """Reading text and JSON Lines files in the encodings that editors save them in."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import IO, Any
+
+from remanent.patterns import regex
 
 NOT_JSON = "a line that is not a JSON object"
 
 NOT_UNICODE = "text that is not UTF-8 or UTF-16 (save the file as UTF-8)"
 
 _MAX_LINE_CHARACTERS = 64 << 20
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_TEXT = regex("[\0\udc80-\udcff]")
 
 
 def is_garbled(text: str) -> bool:

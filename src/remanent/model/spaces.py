@@ -1,18 +1,18 @@
 """Spaces, which are paths such as `acme/api` under the root `/`: validating, joining and comparing them."""
 
-import re
 from collections.abc import Collection, Iterable
 
 from remanent.errors import InvalidArgument
 from remanent.model.text import clean, quoted
+from remanent.patterns import regex
 
 ROOT = "/"
 PERSONAL = "personal"
 
 _MAX_BYTES = 1024
 _MAX_LEVELS = 16
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
-_ESCAPED = re.compile(r"[%/\x00-\x1f\x7f-\x9f\ud800-\udfff]|^[\s.]|\s\Z")
+_CONTROL = regex("[\x00-\x1f\x7f-\x9f]")
+_ESCAPED = regex(r"[%/\x00-\x1f\x7f-\x9f\ud800-\udfff]|^[\s.]|\s\Z")
 
 
 def normalise(space: str) -> str:

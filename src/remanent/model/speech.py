@@ -2,6 +2,8 @@
 
 import re
 
+from remanent.patterns import regex
+
 INJECTED = "remanent-memory"
 """The tag around text that Remanent gives to an agent. Capture strips it, or memory would store its own output."""
 
@@ -12,9 +14,7 @@ OPEN = "Open work (data):"
 LAST = "The last conversation ended (data):"
 HEADINGS = (RULES, ABOUT, KNOWN, OPEN, LAST)
 """The sections of a brief. A program may put a brief in any message, so capture strips these too."""
-_SECTION = re.compile(
-    rf"(?:{'|'.join(map(re.escape, HEADINGS))})(?:\n- .*\d{{4}}-\d\d-\d\d \w+\)(?: (?:from:|!) .*)?)+"
-)
+_SECTION = regex(rf"(?:{'|'.join(map(re.escape, HEADINGS))})(?:\n- .*\d{{4}}-\d\d-\d\d \w+\)(?: (?:from:|!) .*)?)+")
 
 _HARNESS_TAGS = (
     *("system-reminder", "command-name", "command-message", "command-args", "local-command-stdout"),
@@ -23,20 +23,20 @@ _HARNESS_TAGS = (
     *("teammate-message", "environment_context", "user_instructions", "user_shell_command", "turn_aborted"),
     *("subagent_notification", "cross-session-message", "agent-message", "hook_context"),
 )
-_NOT_SPEECH = re.compile(
+_NOT_SPEECH = regex(
     r"\s*(?:# AGENTS\.md instructions for |<skill>\s*<name>|Caveat: The messages below were generated"
     r"|This session is being continued from a previous conversation"
     r"|Another Claude session sent a message|<channel\s+source=)"
 )
 
 
-_LEAD_IN = re.compile(
+_LEAD_IN = regex(
     r"\A\s*(?:\[Request interrupted by user[^\]]*\]|# Context from my IDE setup:.*?## My request for Codex:)\s*",
     re.DOTALL,
 )
 
 
-_COMMAND_ARGUMENTS = re.compile(
+_COMMAND_ARGUMENTS = regex(
     r"\s*(?:<command-(name|message)>[^<>]*</command-\1>\s*)+<command-args>(\S+\s.*?)</command-args>", re.DOTALL
 )
 
@@ -51,7 +51,7 @@ def _tags(*names: str) -> re.Pattern[str]:
 
 
 _PRIVATE_TAG, _INJECTED_TAG, _INSERTED_TAG = _tags("private"), _tags(INJECTED), _tags(INJECTED, *_HARNESS_TAGS)
-_LOOKS_LIKE_A_TAG = re.compile(rf"<(?=[\s/\\]{{0,20}}(?:{'|'.join((INJECTED, *_HARNESS_TAGS))}))", re.IGNORECASE)
+_LOOKS_LIKE_A_TAG = regex(rf"<(?=[\s/\\]{{0,20}}(?:{'|'.join((INJECTED, *_HARNESS_TAGS))}))", re.IGNORECASE)
 
 
 def spoken(text: str, role: str) -> str:

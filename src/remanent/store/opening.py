@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 from remanent.errors import InvalidArgument, Unavailable
+from remanent.patterns import regex
 from remanent.store.database import Database
 from remanent.store.head_bounds import HeadBounds
 from remanent.store.removals import RemovalList
 from remanent.store.sqlite.database import SQLiteDatabase
 
 # A mistyped URL, a host and port, or a libpq key=value string must not be mistaken for a file name.
-_NOT_A_PATH = re.compile(
+_NOT_A_PATH = regex(
     r"://|^(?:postgres(?:ql)?|https?):|^[\w.-]+:\d+$|^(?:host|dbname|user|service)=|^(?::memory:)?$", re.IGNORECASE
 )
 

@@ -14,12 +14,16 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    if is_quick_read(arguments) and (reply := forward(arguments)):
+    if (is_read := is_quick_read(arguments)) and (reply := forward(arguments)):
         sys.exit(reply.show())
 
-    from remanent.surfaces.cli.startup import gc_paused
+    from remanent.surfaces.cli.startup import begin_loading_model, exit_at_once, gc_paused
 
     with gc_paused():
+        if arguments[:1] == ["recall"] and is_read:
+            begin_loading_model()
         from remanent.surfaces.cli.main import run_here
 
+        if is_read:
+            exit_at_once(run_here(arguments))
     sys.exit(run_here(arguments))

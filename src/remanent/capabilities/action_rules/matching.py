@@ -2,7 +2,6 @@
 
 import ntpath
 import os
-import re
 import shlex
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,9 +13,10 @@ from remanent.capabilities.action_rules import patterns
 from remanent.errors import InvalidArgument
 from remanent.model.policy import Action, Rule
 from remanent.model.text import quoted
+from remanent.patterns import regex
 
-_SEPARATORS = re.compile(r"[;&|()`\n]+|\$\(")
-_WINDOWS_PATH = re.compile(r"^[A-Za-z]:/|\\")
+_SEPARATORS = regex(r"[;&|()`\n]+|\$\(")
+_WINDOWS_PATH = regex(r"^[A-Za-z]:/|\\")
 _WRAPPERS = ("sudo", "env", "command", "exec", "nohup", "time", "xargs", "nice", "then", "do", "else", "{", "!")
 
 

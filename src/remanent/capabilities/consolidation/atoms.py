@@ -10,6 +10,7 @@ from remanent.capabilities.consolidation.reasoning.grounding import Grounds
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
 from remanent.model.ids import derived_id
+from remanent.patterns import regex
 from remanent.search.text.cues import ATOM
 from remanent.search.text.sentences import SENTENCE
 from remanent.store.rows import RecordRow, pack
@@ -19,14 +20,14 @@ SMALLEST_SOURCE = 400
 
 _SOFT_MAX_CHARACTERS = 900
 """Once an atom has more characters than this, the next sentence starts a new one even if it refers back."""
-_BLOCK = re.compile(
+_BLOCK = regex(
     r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)[^\n]*|\Z)"
     r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)"
     r"|^[ \t]*(?:(?P<item>[-*+]|\d+[.)])[ \t]+)?"
     r"(?P<body>\S[^\n]*(?:\n(?![ \t]*(?:\n|\Z|[-*+] |\d+[.)] |#|```|~~~))[^\n]*)*)",
     re.DOTALL | re.MULTILINE,
 )
-_REFERS_BACK = re.compile(
+_REFERS_BACK = regex(
     r"(?:it|its|this|that|these|those|they|their|he|his|she|her|such|so|but|and|then|there|also|however|therefore"
     r"|otherwise|instead|because|both|each|neither|the (?:former|latter))\b",
     re.IGNORECASE,

@@ -13,11 +13,12 @@ from remanent.model.ids import contradiction_id, derived_id, new_id
 from remanent.model.kinds import TURN
 from remanent.model.relations import ENDING, RELATIONS
 from remanent.model.subjects import plain
+from remanent.patterns import regex
 from remanent.search.text.cues import CHANGE, cues_of
 from remanent.search.text.terms import content_terms, terms
 from remanent.store.rows import ActRow, LinkRow, RecordRow, new_salt, pack
 
-_SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|\Z))*+[.!?]*")
+_SENTENCE = regex(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|\Z))*+[.!?]*")
 _MAX_FACT_CHARACTERS = 1000
 
 

@@ -13,10 +13,11 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from remanent.files import git
+from remanent.patterns import regex
 
 Fate = Literal["code_gone", "code_rewritten"]
 
-_ANCHOR = re.compile(r"`?(?P<path>[^#\n`]+?)(?:#(?P<symbol>[\w.:$#-]+))?(?:@(?P<commit>[0-9a-f]{7,64}))?`?")
+_ANCHOR = regex(r"`?(?P<path>[^#\n`]+?)(?:#(?P<symbol>[\w.:$#-]+))?(?:@(?P<commit>[0-9a-f]{7,64}))?`?")
 _DECLARATION_KEYWORDS = (
     "def|class|fn|func|function|struct|enum|trait|impl|interface|type|module|const|let|var|val|static|define"
 )
@@ -25,7 +26,7 @@ _MIN_SURVIVING_FRACTION = 0.5
 _MAX_FILE_BYTES = 4 << 20
 _BASELINE_LINES = 200
 """The most line hashes that a citation's baseline keeps."""
-_MULTILINE_QUOTE = re.compile("\"\"\"|'''|`")
+_MULTILINE_QUOTE = regex("\"\"\"|'''|`")
 
 
 class CannotCheck(Exception):

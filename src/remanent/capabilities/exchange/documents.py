@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import shutil
+import sys
 import tempfile
 import zipfile
 import zlib
@@ -46,16 +47,19 @@ class Document:
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         """Open the file as text. The reader tests it with `is_garbled`, since a log may end within a character."""
-        import zstandard
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
 
         try:
             with self.open() as raw:
                 if self.name.lower().endswith(".zst"):
-                    raw = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
+                    raw = zstd.ZstdFile(raw)
                 binary = io.BufferedReader(raw)
                 with io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)), "surrogateescape") as text:
                     yield text
-        except (*_READ_ERRORS, zstandard.ZstdError) as error:
+        except (*_READ_ERRORS, zstd.ZstdError) as error:
             cause = getattr(error, "strerror", None) or error
             raise UnreadableInput(
                 f"Cannot read {self.name}: {cause}.", "Check the file, or export it again."

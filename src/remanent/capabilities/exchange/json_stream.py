@@ -9,6 +9,7 @@ from typing import IO, Any
 from remanent.capabilities.exchange.items import MORE_PAGES, Json, Skipped
 from remanent.files.text import NOT_UNICODE, json_lines
 from remanent.model.text import MAX_NESTING
+from remanent.patterns import regex
 
 CUT_SHORT = "the rest of a JSON file that is cut short or malformed"
 
@@ -16,8 +17,8 @@ _LIST_KEYS = ("messages", "conversations", "results", "memories", "links", "enti
 _CHUNK_CHARACTERS = 1 << 20
 _LARGEST_VALUE = 96 << 20
 _DEEPEST = 8 * MAX_NESTING
-_HALF_A_PAIR = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
-_NOT_A_NUMBER = re.compile(r'(?<=\w)": ?(?:NaN|-?Infinity)\b')
+_HALF_A_PAIR = regex(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+_NOT_A_NUMBER = regex(r'(?<=\w)": ?(?:NaN|-?Infinity)\b')
 
 
 def objects(opener: Callable[[], AbstractContextManager[IO[str]]], skipped: Skipped) -> Iterator[Json]:

@@ -24,6 +24,7 @@ from remanent.model.arguments import Citations, Confidence, Data, Line, Name, Na
 from remanent.model.kinds import COMPACTION, EFFORT, KINDS
 from remanent.model.records import Shape
 from remanent.model.text import MAX_TEXT, canonical, check_size, clean_all, parse_json, quoted
+from remanent.patterns import regex
 
 RELATIONS = (
     *("derives_from", "supersedes", "invalidates", "resolved_by", "rejected_by", "mitigated_by", "evidence"),
@@ -43,8 +44,8 @@ _RESERVED = {*_KEY_ORDER, "reopen_history", "remanent", "dormant", "acknowledged
     "kind",
     "role",
 }
-_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
-_ID = re.compile(r"\w[\w.-]{0,200}")
+_CONFLICT_MARKER = regex(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_ID = regex(r"\w[\w.-]{0,200}")
 
 Link = tuple[str, str]
 """The name of a relation or of its reverse (see `MIRRORS`), and the id at the link's other end."""

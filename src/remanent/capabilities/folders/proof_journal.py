@@ -7,7 +7,6 @@ import base64
 import hashlib
 import json
 import os
-import re
 import shutil
 import socket
 import time
@@ -20,10 +19,11 @@ from typing import Any
 from remanent.capabilities.folders.proof_folder import SUBFOLDERS
 from remanent.errors import Unavailable
 from remanent.model import times
+from remanent.patterns import regex
 
 _JOURNAL = ".journal"
 _STALE_SECONDS = 120
-_FILE = re.compile(rf"(?:{'|'.join(SUBFOLDERS)})/[^/\\\x00\ud800-\udfff]+\.md")
+_FILE = regex(rf"(?:{'|'.join(SUBFOLDERS)})/[^/\\\x00\ud800-\udfff]+\.md")
 _PROGRAM = "remanent"
 
 

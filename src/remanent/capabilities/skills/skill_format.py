@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -11,10 +10,11 @@ from typing import Any
 
 from remanent.errors import Conflict, InvalidArgument, TooLarge, Unavailable, UnreadableInput
 from remanent.model.text import MAX_TEXT, quoted
+from remanent.patterns import regex
 
 MAIN = "SKILL.md"
 
-_NAME = re.compile("(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+_NAME = regex("(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _IGNORED_NAMES = (".git", "__pycache__", ".DS_Store")
 _MOST_FILES = 500
 _NEEDS = "It needs YAML front matter with a name and a description."

@@ -16,6 +16,7 @@ from remanent.core.reader import Reader
 from remanent.core.recall import Search
 from remanent.files import git
 from remanent.model.callers import Caller
+from remanent.patterns import regex
 from remanent.search.text.terms import content_terms
 from remanent.store.rows import RecordRow
 
@@ -28,7 +29,7 @@ _FEWEST_TERMS, _FOR_SO_FEW = 2, 0.12
 
 With no more than that, as in "run the tests", it must match better.
 """
-_OF_THE_PAST = re.compile(r"\b(?:why|when|who|was|were|did|used to|history|revert\w*|regress\w*)\b", re.IGNORECASE)
+_OF_THE_PAST = regex(r"\b(?:why|when|who|was|were|did|used to|history|revert\w*|regress\w*)\b", re.IGNORECASE)
 _SAYS_THE_SAME = 0.75
 _LOADED_BY = {
     "claude-code": ("CLAUDE.md", "CLAUDE.local.md", ".claude/"),
@@ -36,7 +37,7 @@ _LOADED_BY = {
     "opencode": ("AGENTS.md", "CLAUDE.md"),
     "gemini": ("GEMINI.md",),
 }
-_INCLUDED = re.compile(r"(?<!\S)@([\w./-]+\.md)\b")
+_INCLUDED = regex(r"(?<!\S)@([\w./-]+\.md)\b")
 _MOST_LOADED, _LARGEST_LOADED = 20, 1 << 20
 
 

@@ -1,6 +1,5 @@
 """Turning chosen records into lines: each fact once, and nothing outdated without what replaced it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from remanent.model.kinds import FOCUS, KINDS
 from remanent.model.records import Record
 from remanent.model.speech import ABOUT, HEADINGS, KNOWN, OPEN, RULES
 from remanent.model.text import count_tokens, one_line
+from remanent.patterns import regex
 from remanent.search.text.english import NEGATIONS
 from remanent.search.text.terms import content_terms, words
 from remanent.store.rows import RecordRow
@@ -29,8 +29,8 @@ _MARK_TOKENS = 6
 """The least that a line's date and id cost."""
 _MOST_GIVEN_COMPARED = 200
 _SHORT_TURN_WORDS = 30
-_HEADING = re.compile(r"\A#+ *(.*)\n")
-_OF_ONESELF = re.compile(r"\b(?:I|[Ii]['’]?m|[Mm]y|[Cc]all me|^i|^[Tt]he user)\b")
+_HEADING = regex(r"\A#+ *(.*)\n")
+_OF_ONESELF = regex(r"\b(?:I|[Ii]['’]?m|[Mm]y|[Cc]all me|^i|^[Tt]he user)\b")
 
 
 @dataclass(frozen=True)

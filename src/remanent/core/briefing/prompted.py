@@ -18,6 +18,7 @@ from remanent.core.reader import Reader
 from remanent.core.recall import Search
 from remanent.model import speech
 from remanent.model.text import MAX_QUERY
+from remanent.patterns import regex
 from remanent.search.ranking.candidates import Pool
 from remanent.search.ranking.query import Query
 from remanent.search.text import cues, sentences
@@ -44,14 +45,14 @@ _LEAST, _BEHIND = 0.25, 0.45
 _CARRIED = 0.5
 """The share of its question's lead that an answer gains."""
 _EXCERPT = 200
-_ASKS = re.compile(r"\W*(?:\w+, )?(?:what|whats|how|why|when|which|who|is|does|explain|define)\b", re.IGNORECASE)
-_OF_OUR_WORK = re.compile(
+_ASKS = regex(r"\W*(?:\w+, )?(?:what|whats|how|why|when|which|who|is|does|explain|define)\b", re.IGNORECASE)
+_OF_OUR_WORK = regex(
     r"\b(?:we|our|us|this|these|here|again"
     r"|did|was|were|last)\b|\w[_/]\w",
     re.IGNORECASE,
 )
-_OF_THE_USER = re.compile(r"\b(?:my|(?<!how )(?:do|am|have|should|can) I|for me|about me)\b", re.IGNORECASE)
-_DEFINITE = re.compile(r"\b(?:the|my|it|them)\b", re.IGNORECASE)
+_OF_THE_USER = regex(r"\b(?:my|(?<!how )(?:do|am|have|should|can) I|for me|about me)\b", re.IGNORECASE)
+_DEFINITE = regex(r"\b(?:the|my|it|them)\b", re.IGNORECASE)
 _NO_SUBJECT = ACKNOWLEDGEMENTS | {"morning", "afternoon", "evening", "night", "today", "claude", "codex", "gemini"}
 
 

@@ -13,6 +13,7 @@ from remanent.model import times
 from remanent.model.kinds import CONTAINERS, TURN
 from remanent.model.speech import ABOUT, LAST, OPEN, RULES
 from remanent.model.text import count_tokens
+from remanent.patterns import regex
 from remanent.search.text import sentences
 from remanent.search.text.cues import ATOM, CHANGE
 from remanent.search.text.english import NEGATIONS
@@ -30,20 +31,20 @@ _SHARES = {RULES: 0.7, ABOUT: 0.5, OPEN: 0.25}
 _TOKENS_IN_A_LINE = 12
 _TURN_WORDS = 4
 _LAST_CHARACTERS = 160
-_PICKS_UP = re.compile(
+_PICKS_UP = regex(
     r"\b(?:le(?:ft|ave) off|last (?:time|session)|yesterday|where (?:were|are) we|what(?:['’]s| is) (?:next|left))\b",
     re.I,
 )
-_GENERAL = re.compile(
+_GENERAL = regex(
     r"\b(?:always|never|from now|future|every|whenever|any ?more|prefer|dislike|hate|stop|don['’]?t|do not|should)",
     re.I,
 )
-_IDENTITY = re.compile(
+_IDENTITY = regex(
     r"\b(?:(?:I['’]?m|I am|user is) (?!\w+ing\b|not |so |just |still )|name is|call me|(?:I|user) (?:live"
     r"|work)s?\b|allerg)",
     re.I,
 )
-_POINTS = re.compile(r"\b(?:this|that|these|those|it|they|now)\b|\?|^(?:yes|ok|haha)\b", re.I)
+_POINTS = regex(r"\b(?:this|that|these|those|it|they|now)\b|\?|^(?:yes|ok|haha)\b", re.I)
 
 
 def write(r: Reader, page: Page, writer: LineWriter, where: Where) -> None:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from remanent.core.briefing.lines import Line, is_users_rule
 from remanent.core.briefing.standing import importance
 from remanent.core.reader import Reader
+from remanent.patterns import regex
 from remanent.search.index.lookup import Lookup
 from remanent.search.text.terms import content_terms, terms
 from remanent.store.database import Where
@@ -13,13 +14,13 @@ from remanent.store.rows import RecordRow
 
 _MOST = 3
 _CANDIDATES = 60
-_ONLY_LOOK = re.compile("cat|cd|echo|find|grep|head|ls|printf|pwd|rg|sed|sleep|sort|tail|test|true|wc|which")
+_ONLY_LOOK = regex("cat|cd|echo|find|grep|head|ls|printf|pwd|rg|sed|sleep|sort|tail|test|true|wc|which")
 _WRAPPERS = frozenset(["sudo", "time", "env", "npx", "uvx", "bunx", "xargs"])
 _BY_SUBCOMMAND = frozenset(["git", "gh", "docker", "kubectl", "cargo", "go", "make"])
 """Programs that do so many things that only a rule which names the subcommand too is about the call."""
 _PLAIN_VERBS = frozenset(["add", "run", "get", "set", "show", "log", "status", "diff", "list", "up"])
 _SAME_ERROR = 0.75
-_QUOTED = re.compile(r"['\"`]([^\W\d][\w.-]*)['\"`]")
+_QUOTED = regex(r"['\"`]([^\W\d][\w.-]*)['\"`]")
 """What an error is about, as in: No module named 'yaml'."""
 
 

@@ -1,12 +1,12 @@
 """Detecting where one text quotes another."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from remanent.patterns import regex
 from remanent.search.text.english import ACKNOWLEDGEMENTS, MONTHS, WEEKDAYS
 from remanent.search.text.terms import is_stop_word, placed_words
 from remanent.store.rows import RecordRow
@@ -19,7 +19,7 @@ QUOTATION = 8
 """The number of consecutive shared words that counts as a quotation. A shorter text counts if all of it is shared."""
 _MIN_FIELD_WORDS = 3
 """The fewest words that a field other than `text` must have to count as a quotation."""
-_EMAIL_LOCAL_PART = re.compile(r"(?<![\w.+-])[\w.+-]++(?=@\w)")
+_EMAIL_LOCAL_PART = regex(r"(?<![\w.+-])[\w.+-]++(?=@\w)")
 _CALENDAR = {*MONTHS, *WEEKDAYS}
 
 

@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterator
 from importlib import import_module
 
 from remanent.model.policy import PersonalNumber
+from remanent.patterns import regex
 
 Span = tuple[int, int]
 
 _PLAIN = str.maketrans("０１２３４５６７８９－\u3000", "0123456789- ")
-_ESCAPE = re.compile(r"\\[nrt]")
+_ESCAPE = regex(r"\\[nrt]")
 _GAP = r"[ \r\n\u00a0\u202f\u2011\u2013.-]"
-_DIGITS = re.compile(rf"(?<![^\W_])(?<!\d[.,])\d+(?:{_GAP}{{1,2}}\d+)*(?![^\W_])")
-_CARD = re.compile(r"4\d{12}(?:\d{3}){0,2}|3[47]\d{13}|3[0689]\d{12,14}|(?:5\d|2[2-7])\d{14}|(?:6\d|35|81)\d{14,17}")
-_IBAN = re.compile(r"\b(?=([A-Z]{2} ?\d{2}(?:[ \u00a0\u202f-]?[A-Z0-9]){11,30}))", re.IGNORECASE)
+_DIGITS = regex(rf"(?<![^\W_])(?<!\d[.,])\d+(?:{_GAP}{{1,2}}\d+)*(?![^\W_])")
+_CARD = regex(r"4\d{12}(?:\d{3}){0,2}|3[47]\d{13}|3[0689]\d{12,14}|(?:5\d|2[2-7])\d{14}|(?:6\d|35|81)\d{14,17}")
+_IBAN = regex(r"\b(?=([A-Z]{2} ?\d{2}(?:[ \u00a0\u202f-]?[A-Z0-9]){11,30}))", re.IGNORECASE)
 _LABEL = r"(?:\bid (?:card|number|no)|identity|national|passport)"
 _NATIONAL: tuple[tuple[str | None, str, str | None], ...] = (
     # The module of `stdnum` that checks it, its shape, and the words that must come before a shape that is common.
@@ -40,8 +41,8 @@ _NATIONAL: tuple[tuple[str | None, str, str | None], ...] = (
 _SHAPES = [
     (
         module,
-        re.compile(rf"(?<![A-Za-z0-9-])(?:{shape})(?![A-Za-z0-9]|-\w)"),
-        label and re.compile(f"{label}|{_LABEL}", re.I),
+        regex(rf"(?<![A-Za-z0-9-])(?:{shape})(?![A-Za-z0-9]|-\w)"),
+        label and regex(f"{label}|{_LABEL}", re.I),
     )
     for module, shape, label in _NATIONAL
 ]

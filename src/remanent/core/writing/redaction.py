@@ -11,6 +11,7 @@ from typing import Any, Literal
 from remanent.errors import InvalidArgument
 from remanent.model import speech
 from remanent.model.policy import PersonalNumber
+from remanent.patterns import regex
 from remanent.search.text.english import STOP_WORDS
 
 MASK = "[redacted]"
@@ -32,13 +33,13 @@ def _option(program: str, option: str, value: str = r"[^\s\"']{1,256}") -> re.Pa
 _TOKEN = r"(?=[\w.+/=-]{0,200}\d)\w[\w.+/=-]{15,}"
 # Secrets that are recognised by their own format, or by the text around them.
 _SECRET_PATTERNS = (
-    re.compile(
+    regex(
         r"(?P<value>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
         # Without its last line, a key ends where the base64 does.
         r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
         r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)++))"
     ),
-    re.compile(
+    regex(
         r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt]))(?P<value>"
         r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_[\w+/=]{20,}"
         r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}"
@@ -46,45 +47,41 @@ _SECRET_PATTERNS = (
         r"|(?:hf|npm|gsk|dop_v1|rmn)_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
         re.ASCII,
     ),
-    re.compile(
+    regex(
         r"://[^\s/:@?#\[]{0,256}:(?!\d{1,5}[/?#])"
         r"(?P<value>(?:(?!://)[^\s@]){1,256}+(?:@[^\s@/?]{1,64}){0,4}?)@(?![^\s/?]{0,64}@)"
     ),
-    re.compile(
+    regex(
         r"(?i:\bbearer|\bauthorization[\"']?:\s{0,4}[\"']?(?:basic|token))"
         r" (?P<value>(?=[\w.~+/-]{0,200}[0-9A-Z])[\w.~+/=-]{12,})"
     ),
-    re.compile(r"://hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
-    re.compile(
-        r"\bcurl (?:(?!\bcurl )[^\n]){0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,64}:(?P<value>[^\s\"']{1,256})"
-    ),
+    regex(r"://hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
+    regex(r"\bcurl (?:(?!\bcurl )[^\n]){0,300}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,64}:(?P<value>[^\s\"']{1,256})"),
     _option(r"mysql\w{0,8}|mariadb", r"-p[\"']?"),
     _option(r"sshpass|(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?|twine upload", r"-p [\"']?"),
     _option("redis-cli", r"(?:-a|--pass) [\"']?"),
     _option("sqlcmd", r"-P ?[\"']?"),
     _option("secrets? set|ssm put-parameter", r"(?:-b|--body|--value)[ =][\"']?"),
     _option("(?:vault|wandb) login|config pypi-token\\.\\w{1,40}", r"[\"']?", _TOKEN),
-    re.compile(r"(?<= )-pass(?:in|out|word)? pass:(?P<value>[^\s\"']{1,256})"),
-    re.compile(
-        r"\becho (?:-n )?[\"']?(?P<value>[^\s\"']{1,256}+)[\"']? ?\|[^|\n]{1,200}?--(?:password-stdin|with-token)"
-    ),
+    regex(r"(?<= )-pass(?:in|out|word)? pass:(?P<value>[^\s\"']{1,256})"),
+    regex(r"\becho (?:-n )?[\"']?(?P<value>[^\s\"']{1,256}+)[\"']? ?\|[^|\n]{1,200}?--(?:password-stdin|with-token)"),
 )
-_NAME = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?(?:pass|pwd|secret|token|credential|key))[\w-]{1,100}+", re.IGNORECASE)
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME = regex(r"(?<![\w-])(?=[\w-]{0,80}?(?:pass|pwd|secret|token|credential|key))[\w-]{1,100}+", re.IGNORECASE)
+_NAME_PART = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A bare value ends at white space, a closing quote or tag, or the next field of a URL or connection string.
 _BARE_CHARACTER = r"(?![&;][A-Za-z_][\w ]{0,30}=|</|\\n|[\"'`](?!\w))\S"
-_ASSIGNED = re.compile(
+_ASSIGNED = regex(
     r"[\\\"'`*\]]{0,3}(?:: ?(?:str|string|String)(?= ?=))?"
     r"(?P<sign>[ \t]{0,40}(?:=>|:=|=(?!=)|:)\*{0,2}[ \t]{0,40}| (?:is|was):? |>|, ?(?=[\"'])| \\\r?\n[ \t]{0,40}| )"
     r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\n]{1,4096}?)(?P=quote)|(?P<bare>(?=" + _BARE_CHARACTER + ")))"
 )
-_BARE = re.compile(f"(?:{_BARE_CHARACTER})++")
+_BARE = regex(f"(?:{_BARE_CHARACTER})++")
 _EXAMINED_CHARACTERS = 120
 """How many leading characters of a value are examined to decide whether it is a secret."""
-_SET_COMMAND = re.compile(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
+_SET_COMMAND = regex(r"\b(?:set|setx|setenv|config)(?: --?[\w-]+)* \S*$")
 """What comes before the name in a command such as `aws configure set NAME VALUE`."""
 
-_ENDS_AS_A_SECRET = re.compile("(?:pass(?:word|wd|phrase)?|pwd|token|secret|key|credentials?)$", re.IGNORECASE)
+_ENDS_AS_A_SECRET = regex("(?:pass(?:word|wd|phrase)?|pwd|token|secret|key|credentials?)$", re.IGNORECASE)
 _PASSWORD_OPTIONS = ("storepass", "keypass")
 _WORDS_FOR_OPTION = {"option", "flag", "argument", "parameter", "switch"}
 _SECRET_KEY_QUALIFIERS = {"api", "access", "secret", "private", "auth", "signing", "encryption", "master", "account"}
@@ -92,16 +89,16 @@ _ABOUT_A_SECRET = {"max", "min", "num", "count", "limit", "length", "type", "nam
 _ABOUT_A_SECRET |= {"field", "header", "endpoint", "ttl", "expiry", "timeout", "policy", "eos", "bos", "pad", "public"}
 
 # A variable, a template's slot, or something already masked.
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"\$[A-Z_]+$|\$[{(]|\[redacted|[<{\[][\w .{}-]*[>}\]]*$(?<![0-9])(?<![0-9][A-Za-z])|%[\w(]+[%)]|[*xX.…]+$"
     r"|(?i:none|null|true|false|undefined|string|str|required)$"
 )
-_NOT_A_VALUE = re.compile(
+_NOT_A_VALUE = regex(
     r"\w+://|~/|[~.]{0,2}/[a-z.][\w./-]*$(?<![A-Z0-9])|[$€£]?\d{1,5}(?:[.,]\d+)*$"  # an address, a path or an amount
     r"|(?:[A-Za-z_]+|[a-z_][\w.]*\.\w+)[(\[]|(?:self|settings|config|os|env|args|process)\."  # code that fetches it
     r"|(?:[a-z]+[._])*(?:token|password|key)$"
 )
-_WORDS = re.compile(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*|\w+-[a-z]+ed")
+_WORDS = regex(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*|\w+-[a-z]+ed")
 
 
 class Redactor:

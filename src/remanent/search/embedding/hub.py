@@ -40,12 +40,24 @@ def locate(name: str) -> Files | None:
                 hashlib.file_digest(file, lambda: digest)
         return Files(folder.resolve().name, digest.hexdigest()[:40], folder, weights)
 
+    if files := at_hand(name):
+        return files
     from huggingface_hub import try_to_load_from_cache
 
     tokenizer = try_to_load_from_cache(name, TOKENIZER, revision=_revision(name))
     if not isinstance(tokenizer, str) or (weights := _weights_in(folder := Path(tokenizer).parent)) is None:
         return None
     return Files(name, folder.name, folder, weights)
+
+
+def at_hand(name: str) -> Files | None:
+    """Find the default model by the cache's documented layout. The hub's library is slow to import."""
+    environ = os.environ
+    home = environ.get("HF_HOME") or f"{environ.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    cache = Path(environ.get("HF_HUB_CACHE") or f"{home}/hub").expanduser()
+    folder = cache / f"models--{name.replace('/', '--')}" / "snapshots" / _DEFAULT_REVISION
+    weights = _weights_in(folder) if name == DEFAULT_MODEL else None
+    return Files(name, _DEFAULT_REVISION, folder, weights) if weights else None
 
 
 def download(name: str) -> None:

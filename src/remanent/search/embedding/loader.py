@@ -35,7 +35,7 @@ class Loader(Generic[T]):
 
     def prepare(self) -> None:
         """Import the downloader's dependencies that have fork hooks, which is not safe on a background thread."""
-        forking.run_before_hooks_of("filelock")  # huggingface_hub uses it
+        forking.run_before_hooks_of(*["filelock"] * (not hub.at_hand(self.name)))  # huggingface_hub uses it
 
     def get(self, download_wait: float | None) -> T:
         """Return the model, downloading it if it is not on disk.

@@ -1,21 +1,27 @@
 """The embedding model and the reranker, as searches use them."""
 
 import hashlib
-import re
-from collections.abc import Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remanent.background import forking
 from remanent.errors import ModelUnavailable
+from remanent.patterns import regex
 from remanent.search.embedding import hub
-from remanent.search.embedding.embedder import Embedder, find_model, is_endpoint
+from remanent.search.embedding.embedder import Embedder, LocalEmbedder, find_model, is_endpoint
 from remanent.search.embedding.loader import Loader
 from remanent.search.embedding.transformer import Transformer
 
-_LETTER = re.compile(r"[^\W\d_]")
-_LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
+_CORES = os.cpu_count() or 1
+_LETTER = regex(r"[^\W\d_]")
+_LATIN = regex("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _UNRELATED_TEXTS = (
     "The ferry leaves at dawn.",
     "Whisk two eggs into the flour.",
@@ -23,6 +29,12 @@ _UNRELATED_TEXTS = (
     "Her landlord raised the rent again.",
     "Who won the chess tournament?",
 )
+
+
+@cache
+def _threads(pid: int) -> ThreadPoolExecutor:
+    """A forked child inherits no threads, so each process has a pool of its own."""
+    return ThreadPoolExecutor(_CORES, "remanent-query")
 
 
 class Model:
@@ -54,10 +66,26 @@ class Model:
 
     def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> NDArray[np.float32]:
         """Return a unit vector for each text. Some models embed a query otherwise than what it should find."""
+        with forking.delayed():
+            return self._embed(texts, as_queries)
+
+    @contextmanager
+    def embedding(self, query: str) -> Iterator[Callable[[], NDArray[np.float32]]]:
+        """Embed a query on another thread while the block runs. Yield a function that waits for its vector."""
+        if not (isinstance(self._embedder, LocalEmbedder) and threading.main_thread().is_alive() and _CORES > 1):
+            yield lambda: self.embed([query], as_queries=True)[0]
+            return
+        with forking.delayed():  # for the other thread too, which must never wait for a fork that waits for this one
+            running = _threads(os.getpid()).submit(self._embed, [query], True)
+            try:
+                yield lambda: running.result()[0]
+            finally:
+                wait([running])
+
+    def _embed(self, texts: Sequence[str], as_queries: bool) -> NDArray[np.float32]:
         embed = getattr(self._embedder, "embed_queries", None) if as_queries else None
         try:
-            with forking.delayed():
-                vectors = np.asarray((embed or self._embedder.embed)(texts), np.float32)
+            vectors = np.asarray((embed or self._embedder.embed)(texts), np.float32)
         except Exception as error:  # an embedder is third-party code, and may raise anything
             raise ModelUnavailable(f"The embedding model {self.name} failed: {error}") from error
         shaped = vectors.ndim == 2 and len(vectors) == len(texts) and self.width in (0, vectors.shape[1])

@@ -4,8 +4,10 @@ import json
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,14 +21,34 @@ Ids = NDArray[np.int64]
 _MAX_TOKENS = 256
 
 
+_Parts = tuple[Any, Callable[[Ids, Ids], Array]]
+_begun: dict[hub.Files, "Future[_Parts]"] = {}
+
+
+def begin_loading(files: hub.Files) -> None:
+    """Load a model on another thread, which leaves this one free: the loaders are native code, and release the GIL."""
+    _import_onnxruntime()
+    import_module("tokenizers")
+    pool = ThreadPoolExecutor(1)
+    _begun[files] = pool.submit(_load, files)
+    pool.shutdown(wait=False)
+
+
+def _load(files: hub.Files) -> _Parts:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(files.folder / hub.TOKENIZER).compile()
+    return tokenizer, _onnx(files.weights) if files.weights.suffix == ".onnx" else _Bert(files)
+
+
 class Transformer:
     def __init__(self, files: hub.Files) -> None:
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Truncation
 
-        self._tokenizer = Tokenizer.from_file(files.folder / hub.TOKENIZER).compile()
+        early = _begun.pop(files, None)
+        self._tokenizer, self._network = early.result() if early else _load(files)
         self._truncation = Truncation(_MAX_TOKENS)
         self._is_onnx = files.weights.suffix == ".onnx"
-        self._network = _onnx(files.weights) if self._is_onnx else _Bert(files)
         self.vocabulary: int = self._tokenizer.get_vocab_size()
 
     def run(self, texts: Sequence[str | tuple[str, str]]) -> list[Array]:
@@ -45,12 +67,17 @@ class Transformer:
         return self._network(np.array(encoded.ids, np.int64), np.array(encoded.type_ids, np.int64))
 
 
-def _onnx(graph: Path) -> Callable[[Ids, Ids], Array]:
+def _import_onnxruntime() -> Any:
     # Official builds of ONNX Runtime report usage to their maker unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def _onnx(graph: Path) -> Callable[[Ids, Ids], Array]:
+    onnxruntime = _import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3

@@ -22,6 +22,8 @@ _MOST_DATED = 400
 """Of a named period, only this many of the newest records are considered for their date alone."""
 _MOST_QUOTED = 5
 """A statement brings at most this many of its turns into the pool, the newest."""
+_NAMES_MET: set[str] = set()
+_MOST_NAMES = 10_000
 
 
 @dataclass(frozen=True)
@@ -80,13 +82,26 @@ class Pool:
 def query_indexes(
     tx: Transaction, query: Query, where: Where, depth: int, vector: NDArray[np.float32] | None = None
 ) -> tuple[Lookup, VectorSearch | None]:
-    """Query the keyword and vector indexes. Keywords go first, because they show which terms are speakers' names."""
-    lookup = Lookup(tx, query.terms, where, query.synonyms)
-    if query.model is None:
+    """Query the keyword and vector indexes.
+
+    The text to embed depends on which terms are speakers' names, which only the keyword matches show. So that both can
+    run at once, it is guessed from the names that earlier searches met, and embedded again if the guess was wrong.
+    """
+    if query.model is None or vector is not None:
+        lookup = Lookup(tx, query.terms, where, query.synonyms)
+    else:
+        guess = query.in_first_person([term for term in query.terms if term in _NAMES_MET])
+        with query.model.embedding(guess) as embedded:
+            lookup = Lookup(tx, query.terms, where, query.synonyms)
+            matches = lookup.best(depth)
+            matches.work_ahead()
+            names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
+            text = query.in_first_person(names)
+            vector = embedded() if text == guess else query.model.embed([text], as_queries=True)[0]
+        _NAMES_MET.difference_update(query.terms if len(_NAMES_MET) < _MOST_NAMES else list(_NAMES_MET))
+        _NAMES_MET.update(names)
+    if query.model is None or vector is None:
         return lookup, None
-    if vector is None:
-        names = [term for term, is_name in zip(query.terms, lookup.best(depth).names, strict=True) if is_name]
-        (vector,) = query.model.embed([query.in_first_person(names)], as_queries=True)
     return lookup, tx.vector_search(query.model.id, vector, query.model.centre, where)
 
 

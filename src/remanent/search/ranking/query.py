@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from remanent.patterns import regex
 from remanent.search.embedding.models import Model, Reranker
 from remanent.search.index.lookup import Synonyms
 from remanent.search.text.cues import FIRST_PERSON, cues_of
@@ -11,12 +12,12 @@ from remanent.search.text.periods import Period, date_words, periods_in
 from remanent.search.text.terms import content_terms, is_grammar
 
 _MAX_TERMS = 48
-_WORD = re.compile(r"(\w+)(['’]s\b)?")
-_ASKS_WHEN = re.compile(
+_WORD = regex(r"(\w+)(['’]s\b)?")
+_ASKS_WHEN = regex(
     r"\b(?:when|how long|(?:what|which) (?:day|date|month|year|time)|how many (?:day|week|month|year)s)\b"
 )
-_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|old|often|long)\b")
-_ASKS_NAME = re.compile(r"\b(?:who|where|which|names?)\b")
+_ASKS_AMOUNT = regex(r"\bhow (?:many|much|old|often|long)\b")
+_ASKS_NAME = regex(r"\b(?:who|where|which|names?)\b")
 
 
 @dataclass(frozen=True)

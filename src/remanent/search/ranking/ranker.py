@@ -32,6 +32,8 @@ class Weights:
 
 class Ranker:
     def __init__(self, path: Path = SHIPPED) -> None:
+        self._matrices: dict[tuple[object, ...], Floats] = {}
+        """For each table of weights, a row per feature and a column per situation."""
         try:
             fitted = json.loads(path.read_text(encoding="utf-8"))
             if "relevance" not in fitted["hybrid"]:  # a file may give only the weights that order hits
@@ -48,10 +50,14 @@ class Ranker:
 
     def shares(self, query: Query, pool: Pool, adjustments: Mapping[str, Floats]) -> tuple[list[str], Floats]:
         """Return the features' names, and their shares of the scores: a row per feature, a column per candidate."""
-        weights, columns, holding = self._for(pool), features(query, pool), situations(pool).items()
+        weights, columns, holding = self._for(pool), features(query, pool), situations(pool)
 
         def weigh(table: dict[str, float], names: Iterable[str]) -> Floats:
-            return np.array([sum(far * table.get(prefix + name, 0.0) for prefix, far in holding) for name in names])
+            if (key := (id(table), *names)) not in self._matrices:
+                self._matrices[key] = np.array(
+                    [[table.get(prefix + name, 0.0) for prefix in holding] for name in names]
+                )
+            return np.asarray(self._matrices[key] @ np.array(list(holding.values())))
 
         values = np.array(list(columns.values()))
         shares = values * weigh(weights.turn, columns)[:, None]

@@ -2,6 +2,7 @@
 
 import re
 
+from remanent.patterns import regex
 from remanent.search.text.english import MONTHS, WEEKDAYS
 
 ASKS = 1
@@ -18,18 +19,18 @@ NAME = 256
 
 _TIME_WORDS = "yesterday|today|tonight|tomorrow|ago|recently|weekend|(?:last|next|this) (?:night|week|month|year)"
 _NAMED_TIMES = "|".join(name for name in (*MONTHS, *WEEKDAYS) if name != "may")
-_GREETS = re.compile(r"(?:,|\b(?:hey|hi|hello|thanks|you|wow|bye)) \Z", re.IGNORECASE)
+_GREETS = regex(r"(?:,|\b(?:hey|hi|hello|thanks|you|wow|bye)) \Z", re.IGNORECASE)
 _PATTERNS = {
-    ASKS: re.compile(r"[?？][^.!?？\n]{0,3}(?:\s*\[[^\]]{0,300}\])?\s*\Z"),
-    TIME: re.compile(rf"\b(?:{_TIME_WORDS}|{_NAMED_TIMES}|may \d+|(?:19|20)\d\d|\d+ (?:day|week|month|year)s?)\b"),
-    FIRST_PERSON: re.compile(r"\b(?:i|my|me|we|our)\b"),
-    CHANGE: re.compile(
+    ASKS: regex(r"[?？][^.!?？\n]{0,3}(?:\s*\[[^\]]{0,300}\])?\s*\Z"),
+    TIME: regex(rf"\b(?:{_TIME_WORDS}|{_NAMED_TIMES}|may \d+|(?:19|20)\d\d|\d+ (?:day|week|month|year)s?)\b"),
+    FIRST_PERSON: regex(r"\b(?:i|my|me|we|our)\b"),
+    CHANGE: regex(
         r"\b(?:now|no longer|any ?more|instead|actually|moved|switched|changed|updated|upgraded|downgraded|migrated"
         r"|renamed|replaced|rescheduled|postponed|extended|increased|decreased|raised|reduced|lowered|stopped)\b"
     ),
-    NUMBER: re.compile(r"\d"),
+    NUMBER: regex(r"\d"),
 }
-_CAPITALISED = re.compile(r"(?<=[a-z,] )[\"'“]?([A-Z][a-z]+)")
+_CAPITALISED = regex(r"(?<=[a-z,] )[\"'“]?([A-Z][a-z]+)")
 _SAMPLE_CHARACTERS = 2000
 
 

@@ -1,9 +1,9 @@
 """The periods that a query names, such as "on 8 May 2023", "in June" or "last week"."""
 
-import re
 from datetime import date, timedelta
 
 from remanent.model import times
+from remanent.patterns import regex
 from remanent.search.text.english import MONTHS, WEEKDAYS
 
 Period = tuple[int, int]
@@ -11,14 +11,14 @@ Period = tuple[int, int]
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
-_NAMED = re.compile(
+_NAMED = regex(
     rf"\b(?:(?P<iso>{_YEAR}-\d\d(?:-\d\d)?)"
     rf"|(?:(?P<before>{_DAY}) (?:of )?)?(?P<month>{_MONTH})\b\.?"
     rf"(?: (?P<after>{_DAY})\b)?(?:,? (?:of )?(?P<year>{_YEAR}))?"
     rf"|(?P<alone>{_YEAR})"
     rf"|(?P<near>today|yesterday|(?:this|last) (?:week|month|year)|last (?:{'|'.join(WEEKDAYS)})))\b"
 )
-_PREPOSITION = re.compile(r"\b(?:in|of|during|since|until|by|early|late|mid|last|this)[ -]$")
+_PREPOSITION = regex(r"\b(?:in|of|during|since|until|by|early|late|mid|last|this)[ -]$")
 _YEARS_BACK = 10
 
 

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_NOT_PROSE = re.compile(
+from remanent.patterns import regex
+
+_NOT_PROSE = regex(
     r"```.*?(?:```|\Z)"  # a code block
     r"|^[ \t]*[>|][^\n]*"  # a quoted line, or a row of a table
     r"|[\"“](?=[^\"“”]{0,2000}?[.!?] )(?=\S)[^\"“”]{1,2000}(?<=\S)[\"”]",  # a quotation of several sentences
     re.DOTALL | re.MULTILINE,
 )
-_MARKER = re.compile(r"[ \t]*(?:(?P<heading>#{1,6})|[-*•+]|(?P<number>\d{1,2}|[A-Ha-h])[.)])[ \t]+|[ \t]*")
+_MARKER = regex(r"[ \t]*(?:(?P<heading>#{1,6})|[-*•+]|(?P<number>\d{1,2}|[A-Ha-h])[.)])[ \t]+|[ \t]*")
 _ABBREVIATION = r"(?:(?<=\b(?:Dr|Mr|Ms|St|Mt|Jr|vs))|(?<=\bMrs)|(?<=\bProf)|(?<=\be\.g)|(?<=\bi\.e))\."
 _ARGUMENT = r"(?<= )\.\.?(?= +[^A-Z\s])"  # as in "git add . in this repository"
-SENTENCE = re.compile(
-    rf"[^\s.!?](?:`[^`\n]{{1,200}}`|[^\n.!?]|{_ABBREVIATION}|{_ARGUMENT}|[.!?](?![\s.!?]|\Z))*+[.!?]*"
-)
-_LINE = re.compile(r"[^\n]+")
+SENTENCE = regex(rf"[^\s.!?](?:`[^`\n]{{1,200}}`|[^\n.!?]|{_ABBREVIATION}|{_ARGUMENT}|[.!?](?![\s.!?]|\Z))*+[.!?]*")
+_LINE = regex(r"[^\n]+")
 
 
 class Sentence(NamedTuple):

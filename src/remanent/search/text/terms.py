@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
+from remanent.patterns import regex
 from remanent.search.text.english import IRREGULAR, STOP_WORDS
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts in which spaces do not mark the unit of meaning.
@@ -15,12 +16,12 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 # `\w` leaves out combining marks, such as the vowels of Arabic, Hebrew and Indic scripts.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?:\+\+|#)(?!\w))?|[{_EMOJI}]")
+_WORD = regex(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?:\+\+|#)(?!\w))?|[{_EMOJI}]")
 _PLACED_WORD = rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+|[{_EMOJI}]"  # slow to compile, and seldom needed
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_ACCENTS = re.compile("(?<![иИ])[\u0300-\u036f]")  # й is a letter of its own
-_GRAMMAR = re.compile("[\u3040-\u309f的了吗呢吧啊是我你他她它们这那哪什么怎谁请在和就都也好谢私何]|^願$")
+_IS_UNSPACED = regex(f"[{_UNSPACED}]")
+_IDENTIFIER_JOINT = regex(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENTS = regex("(?<![иИ])[\u0300-\u036f]")  # й is a letter of its own
+_GRAMMAR = regex("[\u3040-\u309f的了吗呢吧啊是我你他她它们这那哪什么怎谁请在和就都也好谢私何]|^願$")
 _LANGUAGES = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _LONGEST_WORD = 128
 

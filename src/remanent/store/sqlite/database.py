@@ -1,7 +1,6 @@
 """The store as one SQLite file in WAL mode, with FTS5 for keywords."""
 
 import errno
-import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import apsw
+from pydantic_core import to_json
 
 from remanent.errors import Busy, DamagedStore, RemanentError, Unavailable
 from remanent.store import migrations
@@ -79,7 +79,7 @@ class SQLiteTransaction(Transaction):
         self._connection = connection
 
     def rows(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
-        values = [json.dumps(value) if type(value) is list else value for value in params]
+        values = [to_json(value).decode() if type(value) is list else value for value in params]
         return self._connection.execute(_translate(sql), values).fetchall()
 
     def many(self, sql: str, rows: Iterable[Params]) -> None:

@@ -10,13 +10,14 @@ from remanent.capabilities.exchange.items import mapping
 from remanent.errors import Forbidden, RemanentError
 from remanent.files import project
 from remanent.model.policy import Action, Verdict
+from remanent.patterns import regex
 from remanent.settings import Settings
 from remanent.surfaces.agents.following import as_relay
 from remanent.surfaces.agents.hook import decision
 from remanent.surfaces.agents.parts import NAME
 from remanent.surfaces.served_memory import ServedMemory
 
-_WRITES = re.compile("write|edit|create|move|rename|delete|remove|patch|replace|insert", re.IGNORECASE)
+_WRITES = regex("write|edit|create|move|rename|delete|remove|patch|replace|insert", re.IGNORECASE)
 _INPUTS: dict[Action, tuple[str, ...]] = {
     "shell": ("command", "cmd"),
     "network": ("url", "urls"),

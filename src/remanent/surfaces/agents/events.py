@@ -17,6 +17,7 @@ from remanent.core.briefing.tool_use import only_looks
 from remanent.errors import InvalidArgument
 from remanent.files import project
 from remanent.model.text import parse_json
+from remanent.patterns import regex
 from remanent.settings import Settings
 from remanent.surfaces.agents import capturing, checking, gemini_log, helper, hook, lessons
 from remanent.surfaces.agents.bookmarks import Bookmarks
@@ -29,7 +30,7 @@ _CATCH_UP_SECONDS = 1.0
 """How long the start of a conversation waits for the last one to be consolidated."""
 _FORGET_ON_RESUME = ("gemini", "opencode")
 """These do not keep the standing part when a conversation is resumed."""
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
+_PATCHED_FILE = regex(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 
 
 @dataclass

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from remanent.capabilities.exchange.importers.tool_calls import Run
 from remanent.capabilities.exchange.items import Json, listing, mapping
+from remanent.patterns import regex
 from remanent.surfaces.agents.bookmarks import Bookmarks
 
-FAILED = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
+FAILED = regex(r"^Exit Code: [1-9]", re.MULTILINE)
 
 
 def was_compressed(bookmarks: Bookmarks, path: Path) -> bool:

@@ -4,10 +4,12 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from remanent.patterns import regex
+
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
-_BETWEEN = re.compile(r"[\s,:]*")
+_COMMENT = regex(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_TRAILING_COMMA = regex(rf"({_STRING})|,(?=\s*[\]}}])")
+_BETWEEN = regex(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
 

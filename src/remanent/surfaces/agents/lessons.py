@@ -14,17 +14,18 @@ from remanent.core.briefing.tool_use import only_looks
 from remanent.errors import Conflict
 from remanent.model.arguments import Message
 from remanent.model.text import clean_all
+from remanent.patterns import regex
 from remanent.surfaces.served_memory import ServedMemory
 
 _LONGEST = 200
 _TRIES = 4
 """The command that works must be among this many after the one that failed."""
-_ERROR = re.compile(r"error\b|err!|exception|fatal|failed|denied|refused|not found|no such|cannot|can't|unknown", re.I)
-_PASSES = re.compile(r"could not resolve|timed out|temporar|rate limit|try again|\b50[234]\b", re.I)
+_ERROR = regex(r"error\b|err!|exception|fatal|failed|denied|refused|not found|no such|cannot|can't|unknown", re.I)
+_PASSES = regex(r"could not resolve|timed out|temporar|rate limit|try again|\b50[234]\b", re.I)
 """An error that goes away by itself, whatever is run next."""
-_OVERRIDES = re.compile(r"--no-verify|--force|\bpush -f\b|\bsudo\b|--insecure|--break-system")
+_OVERRIDES = regex(r"--no-verify|--force|\bpush -f\b|\bsudo\b|--insecure|--break-system")
 """Getting round a safeguard is no lesson to pass on."""
-_NO_NEWS = re.compile(r"\W*$|(?:Error: )?Exit code|Traceback|</?untrusted_context>|\s+(?:File|at|raise) ", re.I)
+_NO_NEWS = regex(r"\W*$|(?:Error: )?Exit code|Traceback|</?untrusted_context>|\s+(?:File|at|raise) ", re.I)
 
 
 def error_line(output: str, *, has_failed: bool) -> str:

@@ -15,12 +15,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from remanent.patterns import regex
 from remanent.surfaces.agents.config_files import ConfigFile, Document
 from remanent.surfaces.agents.hook import CHECKED
 
 NAME = "remanent"
 _AS_OPTIONS = {"REMANENT_HOME": "--home", "REMANENT_DB": "--db"}
-_OUR_HOOK = re.compile(rf"\b{NAME}(?:\.exe)?['\"]? hook\b", re.IGNORECASE)
+_OUR_HOOK = regex(rf"\b{NAME}(?:\.exe)?['\"]? hook\b", re.IGNORECASE)
 _TIMES = {"timeout", "startup_timeout_sec"}
 """Settings whose value a user may change."""
 

@@ -7,24 +7,25 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
+from remanent.patterns import regex
 from remanent.search.text.cues import CHANGE, cues_of
 from remanent.search.text.english import NEGATIONS
 from remanent.search.text.terms import content_terms, is_stop_word, terms, words
 
-_ADDS = re.compile(r"\b(?:also|another|as well|second|too(?=\W*$))\b", re.IGNORECASE)
-REPORT = re.compile(
+_ADDS = regex(r"\b(?:also|another|as well|second|too(?=\W*$))\b", re.IGNORECASE)
+REPORT = regex(
     r"^(?:I|we)(?:['’]ve| have)? (?:added|implemented|fixed|finished|wrote|written|removed)\b"
     r"| (?:done|finished|fixed|merged|complete)\W{0,3}$",
     re.IGNORECASE,
 )
 """The plainest ways to say that some work is finished."""
-WITHDRAWAL = re.compile(
+WITHDRAWAL = regex(
     r"\b(?:forget|ignore|scratch|drop) (?:what I said|(?:that|the|my) rule)"
     r"|\b(?:that|the|my) rule\b.{0,60}\b(?:gone|dropped|lifted|no longer)",
     re.IGNORECASE,
 )
 """The plainest ways to take a rule back."""
-_TOKEN = re.compile(r"`[^`]*`|[^\W\d_]+(?:'[a-z]+)?|\d+|[?!:()\"=/—✅]|\*\*")
+_TOKEN = regex(r"`[^`]*`|[^\W\d_]+(?:'[a-z]+)?|\d+|[?!:()\"=/—✅]|\*\*")
 
 
 def word_features(text: str, role: str) -> dict[str, float]:

@@ -11,6 +11,7 @@ import numpy as np
 from remanent.capabilities.consolidation.lasting.classifiers import LABELS, LASTING, Array, Classifiers
 from remanent.capabilities.consolidation.lasting.features import REPORT, WITHDRAWAL
 from remanent.capabilities.consolidation.reasoning.answers import FactClaim, Quote
+from remanent.patterns import regex
 from remanent.search.text import sentences
 from remanent.search.text.english import ACKNOWLEDGEMENTS
 from remanent.search.text.sentences import Sentence
@@ -32,40 +33,38 @@ _WORTH_EMBEDDING = 0.1
 _MOST_FROM_ASSISTANT = 3
 _LONGEST = 600
 _TERSE_WORDS = 8
-_REFERS_BACK = re.compile(r"(?:(?:and|but|so|also),? )?(?:it|its|this|that|these|those|they|he|she|his|her)\b", re.I)
-_SUPPOSES = re.compile(r"(?:what )?if\b|suppose\b|imagine\b", re.I)
-_PLAIN_WORD = re.compile(r"`[^`]*` ?|(?<!\S)[(\"“*$€£]*\w+(?:['’.,:-]\w+){0,2}[)\"”*%.,;:!?]*(?: |$)")
-_OPTION = re.compile(r"(?:^|\b(?:option|number|with|do|go|take|use) |#)(\d{1,2}|[a-h])(?=\W*$|[,.;)!]| please)", re.I)
-_PUTS_OFF = re.compile(r"todo\b[\w ]{0,12}: \w|(?:let['’]s )?put a pin in\b", re.I)
-_ASKS_FOR_A_REPLY = re.compile(
+_REFERS_BACK = regex(r"(?:(?:and|but|so|also),? )?(?:it|its|this|that|these|those|they|he|she|his|her)\b", re.I)
+_SUPPOSES = regex(r"(?:what )?if\b|suppose\b|imagine\b", re.I)
+_PLAIN_WORD = regex(r"`[^`]*` ?|(?<!\S)[(\"“*$€£]*\w+(?:['’.,:-]\w+){0,2}[)\"”*%.,;:!?]*(?: |$)")
+_OPTION = regex(r"(?:^|\b(?:option|number|with|do|go|take|use) |#)(\d{1,2}|[a-h])(?=\W*$|[,.;)!]| please)", re.I)
+_PUTS_OFF = regex(r"todo\b[\w ]{0,12}: \w|(?:let['’]s )?put a pin in\b", re.I)
+_ASKS_FOR_A_REPLY = regex(
     r"(?:(?:ok|good|please|also|and|so|but|now|then),? )*(?:let['’]?s )?"
     r"(?:read|check|explain|tell me|show me|look|consider|review|verify|compare)\b",
     re.I,
 )
-_FOR_NOW = re.compile(r"\b(?:at this (?:time|point|stage)|for now|right now|this time|yet|today)\b", re.I)
-_FOR_GOOD = re.compile(r"\b(?:always|never|from now|future|every|whenever|before|first|keep|stop|again)\b", re.I)
-_ASKS_TO_CHOOSE = re.compile(
+_FOR_NOW = regex(r"\b(?:at this (?:time|point|stage)|for now|right now|this time|yet|today)\b", re.I)
+_FOR_GOOD = regex(r"\b(?:always|never|from now|future|every|whenever|before|first|keep|stop|again)\b", re.I)
+_ASKS_TO_CHOOSE = regex(
     r"(?:which|what|how|where)\b.*\b(?:should|shall|do you|would you)\b.*\b(?:use|prefer|be|store|go with)\b.*\?", re.I
 )
 _LEAD = r"(?:(?:please|also|and|but|no|ok),? )*"
-_ALWAYS = re.compile(
+_ALWAYS = regex(
     _LEAD + r"(?:always|never|do not) (?!(?:[a-z]{3,}(?:ed|ing)|mind|been|heard|seen|here|good|great|a)\b)", re.I
 )
-_LAYS_DOWN = re.compile(_LEAD + r"(?:from now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
-_DICTATES = re.compile(r"\b(?:should|to|must|will) (?:say|read)$", re.I)
-_TELLS_THEN_ASKS = re.compile(
+_LAYS_DOWN = regex(_LEAD + r"(?:from now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
+_DICTATES = regex(r"\b(?:should|to|must|will) (?:say|read)$", re.I)
+_TELLS_THEN_ASKS = regex(
     r"((?:I|we|my|our)\b[^?]{4,}?)(?:,| so| -| —),? (?:so |and |but )?"
     r"(?:(?:can|could|would|will|do) you|"
     r"(?:what|how|which|where)(?:['’]s| is| are| do| should| can| would)|any|should I)\b",
     re.I,
 )
-_SWITCHES = re.compile(
+_SWITCHES = regex(
     r"\b(?:let['’]?s|we['’](?:ll|re|ve)|we) (?:switch|swap|migrat)\w* (?:over |from \S+ )?to (?!the\b|a\b)\w", re.I
 )
-_UNDOES = re.compile(r"\b(?:revert|undo|roll (?:\w+ )?back)\b", re.I)
-_ANNOUNCES = re.compile(
-    r"\b(?:next|following) (?:message|text)\b|\bI(?:['’]ll| will) (?:send|paste|play|be the)\b", re.I
-)
+_UNDOES = regex(r"\b(?:revert|undo|roll (?:\w+ )?back)\b", re.I)
+_ANNOUNCES = regex(r"\b(?:next|following) (?:message|text)\b|\bI(?:['’]ll| will) (?:send|paste|play|be the)\b", re.I)
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 

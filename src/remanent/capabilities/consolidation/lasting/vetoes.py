@@ -6,6 +6,7 @@ The classifier sees how alike two statements are. These see the one word by whic
 import re
 
 from remanent.capabilities.consolidation.lasting.features import REPORT, Wording
+from remanent.patterns import regex
 from remanent.search.text.terms import content_terms
 
 _RELATIVES = (
@@ -18,19 +19,19 @@ _RELATIVES = (
     "daughter",
     "friend|colleague|neighbou?r|cousin|aunt|uncle|grand(?:ma|pa|mother|father)",
 )
-_PEOPLE = [re.compile(rf"\b(?:{names})s?\b", re.IGNORECASE) for names in _RELATIVES]
-_STARTS_WITH_I = re.compile(r"\W*(?:\w+,? )?I\b", re.IGNORECASE)
-_STARTS_WITH_MY = re.compile(r"\W*(?:\w+,? )?my (?:\w+ )?(?:" + "|".join(_RELATIVES) + r")s?\b(?! and)", re.IGNORECASE)
-_ENVIRONMENTS = [re.compile(rf"\b(?:{names})\b", re.IGNORECASE) for names in ("staging", "prod|production")]
-_NO_CHANGE = re.compile(
+_PEOPLE = [regex(rf"\b(?:{names})s?\b", re.IGNORECASE) for names in _RELATIVES]
+_STARTS_WITH_I = regex(r"\W*(?:\w+,? )?I\b", re.IGNORECASE)
+_STARTS_WITH_MY = regex(r"\W*(?:\w+,? )?my (?:\w+ )?(?:" + "|".join(_RELATIVES) + r")s?\b(?! and)", re.IGNORECASE)
+_ENVIRONMENTS = [regex(rf"\b(?:{names})\b", re.IGNORECASE) for names in ("staging", "prod|production")]
+_NO_CHANGE = regex(
     r"(?:\bnot|n['’]t|\bnever) (?:\w+ ){0,2}?(?:mov|switch|chang|upgrad|migrat|renam|replac)(?:e|ed|ing)?\b(?!.*\bnow)"
     r"|\bbefore (?:I|we)\b|\bback in\b|\byears ago\b",
     re.IGNORECASE,
 )
-_UNFINISHED = re.compile(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
-_FORBIDS = re.compile(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
-_JOINT = re.compile(r"\band\b|;", re.IGNORECASE)
-_GIVES_UP = re.compile(r"\W*(?:\w+(?:['’]ve)?,? ){0,2}?(?:stop(?:ped)?|quit|g[ai]ven? up|no more) (\w[^,.;!]*)", re.I)
+_UNFINISHED = regex(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
+_FORBIDS = regex(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
+_JOINT = regex(r"\band\b|;", re.IGNORECASE)
+_GIVES_UP = regex(r"\W*(?:\w+(?:['’]ve)?,? ){0,2}?(?:stop(?:ped)?|quit|g[ai]ven? up|no more) (\w[^,.;!]*)", re.I)
 _IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure user"))
 _ABOUT_PROGRESS = frozenset(
     content_terms("still need later next week todo today yesterday finally now finished fixed complete ready pass")

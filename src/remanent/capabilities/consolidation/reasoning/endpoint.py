@@ -14,6 +14,7 @@ from remanent.capabilities.consolidation.reasoning.tasks import BadAnswer
 from remanent.capabilities.consolidation.results import TaskView
 from remanent.errors import InvalidArgument, RemanentError
 from remanent.model.text import clean_all, count_tokens, parse_json
+from remanent.patterns import regex
 from remanent.settings import Settings
 
 _ROUTE = "/chat/completions"
@@ -21,10 +22,10 @@ _MAX_TOKENS, _MAX_TOKENS_WITH_REASONING = 4096, 25_000
 _WINDOWS = (2048, 4096, 8192)
 """Ollama silently cuts a prompt to its context window, which shows only in the count of tokens."""
 _OLLAMA = ":11434"
-_REASONS = re.compile(r"(?:\w+/)?(?:o\d|gpt-[5-9])")
-_TOO_LARGE = re.compile(r"context.(?:length|size|window)|too (?:long|many tokens)|maximum context", re.IGNORECASE)
-_MODERATED = re.compile("moderation|flagged|content.(?:filter|policy)", re.IGNORECASE)
-_AROUND_JSON = re.compile(r"\A(?:.*</think>)?[^{]*(?=\{)|\s*```[^{}]*\Z", re.DOTALL)
+_REASONS = regex(r"(?:\w+/)?(?:o\d|gpt-[5-9])")
+_TOO_LARGE = regex(r"context.(?:length|size|window)|too (?:long|many tokens)|maximum context", re.IGNORECASE)
+_MODERATED = regex("moderation|flagged|content.(?:filter|policy)", re.IGNORECASE)
+_AROUND_JSON = regex(r"\A(?:.*</think>)?[^{]*(?=\{)|\s*```[^{}]*\Z", re.DOTALL)
 
 
 class Stopped(Exception):

@@ -16,14 +16,15 @@ from remanent.core.writing.writer import Writer
 from remanent.model.callers import RECALLED, SPEECH
 from remanent.model.ids import cause_id
 from remanent.model.kinds import TURN
+from remanent.patterns import regex
 from remanent.search.text.terms import content_terms
 from remanent.store import graph
 from remanent.store.rows import RecordRow
 
 KNOWLEDGE = ("fact", "observation", "event", "decision", "preference", "constraint", "lesson", "note", "claim")
 
-_NAME = re.compile(r"\b(?!(?:The|An?|My|Our|We|It|User|No|Never|Always|Also|Just)\b)[A-Z]\w+(?: [A-Z]\w+)*")
-_CAUSAL = re.compile(r"\b(?:because|caus\w+|due to|led to|result\w*|after|so that|broke|fail\w*|crash\w*)\b", re.I)
+_NAME = regex(r"\b(?!(?:The|An?|My|Our|We|It|User|No|Never|Always|Also|Just)\b)[A-Z]\w+(?: [A-Z]\w+)*")
+_CAUSAL = regex(r"\b(?:because|caus\w+|due to|led to|result\w*|after|so that|broke|fail\w*|crash\w*)\b", re.I)
 _DECISIVE_CONFIDENCE = 0.9
 """The confidence that an assessment needs to change the state of a hypothesis."""
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from remanent.capabilities.consolidation.lasting.classifiers import is_common_word, rarity
+from remanent.patterns import regex
 from remanent.search.text.english import MONTHS, WEEKDAYS
 from remanent.search.text.terms import is_stop_word, terms, words
 
@@ -42,8 +43,8 @@ _SCALES = {
     "m": 10**6,
     "billion": 10**9,
 }
-_NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*|[^\W\d_]+")
-_SENTENCE_START = re.compile(r"(?:^|[.!?:\n]\s+)[\W_]*(\w+)")
+_NUMBER = regex(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*|[^\W\d_]+")
+_SENTENCE_START = regex(r"(?:^|[.!?:\n]\s+)[\W_]*(\w+)")
 _DAYS = {"yesterday": -1, "night": -1, "today": 0, "tonight": 0, "morning": 0, "tomorrow": 1, "tmrw": 1}
 _SHORT = {"yr": "year", "yrs": "year", "wk": "week", "wks": "week", "hr": "hour", "hrs": "hour", "h": "hour"}
 _SHORT |= {
@@ -58,15 +59,15 @@ _SHORT |= {
 _CONVERSIONS = {"second": (1000,), "minute": (60,), "hour": (60, 3600), "day": (24,), "week": (7,), "month": (30,)}
 _CONVERSIONS |= {"year": (12, 365), "grand": (1000,), "gb": (1000, 1024), "mb": (1000, 1024)}
 """By unit: the factors that give a quantity in a smaller unit."""
-_LETTERS_AND_DIGITS = re.compile(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)")
+_LETTERS_AND_DIGITS = regex(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)")
 _EVERYDAY = 0.35
 """The rarity below which a word occurs in the training sentences more than a dozen times."""
 _MAKERS = ("Adobe", "Amazon", "Apache", "Apple", "Google", "Microsoft", "Nintendo", "Sony")
 _ROMAN = {"ii": 2, "iii": 3, "iv": 4}
 _MONTH = "|".join(month.title() for month in MONTHS)
-_ANY_DATE = re.compile(rf"{'|'.join(month[:3].title() for month in MONTHS)}|\d[-/.]\d|\d(?:st|nd|rd|th)")
-_SHORT_YEAR = re.compile(r"(?:['’]|\b(?=\d0s))(\d\d)s?\b")
-_DAY_OF_MONTH = re.compile(rf"(?:{_MONTH}) (\d\d?)(?!\d)|\b(\d\d?)(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})")
+_ANY_DATE = regex(rf"{'|'.join(month[:3].title() for month in MONTHS)}|\d[-/.]\d|\d(?:st|nd|rd|th)")
+_SHORT_YEAR = regex(r"(?:['’]|\b(?=\d0s))(\d\d)s?\b")
+_DAY_OF_MONTH = regex(rf"(?:{_MONTH}) (\d\d?)(?!\d)|\b(\d\d?)(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})")
 _SPANS = {"day": 1.0, "week": 7.0, "fortnight": 14.0, "month": 30.44, "year": 365.25}
 
 

@@ -21,6 +21,7 @@ from remanent.capabilities.exchange.items import (
     words_of,
 )
 from remanent.model.callers import Role
+from remanent.patterns import regex
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -28,13 +29,13 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
-_SLACK_MARKUP = re.compile(r"<([@#!]|(?=https?:|mailto:))([^<>|]{1,2000})(?:\|([^<>]{0,500}))?>")
+_SLACK_MARKUP = regex(r"<([@#!]|(?=https?:|mailto:))([^<>|]{1,2000})(?:\|([^<>]{0,500}))?>")
 _SLACK_SPEECH = (None, "thread_broadcast", "file_share", "me_message", "bot_message", "file_comment", "reply_broadcast")
 _NO_MESSAGES = "a conversation with no messages"
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 _SOURCE = r"turn\d+[a-z_]+?\d+"
-_WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201")
-_CITATION = re.compile(
+_WIDGET = regex("\ue200([^\ue200\ue201]*)\ue201")
+_CITATION = regex(
     rf" ?(?:\ue200|【[^【】]{{0,200}}(?:†|{_SOURCE}|oaicite)[^【】]{{0,200}}】"
     rf"|\b(?:(?:file)?cite|i)?(?:{_SOURCE}\d*)+\b"
     r"|(?:&#8203;)?:?contentReference\[oaicite:\d+\]\{index=\d+\})|[\ue201-\ue206]"

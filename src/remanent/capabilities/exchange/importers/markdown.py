@@ -14,16 +14,17 @@ from remanent.capabilities.exchange.documents import Document
 from remanent.capabilities.exchange.items import NO_TEXT, FileItem, Json, NoteItem, Skipped, digest, parts_of
 from remanent.model import speech
 from remanent.model.text import clean
+from remanent.patterns import regex
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _HIDDEN = "\0"
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_COMMENT = regex(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _DATES = [
-    re.compile(pattern, re.IGNORECASE)
+    regex(pattern, re.IGNORECASE)
     for pattern in (
         r"(?<!\d)(?P<year>(?:19|20)\d\d)([-/.]?)(?P<month>[01]\d)\2(?P<day>[0-3]\d)(?!\d)",
         rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH},? (?P<year>\d{{4}})\b",
@@ -31,7 +32,7 @@ _DATES = [
     )
 ]
 _DATE_KEYS = ("updated", "last_updated", "lastmod", "modified", "date", "created")
-_DATE_LINE = re.compile(r"^\W{0,6}(?:date|(?:last )?updated)\W{0,3}:(.{0,40})", re.IGNORECASE | re.MULTILINE)
+_DATE_LINE = regex(r"^\W{0,6}(?:date|(?:last )?updated)\W{0,3}:(.{0,40})", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)

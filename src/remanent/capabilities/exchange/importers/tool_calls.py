@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 from remanent.capabilities.exchange.items import Json, listing, mapping
 from remanent.model.callers import Role
+from remanent.patterns import regex
 
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"The user doesn't want to proceed with this tool use\..{0,400}?the user said:\s*(.+?)"
     r"(?:\n+Note: The user's next message.*)?",
     re.DOTALL,
 )
-_ANSWER = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. You can now|\.?$)', re.DOTALL)
-_NOT_RUN = re.compile(r"The user |\[Request interrupted|Permission |<tool_use_error>|.{0,80}(?:hook|approval)")
-_STARTS_WITH_ERROR = re.compile(r"exit code [1-9]|error\b|fatal:|traceback", re.IGNORECASE)
+_ANSWER = regex(r'"(.+?)"="(.*?)"(?=, "|\. You can now|\.?$)', re.DOTALL)
+_NOT_RUN = regex(r"The user |\[Request interrupted|Permission |<tool_use_error>|.{0,80}(?:hook|approval)")
+_STARTS_WITH_ERROR = regex(r"exit code [1-9]|error\b|fatal:|traceback", re.IGNORECASE)
 _LONGEST_CALL = 200
 
 

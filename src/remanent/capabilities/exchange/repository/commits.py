@@ -10,12 +10,13 @@ from remanent.capabilities.exchange.sources import TEXT
 from remanent.files import git
 from remanent.model import speech
 from remanent.model.text import clean
+from remanent.patterns import regex
 
 MOST_COMMITS = 1000
 _MOST_PATHS, _LONGEST_MESSAGE = 20, 8000
 _FEW_FILES, _DEEPEST = 10, 20_000
-_REVERTS = re.compile(r"\breverts? (?:commit )?([0-9a-f]{7,64})\b", re.IGNORECASE)
-_TRAILER = re.compile(r"^(?:[\w-]+-by|Change-Id): .*$", re.IGNORECASE | re.MULTILINE)
+_REVERTS = regex(r"\breverts? (?:commit )?([0-9a-f]{7,64})\b", re.IGNORECASE)
+_TRAILER = regex(r"^(?:[\w-]+-by|Change-Id): .*$", re.IGNORECASE | re.MULTILINE)
 
 
 def history(root: Path, prefix: str, skipped: Skipped) -> tuple[list[NoteItem], set[tuple[str, str, str]]]:

@@ -10,32 +10,31 @@ from remanent.capabilities.exchange.importers.markdown import Outline, Section, 
 from remanent.capabilities.exchange.items import NoteItem
 from remanent.capabilities.exchange.repository import status_words
 from remanent.model.text import MAX_TEXT
+from remanent.patterns import regex
 
-_FOLDER = re.compile(r"(?:^|[/._ -])(?:adrs?|decisions?)(?:[/_ -]|$)", re.IGNORECASE)
-_NUMBER = re.compile(r"(?:adr[-_ ]?)?(\d{1,5})(?!\d|-\d\d-\d\d)", re.IGNORECASE)
-_NOT_ONE = re.compile(r"readme|index|.*\btemplate\.\w+$", re.IGNORECASE)
-_VERB = re.compile(
+_FOLDER = regex(r"(?:^|[/._ -])(?:adrs?|decisions?)(?:[/_ -]|$)", re.IGNORECASE)
+_NUMBER = regex(r"(?:adr[-_ ]?)?(\d{1,5})(?!\d|-\d\d-\d\d)", re.IGNORECASE)
+_NOT_ONE = regex(r"readme|index|.*\btemplate\.\w+$", re.IGNORECASE)
+_VERB = regex(
     r"\b(?P<partly>part(?:ial)?ly )?(?:(?P<ends>super[sc]ede[sd]?|replace[sd])|amend(?:s|ed)|refine[sd]|clarifie[sd]"
     r"|extend(?:s|ed))(?P<in_part> in part| partially)?(?P<by>[ _-]by)?\b",
     re.IGNORECASE,
 )
-_FIELD = re.compile(
+_FIELD = regex(
     r"^[ \t>*_|+-]*(?:(?P<name>status|date|deciders|tags)[*_ ]*[:|]|(?=(?:part(?:ial)?ly )?"
     r"(?:super[sc]ede[sd]|replace[sd]|amend(?:s|ed)|refine[sd])\b(?:[ _-]by)?[*_ ]*(?:[:|\[]| ADR)))(?P<value>.*)\n?",
     re.IGNORECASE | re.MULTILINE,
 )
-_REFERENCE = re.compile(
+_REFERENCE = regex(
     r"\[(?P<label>[^\]]*)\]\(<?(?P<link>[^)#>]*)[^)]*\)|(?P<file>[\w./-]+\.md)\b|\bADR[-_ #]*(?P<named>\d+)"
     r"|(?<![\w.§-])(?<!section )(?<!part )(?P<number>\d{1,4})(?![\w-]|\.\d)",
     re.IGNORECASE,
 )
-_IS_A_PART = re.compile(r"(?:status|context(?: and problem statement)?|decision|summary)\W*$", re.IGNORECASE)
-_NOTICE = re.compile(
-    r"^[>*_ ]*(?:note|warning|update|this (?:adr|decision|record))\b.*\bsuper[sc]eded by.*\n?", re.I | re.M
-)
-_TABLE = re.compile(r"^(\|.*\bstatus\b.*)\n[|: -]+\n(\|.*)$", re.IGNORECASE | re.MULTILINE)
-_DATE = re.compile(r"^\W*date\W(.*)", re.IGNORECASE | re.MULTILINE)
-_IS_THE_DECISION = re.compile(r"\W*(?:\d\W+)?(?:the )?decision(?: outcome)?\W*$", re.IGNORECASE)
+_IS_A_PART = regex(r"(?:status|context(?: and problem statement)?|decision|summary)\W*$", re.IGNORECASE)
+_NOTICE = regex(r"^[>*_ ]*(?:note|warning|update|this (?:adr|decision|record))\b.*\bsuper[sc]eded by.*\n?", re.I | re.M)
+_TABLE = regex(r"^(\|.*\bstatus\b.*)\n[|: -]+\n(\|.*)$", re.IGNORECASE | re.MULTILINE)
+_DATE = regex(r"^\W*date\W(.*)", re.IGNORECASE | re.MULTILINE)
+_IS_THE_DECISION = regex(r"\W*(?:\d\W+)?(?:the )?decision(?: outcome)?\W*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

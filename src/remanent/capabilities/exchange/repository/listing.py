@@ -13,6 +13,7 @@ from remanent.capabilities.exchange.documents import IGNORED_NAMES
 from remanent.capabilities.exchange.items import Skipped
 from remanent.capabilities.exchange.sources import TEXT
 from remanent.files import git, project
+from remanent.patterns import regex
 from remanent.store.checkouts import Checkout
 
 COMMITS = ":commits"
@@ -21,7 +22,7 @@ NOT_A_DOCUMENT = "a file that is not a document"
 
 _OTHERS_FOLDERS = {*IGNORED_NAMES, "vendor", "third_party", "fixtures", "testdata", "__snapshots__", "site-packages"}
 _READ_THOUGH_HIDDEN = (".github", ".claude", ".cursor", ".adr")
-_NOT_PROSE = re.compile(
+_NOT_PROSE = regex(
     r"(?:^|/)(?:(?:requirements|constraints)\b.*\.txt|(?:cmakelists|robots)\.txt|(?:licen[cs]e|copying)\b[^/]*"
     r"|(?:[^/]*[_-])?template\.\w+|issue_template/.*)$",
     re.I,

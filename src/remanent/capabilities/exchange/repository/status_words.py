@@ -2,6 +2,8 @@
 
 import re
 
+from remanent.patterns import regex
+
 _STATES = {
     "proposed": "proposed|draft|pending|in review|under review|open|not yet \\w+",
     "rejected": "rejected|declined|withdrawn|abandoned|not (?:accepted|approved|adopted)",
@@ -9,11 +11,11 @@ _STATES = {
     "deprecated": "deprecated|obsolete|retired|reverted|no longer \\w+",
     "superseded": "super[sc]eded|replaced(?= by|\\W*$)",
 }
-_STATE = re.compile("|".join(rf"\b(?P<{state}>{words})\b" for state, words in _STATES.items()), re.IGNORECASE)
-_CLAUSE_END = re.compile(r"→|->|=>|[,;(|]|\.\s|\bthen\b")
-_LEAD_IN = re.compile(r"(?:[\W\d_]|\b(?:now|later|since|but|and)\b)*", re.IGNORECASE)
-_DOUBT = re.compile(r"(?:\b(?:not|never|may|might|could|will|would|should|if|to be)\b|n['’]t)[^.;,()]*$", re.IGNORECASE)
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_STATE = regex("|".join(rf"\b(?P<{state}>{words})\b" for state, words in _STATES.items()), re.IGNORECASE)
+_CLAUSE_END = regex(r"→|->|=>|[,;(|]|\.\s|\bthen\b")
+_LEAD_IN = regex(r"(?:[\W\d_]|\b(?:now|later|since|but|and)\b)*", re.IGNORECASE)
+_DOUBT = regex(r"(?:\b(?:not|never|may|might|could|will|would|should|if|to be)\b|n['’]t)[^.;,()]*$", re.IGNORECASE)
+_DAY = regex(r"\d{4}-\d\d-\d\d")
 
 
 def state_in(status: str) -> str | None:

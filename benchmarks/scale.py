@@ -39,8 +39,8 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], open(
 """
 
 
-def opened(folder: Path, embedder: large.Perturbed) -> Memory:
-    return Memory(folder / "memory.db", home=folder, model=embedder, space=SPACE, background=False)
+def opened(folder: Path, embedder: large.Perturbed, *, background: bool = False) -> Memory:
+    return Memory(folder / "memory.db", home=folder, model=embedder, space=SPACE, background=background)
 
 
 def build(folder: Path, embedder: large.Perturbed, sizes: list[int]) -> dict[int, Path]:
@@ -52,6 +52,19 @@ def build(folder: Path, embedder: large.Perturbed, sizes: list[int]) -> dict[int
         with opened(stores[size], embedder) as memory:
             large.grow(memory, embedder, size)
     return stores
+
+
+def consolidated(stores: dict[int, Path], embedder: large.Perturbed) -> dict[int, Path]:
+    """Copies of the smallest store and the largest, consolidated as a user's would be. They are kept too."""
+    done = {size: stores[size].with_name(f"{size}-consolidated") for size in (min(stores), max(stores))}
+    for size, store in done.items():
+        if not store.exists():
+            with opened(draft := shutil.copytree(stores[size], store.with_suffix(".draft")), embedder) as memory:
+                first = harness.milliseconds(lambda memory=memory: memory.consolidate(answerer="rules"))
+                memory.index()
+            print(f"The first consolidation of {size:,} records took {first / 1000:.0f} s.")
+            draft.rename(store)
+    return done
 
 
 def cache(store: Path) -> None:
@@ -115,9 +128,9 @@ def footprint(store: Path, size: int, questions: list[str]) -> list[str | float]
 
 @contextmanager
 def copies(stores: dict[int, Path]) -> Iterator[dict[int, Path]]:
-    """Of the smallest store and the largest, to be written to."""
+    """Of these stores, to be written to."""
     with tempfile.TemporaryDirectory(dir=stores[min(stores)].parent) as folder:
-        yield {size: shutil.copytree(stores[size], Path(folder, str(size))) for size in (min(stores), max(stores))}
+        yield {size: shutil.copytree(stores[size], Path(folder, str(size))) for size in stores}
 
 
 def operations(
@@ -155,9 +168,6 @@ def operations(
     )
     rows = [compare(name, way) for name, way in ways.items() if "operations" in parts]
     if "consolidate" in parts:
-        for size, memory in memories.items():
-            first = harness.milliseconds(lambda memory=memory: memory.consolidate(answerer="rules"))
-            print(f"The first consolidation of {size:,} records took {first / 1000:.0f} s.")
         rows.append(compare("`capture` of a session, and `consolidate`", consolidate))
     harness.table(["p50, ms", *(f"At {size:,}" for size in memories), "Ratio"], rows)
 
@@ -196,8 +206,11 @@ def main() -> None:
                 [footprint(store, size, questions) for size, store in stores.items()],
             )
         if {"operations", "consolidate"}.intersection(arguments.parts):
-            with copies(stores) as copied, ExitStack() as stack:
-                memories = {size: stack.enter_context(opened(store, embedder)) for size, store in copied.items()}
+            with copies(consolidated(stores, embedder)) as copied, ExitStack() as stack:
+                memories = {
+                    size: stack.enter_context(opened(store, embedder, background=True))
+                    for size, store in copied.items()
+                }
                 operations(copied, memories, embedder, arguments.parts)
 
 

@@ -1,4 +1,4 @@
-"""Whole-process time of `remanent recall`, as a ratio to `python -c pass`, with the wheel in a clean environment."""
+"""Whole-process time of `remanent recall`, as a ratio to a bare Python's, with the wheel in a clean environment."""
 
 import os
 import subprocess
@@ -13,6 +13,8 @@ from statistics import median
 from benchmarks import data, harness
 
 RUNS = 40
+_QUIET = {"ORT_DISABLE_TELEMETRY": "1"}
+LIBRARIES = "import numpy, onnxruntime, tokenizers, apsw"
 
 
 @contextmanager
@@ -42,14 +44,14 @@ def environment_for(address: dict[str, str], **more: str) -> dict[str, str]:
     return kept | {"REMANENT_HOME": address["home"], "REMANENT_DB": address["db"], **more}
 
 
-def against_python(programs: Path, run: Callable[[int], object]) -> list[float]:
-    """Median milliseconds of a command and of `python -c pass`, run by turns, and their ratio."""
+def against_python(programs: Path, run: Callable[[int], object], program: str = "pass") -> list[float]:
+    """Median milliseconds of a command and of `python -c PROGRAM`, run by turns, and their ratio."""
     run(0)
     taken, bare = [], []
     for number in range(1, RUNS + 1):
         taken.append(harness.milliseconds(run, number))
         bare.append(
-            harness.milliseconds(lambda: subprocess.run([programs / "python", "-c", "pass"], check=True, env={}))
+            harness.milliseconds(lambda: subprocess.run([programs / "python", "-c", program], check=True, env=_QUIET))
         )
     return [median(taken), median(bare), median(taken) / median(bare)]
 
@@ -64,10 +66,10 @@ def main() -> None:
             command = [programs / "remanent", "recall", conversation.questions[number].text]
             subprocess.run(command, check=True, capture_output=True, env=environment)
 
-        rows = [["Local", *against_python(programs, recall)]]
+        rows = [["Alone", LIBRARIES, *against_python(programs, recall, LIBRARIES)]]
         with serving(programs, environment):
-            rows.append(["Forwarded", *against_python(programs, recall)])
-    harness.table(["`remanent recall`", "p50, ms", "`python -c pass`, ms", "Ratio"], rows)
+            rows.append(["Forwarded", "pass", *against_python(programs, recall)])
+    harness.table(["`remanent recall`", "Against `python -c`", "p50, ms", "Python's", "Ratio"], rows)
 
 
 if __name__ == "__main__":

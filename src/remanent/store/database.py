@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +76,10 @@ class VectorSearch(Protocol):
     """A search of one model's vectors for one query vector."""
 
     query: "NDArray[np.float32]"
+
+    def looking_ahead(self, count: int) -> AbstractContextManager[object]:
+        """While the block runs, do that part of `nearest` which needs no transaction."""
+        return nullcontext()
 
     def nearest(self, count: int) -> list[tuple[int, int]]:
         """Return the number and place of the closest records that meet the condition, closest first."""

@@ -1,17 +1,15 @@
 """The embedding model and the reranker, as searches use them."""
 
 import hashlib
-import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remanent.background import forking
+from remanent.background.overlap import meanwhile
 from remanent.errors import ModelUnavailable
 from remanent.patterns import regex
 from remanent.search.embedding import hub
@@ -19,7 +17,6 @@ from remanent.search.embedding.embedder import Embedder, LocalEmbedder, find_mod
 from remanent.search.embedding.loader import Loader
 from remanent.search.embedding.transformer import Transformer
 
-_CORES = os.cpu_count() or 1
 _LETTER = regex(r"[^\W\d_]")
 _LATIN = regex("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _UNRELATED_TEXTS = (
@@ -29,12 +26,6 @@ _UNRELATED_TEXTS = (
     "Her landlord raised the rent again.",
     "Who won the chess tournament?",
 )
-
-
-@cache
-def _threads(pid: int) -> ThreadPoolExecutor:
-    """A forked child inherits no threads, so each process has a pool of its own."""
-    return ThreadPoolExecutor(_CORES, "remanent-query")
 
 
 class Model:
@@ -69,18 +60,11 @@ class Model:
         with forking.delayed():
             return self._embed(texts, as_queries)
 
-    @contextmanager
-    def embedding(self, query: str) -> Iterator[Callable[[], NDArray[np.float32]]]:
-        """Embed a query on another thread while the block runs. Yield a function that waits for its vector."""
-        if not (isinstance(self._embedder, LocalEmbedder) and threading.main_thread().is_alive() and _CORES > 1):
-            yield lambda: self.embed([query], as_queries=True)[0]
-            return
-        with forking.delayed():  # for the other thread too, which must never wait for a fork that waits for this one
-            running = _threads(os.getpid()).submit(self._embed, [query], True)
-            try:
-                yield lambda: running.result()[0]
-            finally:
-                wait([running])
+    def embedding(self, query: str) -> AbstractContextManager[Callable[[], NDArray[np.float32]]]:
+        """Embed a query while the block runs, if the model is local. Give a function that waits for the vector."""
+        if isinstance(self._embedder, LocalEmbedder):
+            return meanwhile(lambda: self._embed([query], True)[0])
+        return nullcontext(cache(lambda: self.embed([query], as_queries=True)[0]))
 
     def _embed(self, texts: Sequence[str], as_queries: bool) -> NDArray[np.float32]:
         embed = getattr(self._embedder, "embed_queries", None) if as_queries else None

@@ -23,6 +23,8 @@ _ALL = 40
 """If no more than this many records match for each wanted candidate, all of them are read."""
 _PER_CANDIDATE = 8
 """Otherwise, this many records are read at first for each wanted candidate."""
+_DENSE = 30
+"""If more than one record in this many matches, an array over all records is quicker than sorting the matches."""
 _SESSION_REACH = 40
 """How many record numbers on each side of a turn are read as its session."""
 
@@ -38,12 +40,17 @@ class Synonyms:
     """The numbers of the records that are linked to the entity."""
 
 
+def size_of(tx: Transaction, where: Where) -> tuple[int, int]:
+    """Return how many records and words the searched spaces hold."""
+    scope = in_spaces(tx, where.scope)
+    total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {scope.sql}", scope.params)[0]
+    return int(total or 0), int(words or 0)
+
+
 class Lookup:
     def __init__(self, tx: Transaction, terms: list[str], where: Where, synonyms: Sequence[Synonyms] = ()) -> None:
         self._tx, self._terms, self._where = tx, terms, where
-        scope = in_spaces(tx, where.scope)
-        total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {scope.sql}", scope.params)[0]
-        self._total, self._words = int(total or 0), int(words or 0)
+        self._total, self._words = size_of(tx, where)
         self._postings = [self._postings_of(term) for term in terms]
         """For each term, the numbers of the records that contain it, repeated once for each passage that does."""
         for synonym in synonyms:
@@ -103,6 +110,13 @@ class Lookup:
     def _rough_scores(self) -> tuple[Ints, Floats]:
         """Every record that contains a term, and the sum of its terms' IDF. Ties favour the newer record."""
         sizes = np.array([len(held) for held in self._records_by_term], np.int64)
+        last = max((int(held[-1]) for held in self._records_by_term if len(held)), default=0)
+        if sizes.sum() * _DENSE > last > 0:
+            sums = np.zeros(last + 1, np.float32)
+            for held, weight in zip(self._records_by_term, self._idf(sizes), strict=True):
+                sums[held] += weight
+            found = np.flatnonzero(sums > 0)
+            return found, sums[found] + np.linspace(0, 1e-3, len(found))
         records = np.concatenate([np.empty(0, np.int64), *self._records_by_term])
         order = np.argsort(records, kind="stable")
         records, idf = records[order], np.repeat(self._idf(sizes), sizes)[order]

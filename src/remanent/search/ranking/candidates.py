@@ -1,13 +1,14 @@
 """The candidates for a query: the best by keyword, the nearest by vector, and the turns around both."""
 
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from remanent.search.index.lookup import Lookup
+from remanent.search.index.lookup import Lookup, size_of
 from remanent.search.index.matches import Matches, name_terms
 from remanent.search.ranking import clusters
 from remanent.search.ranking.query import Query
@@ -24,6 +25,7 @@ _MOST_QUOTED = 5
 """A statement brings at most this many of its turns into the pool, the newest."""
 _NAMES_MET: set[str] = set()
 _MOST_NAMES = 10_000
+_MANY = 100_000
 
 
 @dataclass(frozen=True)
@@ -87,22 +89,26 @@ def query_indexes(
     The text to embed depends on which terms are speakers' names, which only the keyword matches show. So that both can
     run at once, it is guessed from the names that earlier searches met, and embedded again if the guess was wrong.
     """
-    if query.model is None or vector is not None:
+    if (model := query.model) is None:
+        return Lookup(tx, query.terms, where, query.synonyms), None
+
+    def search(vector: NDArray[np.float32]) -> VectorSearch:
+        return tx.vector_search(model.id, vector, model.centre, where)
+
+    if vector is not None:
+        return Lookup(tx, query.terms, where, query.synonyms), search(vector)
+    guess, vectors = query.in_first_person([term for term in query.terms if term in _NAMES_MET]), None
+    with model.embedding(guess) as embedded, ExitStack() as stack:
+        if size_of(tx, where)[0] > _MANY:  # the scan of the vectors then takes longer than the model
+            stack.enter_context((vectors := search(embedded())).looking_ahead(depth))
         lookup = Lookup(tx, query.terms, where, query.synonyms)
-    else:
-        guess = query.in_first_person([term for term in query.terms if term in _NAMES_MET])
-        with query.model.embedding(guess) as embedded:
-            lookup = Lookup(tx, query.terms, where, query.synonyms)
-            matches = lookup.best(depth)
-            matches.work_ahead()
-            names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
-            text = query.in_first_person(names)
-            vector = embedded() if text == guess else query.model.embed([text], as_queries=True)[0]
+        (matches := lookup.best(depth)).work_ahead()
+        names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
         _NAMES_MET.difference_update(query.terms if len(_NAMES_MET) < _MOST_NAMES else list(_NAMES_MET))
         _NAMES_MET.update(names)
-    if query.model is None or vector is None:
-        return lookup, None
-    return lookup, tx.vector_search(query.model.id, vector, query.model.centre, where)
+        if (text := query.in_first_person(names)) != guess:
+            return lookup, search(model.embed([text], as_queries=True)[0])
+        return lookup, vectors or search(embedded())
 
 
 def gather(

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from remanent.errors import ModelUnavailable
 from remanent.store.conditions import in_spaces
-from remanent.store.database import PLACE, Transaction, Where, to_float16_bytes
+from remanent.store.database import PLACE, Transaction, VectorSearch, Where, to_float16_bytes
 
 _EXACT_RECORDS = 2000
 """Spaces with up to this many records in all are searched exactly, without the HNSW index."""
@@ -32,7 +32,7 @@ def drop_index(tx: Transaction, model: int) -> None:
     tx.rows(f"DROP INDEX IF EXISTS {index_name(model)}")
 
 
-class Search:
+class Search(VectorSearch):
     def __init__(self, tx: Transaction, model: int, query: NDArray[np.float32], where: Where) -> None:
         self._tx = tx
         self._model = model

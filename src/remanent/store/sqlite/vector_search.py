@@ -2,11 +2,14 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from remanent.background.overlap import meanwhile
 from remanent.model import spaces
 from remanent.store.arrays import Vector, among
 from remanent.store.conditions import in_spaces
@@ -145,7 +148,7 @@ def _size_of(tx: Transaction, subtree: Where) -> int:
     return int(tx.value(f"SELECT sum(r.records) FROM totals r WHERE {subtree.sql}", subtree.params) or 0)
 
 
-class WholeScan:
+class WholeScan(VectorSearch):
     """A search of few enough vectors to compare the query with each."""
 
     def __init__(self, tx: Transaction, query: Vector, where: Where, wholes: list[_Whole]) -> None:
@@ -170,7 +173,7 @@ class WholeScan:
         return self._owners[chosen], self._passages[chosen], self._scores[chosen]
 
 
-class Scan:
+class Scan(VectorSearch):
     def __init__(
         self, tx: Transaction, model: int, query: Vector, centre: Vector, where: Where, blocks: list[Words]
     ) -> None:
@@ -182,12 +185,18 @@ class Scan:
         self._blocks = blocks
         self._asked: set[int] = set()
         self._known: Cosines = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
+        self._ahead: dict[int, Callable[[], list[int]]] = {}
+
+    @contextmanager
+    def looking_ahead(self, count: int) -> Iterator[None]:
+        with meanwhile(lambda: self._closest(self._blocks, count * _RESCORED)) as self._ahead[count]:
+            yield
 
     def nearest(self, count: int) -> list[tuple[int, int]]:
         where, wanted = self._where, count * _RESCORED
         select = f"SELECT r.n, {PLACE} FROM {self._tx.records} r WHERE"
         # Most conditions pass most records, so check only the closest few at first.
-        ranked = self._ranked(self._closest(self._blocks, wanted))
+        ranked = self._ranked(self._ahead[count]() if count in self._ahead else self._closest(self._blocks, wanted))
         for asked in (ranked[: count + count // 2], ranked):
             places = dict(self._tx.rows(f"{select} r.n IN ? AND {where.probe}", [asked, *where.params]))
             if len(places) >= count:

@@ -47,6 +47,9 @@ class Perturbed:
     def embed(self, texts: Sequence[str]) -> list[np.ndarray]:
         return [self._one(text) for text in texts]
 
+    def embed_queries(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return list(np.asarray(self.real.embed(texts)))
+
     def text(self, number: int) -> str:
         """The first sentence follows the original order, so that sessions keep a subject. No two texts are alike."""
         lap, first = divmod(number, len(self.sentences))
@@ -55,6 +58,8 @@ class Perturbed:
 
     def _one(self, text: str) -> np.ndarray:
         parts = [self._vectors.get(part) for part in text.split("\n")]
+        if len(parts) == 1 and parts[0] is not None:  # a sentence that the classifier reads: this is its real vector
+            return parts[0]
         if len(parts) != 2 or parts[0] is None or parts[1] is None:
             return np.asarray(self.real.embed([text]))[0]
         mean = parts[0] + parts[1]

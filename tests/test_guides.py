@@ -70,6 +70,7 @@ def follow(page, real):
                 ).stdout
             elif language == "text":
                 compare(body, printed, real)
+                assert printed.count("\n") == body.count("\n"), printed
             else:
                 assert language == "console" or body.startswith("scripts/"), "only those blocks are run"
             for command, shown in re.findall(

@@ -125,3 +125,19 @@ def test_forgotten_words_leave_a_turn_that_says_more(memory):
     assert memory.forget(diet.id).same_words == []
     recall, _, _ = memory.tools()
     assert "vegetarian" not in recall("is she vegetarian, and what is her work?") + memory.brief(query="my diet").text
+
+
+@pytest.mark.parametrize(
+    ("rule", "correction"),
+    [
+        ("Always use npm here.", "no, use pnpm here"),
+        ("We always use npm to install packages.", "we use pnpm now, not npm"),
+    ],
+)
+def test_a_corrected_rule_is_never_given_as_if_it_stood(memory, rule, correction):
+    for session, text in enumerate((rule, correction)):
+        memory.capture([{"role": "user", "text": text}], session=str(session))
+        memory.consolidate()
+    rules = memory.brief().text.split("\n\n")[0].split("\n")
+    assert "own rules" in rules[0] and correction in rules[1]
+    assert all("see the later" in line for line in rules[2:])

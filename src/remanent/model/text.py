@@ -85,7 +85,9 @@ def quoted(text: str) -> str:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return an error hint for an unknown name: the closest choice, or else all of the choices."""
     names = list(choices)
-    close = difflib.get_close_matches(word[:100], names, n=1)
+    close = ["constraint"] * (word == "rule" and "constraint" in names) or difflib.get_close_matches(
+        word[:100], names, n=1
+    )
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
 
 

@@ -192,7 +192,7 @@ class Comparer:
         needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
         if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
             return "update" if vetoes.tells_of_no_change(new) or vetoes.leaves_a_clause(old, new) else "replacement"
-        if vetoes.gives_up(old, new):
+        if vetoes.gives_up(old, new) or vetoes.corrects_one_word(old, new):
             return "update"
         if later.row.fields.get("method", "rules") != "rules":  # a model has said itself what it replaces
             is_likely = chance["replaces"] >= MAY_REPLACE_IF_LONG and (vetoes.share_a_subject(old, new) or says_so)

@@ -15,6 +15,7 @@ from remanent.capabilities.consolidation.lasting.picking import PickedClaim
 from remanent.capabilities.consolidation.reasoning.answers import FactClaim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds
 from remanent.capabilities.consolidation.rewording import Earlier
+from remanent.core.briefing.lines import is_users_rule
 from remanent.core.provenance import aftermath, linking, transitions
 from remanent.core.reader import Reader
 from remanent.core.writing.writer import Writer
@@ -103,10 +104,14 @@ def _store(
         )
         return repeated
     columns: dict[str, Any] = {"speaker": draft.speaker, "confidence": _STATED if grounds.stated else _INFERRED}
-    columns |= {"state": "accepted"} if claim.kind == "decision" and grounds.from_user else {}
+    # What the user puts in the place of a rule is a rule, however it is worded.
+    ended = [one.other for one in judged if one.verdict == "replacement" and one.other.order < draft.order]
+    is_rule = method == "rules" and grounds.from_user and any(map(is_users_rule, ended))
+    kind = next(filter(is_users_rule, ended)).kind if is_rule and claim.kind in ("fact", "decision") else claim.kind
+    columns |= {"state": "accepted"} if kind == "decision" and grounds.from_user else {}
     # A model may keep a pick's very words, and its statement is a new record all the same.
     id = derived_id(claim.kind, claim.text, method, *sorted(s.id for s in grounds.sources)) if inherited else None
-    if row := derive(w, claim.kind, claim.text, grounds.sources, draft.fields, id=id, **columns | inherited):
+    if row := derive(w, kind, claim.text, grounds.sources, draft.fields, id=id, **columns | inherited):
         counts["added"] += 1
         comparer.add(w, row)
         _link(w, row, draft, judged, method, counts)

@@ -34,7 +34,10 @@ def find(r: Reader, name: str, near: Sequence[str] | None = None) -> Effort:
     ]
     found = nearest(found, near or r.caller.defaults, lambda effort: effort.space)
     if not found:
-        raise NotFound(f"There is no effort {quoted(name)}.", "`records` with kinds=effort lists them.")
+        raise NotFound(
+            f"There is no effort {quoted(name)}.",
+            "`records` with kinds=effort lists them." + " Give a prompt as `query`." * (" " in name),
+        )
     if len(found) > 1:
         choices = ", ".join(f"{effort.ref} in {effort.space}" for effort in found[:5])
         raise Conflict(f"{quoted(name)} names several efforts: {choices}.", "Use the ref of the one you mean.")

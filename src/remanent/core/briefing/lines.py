@@ -12,9 +12,10 @@ from remanent.model import cards, times
 from remanent.model.ids import SHORT
 from remanent.model.kinds import FOCUS, KINDS
 from remanent.model.records import Record
-from remanent.model.speech import ABOUT, HEADINGS, KNOWN, OPEN, RULES
+from remanent.model.speech import ABOUT, HEADINGS, KNOWN, LAST, OPEN, RULES
 from remanent.model.text import count_tokens, one_line
 from remanent.patterns import regex
+from remanent.search.text import sentences
 from remanent.search.text.english import NEGATIONS
 from remanent.search.text.terms import content_terms, words
 from remanent.store.rows import RecordRow
@@ -125,6 +126,15 @@ class LineWriter:
 
     def _repeats(self, line: Line) -> bool:
         terms, is_negated = _gist(line.text)
+        if (
+            line.heading == LAST
+            and line.row.role == "user"
+            and all(
+                self._repeats(replace(line, text=line.text[one.start : one.end], heading=KNOWN))
+                for one in sentences.split(line.text)
+            )
+        ):
+            return True
         return any(terms <= other and is_negated == negated for other, negated in self._said)
 
     def _with_what_followed(self, line: Line, record: Record) -> list[tuple[Line, str]]:

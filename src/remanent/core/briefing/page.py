@@ -67,7 +67,10 @@ class Page:
 
     def section(self, heading: str, lines: Sequence[tuple[str, str]]) -> None:
         """Add lines that are known to fit, each with the id of its record."""
+        goes_on = bool(self._parts) and self._parts[-1].startswith(heading)
         if lines and self.say("\n".join([heading, *(line for _, line in lines)])):
+            if goes_on:
+                self._parts[-2:] = [self._parts[-2] + self._parts[-1].removeprefix(heading)]
             self._ids += [id for id, _ in lines if id not in self._ids]
 
     def done(self) -> BriefResult:

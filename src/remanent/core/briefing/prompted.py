@@ -87,6 +87,7 @@ def lines(r: Reader, search: Search) -> list[Line]:
             if not (one.row.role and len(set(content_terms(one.text)) - known) < 1 + (one.row.role != "user"))
         ],
     )
+    best = [one for one in best if one.row.role != "assistant" or subject_of(one.text)]  # not "Will do."
     least = max(_LEAST * bool(query.model), best[0].score - _BEHIND) if best else 0
     best = [one for one in best if one.score >= least]
     drawn: dict[str, list[RecordRow]] = defaultdict(list)

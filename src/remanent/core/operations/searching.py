@@ -104,4 +104,4 @@ class Searching(Operations, family="searching"):
         with self._call.read() as r:
             for found in filter(None, (c.brief_on(r, effort, space, budget) for c in r.capabilities)):
                 return found
-        raise NotFound(f"There is no effort {quoted(effort)}.", "Leave out `effort`.")
+        raise NotFound(f"There is no effort {quoted(effort)}.", "Give a prompt as `query`.")

@@ -26,6 +26,7 @@ class PostingsCache:
         self._epoch = ""
         self._bytes = 0
         self._lists: OrderedDict[tuple[str, ...], tuple[Numbers, int]] = OrderedDict()
+        self._masks: dict[tuple[str, ...], tuple[NDArray[np.bool_], int]] = {}
 
     def postings(self, tx: Transaction, token: str, within: Sequence[str]) -> Numbers:
         newest = tx.value("SELECT max(n) FROM passages") or 0
@@ -33,6 +34,7 @@ class PostingsCache:
             if self._epoch != tx.meta["epoch"]:
                 self._epoch, self._bytes = tx.meta["epoch"], 0
                 self._lists.clear()
+                self._masks.clear()
             return self._list(tx, (token, *within), newest)
 
     def _list(self, tx: Transaction, key: tuple[str, ...], newest: int) -> Numbers:
@@ -43,7 +45,7 @@ class PostingsCache:
             in_scope = self._list(tx, ("", *within), newest) if token and within and not seen else None
             if in_scope is not None and len(in_scope) * _LARGE_SHARE > newest >> PASSAGE_BITS:
                 added = read(tx, token, [], seen)
-                added = added[in_scope[np.minimum(np.searchsorted(in_scope, added), len(in_scope) - 1)] == added]
+                added = added[self._members(tuple(within), in_scope, newest)[added >> PASSAGE_BITS]]
             else:
                 added = read(tx, token, within, seen)
             self._bytes += added.nbytes + _ENTRY_BYTES * (key not in self._lists)
@@ -53,6 +55,17 @@ class PostingsCache:
         while self._bytes > _CACHE_BYTES and len(self._lists) > 2:
             self._bytes -= self._lists.popitem(last=False)[1][0].nbytes + _ENTRY_BYTES
         return known
+
+    def _members(self, within: tuple[str, ...], in_scope: Numbers, newest: int) -> NDArray[np.bool_]:
+        """Return, for each record's number, whether it is in a large scope. Few scopes can be large."""
+        if within not in self._masks and len(self._masks) > 2 * _LARGE_SHARE:
+            self._masks.clear()
+        mask, marked = self._masks.get(within) or (np.zeros(0, bool), 0)
+        if (missing := (max(newest, in_scope[-1]) >> PASSAGE_BITS) + 1 - len(mask)) > 0:
+            mask = np.append(mask, np.zeros(missing + 4096, bool))
+        mask[in_scope[marked:] >> PASSAGE_BITS] = True
+        self._masks[within] = mask, len(in_scope)
+        return mask
 
 
 def read(tx: Transaction, token: str, within: Sequence[str], after: int = 0) -> Numbers:

@@ -81,14 +81,15 @@ class Invocation:
                 if isinstance(preview, ChangeResult) and (preview.affected or getattr(preview, "tokens", None)):
                     self.console.confirm(preview, f"{operation.name.title()} them?")
             result = memory.run(operation, arguments)
-            if (
-                self.space
-                and isinstance(result, RecallResult)
+            searched = self.space or list(memory.caller.defaults)
+            is_empty = (
+                isinstance(result, RecallResult)
                 and not result.hits
-                and not memory.records(space=self.space, limit=1).records
-            ):
+                and not memory.records(space=searched, limit=1).records
+            )
+            if is_empty and (self.space or (memory.engine and memory.records(space=["/"], limit=1).records)):
                 self.console.say(
-                    f"warning: Nothing is stored in {', '.join(self.space)}. `remanent spaces` lists the spaces."
+                    f"warning: Nothing is stored in {', '.join(searched)}. `remanent spaces` lists the spaces."
                 )
         return self.console.show(result)
 

@@ -32,6 +32,7 @@ _UNFINISHED = regex(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|ye
 _FORBIDS = regex(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
 _JOINT = regex(r"\band\b|;", re.IGNORECASE)
 _GIVES_UP = regex(r"\W*(?:\w+(?:['’]ve)?,? ){0,2}?(?:stop(?:ped)?|quit|g[ai]ven? up|no more) (\w[^,.;!]*)", re.I)
+_CORRECTS = regex(r"\W*(?:no+|nope|nah|actually|sorry|wait|correction)[,.!:]", re.IGNORECASE)
 _IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure user"))
 _ABOUT_PROGRESS = frozenset(
     content_terms("still need later next week todo today yesterday finally now finished fixed complete ready pass")
@@ -104,6 +105,14 @@ def leaves_a_clause(old: Wording, new: Wording) -> bool:
     """Return whether the earlier statement says two things, and the later one has no word of one of them."""
     clauses = [set(content_terms(clause)) - _IN_ANY_RULE for clause in _JOINT.split(old.text)]
     return len(clauses) > 1 and any(len(terms) > 1 and terms.isdisjoint(new.terms) for terms in clauses)
+
+
+def corrects_one_word(old: Wording, new: Wording) -> bool:
+    """Return whether the later statement opens as a correction, and puts one word in the place of another."""
+    if not (opening := _CORRECTS.match(new.text)):
+        return False
+    ours, theirs = old.terms - _IN_ANY_RULE, set(content_terms(new.text[opening.end() :])) - _IN_ANY_RULE
+    return len(ours - theirs) == len(theirs - ours) == 1
 
 
 def gives_up(old: Wording, new: Wording) -> bool:

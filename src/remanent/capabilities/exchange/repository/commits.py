@@ -29,7 +29,7 @@ def history(root: Path, prefix: str, skipped: Skipped) -> tuple[list[NoteItem], 
         message = speech.without_private(clean(_TRAILER.sub("", message).strip()[:_LONGEST_MESSAGE]))
         named = list(map(clean, paths[:_MOST_PATHS]))
         more = f" and {len(paths) - len(named):,} more" * (len(paths) > len(named))
-        text = "\n\n".join(filter(None, [message, f"Files: {', '.join(named)}{more}" * bool(named)]))
+        text = "\n\n".join(filter(None, [message, f"(Files: {', '.join(named)}{more})" * bool(named)]))
         refs[id] = ref = prefix + id[:20]
         reverts += [(ref, target.lower()) for target in _REVERTS.findall(message)]
         data = {"commit": id, "paths": named}

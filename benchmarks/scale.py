@@ -134,7 +134,7 @@ def copies(stores: dict[int, Path]) -> Iterator[dict[int, Path]]:
 
 
 def operations(
-    stores: dict[int, Path], memories: dict[int, Memory], embedder: large.Perturbed, parts: list[str]
+    stores: dict[int, Path], memories: dict[int, Memory], embedder: large.Perturbed, *, is_consolidated: bool
 ) -> None:
     fresh = max(memories)  # the first number whose text no store holds
     ids = {}
@@ -166,8 +166,8 @@ def operations(
         memories[size].capture([{"role": "user", "text": embedder.text(fresh + CALLS + n)}], session="newer"),
         memories[size].recall(embedder.sentences[n]),
     )
-    rows = [compare(name, way) for name, way in ways.items() if "operations" in parts]
-    if "consolidate" in parts:
+    rows = [compare(name, way) for name, way in ways.items()]
+    if is_consolidated:
         rows.append(compare("`capture` of a session, and `consolidate`", consolidate))
     harness.table(["p50, ms", *(f"At {size:,}" for size in memories), "Ratio"], rows)
 
@@ -205,13 +205,15 @@ def main() -> None:
                 ["Records", "File, MB", "Read by one recall", "Peak: recalls", "`verify`", "`export`"],
                 [footprint(store, size, questions) for size, store in stores.items()],
             )
-        if {"operations", "consolidate"}.intersection(arguments.parts):
-            with copies(consolidated(stores, embedder)) as copied, ExitStack() as stack:
+        for part in (part for part in ("operations", "consolidate") if part in arguments.parts):
+            is_on = part == "consolidate"
+            ends = consolidated(stores, embedder) if is_on else {n: stores[n] for n in (min(stores), max(stores))}
+            with copies(ends) as copied, ExitStack() as stack:
                 memories = {
-                    size: stack.enter_context(opened(store, embedder, background=True))
-                    for size, store in copied.items()
+                    n: stack.enter_context(opened(one, embedder, background=is_on)) for n, one in copied.items()
                 }
-                operations(copied, memories, embedder, arguments.parts)
+                print("With consolidation on" if is_on else "Not consolidated")
+                operations(copied, memories, embedder, is_consolidated=is_on)
 
 
 if __name__ == "__main__":

@@ -76,8 +76,10 @@ class LineWriter:
     ) -> None:
         self._r, self._page, self._may_show = r, page, may_show
         self.told = set(given)
+        self._following: dict[str, tuple[RecordRow, Record] | None] = {}
+        """The later statements that have been read, by id. None for one that may not be shown."""
         known = [row for row in r.rows(list(given)[-_MOST_GIVEN_COMPARED:]) if r.sees(row) and not row.role]
-        self._said = [_gist(row.text[:LONGEST]) for row in known if row.standing == "live"]
+        self._said = [gist(row.text[:LONGEST]) for row in known if row.standing == "live"]
 
     def write(self, lines: Sequence[Line], shares: Mapping[str, float] | None = None) -> None:
         """Write as many as fit, in this order of choice. `shares` limits a section to a part of the room."""
@@ -97,7 +99,8 @@ class LineWriter:
             if left < min(_LEAST_TOKENS, room):
                 self._page.truncated = True
                 break
-            if (line.row.id in self.told and not line.row.role) or self._repeats(line):
+            # Others of its page of lines have been written since it was last found to fit.
+            if (line.row.id in self.told and not line.row.role) or not may_fit(line) or self._repeats(line):
                 continue
             group = self._with_what_followed(line, record)
             if not group:
@@ -115,17 +118,27 @@ class LineWriter:
             for one, text in group:
                 sections[one.heading].append((one.row.id, text))
                 self.told.add(one.row.id)
-                self._said.append(_gist(one.text))
+                self._said.append(gist(one.text))
         for heading, written in sections.items():
             self._page.section(heading, written)
 
     def _with_records(self, lines: Iterator[Line]) -> Iterator[tuple[Line, Record]]:
         """Read them a few at a time, since most never get a place."""
         while some := list(islice(lines, _PAGE)):
-            yield from zip(some, self._r.records([line.row for line in some], Record), strict=True)
+            records = self._r.records([line.row for line in some], Record)
+            self._read_followers([later.id for record in records for later in record.later[:1]])
+            yield from zip(some, records, strict=True)
+
+    def _read_followers(self, ids: list[str]) -> None:
+        if new := [id for id in ids if id not in self.told and id not in self._following]:
+            rows = self._may_show(new)
+            self._following |= dict.fromkeys(new)
+            self._following |= {
+                row.id: (row, record) for row, record in zip(rows, self._r.records(rows, Record), strict=True)
+            }
 
     def _repeats(self, line: Line) -> bool:
-        terms, is_negated = _gist(line.text)
+        terms, is_negated = gist(line.text)
         if (
             line.heading == LAST
             and line.row.role == "user"
@@ -148,12 +161,13 @@ class LineWriter:
         followers = [("CORRECTED by", fix.successor, fix.text or "") for fix in fixes if fix.successor]
         followers += [("see the later", one.id, one.text) for one in record.later]
         if line.row.role and line.row.words > _SHORT_TURN_WORDS:  # it may concern another part of the turn
-            followers = [one for one in followers if not _gist(one[2])[0].isdisjoint(_gist(line.text)[0])]
+            followers = [one for one in followers if not gist(one[2])[0].isdisjoint(gist(line.text)[0])]
         group = []
         for mark, id, _ in followers[:1]:
             marks.append(f"{mark} {id[:SHORT]}")
-            rows = [] if id in self.told else self._may_show([id])
-            group += [(Line.of(row), _rendered(Line.of(row), self._r.record(row), [], [record.id])) for row in rows]
+            self._read_followers([id])
+            if id not in self.told and (found := self._following[id]):
+                group.append((later := Line.of(found[0]), _rendered(later, found[1], [], [record.id])))
         heading = KNOWN if marks and line.heading in (RULES, ABOUT) and record.corrections else line.heading
         return [
             *group,
@@ -184,8 +198,8 @@ def _with_quotes(text: str, quotes: list[str]) -> tuple[str, list[str]]:
     """Return a rewording with the quotes that bear on it, or only the speaker's own words if those say as much."""
     if not quotes:
         return text, []
-    said = _gist(text)[0] - {"user"}
-    shared = sorted(((len(_gist(quote)[0] & said), quote) for quote in quotes), reverse=True)
+    said = gist(text)[0] - {"user"}
+    shared = sorted(((len(gist(quote)[0] & said), quote) for quote in quotes), reverse=True)
     if shared[0][0] >= _SAYS_AS_MUCH * len(said) and len(shared[0][1]) <= _LONGEST_QUOTE:
         return clipped(shared[0][1]), []
     return text, [
@@ -201,5 +215,5 @@ def _whose(record: Record, is_reworded: bool) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _gist(text: str) -> tuple[frozenset[str], bool]:
+def gist(text: str) -> tuple[frozenset[str], bool]:
     return frozenset(content_terms(text)), not NEGATIONS.isdisjoint(words(text.lower()))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remanent.core.briefing.lines import LONGEST, Line, clipped
+from remanent.core.briefing.lines import LONGEST, Line, clipped, gist
 from remanent.core.provenance.aftermath import statements_in
 from remanent.core.reader import Reader
 from remanent.core.recall import Search
@@ -81,13 +81,10 @@ def lines(r: Reader, search: Search) -> list[Line]:
     found = excerpts(r, pool, query.terms)
     best = _with_boosts(
         r,
-        [
-            one
-            for one in found
-            if not (one.row.role and len(set(content_terms(one.text)) - known) < 1 + (one.row.role != "user"))
-        ],
+        [one for one in found if not (one.row.role and len(gist(one.text)[0] - known) < 1 + (one.row.role != "user"))],
     )
-    best = [one for one in best if one.row.role != "assistant" or subject_of(one.text)]  # not "Will do."
+    # A reply such as "Will do." tells nothing either.
+    best = [one for one in best if one.row.role != "assistant" or len(one.text) > 40 or subject_of(one.text)]
     least = max(_LEAST * bool(query.model), best[0].score - _BEHIND) if best else 0
     best = [one for one in best if one.score >= least]
     drawn: dict[str, list[RecordRow]] = defaultdict(list)

@@ -1,19 +1,16 @@
 """The embedding model and the reranker, as searches use them."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from remanent.background import forking
-from remanent.background.overlap import meanwhile
 from remanent.errors import ModelUnavailable
 from remanent.patterns import regex
 from remanent.search.embedding import hub
-from remanent.search.embedding.embedder import Embedder, LocalEmbedder, find_model, is_endpoint
+from remanent.search.embedding.embedder import Embedder, find_model, is_endpoint
 from remanent.search.embedding.loader import Loader
 from remanent.search.embedding.transformer import Transformer
 
@@ -57,19 +54,10 @@ class Model:
 
     def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> NDArray[np.float32]:
         """Return a unit vector for each text. Some models embed a query otherwise than what it should find."""
-        with forking.delayed():
-            return self._embed(texts, as_queries)
-
-    def embedding(self, query: str) -> AbstractContextManager[Callable[[], NDArray[np.float32]]]:
-        """Embed a query while the block runs, if the model is local. Give a function that waits for the vector."""
-        if isinstance(self._embedder, LocalEmbedder):
-            return meanwhile(lambda: self._embed([query], True)[0])
-        return nullcontext(cache(lambda: self.embed([query], as_queries=True)[0]))
-
-    def _embed(self, texts: Sequence[str], as_queries: bool) -> NDArray[np.float32]:
         embed = getattr(self._embedder, "embed_queries", None) if as_queries else None
         try:
-            vectors = np.asarray((embed or self._embedder.embed)(texts), np.float32)
+            with forking.delayed():
+                vectors = np.asarray((embed or self._embedder.embed)(texts), np.float32)
         except Exception as error:  # an embedder is third-party code, and may raise anything
             raise ModelUnavailable(f"The embedding model {self.name} failed: {error}") from error
         shaped = vectors.ndim == 2 and len(vectors) == len(texts) and self.width in (0, vectors.shape[1])

@@ -48,9 +48,16 @@ def size_of(tx: Transaction, where: Where) -> tuple[int, int]:
 
 
 class Lookup:
-    def __init__(self, tx: Transaction, terms: list[str], where: Where, synonyms: Sequence[Synonyms] = ()) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        terms: list[str],
+        where: Where,
+        synonyms: Sequence[Synonyms] = (),
+        size: tuple[int, int] | None = None,
+    ) -> None:
         self._tx, self._terms, self._where = tx, terms, where
-        self._total, self._words = size_of(tx, where)
+        self._total, self._words = size or size_of(tx, where)
         self._postings = [self._postings_of(term) for term in terms]
         """For each term, the numbers of the records that contain it, repeated once for each passage that does."""
         for synonym in synonyms:

@@ -66,10 +66,6 @@ class Matches:
         shares = held @ topical / (topical.sum() or 1), held @ plain / (plain.sum() or 1)
         return np.asarray(np.where(self.places >= 0, *shares))
 
-    def work_ahead(self) -> None:
-        """Compute the scores that every ranking needs, while waiting for something else."""
-        _ = self.bm25, self.coverage, self.raised
-
     def together(self, rows: NDArray[np.intp]) -> Floats:
         """Return the BM25 score of each group of records, treated as one text. Each row of `rows` is a group."""
         counts = np.minimum(self.counts, 1)[rows].sum(axis=1)

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,29 +86,27 @@ def query_indexes(
 ) -> tuple[Lookup, VectorSearch | None]:
     """Query the keyword and vector indexes.
 
-    The text to embed depends on which terms are speakers' names, which only the keyword matches show. So that both can
-    run at once, it is guessed from the names that earlier searches met, and embedded again if the guess was wrong.
+    The text to embed depends on which terms are speakers' names, which only the keyword matches show. In a large store
+    both are slow. So the names are guessed from earlier searches, and the vectors are scanned meanwhile.
     """
     if (model := query.model) is None:
         return Lookup(tx, query.terms, where, query.synonyms), None
 
-    def search(vector: NDArray[np.float32]) -> VectorSearch:
-        return tx.vector_search(model.id, vector, model.centre, where)
+    @cache
+    def search(text: str) -> VectorSearch:
+        embedded = model.embed([text], as_queries=True)[0] if vector is None else vector
+        return tx.vector_search(model.id, embedded, model.centre, where)
 
-    if vector is not None:
-        return Lookup(tx, query.terms, where, query.synonyms), search(vector)
-    guess, vectors = query.in_first_person([term for term in query.terms if term in _NAMES_MET]), None
-    with model.embedding(guess) as embedded, ExitStack() as stack:
-        if size_of(tx, where)[0] > _MANY:  # the scan of the vectors then takes longer than the model
-            stack.enter_context((vectors := search(embedded())).looking_ahead(depth))
-        lookup = Lookup(tx, query.terms, where, query.synonyms)
-        (matches := lookup.best(depth)).work_ahead()
-        names = [term for term, is_name in zip(query.terms, matches.names, strict=True) if is_name]
+    with ExitStack() as stack:
+        if (size := size_of(tx, where))[0] > _MANY:
+            guess = query.in_first_person([term for term in query.terms if term in _NAMES_MET])
+            stack.enter_context(search(guess).looking_ahead(depth))
+        lookup = Lookup(tx, query.terms, where, query.synonyms, size)
+        names = [term for term, is_name in zip(query.terms, lookup.best(depth).names, strict=True) if is_name]
+    if size[0] > _MANY:
         _NAMES_MET.difference_update(query.terms if len(_NAMES_MET) < _MOST_NAMES else list(_NAMES_MET))
         _NAMES_MET.update(names)
-        if (text := query.in_first_person(names)) != guess:
-            return lookup, search(model.embed([text], as_queries=True)[0])
-        return lookup, vectors or search(embedded())
+    return lookup, search(query.in_first_person(names))
 
 
 def gather(

@@ -8,7 +8,8 @@ from typing import Literal
 from remanent.capabilities.exchange import archive
 from remanent.capabilities.exchange.documents import Document
 from remanent.capabilities.exchange.importers import chats, markdown, memories
-from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Codex
+from remanent.capabilities.exchange.importers.codex import Codex
+from remanent.capabilities.exchange.importers.transcripts import ClaudeCode
 from remanent.capabilities.exchange.items import Item, Json, Skipped
 from remanent.capabilities.exchange.json_stream import CUT_SHORT, objects
 from remanent.capabilities.exchange.opted_out import OptedOutLines

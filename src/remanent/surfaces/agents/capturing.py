@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from remanent.capabilities.exchange.importers.codex import Codex
 from remanent.capabilities.exchange.importers.tool_calls import Run
-from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Codex, Transcript
+from remanent.capabilities.exchange.importers.transcripts import ClaudeCode, Transcript
 from remanent.capabilities.exchange.items import Json, Skipped, TurnItem, digest, listing, mapping, moment, words_of
 from remanent.files import project
 from remanent.model.callers import Role

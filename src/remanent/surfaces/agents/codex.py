@@ -9,7 +9,7 @@ from pathlib import Path
 
 from remanent.background.supervisor import Job
 from remanent.capabilities.exchange.documents import on_disk
-from remanent.capabilities.exchange.importers.transcripts import Codex
+from remanent.capabilities.exchange.importers.codex import Codex
 from remanent.capabilities.exchange.items import Skipped
 from remanent.capabilities.exchange.json_stream import objects
 from remanent.files import project

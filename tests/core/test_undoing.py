@@ -48,13 +48,3 @@ def test_a_reaffirmation_and_an_acceptance_can_be_undone(memory):
     assert stale(memory, resting) == {(source, "superseded")} and memory.verify().ok
     with refused("conflict"):
         memory.restore(resting, undo=True)
-
-
-def test_an_agent_reads_a_turn_without_the_sentence_that_was_forgotten(memory, agent):
-    memory.capture([{"role": "user", "text": "I am allergic to peanuts. Never use tabs in this project."}], session="s")
-    memory.consolidate()
-    (allergy,) = [one for one in memory.records(origins=["derived"]).records if one.text == "I am allergic to peanuts."]
-    holder = memory.remember("Note: I am allergic to peanuts, and to bees.").record
-    assert holder.id in [one.id for one in memory.forget(allergy.id).same_words]
-    turn = agent.get(allergy.sources[0]).record
-    assert "peanuts" not in turn.text and "tabs" in turn.text

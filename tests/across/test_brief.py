@@ -95,3 +95,13 @@ def test_a_projects_history_meets_its_floors(memory):
     assert max(brief.tokens for brief, _ in briefs) <= 1750
     text = "\n".join(brief.text for brief, _ in briefs)
     assert len("".join(re.findall(r"^[^-].*|\d{4}-\d\d-\d\d \w{6}", text, re.MULTILINE))) < len(text) / 4
+
+
+def test_an_agent_reads_a_turn_without_the_sentence_that_was_forgotten(memory, agent):
+    memory.capture([{"role": "user", "text": "I am allergic to peanuts. Never use tabs in this project."}], session="s")
+    memory.consolidate()
+    (allergy,) = [one for one in memory.records(origins=["derived"]).records if one.text == "I am allergic to peanuts."]
+    holder = memory.remember("Note: I am allergic to peanuts, and to bees.").record
+    assert holder.id in [one.id for one in memory.forget(allergy.id).same_words]
+    turn = agent.get(allergy.sources[0]).record
+    assert "peanuts" not in turn.text and "tabs" in turn.text

@@ -262,3 +262,22 @@ def test_old_words_stay_hidden_while_policy_refuses_the_new(repo):
     write({"docs/guide.md": GUIDE.replace("Tuesdays", "Fridays")})
     found = repo.recall("when do releases go out?")
     assert "Tuesdays" not in str(texts(found)) and "do not show yet" in found.degraded[0]
+
+
+@pytest.mark.parametrize("folder", ["repo", "outside"])
+def test_a_date_with_the_year_last_is_read_unless_either_number_may_be_the_month(repo, folder):
+    stated = {
+        "25/03/2020": "2020-03-25",
+        "3/26/2020": "2020-03-26",
+        "04.03.2020": "2020-03-04",
+        "5-5-2020": "2020-05-05",
+    }
+    Path(folder).mkdir(exist_ok=True)
+    for number, (written, meant) in enumerate(stated.items()):
+        (path := Path(folder, f"memo{number}.md")).write_text(f"Date: {written}\n\nMemo {number}.\n")
+        assert repo.import_(path).degraded == []
+        assert str(repo.records(source=str(path.absolute())).records[0].at.date()) == meant
+    (path := Path(folder, "unclear.md")).write_text("Date: 01/02/2020\n\nAn unclear memo.\n")
+    imported = repo.import_(path)
+    assert "two ways" in imported.degraded[0] and not any("two ways" in reason for reason in imported.skipped)
+    assert repo.records(source=str(path.absolute())).records[0].at.year > 2020

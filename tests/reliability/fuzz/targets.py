@@ -10,7 +10,7 @@ from typing import get_args
 from remanent import Memory
 from remanent.capabilities.exchange import json_stream
 from remanent.capabilities.exchange.items import Skipped
-from remanent.capabilities.exchange.sources import Format
+from remanent.capabilities.exchange.results import Format
 from remanent.capabilities.folders import proof_journal
 from remanent.errors import InvalidArgument
 from remanent.files import front_matter

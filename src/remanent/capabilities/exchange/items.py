@@ -23,7 +23,11 @@ NO_TEXT = "a file with no text in it"
 
 MORE_PAGES = "The export is one page of several: it names a `next` page. Export and import the others too."
 UNREAD_TIME = "Some messages have a time that could not be read, and were dated now."
-WARNINGS = (MORE_PAGES, UNREAD_TIME)
+AMBIGUOUS_DATE = (
+    "A date such as 01/02/2024 can be read in two ways, so the date of its file's last change was used."
+    " Write it as 2024-02-01."
+)
+WARNINGS = (MORE_PAGES, UNREAD_TIME, AMBIGUOUS_DATE)
 """Importers count these as they count what they skip, but they are reported as warnings."""
 
 _PART_CHARACTERS = MAX_TEXT // 4  # characters, of up to four bytes each

@@ -1,9 +1,25 @@
 """The results of export and import."""
 
+from typing import Literal
+
 from remanent.model.cards import Paint
 from remanent.model.rendering import SHORT_TEXT, cut, inline
 from remanent.model.results import Result
 from remanent.model.text import counted, one_line
+
+Format = Literal[
+    "remanent",
+    "claude-code",
+    "codex",
+    "chatgpt",
+    "claude-ai",
+    "slack",
+    "server-memory",
+    "mem0",
+    "ai-memory",
+    "messages",
+    "markdown",
+]
 
 
 class ExportResult(Result):

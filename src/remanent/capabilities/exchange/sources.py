@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Literal
 
 from remanent.capabilities.exchange import archive
 from remanent.capabilities.exchange.documents import Document
@@ -13,22 +12,9 @@ from remanent.capabilities.exchange.importers.transcripts import ClaudeCode
 from remanent.capabilities.exchange.items import Item, Json, Skipped
 from remanent.capabilities.exchange.json_stream import CUT_SHORT, objects
 from remanent.capabilities.exchange.opted_out import OptedOutLines
+from remanent.capabilities.exchange.results import Format
 from remanent.errors import UnreadableInput
 from remanent.files.text import NOT_UNICODE
-
-Format = Literal[
-    "remanent",
-    "claude-code",
-    "codex",
-    "chatgpt",
-    "claude-ai",
-    "slack",
-    "server-memory",
-    "mem0",
-    "ai-memory",
-    "messages",
-    "markdown",
-]
 
 TEXT = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
 _JSON = (".json", ".jsonl", ".ndjson", ".zip")

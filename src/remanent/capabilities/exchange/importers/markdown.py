@@ -4,14 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from remanent.capabilities.exchange.documents import Document
-from remanent.capabilities.exchange.items import NO_TEXT, FileItem, Json, NoteItem, Skipped, digest, parts_of
+from remanent.capabilities.exchange.importers.dates import date_in, is_ambiguous
+from remanent.capabilities.exchange.items import (
+    AMBIGUOUS_DATE,
+    NO_TEXT,
+    FileItem,
+    Json,
+    NoteItem,
+    Skipped,
+    digest,
+    parts_of,
+)
 from remanent.model import speech
 from remanent.model.text import clean
 from remanent.patterns import regex
@@ -21,16 +31,6 @@ if TYPE_CHECKING:
 
 _HIDDEN = "\0"
 _COMMENT = regex(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
-_DATES = [
-    regex(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(?<!\d)(?P<year>(?:19|20)\d\d)([-/.]?)(?P<month>[01]\d)\2(?P<day>[0-3]\d)(?!\d)",
-        rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH},? (?P<year>\d{{4}})\b",
-        rf"\b{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})\b",
-    )
-]
 _DATE_KEYS = ("updated", "last_updated", "lastmod", "modified", "date", "created")
 _DATE_LINE = regex(r"^\W{0,6}(?:date|(?:last )?updated)\W{0,3}:(.{0,40})", re.IGNORECASE | re.MULTILINE)
 
@@ -68,10 +68,13 @@ class Outline:
     @property
     def date(self) -> datetime | None:
         """The date that the file states: in its front matter, on a line near its top, or in its name."""
-        keys = {key.lower(): value for key, value in self.keys.items()}
-        lines = _DATE_LINE.findall(self._text, self._body, self._body + 600)
-        stated = [*(flattened(keys.get(key)) for key in _DATE_KEYS), *lines, self.name]
-        return next(filter(None, map(date_in, stated)), None)
+        return next(filter(None, map(date_in, self._stated_dates())), None)
+
+    @property
+    def warnings(self) -> list[str]:
+        headings = (heading for section in self.sections for heading in section.headings[-1:])
+        is_unread = any(map(is_ambiguous, [*headings, *(() if self.date else self._stated_dates())]))
+        return [AMBIGUOUS_DATE] * is_unread
 
     def passages(self, prefix: str, uri: str) -> list[NoteItem]:
         """Return a note for the front matter, and one for each section that has a body."""
@@ -106,6 +109,11 @@ class Outline:
             ]
         return notes
 
+    def _stated_dates(self) -> list[str]:
+        keys = {key.lower(): value for key, value in self.keys.items()}
+        lines = _DATE_LINE.findall(self._text, self._body, self._body + 600)
+        return [*(flattened(keys.get(key)) for key in _DATE_KEYS), *lines, self.name]
+
     def _has_text(self, section: Section) -> bool:
         is_lone_heading = section is self.sections[-1] and len(section.headings) == 1
         return bool(self.words(section.body, section.stop)) or is_lone_heading
@@ -139,20 +147,8 @@ def file_item(document: Document, skipped: Skipped) -> FileItem:
     """Read a file that is not followed, and so is known by its full path."""
     outline, prefix = Outline(document.read(), unquote(document.uri.rpartition("/")[2])), f"file{digest(document.uri)}"
     notes = [replace(note, at=note.at or document.modified) for note in outline.passages(prefix, document.uri)]
-    skipped.update([NO_TEXT] * (not notes))
+    skipped.update([NO_TEXT] * (not notes) + outline.warnings)
     return FileItem(prefix, notes)
-
-
-def date_in(text: str) -> datetime | None:
-    """Return the first date in a text, unless it is yet to come. 01/02/2024 can be read two ways, and is not read."""
-    for found in filter(None, (pattern.search(text) for pattern in _DATES)):
-        month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"][:3].lower()) + 1
-        try:
-            date = datetime(int(found["year"]), month, int(found["day"]), tzinfo=UTC)
-        except ValueError:
-            continue
-        return date if date <= datetime.now(UTC) else None
-    return None
 
 
 def flattened(value: Any) -> str:

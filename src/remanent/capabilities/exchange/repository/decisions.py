@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from remanent.capabilities.exchange.importers.markdown import Outline, Section, date_in, flattened, without_comments
+from remanent.capabilities.exchange.importers.dates import date_in
+from remanent.capabilities.exchange.importers.markdown import Outline, Section, flattened, without_comments
 from remanent.capabilities.exchange.items import NoteItem
 from remanent.capabilities.exchange.repository import status_words
 from remanent.model.text import MAX_TEXT

@@ -142,7 +142,9 @@ class Scan:
             if Path(self._root, path).stat().st_size > LARGEST_FILE:
                 raise UnreadableInput(f"Cannot read {path}: it is over {LARGEST_FILE >> 20} MiB.")
             document = replace(on_disk(Path(self._root, path)), name=path)
-            return Outline(document.read(), posixpath.basename(path)), self._dates.get(path) or document.modified
+            outline = Outline(document.read(), posixpath.basename(path))
+            self.skipped.update(outline.warnings)
+            return outline, self._dates.get(path) or document.modified
         except UnreadableInput as error:
             self.skipped[error.message] += 1
         except OSError as error:

@@ -155,9 +155,13 @@ def test_a_long_list_is_cleaned_up_and_keeps_its_place(memory, ui, visit):
         tab.page.go_back()
         tab.drawn()
     assert len(tab.texts(".words")) == 60 and tab.page.evaluate("scrollY") > 1000
-    tab.click("Review", role="link")
-    tab.click("Search", role="link")
-    assert tab.page.input_value("[name=kind]") == "note"
+    top = tab.page.evaluate("scrollY")
+    for name in ("Review", "Search"):  # with the mouse alone, since a locator's click may scroll first
+        box = tab.page.get_by_role("link", name=name, exact=True).bounding_box()
+        tab.page.mouse.click(box["x"] + 5, box["y"] + 5)
+        tab.page.wait_for_url(f"**/{name.lower()}*")
+        tab.drawn()
+    assert tab.page.input_value("[name=kind]") == "note" and tab.page.evaluate("scrollY") == top
 
     note(memory, "A first note", space="newly/made")
     tab.page.get_by_label("Space").focus()
@@ -228,7 +232,9 @@ def test_records_are_corrected_and_the_queue_is_settled(memory, agent, made, ope
     tab = visit(ui().link)
 
     assert "Fridays" not in tab.go("review?space=archive") and "That would take 1 memory" in tab.drawn()
-    assert "Denied." in tab.click("Deny", "Old habits")
+    tab.click("Deny", "Old habits")
+    assert "cannot be undone" in tab.texts("dialog")[0] and memory.approvals(id=denied).requests[0].status == "pending"
+    assert "Denied." in tab.click("Deny")
     tab.go("review")
     assert tab.page.locator("li", has_text="My own request").get_by_role("button").all_inner_texts() == ["Deny"]
     assert "Approved and done." in tab.click("Approve", "Fridays")

@@ -2,6 +2,7 @@
 
 import { perform } from "./actions.js";
 import { call } from "./api.js";
+import { dialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { button, later, live } from "./loading.js";
 import { badge, mention, moment, summary } from "./parts.js";
@@ -35,6 +36,8 @@ const WISHES = {
   consolidate: () => "pick out what lasts from conversations",
 };
 
+const FINAL = "Denying erases the words of the request, so it cannot be undone. Its sender can ask again.";
+
 export function approvals() {
   const isWithin = (/** @type {string} */ space) =>
     scope().some((parent) => parent === "/" || `${space}/`.startsWith(`${parent}/`));
@@ -51,6 +54,7 @@ function item(request) {
   const { id, operation, requester, needs, question, votes, expires_at, may_approve } = request;
   const wish = WISHES[operation]?.(request.arguments ?? {}) ?? label(operation).toLowerCase();
   const options = question?.options.filter((option) => option !== "deny") ?? [undefined];
+  const deny = () => perform("deny", { request });
   return h(
     "li",
     { "data-id": id },
@@ -68,7 +72,7 @@ function item(request) {
       "div.actions",
       may_approve &&
         options.map((option) => button(option ?? "Approve", () => perform("approve", { request, option }))),
-      button("Deny", () => perform("deny", { request }), "danger"),
+      button("Deny", () => dialog("Deny this request?", "Deny", h("p", FINAL), deny), "danger"),
     ),
   );
 }

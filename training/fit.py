@@ -62,8 +62,8 @@ def sentences() -> Iterator[Example]:
             yield Example(_COARSE.get(label, (label,)) if path.stem == "coarse" else (label,), role, text)
 
 
-def streams() -> list[list[Line]]:
-    texts = (path.read_text(encoding="utf-8") for path in sorted(HERE.glob("streams/*.tsv")))
+def streams(folder: str) -> list[list[Line]]:
+    texts = (path.read_text(encoding="utf-8") for path in sorted(HERE.glob(f"{folder}/*.tsv")))
     blocks = (block for text in texts for block in text.strip().split("\n\n"))
     return [[Line(role, *relation.split(":"), text) for role, relation, text in _rows(block)] for block in blocks]
 
@@ -237,7 +237,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=classifiers.WEIGHTS)
     out = parser.parse_args().out
-    all_streams = streams()
+    all_streams, talk = streams("streams"), streams("talk")
     examples = list(sentences()) + [
         Example(_FROM_STREAMS[line.stance], line.role, line.text, _STREAM_WEIGHT)
         for stream in all_streams
@@ -248,14 +248,15 @@ def main() -> None:
         {e.text for e in examples} | {line.text for s in all_streams for line in s}, key=lambda t: (len(t), t)
     )
     model = model_loader(DEFAULT_MODEL, None, offline=False).get(None)
-    vectors = dict(zip(texts, model.embed(texts), strict=True))
+    embedded = texts + [line.text for stream in talk for line in stream]
+    vectors = dict(zip(embedded, model.embed(embedded), strict=True))
     counts = Counter(term for text in texts for term in dict.fromkeys(content_terms(text)))
     tables = {"probe": model.embed([classifiers.PROBE])[0], "term_counts": np.array(list(counts.values()))}
     features = commonest_features(examples, [line for stream in all_streams for line in stream])
     for form, given in (("vector", vectors), ("words", None)):
         print(f"With {form}, on streams that were left out of the fit:")
         design = Design(features, given)
-        fitted = {"labels": fit_labels(examples, design)} | fit_relations(all_streams, design, counts)
+        fitted = {"labels": fit_labels(examples, design)} | fit_relations(all_streams + talk, design, counts)
         tables |= {f"{name}.{form}": table for name, table in fitted.items()}
     lists = {
         "terms": np.array(list(map(digest, counts)), np.uint32),
@@ -264,7 +265,7 @@ def main() -> None:
     }
     save_file({name: table.astype(np.float16) for name, table in tables.items()} | lists, out)
     out.chmod(0o644)
-    print(f"Fitted on {len(texts):,} sentences, and wrote {out.stat().st_size:,} bytes.")
+    print(f"Fitted on {len(vectors):,} sentences, and wrote {out.stat().st_size:,} bytes.")
 
 
 if __name__ == "__main__":

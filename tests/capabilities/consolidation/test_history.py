@@ -96,6 +96,33 @@ def test_a_change_of_something_else_ends_nothing(memory, pair):
 
 @only_sqlite
 @pytest.mark.parametrize(
+    "pair",
+    [
+        (
+            "Always write the migration first.",
+            "We went through the migration last week because the orders table had grown too big, and it took all"
+            " night.",
+        ),
+        (
+            "Our releases are built on Jenkins.",
+            "I dropped the Jenkins logs into the project root since you can't reach the server from here.",
+        ),
+        (
+            "I am new to Rust, so always explain the borrow errors to me.",
+            "Since I decided to learn Rust in public, I now put all of my notes on a blog.",
+        ),
+        (
+            "We follow a trunk-based workflow.",
+            "I actually moved the workflow notes to the wiki, but nobody on the team reads them there.",
+        ),
+    ],
+)
+def test_a_remark_that_shares_a_word_and_tells_of_some_change_ends_nothing(memory, pair):
+    assert [record.standing for record in told(memory, *pair)] == ["live", "live"]
+
+
+@only_sqlite
+@pytest.mark.parametrize(
     ("work", "report", "state"),
     [
         ("We still need to add retry logic to the uploader.", "The retry logic is done.", "done"),

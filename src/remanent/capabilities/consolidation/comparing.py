@@ -33,7 +33,8 @@ COMPARED = (*STATEMENTS, "note", "observation", "event", "finding")
 LONGEST = 700
 """A longer record is more than one statement, and is not compared."""
 REPLACES, REPLACES_IN_OTHER_WORDS = 0.8, 0.98
-MAY_REPLACE, MAY_REPLACE_IF_LONG, SAME, CLOSES = 0.3, 0.6, 0.6, 0.6
+MAY_REPLACE, MAY_REPLACE_IF_LONG, MAY_REPLACE_IF_REWORDED = 0.2, 0.4, 0.6
+SAME, CLOSES = 0.6, 0.6
 """The probability that each verdict needs. A wrong replacement hides a true memory, so it needs the most."""
 _MOST_TERMS_ON_ONE_SUBJECT = 14
 _RELATED = 0.2
@@ -195,7 +196,7 @@ class Comparer:
         if vetoes.gives_up(old, new) or vetoes.corrects_one_word(old, new):
             return "update"
         if later.row.fields.get("method", "rules") != "rules":  # a model has said itself what it replaces
-            is_likely = chance["replaces"] >= MAY_REPLACE_IF_LONG and (vetoes.share_a_subject(old, new) or says_so)
+            is_likely = chance["replaces"] >= MAY_REPLACE_IF_REWORDED and (vetoes.share_a_subject(old, new) or says_so)
             return "update" if is_likely else "compatible"
         is_long = max(len(old.terms), len(new.terms)) > _MOST_TERMS_ON_ONE_SUBJECT
         may_replace = chance["replaces"] + chance["same"] * disagree >= (

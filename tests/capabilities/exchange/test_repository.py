@@ -265,19 +265,23 @@ def test_old_words_stay_hidden_while_policy_refuses_the_new(repo):
 
 
 @pytest.mark.parametrize("folder", ["repo", "outside"])
-def test_a_date_with_the_year_last_is_read_unless_either_number_may_be_the_month(repo, folder):
+def test_a_stated_date_is_read_or_else_named(repo, folder):
     stated = {
         "25/03/2020": "2020-03-25",
         "3/26/2020": "2020-03-26",
         "04.03.2020": "2020-03-04",
         "5-5-2020": "2020-05-05",
+        "14-Mar-2020": "2020-03-14",
+        "14. 3. 2020": "2020-03-14",
+        "2020年3月14日": "2020-03-14",
     }
     Path(folder).mkdir(exist_ok=True)
     for number, (written, meant) in enumerate(stated.items()):
         (path := Path(folder, f"memo{number}.md")).write_text(f"Date: {written}\n\nMemo {number}.\n")
         assert repo.import_(path).degraded == []
         assert str(repo.records(source=str(path.absolute())).records[0].at.date()) == meant
-    (path := Path(folder, "unclear.md")).write_text("Date: 01/02/2020\n\nAn unclear memo.\n")
-    imported = repo.import_(path)
-    assert "two ways" in imported.degraded[0] and not any("two ways" in reason for reason in imported.skipped)
-    assert repo.records(source=str(path.absolute())).records[0].at.year > 2020
+    for number, written in enumerate(("01/02/2020", "14 de marzo de 2020", "2020-02-30")):
+        (path := Path(folder, f"unclear{number}.md")).write_text(f"Date: {written}\n\nUnclear memo {number}.\n")
+        imported = repo.import_(path)
+        assert f"'{written}' in {path.name}" in imported.degraded[0] and written not in str(imported.skipped)
+        assert repo.records(source=str(path.absolute())).records[0].at.year > 2020

@@ -23,12 +23,11 @@ NO_TEXT = "a file with no text in it"
 
 MORE_PAGES = "The export is one page of several: it names a `next` page. Export and import the others too."
 UNREAD_TIME = "Some messages have a time that could not be read, and were dated now."
-AMBIGUOUS_DATE = (
-    "A date such as 01/02/2024 can be read in two ways, so the date of its file's last change was used."
-    " Write it as 2024-02-01."
-)
-WARNINGS = (MORE_PAGES, UNREAD_TIME, AMBIGUOUS_DATE)
+WARNINGS = (MORE_PAGES, UNREAD_TIME)
 """Importers count these as they count what they skip, but they are reported as warnings."""
+UNREAD_DATE = "unread date: "
+"""Likewise, followed by the date as it was written and its file."""
+_MOST_NAMED = 5
 
 _PART_CHARACTERS = MAX_TEXT // 4  # characters, of up to four bytes each
 _BATCH_ITEMS, _BATCH_CHARACTERS = 1000, 2 << 20
@@ -169,3 +168,14 @@ def moment(value: Any) -> datetime | None:
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
     except (TypeError, ValueError, OverflowError, OSError):
         return None
+
+
+def take_warnings(skipped: Skipped) -> list[str]:
+    """Remove the warnings from the counts of what was skipped, and return them."""
+    warnings = [warning for warning in WARNINGS if skipped.pop(warning, 0)]
+    dates = [key.removeprefix(UNREAD_DATE) for key in list(skipped) if key.startswith(UNREAD_DATE) and skipped.pop(key)]
+    more = f", and {len(dates) - _MOST_NAMED:,} more" * (len(dates) > _MOST_NAMED)
+    return warnings + [
+        "These dates can be read in two ways or not at all, so each file has the date of its last change:"
+        f" {', '.join(dates[:_MOST_NAMED])}{more}. Write them as YYYY-MM-DD."
+    ] * bool(dates)

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from remanent.capabilities.exchange import archive, archive_rows
 from remanent.capabilities.exchange.documents import documents
 from remanent.capabilities.exchange.importer import Importer
-from remanent.capabilities.exchange.items import WARNINGS, Skipped, batches, for_guards
+from remanent.capabilities.exchange.items import Skipped, batches, for_guards, take_warnings
 from remanent.capabilities.exchange.json_stream import CUT_SHORT
 from remanent.capabilities.exchange.opted_out import OptedOutLines
 from remanent.capabilities.exchange.repository import importing
@@ -60,7 +60,7 @@ def read(call: Call, path: Path, space: str | None, format: Format | None, dry_r
         importer.duplicates += followed.duplicates
         importer.linked += followed.links
         importer.spaces.update(followed.spaces)
-    call.degraded += [warning for warning in WARNINGS if skipped.pop(warning, 0)]
+    call.degraded += take_warnings(skipped)
     reasons = ", ".join(f"{reason} ({count:,})" for reason, count in skipped.most_common(5))
     if not source.formats and (EMPTY in skipped or not found):
         raise UnreadableInput(
@@ -118,7 +118,7 @@ def _follow(call: Call, path: Path, space: str | None, dry_run: bool) -> ImportR
             f"Cannot read the repository of {path}. {error}.", "Mend that, or import a copy from outside it."
         ) from error
     skipped = scan.skipped + intake.skipped
-    call.degraded += [warning for warning in WARNINGS if skipped.pop(warning, 0)]
+    call.degraded += take_warnings(skipped)
     if any(map(_is_a_fault, skipped)):
         call.degraded.append(_PARTLY_READ)
     return ImportResult(

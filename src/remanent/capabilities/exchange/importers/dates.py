@@ -12,13 +12,14 @@ _DATES = [
     regex(f"(?i){pattern}")
     for pattern in (
         rf"(?<!\d){_YEAR}([-/.]?)(?P<month>[01]\d)\2(?P<day>[0-3]\d)(?!\d)",
-        rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? {_MONTH},? (?P<year>\d{{4}})\b",
+        rf"(?<!\d){_YEAR}(?:\. |[年년] ?)(?P<month>\d\d?)(?:\. |[月월] ?)(?P<day>\d\d?)(?!\d)",
+        rf"\b(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -]{_MONTH},?[ -](?P<year>\d{{4}})\b",
         rf"\b{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})\b",
         # With the year last, the day is known only if it cannot be a month, equals the month, or comes before a dot.
         rf"\b{_ABOVE_TWELVE}[-/](?P<month>\d\d?)[-/]{_YEAR}\b",
         rf"\b(?P<month>\d\d?)[-/.]{_ABOVE_TWELVE}[-/.]{_YEAR}\b",
         rf"\b(?P<day>\d\d?)[-/](?P<month>(?P=day))[-/]{_YEAR}\b",
-        rf"(?<![\w.])(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}\b",
+        rf"(?<![\w.])(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?{_YEAR}\b",
     )
 ]
 _EITHER_WAY = regex(rf"\b(?:0?[1-9]|1[0-2])[-/](?:0?[1-9]|1[0-2])[-/]{_YEAR}\b")

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 from remanent.capabilities.exchange.documents import Document
 from remanent.capabilities.exchange.importers.dates import date_in, is_ambiguous
 from remanent.capabilities.exchange.items import (
-    AMBIGUOUS_DATE,
     NO_TEXT,
+    UNREAD_DATE,
     FileItem,
     Json,
     NoteItem,
@@ -23,7 +23,7 @@ from remanent.capabilities.exchange.items import (
     parts_of,
 )
 from remanent.model import speech
-from remanent.model.text import clean
+from remanent.model.text import clean, quoted
 from remanent.patterns import regex
 
 if TYPE_CHECKING:
@@ -68,13 +68,15 @@ class Outline:
     @property
     def date(self) -> datetime | None:
         """The date that the file states: in its front matter, on a line near its top, or in its name."""
-        return next(filter(None, map(date_in, self._stated_dates())), None)
+        return next(filter(None, map(date_in, [*self._stated_dates(), self.name])), None)
 
     @property
     def warnings(self) -> list[str]:
+        """For `Skipped`: the first date that the file states and that could not be read."""
+        stated = [] if self.date else [text for text in self._stated_dates() if re.search(r"\d", text)]
         headings = (heading for section in self.sections for heading in section.headings[-1:])
-        is_unread = any(map(is_ambiguous, [*headings, *(() if self.date else self._stated_dates())]))
-        return [AMBIGUOUS_DATE] * is_unread
+        unread = [*stated, *filter(is_ambiguous, headings)]
+        return [f"{UNREAD_DATE}{quoted(text.strip('*_ '))} in {self.name}" for text in unread[:1]]
 
     def passages(self, prefix: str, uri: str) -> list[NoteItem]:
         """Return a note for the front matter, and one for each section that has a body."""
@@ -112,7 +114,7 @@ class Outline:
     def _stated_dates(self) -> list[str]:
         keys = {key.lower(): value for key, value in self.keys.items()}
         lines = _DATE_LINE.findall(self._text, self._body, self._body + 600)
-        return [*(flattened(keys.get(key)) for key in _DATE_KEYS), *lines, self.name]
+        return [*(flattened(keys.get(key)) for key in _DATE_KEYS), *lines]
 
     def _has_text(self, section: Section) -> bool:
         is_lone_heading = section is self.sections[-1] and len(section.headings) == 1

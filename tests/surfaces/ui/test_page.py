@@ -9,7 +9,7 @@ import pytest
 
 from remanent import Guard
 from remanent.search.ranking.ranker import NO_CONTEXT
-from tests.helpers import ROOT, note, said, sql, stale, texts
+from tests.helpers import ROOT, note, only_sqlite, said, sql, stale, texts
 from tests.surfaces.ui.project import furnish
 from tests.surfaces.ui.tab import Tab
 
@@ -360,3 +360,20 @@ def test_the_keyboard_is_enough_on_a_teams_server(memory, made, serve, ui, visit
     tab.tab_to("Undo")
     assert "Undone" in tab.press("Enter")
     assert "no admin access" in tab.go("journal")
+
+
+@only_sqlite
+def test_on_a_phone_the_keys_start_from_the_rows_in_view_and_the_bar_hides_none(memory, ui, visit):
+    for number in range(40):
+        note(memory, f"Filler number {number}")
+    tab = visit(ui().link)
+    tab.page.set_viewport_size({"width": 375, "height": 667})
+    tab.go("search")
+    tab.page.evaluate("document.activeElement.blur(); scrollTo(0, 900)")
+    tab.press("j", "x")
+    assert abs(tab.page.evaluate("scrollY") - 900) < 100
+    bar = tab.page.get_by_role("toolbar")
+    assert all(box["x"] + box["width"] <= 375 for box in (one.bounding_box() for one in bar.locator("button").all()))
+    for _ in range(10):
+        tab.press("j")
+        assert tab.page.evaluate("document.activeElement.getBoundingClientRect().bottom") < bar.bounding_box()["y"]

@@ -84,6 +84,8 @@ addEventListener("keydown", (event) => {
   const row = document.activeElement?.closest("[data-id]");
   const at = all.findIndex((box) => box.closest("[data-id]") === row);
   const step = { j: 1, k: -1, ...(at >= 0 && { arrowdown: 1, arrowup: -1 }) }[event.key.toLowerCase()];
+  const top = part("header.top").offsetHeight;
+  const next = step && (at >= 0 ? all[at + step] : all.find((box) => box.getBoundingClientRect().top >= top));
   const modified = event.ctrlKey || event.metaKey;
   if (modified && event.key === "a" && at >= 0) {
     set(
@@ -91,9 +93,10 @@ addEventListener("keydown", (event) => {
       true,
     );
   } else if (modified) return;
-  else if (step && all[at + step]) {
-    if (event.shiftKey) set([all[Math.max(at, 0)].value, all[at + step].value], true);
-    focus(all[at + step]);
+  else if (next) {
+    if (event.shiftKey) set([(all[at] ?? next).value, next.value], true);
+    focus(next, true);
+    next.closest("[data-id]")?.scrollIntoView({ block: "nearest" });
   } else if (event.key === "x" && at >= 0) all[at].click();
   else if (event.key === "Escape") clearSelection();
   else if (["Delete", "Backspace"].includes(event.key) && (picked.size || at >= 0)) {

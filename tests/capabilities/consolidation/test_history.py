@@ -27,6 +27,7 @@ def told(memory, *sentences):
         ("The API uses REST.", "The API switched to gRPC."),
         ("Staging runs Postgres 16", "Staging now runs Postgres 17"),
         ("I prefer tabs over spaces.", "I prefer spaces over tabs."),
+        ("Use ruff format instead of black from now on.", "ruff format mangles our tables, go back to black pls"),
     ],
 )
 def test_a_stated_change_supersedes(memory, first, second):
@@ -41,6 +42,13 @@ def test_a_stated_change_supersedes(memory, first, second):
         ("Do we use npm?", "We use npm.", "We switched to pnpm."),
         ("What is my rent?", "My rent is $1500.", "The landlord put my rent up to $1700 for the coming year."),
         ("tabs", "Always use tabs.", "Never use tabs."),
+        ("tabs", "Always use tabs for indentation.", "4 spaces from now on, no more tabs."),
+        ("Which Node version?", "We use Node 18.", "bump that, we're on node 22"),
+        (
+            "request timeout",
+            "We raised the request timeout to 60 seconds.",
+            "Request timeout is 45s now, 60 was too long.",
+        ),
         ("caching in CI", "Always enable caching in CI.", "Always disable caching in CI."),
         ("Do I like cilantro?", "I like cilantro.", "I dislike cilantro."),
         ("lockfile", "Always include the lockfile in commits.", "Always exclude the lockfile from commits."),
@@ -88,6 +96,11 @@ def test_two_things_that_are_both_true_both_stay(memory, query, first, second):
         ("The office is in Oslo.", "The office has not moved to Bergen."),
         ("Staging runs Postgres 14.", "We haven't upgraded staging to Postgres 16."),
         ("I live in Leeds.", "I moved to York in 2009, before I came to Leeds."),
+        ("We deploy the API to Heroku.", "We moved the docs site from Heroku to Netlify."),
+        ("We use Redis for the job queue.", "We no longer use Redis for sessions, they're in Postgres now."),
+        ("Always write tests with Jest.", "At my last job we switched from Jest to Vitest and it was a nightmare."),
+        ("I'm vegetarian, so never suggest meat or fish.", "btw I started eating fish again, doctor's orders"),
+        ("Always use pytest.", "run pytest now"),
     ],
 )
 def test_a_change_of_something_else_ends_nothing(memory, pair):
@@ -158,6 +171,12 @@ def test_a_forgotten_fact_does_not_return_from_an_earlier_turn_in_more_words(mem
 def test_a_rule_stands_until_it_is_taken_back(memory, second, count, is_updated):
     found = told(memory, "Never push to main.", second)
     assert (len(found), bool(found[0].later) or found[0].standing != "live") == (count, is_updated)
+
+
+@only_sqlite
+@pytest.mark.parametrize("order", ["that line is 120 long now", "run the 3 slow tests"])
+def test_a_passing_number_that_changes_nothing_is_not_kept(memory, order):
+    assert [record.text for record in told(memory, "Max line length is 88.", order)] == ["Max line length is 88."]
 
 
 def test_a_subjects_history_is_read_through_get(memory):

@@ -1,6 +1,6 @@
 """The one judgement of whether a statement repeats, replaces or finishes an earlier one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -36,6 +36,7 @@ REPLACES, REPLACES_IN_OTHER_WORDS = 0.8, 0.98
 MAY_REPLACE, MAY_REPLACE_IF_LONG, MAY_REPLACE_IF_REWORDED = 0.2, 0.4, 0.6
 SAME, CLOSES = 0.6, 0.6
 """The probability that each verdict needs. A wrong replacement hides a true memory, so it needs the most."""
+_CHANGES_A_FIGURE = 0.5
 _MOST_TERMS_ON_ONE_SUBJECT = 14
 _RELATED = 0.2
 _NEAREST_IN_TIME = 50
@@ -56,6 +57,14 @@ class _Known:
     @cached_property
     def wording(self) -> Wording:
         return Wording(self.row.text)
+
+
+class _Pair(NamedTuple):
+    earlier: _Known
+    later: _Known
+    closeness: float
+    nearest: list[float]
+    """The closeness of the statements that are closest to the new one of the two."""
 
 
 def is_compared(row: RecordRow) -> bool:
@@ -113,7 +122,7 @@ class Comparer:
         """
         found = [Judged(other, by_fields(*_in_order(other, row))) for other in _on_the_same_subject(r, row)]
         skipped = {row.id, *(judged.other.id for judged in found)}
-        others = [known for id, known in self._known.items() if id not in skipped and _may_compare(known.row, row)]
+        others = [known for known in self._comparable(row) if known.row.id not in skipped]
         verdicts = self._by_wording(_Known(row, self._vectors.get(row.text)), others)
         current = {other.id: other for other in r.rows(list(verdicts))}
         for id, verdict in verdicts.items():
@@ -122,6 +131,18 @@ class Comparer:
             else:
                 del self._known[id]
         return found
+
+    def gives_a_new_figure(self, row: RecordRow) -> bool:
+        """Return whether a sentence probably changes a number in an earlier statement."""
+        new = _Known(row, self._vectors.get(row.text))
+        return self._can_read(new) and any(
+            pair.later is new
+            and pair.earlier.wording.numbers
+            and new.wording.numbers - pair.earlier.wording.numbers
+            and self._chances(pair)["replaces"] >= _CHANGES_A_FIGURE
+            and self._verdict(pair) in ("replacement", "update")
+            for pair in self._closest(new, self._comparable(row))
+        )
 
     def judge_two(self, earlier: RecordRow, later: RecordRow) -> Verdict | None:
         """For two records whose texts were given to `prepare`. Return None where only a language model could say."""
@@ -141,24 +162,52 @@ class Comparer:
         )
         return a is None or b is None or max(float(a @ b), ours.overlap(theirs, classifiers.rarity)) >= _RELATED
 
+    def _comparable(self, row: RecordRow) -> list[_Known]:
+        return [known for known in self._known.values() if _may_compare(known.row, row)]
+
+    def _can_read(self, new: _Known) -> bool:
+        return not self._models.model or (new.vector is not None and self._models.model.reads(new.row.text))
+
     def _by_wording(self, new: _Known, others: list[_Known]) -> dict[str, Verdict]:
         """Return the verdicts other than `compatible`, by the other record's id, closest first."""
-        if self._models.model and (new.vector is None or not self._models.model.reads(new.row.text)):
+        if not self._can_read(new):
             return {other.row.id: "same" for other in others if _same_words(other.row, new.row)}
+        return {
+            (pair.earlier if pair.later is new else pair.later).row.id: verdict
+            for pair in self._closest(new, others)
+            if (verdict := self._verdict(pair)) != "compatible"
+        }
+
+    def _closest(self, new: _Known, others: list[_Known]) -> Iterator[_Pair]:
         if new.vector is not None and others:
             closeness = (np.array([other.vector for other in others]) @ new.vector).tolist()
         else:
             closeness = [new.wording.overlap(other.wording, classifiers.rarity) for other in others]
         nearest = classifiers.padded(closeness)
         closest = sorted(zip(closeness, others, strict=True), key=lambda pair: (-pair[0], -pair[1].row.at))
-        verdicts: dict[str, Verdict] = {}
         for close, other in closest[: NEIGHBOURS - 1]:
             earlier, later = (other, new) if other.row.order < new.row.order else (new, other)
-            if close > 0.2 and (verdict := self._verdict(earlier, later, close, nearest)) != "compatible":
-                verdicts[other.row.id] = verdict
-        return verdicts
+            if close > _RELATED:
+                yield _Pair(earlier, later, close, nearest)
 
-    def _verdict(self, earlier: _Known, later: _Known, closeness: float, nearest: list[float]) -> Verdict:
+    def _stance(self, known: _Known) -> Array:
+        if known.stance is None:
+            (known.stance,) = self._models.stances(
+                [known.row.text], None if known.vector is None else known.vector[None]
+            )
+        return known.stance
+
+    def _chances(self, pair: _Pair) -> dict[str, float]:
+        earlier, later, closeness, nearest = pair
+        roles = _role(earlier.row), _role(later.row)
+        features = pair_features(earlier.wording, later.wording, closeness, nearest, classifiers.rarity)
+        features += classifiers.stance_features(
+            self._stance(later), is_open_work=_is_open_work(earlier.row), roles=roles
+        )
+        return dict(zip(RELATIONS, self._models.relations([features])[0].tolist(), strict=True))
+
+    def _verdict(self, pair: _Pair) -> Verdict:
+        earlier, later = pair.earlier, pair.later
         if _same_words(earlier.row, later.row):
             return "same"
         old, new = earlier.wording, later.wording
@@ -171,14 +220,9 @@ class Comparer:
             return "update"
         if is_rule and vetoes.both_forbid(old, new) and not new.announces_change:
             return "same" if vetoes.forbid_the_same(old, new) else "compatible"
-        if later.stance is None:
-            (later.stance,) = self._models.stances([new.text], None if later.vector is None else later.vector[None])
-        stance = later.stance
-        is_open = (earlier.row.kind, earlier.row.state) == ("todo", "open")
-        roles = _role(earlier.row), _role(later.row)
-        features = pair_features(old, new, closeness, nearest, classifiers.rarity)
-        features += classifiers.stance_features(stance, is_open_work=is_open, roles=roles)
-        chance = dict(zip(RELATIONS, self._models.relations([features])[0].tolist(), strict=True))
+        if vetoes.goes_back(old, new):
+            return "replacement"
+        stance, chance, is_open = self._stance(later), self._chances(pair), _is_open_work(earlier.row)
         disagree = old.disagrees(new) or vetoes.gives_up(old, new) or vetoes.may_be_opposites(old, new)
         reports_it = is_open and vetoes.reports_done(old, new, stance[STANCES.index("closes")])
         if reports_it or (is_open and chance["closes"] >= CLOSES):
@@ -192,7 +236,8 @@ class Comparer:
         says_so = stance[STANCES.index("replaces")] >= 0.5
         needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
         if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
-            return "update" if vetoes.tells_of_no_change(new) or vetoes.leaves_a_clause(old, new) else "replacement"
+            is_partial = vetoes.leaves_a_clause(old, new) or vetoes.gives_it_up_elsewhere(old, new)
+            return "update" if is_partial or vetoes.tells_of_no_change(new) else "replacement"
         if vetoes.gives_up(old, new) or vetoes.corrects_one_word(old, new):
             return "update"
         if later.row.fields.get("method", "rules") != "rules":  # a model has said itself what it replaces
@@ -277,6 +322,10 @@ def _same_words(a: RecordRow, b: RecordRow) -> bool:
 
 def _in_order(a: RecordRow, b: RecordRow) -> tuple[RecordRow, RecordRow]:
     return (a, b) if a.order < b.order else (b, a)
+
+
+def _is_open_work(row: RecordRow) -> bool:
+    return (row.kind, row.state) == ("todo", "open")
 
 
 def _role(row: RecordRow) -> str:

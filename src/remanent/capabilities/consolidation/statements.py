@@ -12,7 +12,7 @@ from remanent.capabilities.consolidation.lasting import vetoes
 from remanent.capabilities.consolidation.lasting.classifiers import rarity
 from remanent.capabilities.consolidation.lasting.features import Wording
 from remanent.capabilities.consolidation.lasting.picking import PickedClaim
-from remanent.capabilities.consolidation.reasoning.answers import FactClaim
+from remanent.capabilities.consolidation.reasoning.answers import Claim, FactClaim
 from remanent.capabilities.consolidation.reasoning.grounding import Grounds
 from remanent.capabilities.consolidation.rewording import Earlier
 from remanent.core.briefing.lines import is_users_rule
@@ -69,6 +69,13 @@ def store(
             counts[_replace(w, comparer, old, row, method)] += 1
 
 
+def is_wanted(w: Writer, comparer: Comparer, claim: Claim, grounds: Grounds) -> bool:
+    """Return False for a pick that was only to be kept as a new figure, and is none."""
+    if isinstance(claim, PickedClaim) and claim.only_as_a_new_figure:
+        return comparer.gives_a_new_figure(_draft(w, claim, grounds, "rules"))
+    return True
+
+
 def _store(
     w: Writer,
     comparer: Comparer,
@@ -85,6 +92,8 @@ def _store(
         Judged(other, "replacement" if other.id in edited and verdict in ("contradiction", "update") else verdict)
         for other, verdict in comparer.judge(w, draft)
     ]
+    if isinstance(claim, PickedClaim) and claim.only_as_a_new_figure:  # too doubtful to hide anything
+        judged = [one._replace(verdict="update") if one.verdict == "replacement" else one for one in judged]
     if forgotten := _forgotten_since(w, draft, judged):
         linking.connect(w, grounds.sources[-1], "repeats", forgotten)
         return None

@@ -52,7 +52,7 @@ _LEAD = r"(?:(?:please|also|and|but|no|ok),? )*"
 _ALWAYS = regex(
     _LEAD + r"(?:always|never|do not) (?!(?:[a-z]{3,}(?:ed|ing)|mind|been|heard|seen|here|good|great|a)\b)", re.I
 )
-_LAYS_DOWN = regex(_LEAD + r"(?:from now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
+_LAYS_DOWN = regex(_LEAD + r"(?:.*\bfrom now on|going forward|in (?:the )?future|remember(?: that|:))", re.I)
 _DICTATES = regex(r"\b(?:should|to|must|will) (?:say|read)$", re.I)
 _TELLS_THEN_ASKS = regex(
     r"((?:I|we|my|our)\b[^?]{4,}?)(?:,| so| -| —),? (?:so |and |but )?"
@@ -71,6 +71,8 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 class PickedClaim(FactClaim):
     score: float
     """The classifier's probability that it lasts."""
+    only_as_a_new_figure: bool = False
+    """By itself it is not worth keeping, but it is if it gives a known statement another number."""
 
 
 @dataclass
@@ -155,6 +157,9 @@ class Picker:
                 picks.claims.append(_claim(KINDS[label], score, (turn, _with_antecedent(turn, sentence, previous))))
                 previous = None
                 continue
+            if asserts and turn.origin == "user" and score >= _WORTH_EMBEDDING and _is_a_short_figure(sentence):
+                claim = _claim("fact", score, (turn, sentence.text))
+                picks.claims.append(claim.model_copy(update={"only_as_a_new_figure": True}))
             if chances["done"] >= 0.25 or REPORT.search(sentence.text) or (heard and _echoes(sentence, heard)):
                 picks.mentions.append(sentence.text)
             previous = sentence
@@ -261,6 +266,11 @@ def _is_one_off(text: str, label: str) -> bool:
     """Return whether the words limit an order to the moment, which the classifier often overlooks."""
     is_limited = _ASKS_FOR_A_REPLY.match(text) or (label == "rule" and _FOR_NOW.search(text))
     return bool(is_limited) and not _FOR_GOOD.search(text)
+
+
+def _is_a_short_figure(sentence: Sentence) -> bool:
+    """A change of a number, as in "port is 9090 now", is often too terse to seem lasting."""
+    return len(sentence.text.split()) <= 1.5 * _TERSE_WORDS and any(map(str.isdigit, sentence.text))
 
 
 def _is_prose(sentence: Sentence) -> bool:

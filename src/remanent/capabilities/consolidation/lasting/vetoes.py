@@ -30,7 +30,12 @@ _NO_CHANGE = regex(
 )
 _UNFINISHED = regex(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
 _FORBIDS = regex(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
-_JOINT = regex(r"\band\b|;", re.IGNORECASE)
+_JOINT = regex(r"\b(?:and|or|but)\b|;", re.IGNORECASE)
+_LEAVES = regex(
+    r"\b(?:from(?! now)|instead of|no more|(?:no longer|stopped|don['’]?t|not) \w+) (?:the )?([\w.+#-]+)", re.IGNORECASE
+)
+_GOES_BACK = regex(r"\b(?:go|going|went|switch\w*|mov\w+|revert\w*) back to (?:using )?([\w.+#-]+)", re.IGNORECASE)
+_ABOUT_CHANGE = frozenset(content_terms("now longer instead anymore moved switched changed migrated replaced stopped"))
 _GIVES_UP = regex(r"\W*(?:\w+(?:['’]ve)?,? ){0,2}?(?:stop(?:ped)?|quit|g[ai]ven? up|no more) (\w[^,.;!]*)", re.I)
 _CORRECTS = regex(r"\W*(?:no+|nope|nah|actually|sorry|wait|correction)[,.!:]", re.IGNORECASE)
 _IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure user"))
@@ -105,6 +110,26 @@ def leaves_a_clause(old: Wording, new: Wording) -> bool:
     """Return whether the earlier statement says two things, and the later one has no word of one of them."""
     clauses = [set(content_terms(clause)) - _IN_ANY_RULE for clause in _JOINT.split(old.text)]
     return len(clauses) > 1 and any(len(terms) > 1 and terms.isdisjoint(new.terms) for terms in clauses)
+
+
+def gives_it_up_elsewhere(old: Wording, new: Wording) -> bool:
+    """Return whether the later statement names the old value, but may give it up for another use than the earlier's.
+
+    "We moved the docs from Heroku to Netlify" leaves "We deploy the API to Heroku" true. Each has words of its own,
+    beyond the one that is the new value.
+    """
+    ours, theirs = (a.terms - b.terms - _IN_ANY_RULE - _ABOUT_CHANGE for a, b in ((old, new), (new, old)))
+    return not old.terms.isdisjoint(_named_by(_LEAVES, new)) and bool(ours) and len(theirs) > 1
+
+
+def goes_back(old: Wording, new: Wording) -> bool:
+    """Return whether the later statement returns to the very thing that the earlier one gave up."""
+    is_back = not _named_by(_GOES_BACK, new).isdisjoint(_named_by(_LEAVES, old))
+    return is_back and not new.is_negated and len(old.terms & new.terms) > 1
+
+
+def _named_by(pattern: re.Pattern[str], statement: Wording) -> set[str]:
+    return set(content_terms(" ".join(pattern.findall(statement.text))))
 
 
 def corrects_one_word(old: Wording, new: Wording) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from remanent.capabilities.consolidation import rewording
+from remanent.capabilities.consolidation import rewording, statements
 from remanent.capabilities.consolidation.comparing import Comparer
 from remanent.capabilities.consolidation.reasoning import context, grounding, presenting
 from remanent.capabilities.consolidation.reasoning.answers import Claim
@@ -135,6 +135,8 @@ class Task:
                 grounds = grounding.admit(claim, offered, names)
                 if any(source.standing != "live" for source in grounds.sources):
                     raise Refused("a record that it quotes is no longer live")
+                if comparer and not statements.is_wanted(w, comparer, claim, grounds):
+                    continue
                 if stage.store:
                     stage.store(claim, Admitted(w, grounds, offered, method, counts[stage.name], comparer))
             except Refused as refusal:

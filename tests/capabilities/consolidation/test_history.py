@@ -101,6 +101,8 @@ def test_two_things_that_are_both_true_both_stay(memory, query, first, second):
         ("Always write tests with Jest.", "At my last job we switched from Jest to Vitest and it was a nightmare."),
         ("I'm vegetarian, so never suggest meat or fish.", "btw I started eating fish again, doctor's orders"),
         ("Always use pytest.", "run pytest now"),
+        ("Errors from production go to Sentry.", "Turned Sentry off for local dev, it was eating our quota."),
+        ("No deploys on Fridays.", "Someone proposed allowing Friday deploys now that we have canaries."),
     ],
 )
 def test_a_change_of_something_else_ends_nothing(memory, pair):

@@ -32,7 +32,7 @@ HISTORY = "history"
 COMPARED = (*STATEMENTS, "note", "observation", "event", "finding")
 LONGEST = 700
 """A longer record is more than one statement, and is not compared."""
-REPLACES, REPLACES_IN_OTHER_WORDS = 0.8, 0.98
+REPLACES = 0.8
 MAY_REPLACE, MAY_REPLACE_IF_LONG, MAY_REPLACE_IF_REWORDED = 0.2, 0.4, 0.6
 SAME, CLOSES = 0.6, 0.6
 """The probability that each verdict needs. A wrong replacement hides a true memory, so it needs the most."""
@@ -234,10 +234,8 @@ class Comparer:
             return "same"
         # A new value alone may be a second one, so a replacement must announce itself or reverse the earlier words.
         says_so = stance[STANCES.index("replaces")] >= 0.5
-        needed = REPLACES if old.keeps_subject_in(new) else REPLACES_IN_OTHER_WORDS
-        if chance["replaces"] >= needed and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
-            is_partial = vetoes.leaves_a_clause(old, new) or vetoes.gives_it_up_elsewhere(old, new)
-            return "update" if is_partial or vetoes.tells_of_no_change(new) else "replacement"
+        if chance["replaces"] >= REPLACES and (says_so or new.announces_change or old.reverses(new)) and not new.adds:
+            return "replacement" if vetoes.restates(old, new) and not vetoes.tells_of_no_change(new) else "update"
         if vetoes.gives_up(old, new) or vetoes.corrects_one_word(old, new):
             return "update"
         if later.row.fields.get("method", "rules") != "rules":  # a model has said itself what it replaces

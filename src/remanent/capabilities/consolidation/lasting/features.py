@@ -25,7 +25,6 @@ WITHDRAWAL = regex(
     re.IGNORECASE,
 )
 """The plainest ways to take a rule back."""
-_LEAST_SHARED = 0.15
 _TOKEN = regex(r"`[^`]*`|[^\W\d_]+(?:'[a-z]+)?|\d+|[?!:()\"=/—✅]|\*\*")
 
 
@@ -133,14 +132,11 @@ class Wording:
         return has_subject and all(0 < len(end) <= 3 for end in ends) and ends[0].isdisjoint(ends[1])
 
     def keeps_subject_in(self, later: "Wording") -> bool:
-        """Return whether a later statement is about the same thing, and has a name or number wherever it drops one.
-
-        One shared word in a long sentence is too little: that sentence is mostly about something else.
-        """
+        """Return whether a later statement shares a word, and has a name or number wherever it drops one."""
         lost, new = self.terms - later.terms, later.terms - self.terms
         pairs = (self.numbers, later.numbers), (self.names, later.names)
         is_like = all(lost.isdisjoint(ours) or not new.isdisjoint(theirs) for ours, theirs in pairs)
-        return is_like and len(self.terms & later.terms) > _LEAST_SHARED * len(later.terms)
+        return is_like and not self.terms.isdisjoint(later.terms)
 
     def overlap(self, other: "Wording", rarity: Callable[[str], float]) -> float:
         """Return the cosine of the two sets of terms, each term weighted by its rarity."""

@@ -31,11 +31,14 @@ _NO_CHANGE = regex(
 _UNFINISHED = regex(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|yet|started)\b", re.IGNORECASE)
 _FORBIDS = regex(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
 _JOINT = regex(r"\b(?:and|or|but)\b|;", re.IGNORECASE)
-_LEAVES = regex(
-    r"\b(?:from(?! now)|instead of|no more|(?:no longer|stopped|don['’]?t|not) \w+) (?:the )?([\w.+#-]+)", re.IGNORECASE
-)
+_LEAVES = regex(r"(?:\binstead of|, not|\bfrom(?= \S+ to\b)) ([\w.+#-]+)", re.IGNORECASE)
 _GOES_BACK = regex(r"\b(?:go|going|went|switch\w*|mov\w+|revert\w*) back to (?:using )?([\w.+#-]+)", re.IGNORECASE)
-_ABOUT_CHANGE = frozenset(content_terms("now longer instead anymore moved switched changed migrated replaced stopped"))
+_ABOUT_CHANGE = frozenset(
+    content_terms(
+        "now longer instead anymore actually moved switched changed migrated replaced upgraded raised lowered"
+    )
+)
+_MOST_OWN_WORDS = 2
 _GIVES_UP = regex(r"\W*(?:\w+(?:['’]ve)?,? ){0,2}?(?:stop(?:ped)?|quit|g[ai]ven? up|no more) (\w[^,.;!]*)", re.I)
 _CORRECTS = regex(r"\W*(?:no+|nope|nah|actually|sorry|wait|correction)[,.!:]", re.IGNORECASE)
 _IN_ANY_RULE = frozenset(content_terms("always never ever stop use avoid keep make sure user"))
@@ -106,20 +109,28 @@ def reports_done(todo: Wording, report: Wording, chance_of_closing: float) -> bo
     return sounds_finished and len(wanted & report.terms) >= max(2, len(wanted) / 2)
 
 
-def leaves_a_clause(old: Wording, new: Wording) -> bool:
+def _leaves_a_clause(old: Wording, new: Wording) -> bool:
     """Return whether the earlier statement says two things, and the later one has no word of one of them."""
     clauses = [set(content_terms(clause)) - _IN_ANY_RULE for clause in _JOINT.split(old.text)]
     return len(clauses) > 1 and any(len(terms) > 1 and terms.isdisjoint(new.terms) for terms in clauses)
 
 
-def gives_it_up_elsewhere(old: Wording, new: Wording) -> bool:
-    """Return whether the later statement names the old value, but may give it up for another use than the earlier's.
+def restates(old: Wording, new: Wording) -> bool:
+    """Return whether the later statement is the earlier over again, with little changed but a value.
 
-    "We moved the docs from Heroku to Netlify" leaves "We deploy the API to Heroku" true. Each has words of its own,
-    beyond the one that is the new value.
+    Where each says more than that, the classifier is wrong about as often as it is right: "We moved the docs site from
+    Heroku to Netlify" leaves "We deploy the API to Heroku" true.
     """
-    ours, theirs = (a.terms - b.terms - _IN_ANY_RULE - _ABOUT_CHANGE for a, b in ((old, new), (new, old)))
-    return not old.terms.isdisjoint(_named_by(_LEAVES, new)) and bool(ours) and len(theirs) > 1
+    values = old.names | old.numbers | new.names | new.numbers
+    own = (old.terms ^ new.terms) - values - _IN_ANY_RULE - _ABOUT_CHANGE
+    is_a_bare_swap = len(new.terms - old.terms - _IN_ANY_RULE - _ABOUT_CHANGE) == 1 and old.terms & _named_by(
+        _LEAVES, new
+    )
+    return (
+        old.keeps_subject_in(new)
+        and bool(len(own) <= _MOST_OWN_WORDS or is_a_bare_swap)
+        and not _leaves_a_clause(old, new)
+    )
 
 
 def goes_back(old: Wording, new: Wording) -> bool:

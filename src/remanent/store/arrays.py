@@ -25,6 +25,11 @@ def firsts(ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
     return differs
 
 
+def distinct(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
+    ordered = np.sort(numbers)
+    return ordered[firsts(ordered)]
+
+
 Vector = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

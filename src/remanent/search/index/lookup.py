@@ -95,7 +95,9 @@ class Lookup:
         if self._unread.any():
             # Turns are mostly numbered in the order they were said, so a range of numbers approximates the session.
             turns = np.array([record for record, place in candidates.items() if place >= 0], np.int64)
-            near = np.union1d(turns[:, None] + np.arange(-_SESSION_REACH, _SESSION_REACH + 1), neighbours)
+            near = arrays.distinct(
+                np.append(turns[:, None] + np.arange(-_SESSION_REACH, _SESSION_REACH + 1), neighbours)
+            )
             self._read_records(near, len(near))
         return self.matches
 
@@ -135,7 +137,7 @@ class Lookup:
         return np.log1p((self._total - holders + 0.5) / (holders + 0.5))
 
     def _read_records(self, records: Ints, most: int) -> None:
-        found = np.unique(arrays.positions(self._rough_scores[0], records))
+        found = arrays.distinct(arrays.positions(self._rough_scores[0], records))
         self._read(found[(found >= 0) & self._unread[found]], most)
 
     def _read(self, positions: Ints, most: int) -> None:

@@ -175,7 +175,7 @@ def operations(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds locomo.json and beam/")
-    parser.add_argument("folder", type=Path, help="where the stores are built and kept; it needs 10 GB")
+    parser.add_argument("folder", type=Path, help="where the stores are built and kept; it needs 15 GB")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()

@@ -46,6 +46,13 @@ def in_spaces(tx: Transaction, scope: Sequence[str]) -> Where:
     return Where(tuple(scope), f"({' OR '.join(clauses) or '1 = 0'})", tuple(params))
 
 
+def size_of(tx: Transaction, scope: Sequence[str]) -> tuple[int, int]:
+    """Return how many records and words these subtrees hold."""
+    within = in_spaces(tx, scope)
+    total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {within.sql}", within.params)[0]
+    return int(total or 0), int(words or 0)
+
+
 def matching(where: Where, filters: Filters) -> Where:
     """Apply every filter but `space`, `source`, and the part of `where` that `with_data` applies."""
     since, until = times.micros(filters.get("since")), times.micros(filters.get("until"))

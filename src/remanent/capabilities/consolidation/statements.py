@@ -115,8 +115,8 @@ def _store(
     columns: dict[str, Any] = {"speaker": draft.speaker, "confidence": _STATED if grounds.stated else _INFERRED}
     # What the user puts in the place of a rule is a rule, however it is worded.
     ended = [one.other for one in judged if one.verdict == "replacement" and one.other.order < draft.order]
-    is_rule = method == "rules" and grounds.from_user and any(map(is_users_rule, ended))
-    kind = next(filter(is_users_rule, ended)).kind if is_rule and claim.kind in ("fact", "decision") else claim.kind
+    rule = next(filter(is_users_rule, ended), None) if method == "rules" and grounds.from_user else None
+    kind = rule.kind if rule and claim.kind in ("fact", "decision") else claim.kind
     columns |= {"state": "accepted"} if kind == "decision" and grounds.from_user else {}
     # A model may keep a pick's very words, and its statement is a new record all the same.
     id = derived_id(claim.kind, claim.text, method, *sorted(s.id for s in grounds.sources)) if inherited else None

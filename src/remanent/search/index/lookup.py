@@ -16,7 +16,7 @@ from remanent.search.index.matches import Matches, name_terms
 from remanent.search.text.terms import token
 from remanent.store import arrays
 from remanent.store.arrays import Floats, Ints
-from remanent.store.conditions import in_spaces
+from remanent.store.conditions import size_of
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, Where
 
 _ALL = 40
@@ -40,13 +40,6 @@ class Synonyms:
     """The numbers of the records that are linked to the entity."""
 
 
-def size_of(tx: Transaction, where: Where) -> tuple[int, int]:
-    """Return how many records and words the searched spaces hold."""
-    scope = in_spaces(tx, where.scope)
-    total, words = tx.rows(f"SELECT sum(r.records), sum(r.words) FROM totals r WHERE {scope.sql}", scope.params)[0]
-    return int(total or 0), int(words or 0)
-
-
 class Lookup:
     def __init__(
         self,
@@ -57,7 +50,7 @@ class Lookup:
         size: tuple[int, int] | None = None,
     ) -> None:
         self._tx, self._terms, self._where = tx, terms, where
-        self._total, self._words = size or size_of(tx, where)
+        self._total, self._words = size or size_of(tx, where.scope)
         self._postings = [self._postings_of(term) for term in terms]
         """For each term, the numbers of the records that contain it, repeated once for each passage that does."""
         for synonym in synonyms:

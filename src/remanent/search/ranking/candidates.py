@@ -8,12 +8,13 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from remanent.search.index.lookup import Lookup, size_of
+from remanent.search.index.lookup import Lookup
 from remanent.search.index.matches import Matches, name_terms
 from remanent.search.ranking import clusters
 from remanent.search.ranking.query import Query
 from remanent.search.text.cues import DERIVED
 from remanent.store.arrays import Floats, Ints, among
+from remanent.store.conditions import size_of
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, VectorSearch, Where
 
 REACH = (-2, -1, 0, 1, 2)
@@ -98,7 +99,7 @@ def query_indexes(
         return tx.vector_search(model.id, embedded, model.centre, where)
 
     with ExitStack() as stack:
-        if (size := size_of(tx, where))[0] > _MANY:
+        if (size := size_of(tx, where.scope))[0] > _MANY:
             guess = query.in_first_person([term for term in query.terms if term in _NAMES_MET])
             stack.enter_context(search(guess).looking_ahead(depth))
         lookup = Lookup(tx, query.terms, where, query.synonyms, size)

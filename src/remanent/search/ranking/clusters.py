@@ -30,7 +30,7 @@ def crowd_of(matches: Matches) -> dict[int, int]:
         return {}
     notes = notes[np.argsort(-matches.bm25[notes], kind="stable")]
     has_term = matches.counts[notes] > 0
-    term_sets = np.array(sorted(set(map(tuple, has_term[:_MAX_CROWD].tolist()))))
+    term_sets = np.unique(has_term[:_MAX_CROWD], axis=0)
     has_set = (~has_term).astype(np.float32) @ term_sets.T.astype(np.float32) == 0
     set_rarity = (term_sets @ matches.rarity) * (has_set.sum(axis=0) >= _MIN_CROWD)
     rows = notes[has_set[:, set_rarity.argmax()]][:_MAX_CROWD] if set_rarity.any() else notes[:0]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remanent.errors import ModelUnavailable
-from remanent.store.conditions import in_spaces
+from remanent.store.conditions import size_of
 from remanent.store.database import PLACE, Transaction, VectorSearch, Where, to_float16_bytes
 
 _EXACT_RECORDS = 2000
@@ -42,8 +42,7 @@ class Search(VectorSearch):
         self._where = where
 
     def nearest(self, count: int) -> list[tuple[int, int]]:
-        scope = in_spaces(self._tx, self._where.scope)
-        records = self._tx.value(f"SELECT sum(r.records) FROM totals r WHERE {scope.sql}", scope.params) or 0
+        records, _ = size_of(self._tx, self._where.scope)
         # With a narrow filter, an iterative scan can reach hnsw.max_scan_tuples too soon. The exact search then runs.
         if records > _EXACT_RECORDS and len(found := self._approximate(count)) == count:
             return found

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from remanent.background.overlap import meanwhile
 from remanent.model import spaces
 from remanent.store.arrays import Vector, among
-from remanent.store.conditions import in_spaces
+from remanent.store.conditions import in_spaces, size_of
 from remanent.store.database import PASSAGE_BITS, PLACE, Transaction, VectorSearch, Where
 from remanent.store.sqlite import sketches
 from remanent.store.sqlite.sketches import Words
@@ -121,7 +121,7 @@ class VectorCache:
         subtree = in_spaces(tx, [space])
         # With no chain in the condition, the index cannot seek to a row's number, so new rows are read from the table.
         table = "vectors r NOT INDEXED" if space == spaces.ROOT and block.seen else "vectors r"
-        if "/" in space and newest - block.seen > _SMALL_SHARE * (100 + _size_of(tx, subtree)):
+        if "/" in space and newest - block.seen > _SMALL_SHARE * (100 + size_of(tx, [space])[0]):
             # One of many users of a top-level space: go by their own records, and not by everyone's vectors.
             packed = tx.value(
                 "SELECT CAST(group_concat(v.sketch, '') AS BLOB) FROM records r CROSS JOIN vectors v"
@@ -142,10 +142,6 @@ class VectorCache:
                 self._wholes.pop(self._blocks.popitem(last=False)[0], None)
         self._blocks[key] = block
         return block
-
-
-def _size_of(tx: Transaction, subtree: Where) -> int:
-    return int(tx.value(f"SELECT sum(r.records) FROM totals r WHERE {subtree.sql}", subtree.params) or 0)
 
 
 class WholeScan(VectorSearch):

@@ -121,16 +121,11 @@ def restates(old: Wording, new: Wording) -> bool:
     Where each says more than that, the classifier is wrong about as often as it is right: "We moved the docs site from
     Heroku to Netlify" leaves "We deploy the API to Heroku" true.
     """
+    ours, theirs = (a.terms - b.terms - _IN_ANY_RULE - _ABOUT_CHANGE for a, b in ((old, new), (new, old)))
     values = old.names | old.numbers | new.names | new.numbers
-    own = (old.terms ^ new.terms) - values - _IN_ANY_RULE - _ABOUT_CHANGE
-    is_a_bare_swap = len(new.terms - old.terms - _IN_ANY_RULE - _ABOUT_CHANGE) == 1 and old.terms & _named_by(
-        _LEAVES, new
-    )
-    return (
-        old.keeps_subject_in(new)
-        and bool(len(own) <= _MOST_OWN_WORDS or is_a_bare_swap)
-        and not _leaves_a_clause(old, new)
-    )
+    says_little_else = len((ours | theirs) - values) <= _MOST_OWN_WORDS
+    is_a_bare_swap = len(theirs) == 1 and not old.terms.isdisjoint(_named_by(_LEAVES, new))
+    return old.keeps_subject_in(new) and (says_little_else or is_a_bare_swap) and not _leaves_a_clause(old, new)
 
 
 def goes_back(old: Wording, new: Wording) -> bool:

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 from remanent.patterns import regex
+from remanent.search.text.english import MONTHS
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = [month[:3] for month in MONTHS]
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _ABOVE_TWELVE = r"(?P<day>1[3-9]|2\d|3[01])"

@@ -101,6 +101,8 @@ def test_two_things_that_are_both_true_both_stay(memory, query, first, second):
         ("Always write tests with Jest.", "At my last job we switched from Jest to Vitest and it was a nightmare."),
         ("I'm vegetarian, so never suggest meat or fish.", "btw I started eating fish again, doctor's orders"),
         ("Always use pytest.", "run pytest now"),
+        ("Use ruff format instead of black.", "At my last job we went back to black after ruff broke our tables."),
+        ("Use ruff format instead of black.", "The docs team switched back to black because ruff is slow there."),
         ("Errors from production go to Sentry.", "Turned Sentry off for local dev, it was eating our quota."),
         ("No deploys on Fridays.", "Someone proposed allowing Friday deploys now that we have canaries."),
     ],

@@ -32,7 +32,12 @@ _UNFINISHED = regex(r"\b(?:half(?:way)?|partly|partially|almost|nearly|mostly|ye
 _FORBIDS = regex(r"\W*(?:\w+,? ){0,2}?(?:never|don['’]?t|do not|stop(?= \w+ing)|avoid|no more)\b", re.IGNORECASE)
 _JOINT = regex(r"\b(?:and|or|but)\b|;", re.IGNORECASE)
 _LEAVES = regex(r"(?:\binstead of|, not|\bfrom(?= \S+ to\b)) ([\w.+#-]+)", re.IGNORECASE)
-_GOES_BACK = regex(r"\b(?:go|going|went|switch\w*|mov\w+|revert\w*) back to (?:using )?([\w.+#-]+)", re.IGNORECASE)
+_GOES_BACK = regex(
+    r"(?:^(?:we|I)(?:['’](?:re|m|ve))? (?:going|went|switch\w*|mov\w+|revert\w*)"
+    r"|(?:^|[,;] )(?:(?:so|please|let['’]?s) )*(?:go|switch|move|revert)) back to (?:using )?([\w.+#-]+)",
+    re.IGNORECASE,
+)
+"""An order, or the speaker's own report. What someone else did, or what happened elsewhere, changes nothing here."""
 _ABOUT_CHANGE = frozenset(
     content_terms(
         "now longer instead anymore actually moved switched changed migrated replaced upgraded raised lowered"
